@@ -1,0 +1,30 @@
+"""What is right: layouts, pitch rules, ops and host rules, in pure NumPy. `__all__` is the public surface."""
+
+from .dtypes import convert
+from .errors import SpecError
+from .layouts.addressing import Region
+from .layouts.layout import Layout
+from .layouts.names import add_layout, equivalent_names
+from .ops.activations import activate
+from .ops.convolution import convolution
+from .ops.index_select import index_select, reverse
+from .ops.post_ops import PostOp, apply_post_ops
+from .ops.reorder import reorder
+from .tensor import Tensor
+
+__all__ = [
+    "Layout",
+    "PostOp",
+    "Region",
+    "SpecError",
+    "Tensor",
+    "activate",
+    "add_layout",
+    "apply_post_ops",
+    "convert",
+    "convolution",
+    "equivalent_names",
+    "index_select",
+    "reorder",
+    "reverse",
+]

@@ -1,0 +1,1 @@
+"""Where an element lives: one mechanism, a catalogue, and two grammars of names."""

@@ -1,0 +1,98 @@
+"""OpenVINO's names and oneDNN's tags. Both list whole or sliced axes, then inner blocks, outermost first."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from .layout import Digit, Layout
+
+MAX_NAME_LENGTH = 64
+
+_SPATIAL = ("", "x", "yx", "zyx", "wzyx")
+_AXIS_SETS = {frozenset(head + tail) for head in ("bf", "oi", "goi") for tail in _SPATIAL}
+_NAMED_LETTERS = {"n": "b", "c": "f", "g": "g", "o": "o", "i": "i", "d": "z", "h": "y", "w": "x"}
+_OPENVINO_WORD = re.compile(r"([a-z])s([va])([1-9]\d*)|([a-z])s|([bfgoiwzyx]+)")
+_TAG = re.compile(r"([a-zA-Z]+)((?:[1-9]\d*[a-z])*)")
+
+
+class Outline(NamedTuple):
+    """What a name of either family says."""
+
+    outer: list[tuple[str, bool]]
+    """Each axis, and whether it is sliced into blocks."""
+    blocks: list[tuple[str, int]]
+
+    def layout(self, name: str, align: Mapping[str, int]) -> Layout | None:
+        axes = [axis for axis, _ in self.outer]
+        sliced = {axis for axis, is_sliced in self.outer if is_sliced}
+        if frozenset(axes) not in _AXIS_SETS or len(set(axes)) < len(axes) or not set(align) <= set(axes):
+            return None
+        if sliced != {axis for axis, _ in self.blocks}:
+            return None
+        digits = [Digit(axis, self._step(axis, 0)) for axis in axes]
+        digits += [Digit(axis, self._step(axis, n + 1), size) for n, (axis, size) in enumerate(self.blocks)]
+        return Layout(name, " ".join(map(str, digits)), align=align)
+
+    def _step(self, axis: str, start: int) -> int:
+        return math.prod(size for other, size in self.blocks[start:] if other == axis)
+
+    @classmethod
+    def of(cls, layout: Layout) -> "Outline":
+        blocks = [(digit.source, digit.radix) for digit in layout.digits if digit.radix]
+        sliced = {source for source, _ in blocks}
+        return cls([(d.source, d.source in sliced) for d in layout.digits if not d.radix], blocks)
+
+
+def parse_openvino(name: str) -> Layout | None:
+    """`b_fs_yx_fsv16`, with an optional alignment such as `__ai32` at its end."""
+    body, *suffixes = name.split("__")
+    aligned = [re.fullmatch(r"a([a-z])([1-9]\d*)", suffix) for suffix in suffixes]
+    outline, last_kind = Outline([], []), {}
+    for word in body.split("_"):
+        match = _OPENVINO_WORD.fullmatch(word)
+        if not match or (outline.blocks and not match[1]):
+            return None
+        if match[1]:
+            outline.blocks.append((match[1], int(match[3])))
+            last_kind[match[1]] = match[2]
+        else:
+            outline.outer.extend((axis, bool(match[4])) for axis in match[4] or match[5])
+    if "a" in last_kind.values() or None in aligned:
+        return None
+    return outline.layout(name, {match[1]: int(match[2]) for match in aligned if match})
+
+
+def parse_onednn(tag: str, weights: bool) -> Layout | None:
+    """`nChw8c` or `aBcd8b`. Letters a to f count axes without naming them, so `weights` says which are meant."""
+    match = _TAG.fullmatch(tag)
+    if not match:
+        return None
+    counted = "a" in match[1].lower()
+    letters = _counted_letters(len(match[1]), weights) if counted else _NAMED_LETTERS
+    if not set(re.sub(r"\d", "", tag.lower())) <= set(letters):
+        return None
+    outer = [(letters[letter.lower()], letter.isupper()) for letter in match[1]]
+    blocks = [(letters[letter], int(size)) for size, letter in re.findall(r"(\d+)(\D)", match[2])]
+    return Outline(outer, blocks).layout(tag, {})
+
+
+def _counted_letters(rank: int, weights: bool) -> dict[str, str]:
+    head = "bf" if not weights else "oi" if rank < 6 else "goi"
+    return dict(zip("abcdef", head + "wzyx"[max(0, 4 + len(head) - rank) :], strict=False))
+
+
+def spellings(layout: Layout) -> list[str]:
+    """The names that the grammars would give to the layout's outline; they may miss what else it declares."""
+    outline = Outline.of(layout)
+    words = [f"_{axis}s_" if sliced else axis for axis, sliced in outline.outer]
+    for n, (axis, size) in enumerate(outline.blocks):
+        innermost = all(other != axis for other, _ in outline.blocks[n + 1 :])
+        words.append(f"_{axis}s{'v' if innermost else 'a'}{size}")
+    names = ["".join(words).replace("__", "_").strip("_")]
+    for letters in (_NAMED_LETTERS, dict(zip("abcdef", layout.axes, strict=False))):
+        letter = {axis: letter for letter, axis in letters.items()}
+        if set(layout.sources) <= set(letter):
+            outer = "".join(letter[axis].upper() if sliced else letter[axis] for axis, sliced in outline.outer)
+            names.append(outer + "".join(f"{size}{letter[axis]}" for axis, size in outline.blocks))
+    return names

@@ -1,0 +1,63 @@
+"""From a name to its layout, and from a layout to its other names."""
+
+from functools import lru_cache
+
+from ..errors import SpecError, unknown
+from .catalogue import CATALOGUE
+from .grammar import MAX_NAME_LENGTH, parse_onednn, parse_openvino, spellings
+from .layout import Layout
+
+COMMON_NAMES = (
+    *("bfzyx", "b_fs_yx_fsv16", "b_fs_yx_fsv32", "b_fs_zyx_fsv16", "bs_fs_yx_bsv16_fsv16", "fs_b_yx_fsv32"),
+    *("goiyx", "os_is_yx_isv16_osv16", "gs_oiyx_gsv16", "nchw", "nhwc", "nChw8c", "nChw16c", "nCw8c"),
+    *("oihw", "OIhw8i8o", "gOIhw8i8o", "Ohwi8o", "gOhwi8o", "aBcd16b", "ABcd8b16a2b"),
+)
+"""Grammar names in wide use: suggestions for a name that is not understood. They have no other privilege."""
+
+_added: dict[str, Layout] = {}
+
+
+def add_layout(layout: Layout) -> Layout:
+    """Make a layout known by its name, which must be a word that means nothing yet."""
+    name = layout.name
+    again = name in _added and _meaning(_added[name]) == _meaning(layout)
+    if not (name.isascii() and name.isidentifier()) or (_parse(name, False) and not again):
+        raise SpecError("layout.name", f"{name!r} is taken, or is not made of letters, digits and underscores")
+    _added[name] = layout
+    _parse.cache_clear()
+    return layout
+
+
+def declared_layouts() -> dict[str, Layout]:
+    """The catalogue, and every layout added to it."""
+    return CATALOGUE | _added
+
+
+def find_layout(name: str, *, weights: bool = False) -> Layout:
+    """The layout of that name. `weights` matters only for tags such as `ABcd8a8b`, which do not name their axes."""
+    name = name.strip()
+    # Capitals carry meaning in a oneDNN tag of mixed case, and nowhere else.
+    caseless = "_" in name or name.isupper() or name.lower() in CATALOGUE
+    layout = _parse(name, weights) or (_parse(name.lower(), weights) if caseless else None)
+    if layout is None:
+        raise SpecError("layout.name", unknown("layout", name, [*declared_layouts(), *COMMON_NAMES]))
+    return layout
+
+
+@lru_cache(maxsize=1024)
+def _parse(name: str, weights: bool) -> Layout | None:
+    if len(name) > MAX_NAME_LENGTH:
+        return None
+    return CATALOGUE.get(name) or _added.get(name) or parse_openvino(name) or parse_onednn(name, weights)
+
+
+def equivalent_names(name: str, *, weights: bool = False) -> list[str]:
+    """The other names, clDNN's, OpenVINO's and oneDNN's, that give every element the same address."""
+    layout = find_layout(name, weights=weights)
+    candidates = (_parse(other, layout.kind == "weights") for other in [*CATALOGUE, *spellings(layout)])
+    same = (other.name for other in candidates if other and _meaning(other) == _meaning(layout))
+    return [other for other in dict.fromkeys(same) if other != layout.name]
+
+
+def _meaning(layout: Layout) -> tuple[object, ...]:
+    return layout.digits, layout.multiples, layout.odd_column, layout.image, layout.winograd

@@ -1,0 +1,1 @@
+"""How the host describes tensors: pitches, views, API formats, and the rules between them."""

@@ -1,0 +1,1 @@
+"""Upstream's answers where they are wrong. Only `upstream=True` leads here."""

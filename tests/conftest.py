@@ -1,0 +1,9 @@
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+# These kernels are the tests' data, most of them faulty, and not tests for the plugin to collect.
+collect_ignore = ["kernels"]
