@@ -1,0 +1,19 @@
+// op: reorder
+// layouts: input0=yxfb output=byxf
+// dtypes: input0=f32 output=u8
+// global_size: OUTPUT_FEATURE_NUM, OUTPUT_SIZE_X, OUTPUT_SIZE_Y * OUTPUT_BATCH_NUM
+// local_size: none
+// precondition: none
+
+KERNEL(reorder)(
+    const __global INPUT0_TYPE* input,
+    __global OUTPUT_TYPE* output)
+{
+    const int f = get_global_id(0);
+    const int x = get_global_id(1);
+    const int y = (int)get_global_id(2) % (int)OUTPUT_SIZE_Y;
+    const int b = (int)get_global_id(2) / (int)OUTPUT_SIZE_Y;
+    const float v = input[GET_DATA_INDEX(INPUT0, b, f, y, x)];
+    const float bounded = v > 0.0f ? fmin(v, 255.0f) : 0.0f;
+    output[GET_DATA_INDEX(OUTPUT, b, f, y, x)] = (uchar)(as_uint(bounded + 0x1p23f) & 0xffu);
+}

@@ -1,0 +1,26 @@
+// op: reorder
+// layouts: input0=byxf output=byxf_af32
+// dtypes: input0=f32 output=i8
+// global_size: (OUTPUT_FEATURE_NUM + 31) / 32 * 2, OUTPUT_SIZE_X, OUTPUT_SIZE_Y * OUTPUT_BATCH_NUM
+// local_size: none
+// precondition: OUTPUT_PAD_BEFORE_FEATURE_NUM == 0 && OUTPUT_PAD_AFTER_FEATURE_NUM == 0
+
+KERNEL(reorder)(
+    const __global INPUT0_TYPE* input,
+    __global OUTPUT_TYPE* output)
+{
+    const int start = get_global_id(0) * 16;
+    const int x = get_global_id(1);
+    const int y = (int)get_global_id(2) % (int)OUTPUT_SIZE_Y;
+    const int b = (int)get_global_id(2) / (int)OUTPUT_SIZE_Y;
+    const int rows = OUTPUT_PAD_BEFORE_SIZE_Y + OUTPUT_SIZE_Y + OUTPUT_PAD_AFTER_SIZE_Y;
+    const int cols = OUTPUT_PAD_BEFORE_SIZE_X + OUTPUT_SIZE_X + OUTPUT_PAD_AFTER_SIZE_X;
+    const int row = (b + OUTPUT_PAD_BEFORE_BATCH_NUM) * rows + y + OUTPUT_PAD_BEFORE_SIZE_Y;
+    const int lanes = (OUTPUT_FEATURE_NUM + 31) / 32 * 32;
+    __global OUTPUT_TYPE* pixel = output + (row * cols + x + OUTPUT_PAD_BEFORE_SIZE_X) * lanes;
+
+    for (int f = start; f < start + 16; ++f) {
+        const float v = f < (int)INPUT0_FEATURE_NUM ? input[GET_DATA_INDEX(INPUT0, b, f, y, x)] : 0.0f;
+        pixel[f] = (char)rint(fmin(fmax(v, -128.0f), 127.0f));
+    }
+}
