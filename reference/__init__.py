@@ -10,9 +10,15 @@ from .ops.convolution import convolution
 from .ops.index_select import index_select, reverse
 from .ops.post_ops import PostOp, apply_post_ops
 from .ops.reorder import reorder
+from .pitches.api import ApiLayout
+from .pitches.host import HostTensor
+from .pitches.identity import identical, reinterpretable
+from .pitches.merging import merge, merged, merges_bytewise
 from .tensor import Tensor
 
 __all__ = [
+    "ApiLayout",
+    "HostTensor",
     "Layout",
     "PostOp",
     "Region",
@@ -24,7 +30,12 @@ __all__ = [
     "convert",
     "convolution",
     "equivalent_names",
+    "identical",
     "index_select",
+    "merge",
+    "merged",
+    "merges_bytewise",
+    "reinterpretable",
     "reorder",
     "reverse",
 ]

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,9 @@ from .layouts.addressing import Addressing, Region
 from .layouts.host_pitches import host_extents, host_pitches
 from .layouts.layout import AXES, Layout
 from .layouts.names import find_layout
+
+if TYPE_CHECKING:
+    from .pitches.host import HostTensor
 
 MAX_ARRAY_ELEMENTS = 2**28
 """The longest array that is built. Queries that build none have no limit."""
@@ -128,6 +132,31 @@ class Tensor:
         if np.shape(buffer) != (self.span,):
             raise SpecError("layout.pack", f"the buffer has shape {np.shape(buffer)}, not ({self.span},)")
         return self._addressing.unpack(np.asarray(buffer))
+
+    def host(self, upstream: bool = False) -> "HostTensor":
+        """What the host tells a kernel about this tensor."""
+        # The pitch rules are built on this class, so they are imported on use.
+        if upstream:
+            from .upstream.host import host_of
+        else:
+            from .pitches.host import host_of
+        return host_of(self)
+
+    @overload
+    def transform(self, layout: str, upstream: Literal[False] = False) -> "Tensor": ...
+    @overload
+    def transform(self, layout: str, upstream: Literal[True]) -> "HostTensor": ...
+    @overload
+    def transform(self, layout: str, upstream: bool) -> "Tensor | HostTensor": ...
+    def transform(self, layout: str, upstream: bool = False) -> "Tensor | HostTensor":
+        """A new, unpadded tensor in another layout. Upstream's may be no valid tensor, so it is a host tensor."""
+        from .pitches.host import transformed
+
+        return self.host().transform(layout, upstream=True) if upstream else transformed(self, layout)
+
+    def flatten(self, upstream: bool = False) -> "HostTensor":
+        """The same elements at the same addresses, with features and spatial axes counted as one axis."""
+        return self.host(upstream).flatten(upstream)
 
     def _key(self) -> tuple[object, ...]:
         return self.layout, self.axes, self.shape, *self.lower.values(), *self.upper.values(), self.dtype
