@@ -94,7 +94,7 @@ def _last_column(tensor: Tensor, width: int) -> Piece:
 
 
 def _narrowed(piece: Piece, width: int, columns: int) -> Piece:
-    """x is the last line, unless it could not be cut from the axes that it is fused with."""
+    """x is the last line. If it is fused with other axes, they stay in it, and it matches no line of x alone."""
     *others, last = piece.lines
     return Piece(piece.first, [*others, Line(columns, last.jumps)]) if last.size == width else piece
 

@@ -124,8 +124,14 @@ def test_flattening_is_upstreams_or_the_corrected_one():
         flat = host.flatten()
         pitches = {f"{axis}_pitch": flat.pitches[axis] if flat.sizes[axis] > 1 else None for axis in "bf"}
         assert ({"first": flat.first, **pitches}, flat.span) == (case["right"], host.span), case
-        # Where upstream only forgets padding behind the data, no erratum is listed.
-        assert has_wrong_values(case) or describes(case["upstream"] | {"physical": host.span}, flat), case
+        if "errata" not in case and case["upstream"]["physical"] == host.span:
+            assert describes(case["upstream"], flat), case
+        elif "errata" not in case:
+            # Upstream forgot padding that lies behind all the data, which the vectors do not count as L8.
+            assert (flat.layout, flat.sizes, flat.pitches) == (
+                case["upstream"]["layout"],
+                *columns(case["upstream"])[:2],
+            )
 
 
 @pytest.mark.rule("host.flatten")

@@ -24,7 +24,7 @@ from pitchspec.reference import (
 )
 from pitchspec.reference.layouts import names
 from pitchspec.reference.layouts.catalogue import CATALOGUE
-from pitchspec.reference.pitches.steps import EVERY, Beat, Line
+from pitchspec.reference.pitches.steps import EVERY, Beat, Line, paired_pieces
 from support import vectors
 
 BUFFERS = [name for name, layout in CATALOGUE.items() if not (layout.image or layout.winograd)]
@@ -43,6 +43,7 @@ GRAMMAR = [
 ]
 DECLARED = ["o iyx", "o iyx/2 iyx%2", "iyx/4 o iyx%4", "iyx/6 o iyx%6", "i yx/3 o yx%3", "i yx/2 o yx%2", "o i -yx"]
 DECLARED += ["o i -y -x", "o i -x/2 y -x%2", "o i -yx/4 -yx%4", "i -yx/2 o -yx%2", "i -y -x/2 o -x%2", "b f x%2 y x/2"]
+DECLARED += ["i -yx/4 o -yx%4", "b f/2 yx/5 f%2 yx%5"]
 SHAPES = 60
 SIZES = [1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 8, 9, 16, 17, 32]
 
@@ -113,6 +114,33 @@ def test_irregular_layouts_agree_with_their_neighbours_on_some_shapes_only(a, b)
 )
 def test_shared_beats_are_counted_exactly(size, a, b):
     assert a.shared(b, size) == sum(p % a.period == a.phase and p % b.period == b.phase for p in range(1, size))
+
+
+def walked(piece):
+    """The addresses that a piece stands for, found by taking its steps one by one."""
+    addresses = np.array([piece.first])
+    for line in piece.lines:
+        steps = [sum(n for beat, n in line.jumps.items() if p % beat.period == beat.phase) for p in range(1, line.size)]
+        addresses = np.add.outer(addresses, np.cumsum([0, *steps])).ravel()
+    return addresses.tolist()
+
+
+@pytest.mark.rule("pitch.reinterpret")
+def test_steps_retrace_the_addresses(layouts):
+    chance = random.Random(2)
+    shapes = [(2, 2, 3, 2), (2, 3, 2, 3), (17, 1, 2, 5), (1, 2, 7, 6)]
+    tensors = [Tensor(layout.name, shape) for layout in layouts for shape in shapes if len(layout.axes) == 4]
+    for tensor in itertools.chain(tensors, *(tensors_of_one_shape(layouts, chance) for _ in range(4))):
+        offsets, pieces = tensor.offsets(), [piece for piece, _ in paired_pieces(tensor, tensor)]
+        boxes = [offsets] if len(pieces) == 1 else [offsets[..., -1], offsets[..., :-1]]
+        assert list(map(walked, pieces)) == [box.ravel().tolist() for box in boxes], tensor
+
+
+@pytest.mark.rule("pitch.reinterpret")
+def test_a_fused_block_that_never_fills_is_no_block(layouts):
+    fused = layouts[-1].name
+    assert reinterpretable(Tensor(fused, (1, 1, 2, 2)), Tensor("bfyx", (1, 1, 2, 2), upper={"y": 3}))
+    assert not reinterpretable(Tensor(fused, (1, 1, 3, 2)), Tensor("bfyx", (1, 1, 3, 2), upper={"y": 7}))
 
 
 @pytest.mark.rule("pitch.reinterpret")
