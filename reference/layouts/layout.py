@@ -118,8 +118,8 @@ class Layout:
     @cached_property
     def digit_order(self) -> tuple[int, ...]:
         """The digits' places, sorted by source and then most significant first: the order of a logical array."""
-        by_step = sorted(range(len(self.digits)), key=lambda n: _least_significant_first(self.digits[n]))
-        return tuple(sorted(reversed(by_step), key=lambda n: self.sources.index(self.digits[n].source)))
+        by_step = sorted(range(len(self.digits)), key=lambda n: _least_significant_first(self.digits[n]))[::-1]
+        return tuple(sorted(by_step, key=lambda n: self.sources.index(self.digits[n].source)))
 
     @cached_property
     def kind(self) -> str:

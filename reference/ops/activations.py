@@ -18,6 +18,10 @@ class Activation(NamedTuple):
     """The error that OpenCL allows its usual spelling, in units in the last place."""
     terms: Formula | None = None
     """The size of terms that may cancel; the error is relative to this plus the result."""
+    turns_often: bool = False
+    """Whether it has extremes away from 0. Such a function must have a slope of at most 1."""
+    overflows: bool = False
+    """Whether its usual spelling overflows in e^v where the result would fit."""
 
 
 def _leaky(v: Array, m: float, _: float) -> Array:
@@ -30,7 +34,7 @@ def _of(function: Callable[[Array], Array], ulps: float = 0) -> Activation:
 
 _LINEAR = Activation(lambda v, m, n: m * v + n, 1, lambda v, m, n: np.abs(m * v) + abs(n))
 _LOGISTIC = _of(lambda v: 1 / (1 + np.exp(-v)), 7)
-_SOFTRELU = Activation(lambda v, m, n: np.logaddexp(0, v), 7, lambda v, m, n: np.ones_like(v))
+_SOFTRELU = Activation(lambda v, m, n: np.logaddexp(0, v), 7, lambda v, m, n: np.ones_like(v), overflows=True)
 _ELU = Activation(lambda v, m, n: np.where(v > 0, v, m * np.expm1(v)), 5, lambda v, m, n: np.full_like(v, abs(m)))
 
 ACTIVATIONS = {
@@ -46,10 +50,10 @@ ACTIVATIONS = {
     "hyperbolic_tan": _of(np.tanh, 5),
     "elu": _ELU,
     "softrelu": _SOFTRELU,
-    "sin": _of(np.sin, 4),
+    "sin": _of(np.sin, 4)._replace(turns_often=True),
     "asin": _of(np.arcsin, 4),
     "sinh": _of(np.sinh, 4),
-    "cos": _of(np.cos, 4),
+    "cos": _of(np.cos, 4)._replace(turns_often=True),
     "acos": _of(np.arccos, 4),
     "cosh": _of(np.cosh, 4),
     "log": _of(np.log, 3),

@@ -1,0 +1,182 @@
+"""Builds one kernel for many cases. A build costs a thousand launches, so as few constants as possible go into it."""
+
+import math
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from . import sub_groups
+from .errors import BuildError, CannotCheck
+from .jit import Constants
+from .launch import Argument, Buffer, Call, Launch, Local, Parameter, Placement, Program, SparseBuffer
+from .outline import names_in
+from .program import Template, run_time_words
+from .worker import Worker
+
+_MAX_BATCH = 16
+_BYTES_PER_LANE = 64
+
+
+class Request(NamedTuple):
+    constants: Constants
+    local_size: tuple[int, ...] | None = None
+    compile_all: bool = False
+    soil: bool = False
+    """Start private and local variables as NaN or the like. For Oclgrind only."""
+
+
+@dataclass(frozen=True)
+class Build:
+    program: Program
+    entry: str
+    parameters: list[Parameter]
+    """The user's own, without those that were added."""
+    compiled: frozenset[str] | None
+    """The numbers that are compiled in; None for all."""
+    emulates: bool
+
+    def launch(
+        self,
+        constants: Constants,
+        buffers: Sequence[Buffer | SparseBuffer],
+        calls: Sequence[Call],
+        placement: Placement = "aligned",
+        timed_runs: int = 0,
+    ) -> Launch:
+        buffers = list(buffers)
+        added: list[Argument] = []
+        if self.compiled is not None:
+            added.append(len(buffers))
+            buffers.append(Buffer(np.array(run_time_words(constants, self.compiled) or [0], np.int32)))
+        if self.emulates:
+            added.append(Local(_BYTES_PER_LANE * math.prod(calls[0].local_size or ())))
+        calls = [call._replace(arguments=added + call.arguments) for call in calls]
+        return Launch(self.program, self.entry, buffers, calls, placement, timed_runs)
+
+
+class Builder:
+    def __init__(self, worker: Worker, template: Template, options: Sequence[str], entry: str | None) -> None:
+        self._worker, self._template, self._options, self._entry = worker, template, tuple(options), entry
+        self._builds: dict[Hashable, Build] = {}
+        self._seen: set[str] = set()
+        self._native: dict[Hashable, bool] = {}
+        self._can_batch = bool(template.own.kernels)
+        self.compiled: frozenset[str] | None = frozenset() if template.own.kernels else None
+        """The numbers known to be needed at build time; None for all. It grows as builds fail."""
+
+    def __len__(self) -> int:
+        return len(self._builds)
+
+    def _compiled_for(self, request: Request) -> frozenset[str] | None:
+        constants = request.constants
+        if self.compiled is not None and not self._seen.issuperset(constants):
+            self._seen.update(constants)
+            self.compiled |= self._template.used(self._template.own.preprocessed, constants)
+        return None if request.compile_all else self.compiled
+
+    def key(self, request: Request) -> Hashable:
+        """Requests with one key share a build."""
+        compiled, constants = self._compiled_for(request), request.constants
+        fixed = tuple(
+            (name, value) if compiled is None or name in compiled or type(value) is str else name
+            for name, value in constants.items()
+        )
+        return fixed, compiled is None, self._emulates(request), request.soil
+
+    def _emulates(self, request: Request) -> bool:
+        if not self._template.uses_sub_groups:
+            return False
+        if request.local_size is None:
+            raise CannotCheck("a kernel that uses sub-groups needs a local_size")
+        lanes = self._lanes(request.constants)
+        if (lanes, request.local_size) not in self._native:
+            behave = lanes is not None and sub_groups.behave(self._worker, lanes, request.local_size)
+            self._native[lanes, request.local_size] = behave
+        return not self._native[lanes, request.local_size]
+
+    def _lanes(self, constants: Constants) -> int | None:
+        """The sub-group size that the source requires, if it is a number or a macro for one."""
+        stated = self._template.required_lanes
+        if stated is None:
+            return None  # The device would choose a size of its own.
+        own = re.search(rf"#\s*define\s+{re.escape(stated)}\s+(\d+)\s", self._template.own.code)
+        size = str(own[1] if own else constants.get(stated, stated))
+        return int(size) if size.isdecimal() else None
+
+    def get(self, request: Request) -> Build:
+        while (key := self.key(request)) not in self._builds:
+            try:
+                self._build([request])
+            except BuildError as error:
+                if self._compiled_for(request) is None and not self._retry_emulated(request):
+                    raise
+                if self._compiled_for(request) is not None:
+                    self.get(request._replace(compile_all=True))  # If this fails too, its log is the clearer one.
+                    if self.key(request) == key:
+                        self._compile_more(str(error), request.constants)
+        return self._builds[key]
+
+    def _retry_emulated(self, request: Request) -> bool:
+        """A device may pass the probe and still lack a function that the kernel calls."""
+        if not self._template.uses_sub_groups or self._emulates(request):
+            return False
+        self._native[self._lanes(request.constants), request.local_size] = False
+        return True
+
+    def _compile_more(self, log: str, constants: Constants) -> None:
+        """Compile in the numbers on the lines that the log complains of, or all if there are no new ones."""
+        source = self._template.source
+        errors = [line for line in log.splitlines() if "error" in line]
+        lines = [
+            source.line(name, int(number))
+            for name in source.lines
+            for error in errors
+            for number in re.findall(rf"{re.escape(name)}:(\d+):", error)
+        ]
+        blamed = self._template.used(names_in(" ".join(lines)), constants)
+        new = {name for name in blamed if not isinstance(constants[name], str)} - (self.compiled or set())
+        self.compiled = (self.compiled or frozenset()) | new if new else None
+
+    def prepare(self, requests: Sequence[Request]) -> None:
+        """Build ahead, many to a program, which costs a third as much as one by one."""
+        if requests:
+            self.get(requests[0])
+        batches: dict[Hashable, dict[Hashable, Request]] = {}
+        for request in requests:
+            if (key := self.key(request)) not in self._builds:
+                batches.setdefault((request.compile_all, self._emulates(request)), {})[key] = request
+        for batch in batches.values():
+            waiting = list(batch.values())
+            while self._can_batch and len(waiting) > 1:
+                try:
+                    self._build(waiting[:_MAX_BATCH])
+                except BuildError:
+                    self._can_batch = False  # The copies clash, or one needs more constants; `get` will tell.
+                del waiting[:_MAX_BATCH]
+
+    def _build(self, requests: Sequence[Request]) -> None:
+        first = requests[0]
+        compiled, emulates = self._compiled_for(first), self._emulates(first)
+        text = self._template.text([request.constants for request in requests], compiled, emulates, first.soil)
+        # Optimised code makes Oclgrind abort, or report races that are not there.
+        simulated = ("-cl-opt-disable",) * self._worker.device.simulator + (
+            "-ftrivial-auto-var-init=pattern",
+        ) * first.soil
+        program = Program(text, self._options + simulated)
+        signatures = self._worker.build(program)
+        added = len(self._template.added_parameters(compiled is not None, emulates))
+        for number, request in enumerate(requests):
+            suffix = f"_v{number}" if self._template.own.kernels else ""
+            entry = self._pick({name.removesuffix(suffix) for name in signatures if name.endswith(suffix)}) + suffix
+            self._builds[self.key(request)] = Build(program, entry, signatures[entry][added:], compiled, emulates)
+
+    def _pick(self, kernels: set[str]) -> str:
+        if self._entry in kernels or (self._entry is None and len(kernels) == 1):
+            return self._entry or kernels.pop()
+        if not kernels:
+            raise CannotCheck("the source defines no kernel")
+        wanted = f"there is no kernel {self._entry!r}" if self._entry else "say which to check with `entry`"
+        raise CannotCheck(f"the source defines {', '.join(sorted(kernels))}; {wanted}")

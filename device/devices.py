@@ -1,0 +1,70 @@
+"""What a device can do, and which one to use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .errors import CannotCheck
+
+_NO_DEVICE = (
+    "no OpenCL device was found. Install a runtime (on Debian or Ubuntu: apt install pocl-opencl-icd), "
+    "or point OCL_ICD_VENDORS at the folder that holds its .icd file"
+)
+
+
+@dataclass(frozen=True)
+class Device:
+    position: tuple[int, int]
+    """Platform and device number, as in PYOPENCL_CTX."""
+    name: str
+    platform: str
+    runtime: str
+    """A short name with the driver's version, such as `PoCL 3.1`."""
+    opencl: str
+    kind: str
+    """cpu, gpu, accelerator, or simulator for Oclgrind, which claims to be all three."""
+    bundled: bool
+    """Whether it is the PoCL that was installed as a dependency."""
+    extensions: frozenset[str]
+    compute_units: int
+    vector_width: int
+    denormals: bool
+    images: bool
+    max_allocation: int
+    max_group: int
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.runtime}{', wheel' * self.bundled})"
+
+    @property
+    def half(self) -> bool:
+        return "cl_khr_fp16" in self.extensions
+
+    @property
+    def simulator(self) -> bool:
+        return self.kind == "simulator"
+
+
+def choose(devices: Sequence[Device], wanted: str | None) -> Device:
+    """The best device that `wanted` fits: part of a name, or `platform[:device]` by number or part of a name."""
+    if wanted and wanted.strip():
+        fitting = [device for device in devices if _fits(device, wanted.strip().lower())]
+        if not fitting:
+            listed = "".join(f"\n  {':'.join(map(str, device.position))}  {device.label}" for device in devices)
+            raise CannotCheck(f"no device matches {wanted!r}; " + (f"there are:{listed}" if devices else _NO_DEVICE))
+    else:
+        fitting = [device for device in devices if not device.simulator]
+        if not fitting:
+            raise CannotCheck(_NO_DEVICE)
+    return min(fitting, key=lambda device: (device.simulator, device.bundled, device.kind != "gpu"))
+
+
+def _fits(device: Device, wanted: str) -> bool:
+    names = f"{device.platform} {device.runtime}".lower(), device.name.lower()
+    if not wanted.isdecimal() and (wanted == device.kind or wanted in f"{names[0]} {device.label.lower()}"):
+        return True
+    parts = wanted.split(":", 1)
+    return all(
+        part == str(number) if part.isdecimal() else part in name
+        for part, number, name in zip(parts, device.position, names, strict=False)
+    )

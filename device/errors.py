@@ -1,0 +1,25 @@
+"""The ways in which a build or a launch can end without a result."""
+
+
+class CannotCheck(Exception):
+    """Something other than a fault stands in the way: bad input, no device, a build error. Exit status 2."""
+
+
+class BuildError(CannotCheck):
+    """The compiler refused the program; the message is its log."""
+
+
+class Unsupported(CannotCheck):
+    """The device lacks something that the kernel needs, so the kernel is skipped."""
+
+
+class Unfit(Exception):
+    """This one case is past a limit of the device, and says nothing about the kernel."""
+
+
+class Crash(Exception):
+    """The launch killed the worker, or lost the device's context."""
+
+
+class Hang(Exception):
+    """The launch used up its time."""

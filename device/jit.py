@@ -1,0 +1,153 @@
+"""The constants that describe tensors to a kernel, under clDNN's names and under OpenVINO's."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from pitchspec.reference import Tensor
+from pitchspec.reference.dtypes import DTYPES
+from pitchspec.reference.layouts.layout import Layout
+
+from .indexing import index_macro
+
+
+class Vector(NamedTuple):
+    """An array literal."""
+
+    element: str
+    values: tuple[int, ...]
+
+
+Constants = dict[str, int | float | str | Vector]
+"""Numbers may travel as run-time data; text is always compiled in. A macro's parameters are part of its key."""
+
+C_TYPES = {"f32": "float", "f16": "half", "i8": "char", "u8": "uchar", "i32": "int", "i64": "long"}
+_BIT_TYPES = {"f32": "uint", "f16": "ushort", "i8": "uchar", "u8": "uchar", "i32": "uint", "i64": "ulong"}
+
+# By axis: the stem of its size and padding constants, and that of its pitch.
+_STEMS = {
+    "x": ("SIZE_X", "X"),
+    "y": ("SIZE_Y", "Y"),
+    "z": ("SIZE_Z", "Z"),
+    "w": ("SIZE_W", "W"),
+    "f": ("FEATURE_NUM", "FEATURE"),
+    "b": ("BATCH_NUM", "BATCH"),
+    "r": ("ROI_NUM", "ROI"),
+    "i": ("IFM_NUM", "IFM"),
+    "o": ("OFM_NUM", "OFM"),
+    "g": ("GROUPS_NUM", "GROUPS"),
+    "lx": ("SIZE_LX", "LX"),
+    "ly": ("SIZE_LY", "LY"),
+}
+_ALWAYS_NAMED = {"data": ("x", "y", "f", "r", "b"), "weights": ("x", "y", "i", "o")}
+SIZE_STEMS = {axis: stem for axis, (stem, _) in _STEMS.items()}
+
+
+class View(NamedTuple):
+    """A tensor as a kernel is told of it: perhaps cropped, or one group's share, within the whole one's pitches."""
+
+    tensor: Tensor
+    sizes: tuple[tuple[str, int], ...] = ()
+    """The sizes that differ from the tensor's."""
+    offset: int = 0
+
+
+def tensor_constants(prefix: str, view: View) -> Constants:
+    """Sizes, pitches and paddings. An axis that the layout lacks has size 1, pitch 1 and no padding."""
+    tensor = view.tensor
+    sizes, pitches, lower, upper = tensor.sizes | dict(view.sizes), tensor.pitches, tensor.lower, tensor.upper
+    constants: Constants = {}
+    for axis in dict.fromkeys(_ALWAYS_NAMED[tensor.definition.kind] + tensor.axes):
+        stem, pitch = _STEMS[axis]
+        constants[f"{prefix}_{stem}"] = sizes.get(axis, 1)
+        constants[f"{prefix}_{pitch}_PITCH"] = pitches.get(axis, 1)
+        constants[f"{prefix}_PAD_BEFORE_{stem}"] = lower.get(axis, 0)
+        constants[f"{prefix}_PAD_AFTER_{stem}"] = upper.get(axis, 0)
+    constants[f"{prefix}_OFFSET"] = view.offset + sum(lower[axis] * pitch for axis, pitch in pitches.items())
+    constants[f"{prefix}_VIEW_OFFSET"] = view.offset
+    constants[f"{prefix}_LENGTH"] = math.prod(sizes.values())
+    return constants
+
+
+def array_constants(prefix: str, view: View) -> Constants:
+    """clDNN's arrays: 8 entries, innermost axis first."""
+    tensor = view.tensor
+    arrays = {
+        "SIZES": (tensor.sizes | dict(view.sizes), 1),
+        "PITCHES": (tensor.pitches, 1),
+        "PAD_BEFORE": (tensor.lower, 0),
+        "PAD_AFTER": (tensor.upper, 0),
+    }
+    spare = 8 - len(tensor.axes)
+    return {
+        f"{prefix}_{name}": Vector("size_t", (*(numbers[axis] for axis in tensor.pitches), *[filler] * spare))
+        for name, (numbers, filler) in arrays.items()
+    }
+
+
+def format_constants(prefix: str, layout: Layout, dtype: str, rounding: str) -> Constants:
+    """What follows from layout and element type alone."""
+    c_type, mode = C_TYPES[dtype], "rtz" if rounding == "toward_zero" else "rte"
+    store = {"f32": "((p)[i] = convert_float(v))", "f16": "vstore_half_rte(convert_float(v), i, p)"}.get(
+        dtype, f"((p)[i] = (v) != (v) ? 0 : convert_{c_type}_sat_{mode}(v))"
+    )
+    return {
+        f"{prefix}_TYPE": c_type,
+        f"TO_{prefix}_TYPE": f"convert_{c_type}",
+        f"{prefix}_DIMS": len(layout.axes),
+        f"{prefix}_SIZE": len(layout.axes),
+        f"{prefix}_SIMPLE": int(layout.plain),
+        f"{prefix}_LAYOUT_{layout.name.upper()}": 1,
+        f"{prefix}_TYPE_SIZE": DTYPES[dtype].itemsize,
+        f"{prefix}_IS_FP": int(dtype[0] == "f"),
+        f"{prefix}_BITS_TYPE": _BIT_TYPES[dtype],
+        f"{prefix}_LOAD(p, i)": "vload_half(i, p)" if dtype == "f16" else "((p)[i])",
+        f"{prefix}_STORE(p, i, v)": store,
+        **index_macro(prefix, layout, SIZE_STEMS),
+    }
+
+
+def unit_constants(dtypes: Iterable[str]) -> Constants:
+    """clDNN's one working type, chosen from those of the inputs and the output. It is wrong for a u8 gather (K5)."""
+    present = set(dtypes)
+    unit = next((dtype for dtype in ("i8", "f16", "i32", "i64", "u8") if dtype in present), "f32")
+    c_type, is_float = C_TYPES[unit], unit[0] == "f"
+    limit = {"f32": "FLT", "f16": "HALF"}.get(unit, c_type.upper())
+    flags = {"FP16": "f16", "INT8": "i8", "INT32": "i32", "INT64": "i64", "UINT8": "u8", "UINT32": "u32"}
+    return {
+        **{f"{flag}_UNIT_USED": int(dtype in present) for flag, dtype in flags.items()},
+        "UNIT_TYPE": c_type,
+        "UNIT_VAL_MAX": f"{limit}_MAX",
+        "UNIT_VAL_MIN": f"(-{limit}_MAX)" if is_float else "0" if unit == "u8" else f"{limit}_MIN",
+        "UNIT_VAL_ONE": f"(({c_type})1)",
+        "UNIT_VAL_ZERO": f"(({c_type})0)",
+        "TO_UNIT_TYPE(v)": f"convert_{c_type}(v)",
+        "UNIT_MAX_FUNC": "fmax" if is_float else "max",
+        "UNIT_MIN_FUNC": "fmin" if is_float else "min",
+        "GRADIENT": 0,
+    }
+
+
+def array_with_size(name: str, values: Iterable[int], element: str = "int") -> Constants:
+    vector = Vector(element, tuple(values))
+    return {name: vector, f"{name}_SIZE": len(vector.values)}
+
+
+def custom_layer_constants(prefix: str, tensor: Tensor) -> Constants:
+    """OpenVINO's names, whose arrays are always in b, f, y, x order."""
+    arrays: dict[str, tuple[Mapping[str, int], int]] = {
+        "DIMS": (tensor.sizes, 1),
+        "LOWER_PADDING": (tensor.lower, 0),
+        "UPPER_PADDING": (tensor.upper, 0),
+        "PITCHES": (tensor.pitches, 1),
+    }
+    as_data = {"o": "b", "i": "f"}
+    constants: Constants = {
+        f"{prefix}_TYPE": C_TYPES[tensor.dtype],
+        f"{prefix}_FORMAT_{''.join(as_data.get(axis, axis) for axis in tensor.definition.host_axes).upper()}": "",
+        f"{prefix}_OFFSET": tensor.offset(),
+    }
+    for name, (numbers, filler) in arrays.items():
+        by_axis = {as_data.get(axis, axis): number for axis, number in numbers.items()}
+        constants |= array_with_size(f"{prefix}_{name}", (by_axis.get(axis, filler) for axis in "bfyx"))
+    return constants

@@ -1,0 +1,98 @@
+"""What travels between the harness and the worker."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pitchspec.reference.dtypes import Array
+
+GUARD_BYTES = 4096
+"""Guard bands are multiples of this, which is a multiple of every device's base alignment."""
+
+Placement = Literal["aligned", "page_after", "page_after_aligned", "open_after", "page_before"]
+"""Where a buffer lies on a CPU device.
+
+`page_after` ends it at a protected page, whatever that does to its alignment; `page_after_aligned` keeps the
+alignment and leaves a gap; `open_after` is as misaligned as `page_after`, but has readable memory behind it.
+"""
+
+
+@dataclass(frozen=True)
+class Program:
+    text: str
+    options: tuple[str, ...] = ()
+
+    @cached_property
+    def key(self) -> str:
+        return hashlib.sha256(repr((self.text, self.options)).encode()).hexdigest()
+
+
+class Parameter(NamedTuple):
+    name: str
+    type: str
+    """As the compiler spells it: `float*`, `uint`, `image2d_t`."""
+    local: bool
+
+
+Signatures = dict[str, list[Parameter]]
+"""The kernels of a built program."""
+
+
+class Buffer(NamedTuple):
+    data: Array
+    """The contents, between two guard bands."""
+    guard: int = 0
+    """The elements in each guard band. The kernel is given what lies between them."""
+    image: tuple[int, int, int] | None = None
+    """Width, height and channels, for an image object."""
+
+
+class SparseBuffer(NamedTuple):
+    """A buffer too long to hold twice: `data` lies at the sorted `places`, and every other byte is `fill`."""
+
+    data: Array
+    places: Array
+    length: int
+    fill: int = 0x5B
+
+
+class Local(NamedTuple):
+    size: int
+    """Bytes of local memory."""
+
+
+Argument = int | np.generic | Local | None
+"""A plain int is the index of a buffer, and None a null pointer."""
+
+
+class Call(NamedTuple):
+    arguments: list[Argument]
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None
+
+
+@dataclass(frozen=True)
+class Launch:
+    program: Program
+    entry: str
+    buffers: list[Buffer | SparseBuffer]
+    calls: list[Call]
+    placement: Placement = "aligned"
+    timed_runs: int = 0
+
+
+@dataclass
+class Outcome:
+    buffers: list[Array | None]
+    """Each buffer's `data` afterwards, or None if it has not changed."""
+    strays: dict[int, int] = field(default_factory=dict)
+    """For sparse buffers, by index: the first element outside `places` that changed."""
+    seconds: list[float] = field(default_factory=list)
+    """Each timed run, by the device's own clock."""
+    numbers: list[int] = field(default_factory=list)
+    """If Oclgrind printed anything: the number by which it knows each buffer."""
+    log: str = ""
+    """What the runtime printed meanwhile."""

@@ -1,0 +1,106 @@
+"""Buffers on the device. On a CPU they lie between protected pages, so a stray access crashes and spoils nothing."""
+
+import ctypes
+import mmap
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from pitchspec.reference.dtypes import Array
+
+from .errors import Unfit
+from .launch import Buffer, Placement, SparseBuffer
+
+_MOAT_BYTES = 2**26
+_SCAN_BYTES = 2**26
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+
+
+def _moated(size: int, placement: Placement, alignment: int) -> Array:
+    """`size` bytes of fresh memory, with protected pages before and after."""
+    inner = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+    slack = mmap.PAGESIZE if placement == "open_after" else 0
+    whole = np.frombuffer(mmap.mmap(-1, inner + slack + 2 * _MOAT_BYTES, mmap.MAP_PRIVATE), np.uint8)
+    base = whole.ctypes.data
+    if _libc.mprotect(base, _MOAT_BYTES, 0) or _libc.mprotect(base + len(whole) - _MOAT_BYTES, _MOAT_BYTES, 0):
+        raise OSError(ctypes.get_errno(), "cannot protect the pages around a buffer")
+    start = 0 if placement in ("aligned", "page_before") else inner - size
+    if placement == "page_after_aligned":
+        start -= start % alignment
+    return whole[_MOAT_BYTES + start :][:size]
+
+
+class Allocation:
+    """One buffer or image, filled. `argument` is what the kernel is given."""
+
+    def __init__(self, queue: Any, content: Buffer | SparseBuffer, placement: Placement | None) -> None:
+        self._queue, self._content = queue, content
+        self.stray: int | None = None
+        if isinstance(content, SparseBuffer):
+            self._whole = self.argument = self._sparse(content, placement)
+        elif content.image:
+            self._whole = self.argument = self._image(content.data, *content.image)
+        else:
+            self._whole = self.argument = self._dense(content.data, placement)
+            if content.guard:
+                guard = content.guard * content.data.itemsize
+                self.argument = self._whole.get_sub_region(guard, content.data.nbytes - 2 * guard)
+
+    def _dense(self, data: Array, placement: Placement | None) -> Any:
+        if placement is None:
+            return cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
+        host = _moated(data.nbytes, placement, self._queue.device.mem_base_addr_align // 8)
+        host[:] = data.view(np.uint8)
+        return cl.Buffer(self._queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=host)
+
+    def _image(self, data: Array, width: int, height: int, channels: int) -> Any:
+        context, device = self._queue.context, self._queue.device
+        order = cl.channel_order.RGBA if channels == 4 else cl.channel_order.R
+        form = cl.ImageFormat(order, cl.channel_type.HALF_FLOAT if data.itemsize == 2 else cl.channel_type.FLOAT)
+        if width > device.image2d_max_width or height > device.image2d_max_height:
+            raise Unfit(f"an image of {width} × {height} is too large for the device")
+        return cl.create_image(context, cl.mem_flags.COPY_HOST_PTR, form, (width, height), hostbuf=data)
+
+    def _sparse(self, content: SparseBuffer, placement: Placement | None) -> Any:
+        size = content.length * content.data.itemsize
+        if placement is None:
+            buffer = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size)
+        else:
+            buffer = cl.Buffer(self._queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=_moated(size, "aligned", 1))
+        for start, chunk, inside in _chunks(content):
+            chunk.view(np.uint8).fill(content.fill)
+            chunk[content.places[inside] - start] = content.data[inside]
+            cl.enqueue_copy(self._queue, buffer, chunk, dst_offset=start * chunk.itemsize)
+        return buffer
+
+    def read(self) -> Array | None:
+        """The content now, or None if it is unchanged."""
+        content = self._content
+        after = np.empty_like(content.data)
+        if isinstance(content, SparseBuffer):
+            self._scan(content, after)
+        elif content.image:
+            cl.enqueue_copy(self._queue, after, self._whole, origin=(0, 0), region=content.image[:2])
+        else:
+            cl.enqueue_copy(self._queue, after, self._whole)
+        return None if after.tobytes() == content.data.tobytes() else after
+
+    def _scan(self, content: SparseBuffer, after: Array) -> None:
+        for start, chunk, inside in _chunks(content):
+            cl.enqueue_copy(self._queue, chunk, self._whole, src_offset=start * chunk.itemsize)
+            after[inside] = chunk[content.places[inside] - start]
+            as_bytes = chunk.view(np.uint8)
+            as_bytes.reshape(len(chunk), -1)[content.places[inside] - start] = content.fill
+            if self.stray is None and not as_bytes.min() == as_bytes.max() == content.fill:
+                self.stray = start + int(np.argmax(as_bytes != content.fill)) // chunk.itemsize
+
+
+def _chunks(content: SparseBuffer) -> list[tuple[int, Array, slice]]:
+    """Each stretch of a sparse buffer: its start, room to hold it (shared by all), and the places within it."""
+    room = np.empty(_SCAN_BYTES // content.data.itemsize, content.data.dtype)
+    return [
+        (start, room[: content.length - start], slice(*np.searchsorted(content.places, [start, start + len(room)])))
+        for start in range(0, content.length, len(room))
+    ]

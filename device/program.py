@@ -1,0 +1,197 @@
+"""Writes the text that is compiled: constants, our headers, then the user's source with a parameter added."""
+
+import math
+import re
+import struct
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.resources import files
+
+from .jit import Constants, Vector
+from .outline import Outline, names_in
+from .source import Source, line_marker
+
+SUB_GROUP_HEADER = "<sub_groups.h>"
+_DEFINITION = re.compile(r"^#define (\w+)(?:\\\n|.)*\n", re.MULTILINE)
+_PARAMETERS = {"pitchspec_sizes": "__constant int*", "pitchspec_lanes": "__local uint16*"}
+_LOCAL_ARRAY = re.compile(
+    r"\b(?:__)?local\s+[\w\s(),]*?\b(\w+)\s*(?:\[[^\];]*\]\s*)*(?:__attribute__\s*\(\([^;]*\)\)\s*)?;"
+)
+_MAX_LOOP = 64
+
+# Fills a local array with the bits of a NaN, so that reading it too early shows in the output.
+_SOIL = """#define PITCHSPEC_SOIL(a) \
+if (!get_local_id(0) && !get_local_id(1) && !get_local_id(2)) \
+for (uint pitchspec_n = 0; pitchspec_n < sizeof(a); ++pitchspec_n) ((__local uchar*)&a)[pitchspec_n] = 0xFF; \
+barrier(CLK_LOCAL_MEM_FENCE);
+"""
+
+
+@cache
+def _header(name: str) -> str:
+    return (files("pitchspec.device") / "include" / name).read_text()
+
+
+def literal(value: int | float) -> str:
+    if isinstance(value, int):
+        return f"({value})" if value < 0 else str(value)
+    if not math.isfinite(value):
+        return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "(-INFINITY)"
+    return f"({struct.unpack('f', struct.pack('f', value))[0].hex()}f)"
+
+
+def spell(value: int | float | str | Vector) -> str:
+    """A constant as it is compiled in."""
+    if isinstance(value, Vector):
+        return f"({value.element} []){{ {', '.join(map(str, value.values))} }}"
+    return value if isinstance(value, str) else literal(value)
+
+
+def run_time_words(constants: Constants, compiled: Collection[str]) -> list[int]:
+    """The contents of `pitchspec_sizes`, in the order in which `Template.text` numbers them."""
+    words: list[int] = []
+    for name, value in constants.items():
+        if name in compiled or isinstance(value, str):
+            continue
+        if isinstance(value, int):
+            words.append(value)
+        else:
+            words += value.values if isinstance(value, Vector) else struct.unpack("i", struct.pack("f", value))
+    return words
+
+
+@dataclass(frozen=True)
+class Template:
+    """A source, ready to be given constants."""
+
+    source: Source
+    helpers: bool = True
+    """Whether `KERNEL`, `GET_DATA_INDEX` and the like are supplied."""
+    index_bits: int = 32
+    lanes: int | None = None
+    """The sub-group size, for the emulation, where the source does not state one."""
+
+    @cached_property
+    def own(self) -> Outline:
+        return Outline(self.source.text)
+
+    @cached_property
+    def _helper_text(self) -> str:
+        if not self.helpers:
+            return ""
+        text = f"#define PITCHSPEC_WIDE(n) ({'(long)' * (self.index_bits == 64)}(n))\n"
+        text += self._yielding(_header("helpers.h")) + _header("layouts.h")
+        if any(re.fullmatch(r"LOOP\d*", name) for name in names_in(self.own.code)):
+            steps = "".join(f"#define LOOP{n + 1}(v, s) LOOP{n}(v, s) (s); (v)++;\n" for n in range(_MAX_LOOP))
+            text += self._yielding(
+                f"#define LOOP(n, v, s) PITCHSPEC_CAT(LOOP, n)((v), (s))\n#define LOOP0(v, s)\n{steps}"
+            )
+        return text
+
+    def _yielding(self, header: str) -> str:
+        """The header without the macros that the source defines for itself, and clear of the runtime's own."""
+        taken = self.own.macros | self.own.functions
+        return _DEFINITION.sub(lambda macro: "" if macro[1] in taken else f"#undef {macro[1]}\n{macro[0]}", header)
+
+    @cached_property
+    def uses_sub_groups(self) -> bool:
+        supplied = {name for name in _DEFINITION.findall(_header("sub_groups.h")) if name.islower()}
+        return not supplied.isdisjoint(names_in(self.own.code) - self.own.macros - self.own.functions)
+
+    @cached_property
+    def required_lanes(self) -> str | None:
+        """The sub-group size that the source's attribute asks for."""
+        stated = re.search(r"\bintel_reqd_sub_group_size\s*\(([^()]+)\)", self.own.code)
+        return stated[1].strip() if stated else None
+
+    def _emulation(self) -> str:
+        lanes = f"#define PITCHSPEC_LANES ({self.lanes or self.required_lanes or 8})\n"
+        return lanes + line_marker(1, SUB_GROUP_HEADER) + self._yielding(_header("sub_groups.h"))
+
+    @cached_property
+    def _outline(self) -> Outline:
+        """Of the source and our headers together, to follow a name through both."""
+        macros = "".join(macro[0] for macro in _DEFINITION.finditer(self._emulation())) * self.uses_sub_groups
+        return Outline(self._helper_text + macros + self.source.text)
+
+    def used(self, names: Collection[str], constants: Constants) -> set[str]:
+        """The constants that the names lead to."""
+        outline = self._outline
+        for head, value in constants.items():
+            if isinstance(value, str):
+                outline.mentions[head.partition("(")[0]] |= names_in(value)
+        # Our own headers paste in more ways than the outline follows, but only onto the prefix that they are given.
+        reached = outline.reach(names)
+        if any(name.startswith("PITCHSPEC_INDEX_") or name == "PITCHSPEC_EXTENT" for name in reached):
+            return outline.used(names, constants) | {c for c in constants if c.partition("_")[0] in reached}
+        return outline.used(names, constants)
+
+    def added_parameters(self, run_time: bool, emulate: bool) -> list[str]:
+        return [name for name, wanted in zip(_PARAMETERS, (run_time, emulate), strict=True) if wanted]
+
+    def text(self, copies: Sequence[Constants], compiled: Collection[str] | None, emulate: bool, soil: bool) -> str:
+        """One program with a copy of the source for each set of constants; copy n's kernels end in `_vn`.
+
+        Numbers outside `compiled` are read from the added parameter; None compiles all in.
+        """
+        pieces = ["#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n", self._helper_text]
+        pieces += [self._emulation()] * emulate + [_SOIL] * soil
+        for number, constants in enumerate(copies):
+            definitions = _definitions(constants, constants if compiled is None else compiled)
+            if len(copies) > 1:
+                private = (self.own.functions | self.own.file_scope) - self.own.kernels - self.own.macros
+                definitions |= {name: f"{name}_v{number}" for name in sorted(private)}
+                definitions |= {f"{name}_function": f"{name}_function_v{number}" for name in sorted(private)}
+            pieces.append(line_marker(1, "<constants>"))
+            pieces += [f"#define {head} {body}\n" for head, body in definitions.items()]
+            pieces.append(self._edited(number, constants, compiled, emulate, soil))
+            if number + 1 < len(copies):
+                names = [head.partition("(")[0] for head in definitions] + sorted(self.own.macros)
+                pieces += [f"#undef {name}\n" for name in names]
+        return "".join(pieces)
+
+    def _edited(
+        self, number: int, constants: Constants, compiled: Collection[str] | None, emulate: bool, soil: bool
+    ) -> str:
+        """The source with the added parameters passed down to each function that needs them. No line moves."""
+        own, added = self.own, self.added_parameters(compiled is not None, emulate)
+        numbers = {name for name, value in constants.items() if not isinstance(value, str)} - set(compiled or ())
+        needy = own.kernels | {
+            name
+            for name in own.functions
+            if "pitchspec_lanes" in self._outline.reach([name]) or self.used([name], constants) & numbers
+        }
+        edits = [
+            (found.end(), found.end(), f" PITCHSPEC_SOIL({found[1]})") for found in _LOCAL_ARRAY.finditer(own.code)
+        ]
+        edits = edits if soil else []
+        for site in own.sites:
+            if site.name in own.kernels:
+                edits.append((site.name_end, site.name_end, f"_v{number}"))
+            if site.name in needy and added:
+                passed = ", ".join(f"{_PARAMETERS[name]} {name}" if site.declares else name for name in added)
+                empty = re.compile(r"\s*(void\s*)?(?=\))").match(own.code, site.opening)
+                edits.append((site.opening, empty.end() if empty else site.opening, passed + ("" if empty else ", ")))
+        pieces, position = [], 0
+        for start, end, replacement in sorted(edits):
+            pieces += [self.source.text[position:start], replacement]
+            position = end
+        return "".join([*pieces, self.source.text[position:]])
+
+
+def _definitions(constants: Constants, compiled: Collection[str]) -> dict[str, str]:
+    """A run-time number is spelled as a subscript, which `#if` refuses; a bare name would silently count as 0."""
+    definitions, word = {}, 0
+    for name, value in constants.items():
+        if name in compiled or isinstance(value, str):
+            definitions[name] = spell(value)
+            continue
+        count = len(value.values) if isinstance(value, Vector) else 1
+        read = ", ".join(f"pitchspec_sizes[{word + n}]" for n in range(count))
+        word += count
+        if isinstance(value, Vector):
+            definitions[name] = f"({value.element} []){{ {read} }}"
+        else:
+            definitions[name] = f"as_float({read})" if isinstance(value, float) else f"({read})"
+    return definitions

@@ -1,0 +1,167 @@
+"""Everything that calls OpenCL. It runs in the worker process only."""
+
+import json
+import math
+import os
+import re
+import time
+import warnings
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from . import cache, oclgrind, quirks
+from .devices import Device
+from .errors import BuildError, Crash, Unfit
+from .launch import Call, Launch, Local, Outcome, Parameter, Program, Signatures
+from .memory import Allocation
+
+_MAX_TIMING_SECONDS = 0.5
+
+
+def _handles() -> dict[tuple[int, int], Any]:
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:  # With no driver the loader gives an error, not an empty list.
+        return {}
+    return {(p, d): device for p, platform in enumerate(platforms) for d, device in enumerate(platform.get_devices())}
+
+
+def list_devices() -> list[Device]:
+    return [_describe(position, handle) for position, handle in _handles().items()]
+
+
+def _describe(position: tuple[int, int], handle: Any) -> Device:
+    platform, driver = handle.platform.name.strip(), handle.driver_version.strip()
+    family = {"Portable Computing Language": "PoCL", "Oclgrind": ""}.get(platform, platform)
+    kind = "gpu" if handle.type & cl.device_type.GPU else "cpu" if handle.type & cl.device_type.CPU else "accelerator"
+    return Device(
+        position=position,
+        name=handle.name.strip(),
+        platform=platform,
+        runtime=f"{family} {driver}".strip(),
+        opencl=handle.version.strip(),
+        kind="simulator" if platform == "Oclgrind" else kind,
+        bundled=family == "PoCL" and driver == quirks.WHEEL_DRIVER,
+        extensions=frozenset(handle.extensions.split()),
+        compute_units=handle.max_compute_units,
+        vector_width=handle.native_vector_width_float,
+        denormals=bool(handle.single_fp_config & cl.device_fp_config.DENORM),
+        images=bool(handle.image_support),
+        max_allocation=handle.max_mem_alloc_size,
+        max_group=handle.max_work_group_size,
+    )
+
+
+class Runtime:
+    """A context on one device, with the programs built in it."""
+
+    def __init__(self, device: Device) -> None:
+        self._device, self._handle = device, _handles()[device.position]
+        if device.bundled:
+            quirks.prepare_wheel(self._handle.int_ptr)
+        self._context = cl.Context([self._handle])
+        self._queue = cl.CommandQueue(self._context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        self._programs: dict[str, Any] = {}
+        self._kernels: dict[tuple[str, str], Any] = {}
+        self._has_pruned = False
+
+    def build(self, program: Program) -> Signatures:
+        """Loading a binary takes 3 ms, where PoCL's first build in a process takes a second."""
+        key = f"{self._device.label} {self._device.opencl} {self._handle.platform.version} {program.key}"
+        if stored := cache.recall("binaries", key):
+            described, _, binary = stored.partition(b"\n")
+            try:
+                self._programs[program.key] = cl.Program(self._context, [self._handle], [binary]).build()
+            except cl.Error:
+                pass  # The driver has changed under the same name; build afresh.
+            else:
+                return {name: [Parameter(*p) for p in found] for name, found in json.loads(described).items()}
+        built = self._programs[program.key] = self._compile(program)
+        signatures = {kernel.function_name: _parameters(kernel) for kernel in built.all_kernels()}
+        # Oclgrind builds quickly, and needs the source to say where a fault lies.
+        if signatures and not self._device.simulator:
+            if not self._has_pruned:
+                cache.prune("binaries")
+                self._has_pruned = True
+            cache.keep("binaries", key, json.dumps(signatures).encode() + b"\n" + built.binaries[0])
+        return signatures
+
+    def _compile(self, program: Program) -> Any:
+        try:
+            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+                return cl.Program(self._context, program.text).build([*program.options, "-cl-kernel-arg-info"])
+        except cl.Error as error:
+            # pyopencl wraps the log in a heading and the options, and PoCL adds the path of a temporary file.
+            log = re.sub(r"(?s)\A.*?Build on <.*?>:\s*|\s*\(options: .*| <Spelling=[^>]*>", "", str(error))
+            raise BuildError(log or str(error).partition("\n")[0]) from None
+
+    def launch(self, key: str, launch: Launch) -> Outcome:
+        if (key, launch.entry) not in self._kernels:
+            self._kernels[key, launch.entry] = cl.Kernel(self._programs[key], launch.entry)
+        kernel = self._kernels[key, launch.entry]
+        placement = launch.placement if self._device.kind == "cpu" else None
+        try:
+            allocations = [Allocation(self._queue, buffer, placement) for buffer in launch.buffers]
+            events = [self._enqueue(kernel, call, allocations) for call in launch.calls]
+        except (cl.Error, MemoryError, OSError) as error:
+            self._queue.finish()
+            raise Unfit(str(error) or "out of memory") from None
+        try:
+            cl.wait_for_events(events)
+            outcome = Outcome([allocation.read() for allocation in allocations])
+            outcome.strays = {n: found.stray for n, found in enumerate(allocations) if found.stray is not None}
+            if self._device.simulator and os.fstat(2).st_size:
+                outcome.numbers = [self._simulator_number(allocation.argument) for allocation in allocations]
+            deadline = time.monotonic() + _MAX_TIMING_SECONDS
+            while len(outcome.seconds) < launch.timed_runs and (
+                len(outcome.seconds) < 3 or time.monotonic() < deadline
+            ):
+                events = [self._enqueue(kernel, call, allocations) for call in launch.calls]
+                cl.wait_for_events(events)
+                outcome.seconds.append(sum(event.profile.end - event.profile.start for event in events) * 1e-9)
+        except cl.Error as error:
+            raise Crash(f"the device reported {error}") from None
+        return outcome
+
+    @cached_property
+    def _address_kernel(self) -> Any:
+        source = "__kernel void address(__global char* buffer, __global ulong* found) { *found = (ulong)buffer; }"
+        return self._compile(Program(source)).all_kernels()[0]
+
+    def _simulator_number(self, buffer: Any) -> int:
+        if not isinstance(buffer, cl.Buffer):
+            return 0
+        address, found = np.zeros(1, np.uint64), cl.Buffer(self._context, cl.mem_flags.READ_WRITE, 8)
+        self._address_kernel.set_args(buffer, found)
+        cl.enqueue_nd_range_kernel(self._queue, self._address_kernel, (1,), None)
+        cl.enqueue_copy(self._queue, address, found)
+        return int(address[0]) >> oclgrind.OFFSET_BITS
+
+    def _enqueue(self, kernel: Any, call: Call, allocations: list[Allocation]) -> Any:
+        for index, argument in enumerate(call.arguments):
+            if isinstance(argument, Local):
+                kernel.set_arg(index, cl.LocalMemory(argument.size))
+            else:
+                kernel.set_arg(index, allocations[argument].argument if isinstance(argument, int) else argument)
+        # PoCL aborts, where it should refuse, when local memory runs out.
+        needed = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._handle)
+        if needed > self._handle.local_mem_size:
+            raise Unfit(f"{needed} bytes of local memory are more than the device has")
+        if call.local_size and math.prod(call.local_size) > self._device.max_group:
+            raise Unfit(f"a local size of {call.local_size} is past the device's limit, {self._device.max_group}")
+        return cl.enqueue_nd_range_kernel(self._queue, kernel, call.global_size, call.local_size)
+
+
+def _parameters(kernel: Any) -> list[Parameter]:
+    info = cl.kernel_arg_info
+    return [
+        Parameter(
+            kernel.get_arg_info(index, info.NAME),
+            kernel.get_arg_info(index, info.TYPE_NAME),
+            kernel.get_arg_info(index, info.ADDRESS_QUALIFIER) == cl.kernel_arg_address_qualifier.LOCAL,
+        )
+        for index in range(kernel.num_args)
+    ]

@@ -1,0 +1,48 @@
+"""The worker process: it answers the requests of `worker.Worker` until its parent goes."""
+
+import os
+import resource
+import shutil
+import sys
+import threading
+from multiprocessing.connection import Connection
+from typing import Any
+
+import pyopencl as cl
+
+from .devices import choose
+from .errors import CannotCheck, Crash, Unfit
+from .runtime import Runtime, list_devices
+
+
+def _leave_with_parent(scratch: str) -> None:
+    """Standard input closes however the parent ends, and this thread runs even while a kernel spins."""
+    os.read(0, 1)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(1)
+
+
+def serve(connection: Connection) -> None:
+    runtime: Runtime | None = None
+    while True:
+        request, *arguments = connection.recv()
+        answer: Any
+        try:
+            if request == "list":
+                answer = list_devices()
+            elif request == "open":
+                answer = choose(list_devices(), *arguments)
+                runtime = Runtime(answer)
+            else:
+                answer = getattr(runtime, request)(*arguments)
+        except (CannotCheck, Crash, Unfit) as error:
+            answer = error
+        except cl.Error as error:
+            answer = CannotCheck(f"OpenCL failed: {error}")
+        connection.send(answer)
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Crashes are routine here.
+    threading.Thread(target=_leave_with_parent, args=[sys.argv[2]], daemon=True).start()
+    serve(Connection(int(sys.argv[1])))

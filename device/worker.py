@@ -1,0 +1,177 @@
+"""The handle on a worker process. OpenCL cannot stop a kernel, so a crash or a hang costs the worker, not the run."""
+
+import dataclasses
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from multiprocessing import Pipe
+from typing import Any, Self
+
+import psutil
+
+from . import quirks
+from .devices import Device
+from .errors import BuildError, CannotCheck, Crash, Hang
+from .launch import Launch, Outcome, Program, Signatures
+
+_BUILD_SECONDS = 600
+_STALL_SECONDS = 60
+"""Wall-clock grace for a launch that uses no processor time, as in a deadlock."""
+_MAX_RESIDENT_BYTES = 450 * 2**20
+_MIN_BUILDS = 16
+"""A worker serves this many programs whatever its size, since some drivers start out large."""
+_MAX_LOG_BYTES = 2**24
+_OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_KILLED_AGAIN = "the worker was killed from outside three times running; is the machine out of memory?"
+
+
+class _Killed(Exception):
+    """The worker was ended from outside, which is no fault of the kernel's."""
+
+
+class Worker:
+    """Starts its process when first needed, and again after each loss."""
+
+    def __init__(self, wanted: str | None = None, *, timing: bool = False, uninitialised: bool = True) -> None:
+        """`uninitialised` turns on Oclgrind's tracking of such values; other devices ignore it."""
+        self._wanted, self._timing, self._uninitialised = wanted, timing, uninitialised
+        self._resources: ExitStack | None = None
+        self._device: Device | None = None
+        self._is_open = False
+        self._built: dict[str, Signatures] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> None:
+        """Begin starting the process, without waiting for it."""
+        if self._resources:
+            return
+        self._resources = resources = ExitStack()
+        scratch = resources.enter_context(tempfile.TemporaryDirectory(prefix="pitchspec-", ignore_cleanup_errors=True))
+        self._log = resources.enter_context(open(os.path.join(scratch, "log"), "a+b", buffering=0))  # noqa: SIM115
+        self._connection, theirs = Pipe()
+        resources.callback(self._connection.close)
+        settings = quirks.environment(scratch, self._timing) | {"OCLGRIND_UNINITIALIZED": str(int(self._uninitialised))}
+        # A fresh interpreter, since a child forked after OpenCL has started blocks at its first launch; and a
+        # session of its own, so that Ctrl-C reaches the parent alone.
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "pitchspec.device.server", str(theirs.fileno()), scratch],
+                stdin=subprocess.PIPE,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | settings,
+                start_new_session=True,
+            )
+        resources.enter_context(self._process)
+        resources.callback(self._kill)
+        self._usage = psutil.Process(self._process.pid)
+
+    def _kill(self) -> None:
+        if self._process.returncode is None:
+            os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        resources, self._resources, self._is_open, self._built = self._resources, None, False, {}
+        if resources:
+            resources.close()
+
+    def devices(self) -> list[Device]:
+        found: list[Device] = self._ask_outside_kernel("list")
+        return found
+
+    @property
+    def device(self) -> Device:
+        return self._device or self._open()
+
+    def _open(self) -> Device:
+        if not (self._is_open and self._device):
+            self._device, self._is_open = self._ask_outside_kernel("open", self._wanted), True
+        assert self._device
+        return self._device
+
+    def build(self, program: Program) -> Signatures:
+        if program.key not in self._built:
+            # Compilers leak; a new process costs less than unbounded memory.
+            if len(self._built) >= _MIN_BUILDS and self._usage.memory_info().rss > _MAX_RESIDENT_BYTES:
+                self.close()
+            signatures = self._ask_outside_kernel("build", program)
+            self._built[program.key] = signatures
+        return self._built[program.key]
+
+    def launch(self, launch: Launch, seconds: float) -> Outcome:
+        """Run within `seconds` of the worker's processor time, so that a busy machine does not look like a hang."""
+        request = dataclasses.replace(launch, program=Program(""))  # The worker has the text already.
+        for _ in range(3):
+            self.build(launch.program)
+            self._log.truncate(0)
+            try:
+                outcome: Outcome = self._ask(seconds, "launch", launch.program.key, request)
+            except _Killed:
+                continue
+            outcome.log = self._read_log()
+            return outcome
+        raise CannotCheck(_KILLED_AGAIN)
+
+    def _ask_outside_kernel(self, request: str, *arguments: object) -> Any:
+        for _ in range(3):
+            if request == "build":
+                self._open()
+            try:
+                return self._ask(_BUILD_SECONDS, request, *arguments)
+            except _Killed:
+                continue
+            except (Crash, Hang) as error:
+                if request == "build":
+                    raise BuildError(f"the compiler did not finish: {error}") from None
+                raise CannotCheck(f"the OpenCL runtime did not start: {error}") from None
+        raise CannotCheck(_KILLED_AGAIN)
+
+    def _ask(self, seconds: float, *request: object) -> Any:
+        self.start()
+        try:
+            self._connection.send(request)
+            self._wait(seconds)
+            answer = self._connection.recv()
+        except (EOFError, OSError, psutil.Error):
+            answer = self._cause_of_death()
+        except BaseException:
+            self.close()  # The worker is still busy, and its late answer must not be taken for the next one's.
+            raise
+        if isinstance(answer, Crash | _Killed):
+            self.close()
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def _wait(self, seconds: float) -> None:
+        if self._connection.poll(0.02):
+            return
+        used, deadline = self._processor_seconds(), time.monotonic() + _STALL_SECONDS + 10 * seconds
+        while not self._connection.poll(0.02):
+            if self._processor_seconds() - used > seconds or time.monotonic() > deadline:
+                raise Hang(f"it was still running after {seconds:.3g} s of processor time")
+
+    def _processor_seconds(self) -> float:
+        return sum(self._usage.cpu_times()[:2])
+
+    def _cause_of_death(self) -> Exception:
+        status = self._process.wait()
+        if -status in _OUTSIDE_SIGNALS:
+            return _Killed()
+        cause = f"the worker died of {signal.Signals(-status).name}" if status < 0 else f"the worker exited ({status})"
+        last_words = self._read_log().strip().rpartition("\n")[2][:300]
+        return Crash(f"{cause}: {last_words}" if last_words else cause)
+
+    def _read_log(self) -> str:
+        size = min(os.fstat(self._log.fileno()).st_size, _MAX_LOG_BYTES)
+        return os.pread(self._log.fileno(), size, 0).decode(errors="replace")

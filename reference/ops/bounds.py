@@ -1,0 +1,101 @@
+"""How far a correct kernel may stray from the exact result. SPEC.md derives these bounds."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..dtypes import DTYPES, Array
+from .activations import ACTIVATIONS, activate
+
+
+class Expected(NamedTuple):
+    """An output before its conversion to the output's type."""
+
+    value: Array
+    radius: Array | None = None
+    """The error allowed in each element; infinite where any result passes. None for a copy, which keeps its bits."""
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """What a kernel and its device are entitled to."""
+
+    accumulator: str = "f32"
+    flushes: bool = False
+    """Whether subnormal numbers may be taken as zero."""
+    tolerance: float = 1.0
+    """A factor on every bound, declared by the kernel."""
+
+    @property
+    def _limits(self) -> "np.finfo[np.floating]":
+        return np.finfo(DTYPES[self.accumulator])
+
+    @property
+    def unit(self) -> float:
+        """The relative error of one rounding."""
+        return float(self._limits.eps) / 2
+
+    @property
+    def tiny(self) -> float:
+        """The absolute error of one underflow."""
+        return self.least_normal if self.flushes else float(self._limits.smallest_subnormal)
+
+    @property
+    def least_normal(self) -> float:
+        return float(self._limits.smallest_normal)
+
+    @property
+    def largest(self) -> float:
+        return float(self._limits.max)
+
+    def growth(self, roundings: float) -> float:
+        """The relative error after so many roundings in a row."""
+        return self.tolerance * float(np.expm1(min(roundings * self.unit, 50)))
+
+
+def finite_size(values: Array) -> Array:
+    """Absolute values in float64, with 0 for infinities and NaN, whose effect does not depend on rounding."""
+    size = np.abs(values, dtype=np.float64)
+    size[~np.isfinite(size)] = 0
+    return size
+
+
+def sum_radius(mass: Array, terms: int, operands: list[Array], arithmetic: Arithmetic) -> Array:
+    """The bound on a sum of `terms` products, in any order. `mass` is the sum of their sizes.
+
+    `operands` are the sizes of all that went into it. If they are whole numbers, a sum that fits is exact.
+    """
+    peak = max(float(operand.max()) for operand in operands)
+    narrowing = 2 * (arithmetic.accumulator != "f32")
+    radius = arithmetic.growth(terms + 2 + narrowing) * mass
+    radius += arithmetic.tolerance * 2 * (terms + 1) * arithmetic.tiny * (1 + peak) * (mass > 0)
+    if arithmetic.tolerance == 1 and all(np.array_equal(operand, np.rint(operand)) for operand in operands):
+        radius[mass <= 1 / arithmetic.unit] = 0
+    # Where a partial sum may overflow, the result depends on the order.
+    radius[(mass > arithmetic.largest / 4) | (peak > arithmetic.largest)] = np.inf
+    return radius
+
+
+def activated(before: Expected, name: str, m: float, n: float, arithmetic: Arithmetic) -> Expected:
+    """Carry a bound through an activation, and add the activation's own error."""
+    if name == "none":
+        return before
+    activation, v = ACTIVATIONS[name], before.value
+    radius = np.zeros_like(v) if before.radius is None else before.radius
+    if arithmetic.flushes:
+        radius = radius + arithmetic.tiny * (v != 0)
+    value = activate(v, name, m, n)
+    with np.errstate(all="ignore"):
+        # Over an interval, the extremes lie at its ends or at 0.
+        others = [activate(at, name, m, n) for at in (v - radius, v + radius, np.clip(0, v - radius, v + radius))]
+        gaps = [np.where((other == value) | np.isnan(other) & np.isnan(value), 0, abs(other - value)) for other in others]
+        spread = radius if activation.turns_often else np.maximum.reduce(gaps)
+        size = finite_size(value) + spread + (activation.terms(v, m, n) if activation.terms else 0)
+        own = arithmetic.growth(2 * activation.ulps) * size + arithmetic.least_normal if activation.ulps else 0
+        total = spread + own
+        # OpenCL's max and fmax disagree on NaN, and both are usual spellings.
+        open_ended = ~np.isfinite(v) | ~np.isfinite(radius) | np.isnan(total)
+        if activation.overflows:
+            open_ended |= v + radius > np.log(arithmetic.largest) - 1
+    return Expected(value, np.where(open_ended, np.inf, total))
