@@ -37,7 +37,18 @@ def _distance_shifted(bits: int) -> int:
     return bits
 
 
-_LEVELS = (["||"], ["&&"], ["|"], ["^"], ["&"], ["==", "!="], ["<", "<=", ">", ">="], ["<<", ">>"], ["+", "-"], ["*", "/", "%"])
+_LEVELS = (
+    ["||"],
+    ["&&"],
+    ["|"],
+    ["^"],
+    ["&"],
+    ["==", "!="],
+    ["<", "<=", ">", ">="],
+    ["<<", ">>"],
+    ["+", "-"],
+    ["*", "/", "%"],
+)
 _PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols}
 _FUNCTIONS = ("min", "max", "ceil_div", "align")
 _CASTS = ("int", "uint", "long", "ulong", "size_t")
@@ -87,7 +98,9 @@ class Expression:
         return _BINARY[symbol](first, operands[1](names))
 
     def __str__(self) -> str:
-        parts = [f"({part})" if part.operands and part.symbol not in _FUNCTIONS else str(part) for part in self.operands]
+        parts = [
+            f"({part})" if part.operands and part.symbol not in _FUNCTIONS else str(part) for part in self.operands
+        ]
         if self.symbol in _FUNCTIONS and parts:
             return f"{self.symbol}({', '.join(map(str, self.operands))})"
         if self.symbol == "?":

@@ -89,7 +89,9 @@ def activated(before: Expected, name: str, m: float, n: float, arithmetic: Arith
     with np.errstate(all="ignore"):
         # Over an interval, the extremes lie at its ends or at 0.
         others = [activate(at, name, m, n) for at in (v - radius, v + radius, np.clip(0, v - radius, v + radius))]
-        gaps = [np.where((other == value) | np.isnan(other) & np.isnan(value), 0, abs(other - value)) for other in others]
+        gaps = [
+            np.where((other == value) | np.isnan(other) & np.isnan(value), 0, abs(other - value)) for other in others
+        ]
         spread = radius if activation.turns_often else np.maximum.reduce(gaps)
         size = finite_size(value) + spread + (activation.terms(v, m, n) if activation.terms else 0)
         own = arithmetic.growth(2 * activation.ulps) * size + arithmetic.least_normal if activation.ulps else 0

@@ -129,7 +129,11 @@ def _traced(operand: Any) -> Traced:
     if isinstance(operand, Traced):
         return operand
     constant = np.asarray(operand, np.float64)
-    return Traced(constant, finite_size(np.atleast_1d(constant)).reshape(constant.shape), float(np.any(constant != constant.astype(np.float32))))
+    return Traced(
+        constant,
+        finite_size(np.atleast_1d(constant)).reshape(constant.shape),
+        float(np.any(constant != constant.astype(np.float32))),
+    )
 
 
 def _flat(arguments: Any) -> list[Any]:
@@ -165,7 +169,9 @@ def expected_of(function: Callable[..., Any], inputs: Mapping[str, Array], arith
     return Expected(value, np.where((result.mass <= arithmetic.largest / 4) & np.isfinite(value), radius, np.inf))
 
 
-def _estimate(function: Callable[..., Any], floats: Mapping[str, Array], value: Array, inputs: Mapping[str, Array]) -> Traced:
+def _estimate(
+    function: Callable[..., Any], floats: Mapping[str, Array], value: Array, inputs: Mapping[str, Array]
+) -> Traced:
     """For a function that cannot be traced: see how far it moves when the inputs are jogged."""
     random, step = np.random.default_rng(0), 2.0**-20
     terms = max(max(*x.shape, x.size // value.size) for x in inputs.values())

@@ -1,0 +1,51 @@
+"""The command line. Each command imports what it needs when it runs, so that the others start quickly."""
+
+import importlib.util
+import sys
+
+import typer
+
+# Each command is the function of its own name in the module that is given here.
+_COMMANDS = {
+    "run": "checking",
+    "check": "checking",
+    "devices": "devices",
+    "new": "new",
+    "mutate": "mutate",
+    "bench": "bench",
+    "layout": "layout",
+    "layouts": "layout",
+    "explain": "explain",
+    "compare": "reports",
+    "merge": "reports",
+    "export": "export",
+}
+
+app = typer.Typer(
+    help="Check OpenCL kernels against an executable specification of clDNN's and oneDNN's layouts and ops.",
+    epilog="Exit status: 0 conforms, 1 a fault was found, 2 could not check.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name, _module in _COMMANDS.items():
+    if importlib.util.find_spec(f"{__name__}.{_module}"):  # TEMPORARY
+        app.command(_name)(getattr(importlib.import_module(f"{__name__}.{_module}"), _name))
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    from pitchspec.device.errors import CannotCheck
+    from pitchspec.reference import SpecError
+
+    try:
+        app(prog_name="pitchspec")
+    except (CannotCheck, SpecError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

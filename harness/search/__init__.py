@@ -1,0 +1,1 @@
+"""From a kernel to a verdict: draw, lay out, launch, compare, explain."""
