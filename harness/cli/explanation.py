@@ -1,0 +1,166 @@
+"""What `pitchspec explain` says of a problem, as rows of a heading and a text."""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from pitchspec.device.errors import CannotCheck
+from pitchspec.device.jit import Constants, View, tensor_constants
+from pitchspec.reference import SpecError, Tensor, equivalent_names
+from pitchspec.reference.layouts.catalogue import CATALOGUE
+from pitchspec.reference.layouts.names import find_layout
+from pitchspec.reference.selection import (
+    Convolution,
+    Dispatch,
+    Hardware,
+    IndexSelect,
+    Problem,
+    Sse42,
+    parse_descriptor,
+    select,
+)
+from pitchspec.reference.selection.kernels import KERNELS
+
+from ..ops.convolution import CONVOLUTION, SIDES
+from ..report.picture import coordinates
+from .layout import per_axis
+
+Rows = Iterator[tuple[str, str]]
+
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Explainer:
+    layout: str
+    dtype: str
+    hardware: Hardware
+    upstream: bool
+    lists_tensors: bool
+
+    def text(self, text: str) -> Rows:
+        """A descriptor, `gather:SHAPE:AXIS=COUNT` or `reverse:SHAPE:AXES`."""
+        kind, *parts = (part.strip().lower() for part in text.split(":"))
+        if kind in ("gather", "reverse"):
+            return self._index_select(kind, parts)
+        return self.convolution(parse_descriptor(text, upstream=self.upstream).problem())
+
+    def convolution(self, problem: Problem) -> Rows:
+        y, x = problem.axes
+        asked = Convolution(
+            self._data([problem.batch, problem.in_features, y.input, x.input]),
+            self._data([problem.batch, problem.out_features, y.output, x.output]),
+            Tensor("oiyx", (*problem.weights_shape[:2], y.kernel, x.kernel), dtype=self.dtype),
+            stride=(y.stride, x.stride),
+            dilation=(y.dilation, x.dilation),
+            input_offset=(-y.before, -x.before),
+            groups=problem.groups,
+            bias="per_feature" if problem.bias else "none",
+        )
+        yield from _shapes(input=asked.input, weights=asked.weights, output=asked.output)
+        yield from self._choice(asked)
+        yield from self._sse42(problem)
+
+    def _index_select(self, kind: str, parts: list[str]) -> Rows:
+        counts = per_axis(parts[1]) if len(parts) == 2 and kind == "gather" else {}
+        if len(parts) != 2 or not isinstance(counts, dict):
+            raise CannotCheck("write gather:SHAPE:AXIS=COUNT, as in gather:2x3x4x5:f=7, or reverse:SHAPE:AXES")
+        source = self._data(per_axis(parts[0]))
+        output = self._data(source.sizes | counts)
+        indices = Tensor("bfyx", {"x": max(counts.values())}, dtype="i32") if counts else None
+        axes = tuple(counts or parts[1].replace(",", "").replace(" ", ""))
+        yield from _shapes(input=source, output=output)
+        yield from self._choice(IndexSelect(source, output, axes, indices))
+
+    def _data(self, shape: Mapping[str, int] | list[int]) -> Tensor:
+        """Kernels declare layouts under clDNN's names, so `nchw` is put to them as `bfyx`."""
+        found = find_layout(self.layout)
+        if found.axes != ("b", "f", "y", "x"):
+            raise CannotCheck(f"--layout must have the axes b f y x, but {found.name} has {' '.join(found.axes)}")
+        name = next((name for name in (found.name, *equivalent_names(found.name)) if name in CATALOGUE), found.name)
+        return Tensor(name, shape, dtype=self.dtype)
+
+    def _choice(self, problem: Convolution | IndexSelect) -> Rows:
+        try:
+            found = select(problem, self.hardware, self.upstream)
+        except SpecError:
+            yield "chosen", "no clDNN kernel"
+            for name in (kernel.name for kernel in KERNELS if isinstance(problem, kernel.solves)):
+                try:
+                    select(problem, self.hardware, self.upstream, kernel=name)
+                except SpecError as refusal:
+                    yield "not chosen", refusal.args[1]
+            return
+        yield "chosen", f"{found.kernel} ({f'rank {found.rank}' if found.rank else 'a fallback'})"
+        if found.block:
+            yield "block", coordinates(found.block._asdict())
+        yield "grid", f"global {found.global_size}, local {found.local_size}"
+        if isinstance(problem, Convolution) and problem.groups > 1:
+            yield "launches", "1, as the groups are merged" if problem.merged else f"{found.launches}, one a group"
+        if found.weights_layout:
+            yield "weights layout", found.weights_layout
+        yield from self._constants(problem, found)
+        if found.errata:
+            yield "errata", f"upstream's own kernel meets {', '.join(found.errata)} here; see SPEC.md"
+        for name, reason in found.passed_over.items():
+            yield "not chosen", f"{name}: {reason}"
+
+    def _constants(self, problem: Convolution | IndexSelect, found: Dispatch) -> Rows:
+        constants: Constants = dict(found.constants)
+        if isinstance(problem, Convolution):
+            shared, views = _convolution_constants(problem, found.weights_layout or problem.weights.layout)
+            constants |= shared
+        else:
+            views = {f"INPUT{n}": View(tensor) for n, tensor in enumerate(problem.inputs)}
+            views["OUTPUT"] = View(problem.output)
+        yield from _wrapped("constants", constants)
+        if self.lists_tensors:
+            for prefix, view in views.items():
+                yield from _wrapped(prefix, tensor_constants(prefix, view))
+
+    def _sse42(self, problem: Problem) -> Rows:
+        # The library picks the source format, unless the layout is given as one of its own tags.
+        tag = find_layout(self.layout).name
+        named = (tag if len(problem.input) == 2 else tag.replace("h", "")) if tag.startswith("n") else None
+        if self.dtype != "f32":
+            yield "SSE4.2", f"refuses: it computes in f32, not {self.dtype}"
+            return
+        try:
+            kernel = Sse42(problem, named)
+        except SpecError as refusal:
+            yield "SSE4.2", f"refuses: {refusal.args[1]}"
+            return
+        yield "SSE4.2", f"accepts: {kernel.source.layout} * {kernel.weights.layout} -> {kernel.destination.layout}"
+        yield from _wrapped("blocking", kernel.blocking._asdict())
+        if problem.groups > 1 and kernel.source.definition.plain:
+            yield "errata", "upstream's own kernel meets K12 here; see SPEC.md"
+
+
+def _convolution_constants(problem: Convolution, weights_layout: str) -> tuple[Constants, dict[str, View]]:
+    """What a check would tell a kernel of clDNN's convention, with each tensor's view under its macros' prefix."""
+    values = {name: setting.options[0] for name, setting in CONVOLUTION.settings.items()}
+    values |= {"groups": problem.groups, "i": problem.weights.sizes["i"], "merge": int(problem.merged)}
+    values["bias"] = int(problem.bias != "none")
+    for n, (axis, (before, _)) in enumerate(SIDES.items()):
+        values |= {f"stride_{axis}": problem.stride[n], f"dilation_{axis}": problem.dilation[n]}
+        values[before] = -problem.input_offset[n]
+    weights = Tensor(weights_layout, problem.weights.shape, dtype=problem.weights.dtype)
+    tensors = {"input0": problem.input, "output": problem.output, "weights": weights}
+    if values["bias"]:
+        tensors["biases"] = Tensor("bf", {"f": problem.output.sizes["f"]}, dtype=weights.dtype)
+    told = CONVOLUTION.present(values, tensors, "cldnn", frozenset())
+    views = {o.prefix: told.views.get(o.name, View(tensors[o.name])) for o in CONVOLUTION.operands if o.name in tensors}
+    # A descriptor has no activation, and sums are oneDNN's.
+    unused = ("ACTIVATION", "NL_", "SUM_")
+    return {name: value for name, value in told.constants.items() if not name.startswith(unused)}, views
+
+
+def _shapes(**tensors: Tensor) -> Rows:
+    for role, tensor in tensors.items():
+        yield role, f"{tensor.dtype} {tensor.layout} {coordinates(tensor.sizes)}"
+
+
+def _wrapped(heading: str, values: Mapping[str, object]) -> Rows:
+    text = " ".join(name if value == "" else f"{name}={value}" for name, value in values.items())
+    for n, line in enumerate(textwrap.wrap(text, _WIDTH, break_long_words=False, break_on_hyphens=False)):
+        yield heading * (n == 0), line
