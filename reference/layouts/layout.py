@@ -75,6 +75,8 @@ class Layout:
         if not self.axes or sum(len(axes_of(source)) for source in self.sources) != len(self.axes):
             raise SpecError("layout.digits", f"{self.address!r} must use each of its axes in one way")
         for source in self.sources:
+            if len({digit.mirrored for digit in self.digits if digit.source == source}) > 1:
+                raise SpecError("layout.digits", f"{source} is partly mirrored; give all its digits a minus, or none")
             reach: int | None = 1
             for digit in sorted((d for d in self.digits if d.source == source), key=_least_significant_first):
                 if digit.step != reach:

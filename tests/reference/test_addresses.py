@@ -142,6 +142,7 @@ def test_a_trillion_elements_can_be_queried_but_not_built():
         (lambda: Layout("headless", "b f%4"), "layout.digits"),
         (lambda: Layout("twice", "b f y yx"), "layout.digits"),
         (lambda: Layout("stranger", "b q"), "layout.digits"),
+        (lambda: Layout("half_mirrored", "b f -x/2 x%2"), "layout.digits"),
     ],
 )
 def test_nonsense_is_refused_under_its_rule(attempt, label):
