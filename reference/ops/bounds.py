@@ -1,5 +1,6 @@
 """How far a correct kernel may stray from the exact result. SPEC.md derives these bounds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -57,8 +58,7 @@ class Arithmetic:
 def finite_size(values: Array) -> Array:
     """Absolute values in float64, with 0 for infinities and NaN, whose effect does not depend on rounding."""
     size = np.abs(values, dtype=np.float64)
-    size[~np.isfinite(size)] = 0
-    return size
+    return np.where(np.isfinite(size), size, 0)
 
 
 def sum_radius(mass: Array, terms: int, operands: list[Array], arithmetic: Arithmetic) -> Array:
@@ -68,13 +68,21 @@ def sum_radius(mass: Array, terms: int, operands: list[Array], arithmetic: Arith
     """
     peak = max(float(operand.max()) for operand in operands)
     narrowing = 2 * (arithmetic.accumulator != "f32")
-    radius = arithmetic.growth(terms + 2 + narrowing) * mass
-    radius += arithmetic.tolerance * 2 * (terms + 1) * arithmetic.tiny * (1 + peak) * (mass > 0)
+    underflow = 2 * (terms + 1) * arithmetic.tiny * (1 + peak) * (mass > 0)
+    radius: Array = arithmetic.growth(terms + 2 + narrowing) * (mass + underflow) + arithmetic.tolerance * underflow
     if arithmetic.tolerance == 1 and all(np.array_equal(operand, np.rint(operand)) for operand in operands):
         radius[mass <= 1 / arithmetic.unit] = 0
     # Where a partial sum may overflow, the result depends on the order.
     radius[(mass > arithmetic.largest / 4) | (peak > arithmetic.largest)] = np.inf
     return radius
+
+
+def spread(function: Callable[[Array], Array], centre: Array, radius: Array) -> Array:
+    """How far a function that turns only at 0 strays within `radius` of `centre`. NaN if that leaves its domain."""
+    value, low, high = function(centre), centre - radius, centre + radius
+    others = (function(at) for at in (low, high, np.clip(0.0, low, high)))
+    gaps = [np.where((other == value) | np.isnan(other) & np.isnan(value), 0, abs(other - value)) for other in others]
+    return np.asarray(np.maximum.reduce(gaps))
 
 
 def activated(before: Expected, name: str, m: float, n: float, arithmetic: Arithmetic) -> Expected:
@@ -87,15 +95,10 @@ def activated(before: Expected, name: str, m: float, n: float, arithmetic: Arith
         radius = radius + arithmetic.tiny * (v != 0)
     value = activate(v, name, m, n)
     with np.errstate(all="ignore"):
-        # Over an interval, the extremes lie at its ends or at 0.
-        others = [activate(at, name, m, n) for at in (v - radius, v + radius, np.clip(0, v - radius, v + radius))]
-        gaps = [
-            np.where((other == value) | np.isnan(other) & np.isnan(value), 0, abs(other - value)) for other in others
-        ]
-        spread = radius if activation.turns_often else np.maximum.reduce(gaps)
-        size = finite_size(value) + spread + (activation.terms(v, m, n) if activation.terms else 0)
+        carried = radius if activation.turns_often else spread(lambda at: activate(at, name, m, n), v, radius)
+        size = finite_size(value) + carried + (activation.terms(v, m, n) if activation.terms else 0)
         own = arithmetic.growth(2 * activation.ulps) * size + arithmetic.least_normal if activation.ulps else 0
-        total = spread + own
+        total = carried + own
         # OpenCL's max and fmax disagree on NaN, and both are usual spellings.
         open_ended = ~np.isfinite(v) | ~np.isfinite(radius) | np.isnan(total)
         if activation.overflows:

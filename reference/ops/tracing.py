@@ -1,38 +1,32 @@
 """An error bound for any NumPy function, found by running it on arrays that keep account of their roundings."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ..dtypes import Array
-from .bounds import Arithmetic, Expected, finite_size
+from ..dtypes import DTYPES, Array
+from .bounds import Arithmetic, Expected, finite_size, spread
 
 _LEEWAY = 4
 """A kernel may use other algebra than the reference, such as a reciprocal for a division."""
 _TRIALS = 6
 
-# The size of the slope, given x and f(x), and the error that OpenCL allows in units in the last place.
-_SMOOTH: dict[str, tuple[Callable[[Array, Array], Array | float], float]] = {
-    "exp": (lambda x, y: y, 3),
-    "exp2": (lambda x, y: y, 3),
-    "expm1": (lambda x, y: y + 1, 3),
-    "log": (lambda x, y: 1 / x, 3),
-    "log2": (lambda x, y: 1.5 / x, 3),
-    "log1p": (lambda x, y: 1 / (1 + x), 2),
-    "sqrt": (lambda x, y: np.where(y == 0, 0, 0.5 / y), 3),
-    "square": (lambda x, y: 2 * x, 0.5),
-    "reciprocal": (lambda x, y: y * y, 2.5),
-    "tanh": (lambda x, y: 1 - y * y, 5),
-    "sin": (lambda x, y: 1, 4),
-    "cos": (lambda x, y: 1, 4),
+# The error that OpenCL allows, in units in the last place.
+_ULPS = {"exp": 3, "exp2": 3, "expm1": 3, "log": 3, "log2": 3, "log1p": 2, "sqrt": 3, "reciprocal": 2.5, "tanh": 5}
+_ULPS |= {"sin": 4, "cos": 4, "power": 16}
+_COMPARISONS = {"greater", "greater_equal", "less", "less_equal", "equal", "not_equal"}
+_CHOICES = {
+    *("negative", "absolute", "fabs", "positive", "maximum", "minimum", "fmax", "fmin"),
+    *("bitwise_and", "bitwise_or", "invert"),
 }
-_COMPARISONS = {"greater", "greater_equal", "less", "less_equal", "equal", "not_equal", "isnan", "isinf", "isfinite"}
 _MOVES = {
     *("broadcast_to", "concatenate", "copy", "expand_dims", "flip", "moveaxis", "pad", "ravel", "repeat", "reshape"),
     *("roll", "sliding_window_view", "squeeze", "stack", "swapaxes", "take", "take_along_axis", "tile", "transpose"),
 }
+_COPYING_PADS = ("constant", "edge", "reflect", "symmetric", "wrap")
 _PRODUCTS = {"matmul", "dot", "einsum", "tensordot"}
 
 
@@ -40,13 +34,28 @@ class _Untraceable(Exception):
     """The function does something that is not followed here."""
 
 
+@dataclass(frozen=True, eq=False)
 class Traced(NDArrayOperatorsMixin):
-    """An array whose error is at most `depth` roundings of `mass`. A `depth` of 0 is exact."""
+    """An array whose error is at most `slack`, and then `depth` roundings of `mass`."""
 
-    def __init__(self, value: Any, mass: Any, depth: float, moved: bool = False) -> None:
-        self.value, self.mass, self.depth = np.asarray(value), np.asarray(mass), depth
-        self.moved = moved
-        """Whether it holds nothing but the inputs' own bits."""
+    arithmetic: Arithmetic
+    value: Array
+    mass: Array
+    slack: Array
+    depth: float = 0
+    moved: bool = False
+    """Whether it holds nothing but the inputs' own bits."""
+
+    def error(self, more_roundings: float = 0) -> Array:
+        return self.slack + self.arithmetic.growth(_LEEWAY * (self.depth + more_roundings)) * self.most
+
+    @property
+    def most(self) -> Array:
+        return np.asarray(self.mass + self.slack)
+
+    @property
+    def ones(self) -> Array:
+        return np.ones(self.value.shape)
 
     def __array__(self, *_: Any, **__: Any) -> Array:
         raise _Untraceable
@@ -58,7 +67,7 @@ class Traced(NDArrayOperatorsMixin):
         return len(self.value)
 
     def __getitem__(self, index: Any) -> "Traced":
-        return Traced(self.value[index], self.mass[index], self.depth, self.moved)
+        return replace(self, value=self.value[index], mass=self.mass[index], slack=self.slack[index])
 
     def __getattr__(self, name: str) -> Any:
         if name in ("shape", "ndim", "size", "dtype"):
@@ -76,64 +85,98 @@ class Traced(NDArrayOperatorsMixin):
             raise _Untraceable
         if ufunc.__name__ in _PRODUCTS:
             return self.__array_function__(ufunc, (), inputs, {})
-        a, b, name = _traced(inputs[0]), _traced(inputs[-1]), ufunc.__name__
-        value, depth = ufunc(*_each(inputs, "value")), a.depth + b.depth + 1
-        if name in _COMPARISONS:
+        a, b, name = self._operand(inputs[0]), self._operand(inputs[-1]), ufunc.__name__
+        value, depth = ufunc(*_each(inputs, "value")), a.depth + b.depth
+        if name in ("isnan", "isinf", "isfinite"):
             return value
-        if name in ("negative", "absolute", "fabs", "positive", "maximum", "minimum", "fmax", "fmin"):
-            return Traced(value, np.maximum(a.mass, b.mass), max(a.depth, b.depth))
+        if name in _COMPARISONS:
+            reach = a.error() + b.error()
+            doubt = (reach > 0) & (abs(a.value - b.value) <= reach)
+            return Traced(self.arithmetic, value, np.ones(value.shape), 1.0 * doubt) if doubt.any() else value
+        if name in _CHOICES:
+            mass, slack = np.maximum(a.mass, b.mass), np.maximum(a.slack, b.slack)
+            return Traced(self.arithmetic, value, mass, slack, max(a.depth, b.depth))
         if name in ("add", "subtract"):
-            return Traced(value, a.mass + b.mass, depth)
+            return self._rounded(value, a.mass + b.mass, a.slack + b.slack, depth, 1)
         if name == "multiply":
-            return Traced(value, a.mass * b.mass, depth)
+            return self._rounded(value, a.mass * b.mass, a.slack * b.most + a.mass * b.slack, depth, 1)
         if name == "divide":
-            return Traced(value, (a.mass + abs(value) * b.mass) / abs(b.value), depth + 4)
-        if name == "power" and not isinstance(inputs[1], Traced):
-            return Traced(value, abs(b.value * a.value ** (b.value - 1.0)) * a.mass + abs(value), a.depth + 32)
-        if name not in _SMOOTH:
-            raise _Untraceable
-        slope, ulps = _SMOOTH[name]
-        return Traced(value, np.abs(slope(a.value, value)) * a.mass + abs(value), a.depth + 2 * ulps)
+            return replace(a * b._through(np.reciprocal, "reciprocal"), value=value)
+        constant_power = name == "power" and not isinstance(inputs[1], Traced)
+        if name == "square" or (constant_power and np.array_equal(inputs[1], 2)):
+            return a * a
+        if constant_power:
+            return a._through(lambda x: x ** inputs[1], name)
+        if name in _ULPS and len(inputs) == 1:
+            return a._through(ufunc, name)
+        raise _Untraceable
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Mapping[str, Any]) -> Any:
         name, parts = function.__name__, [part for part in _flat(arguments) if isinstance(part, Traced)]
-        if name == "var" and len(arguments) == 1 and "ddof" not in options:
-            centred = arguments[0] - np.mean(arguments[0], options.get("axis"), keepdims=True)
-            return np.mean(centred * centred, **options)
+        if name == "var" and len(arguments) <= 2 and "ddof" not in options:
+            centred = arguments[0] - np.mean(*arguments, **{**options, "keepdims": True})
+            return np.mean(centred * centred, *arguments[1:], **options)
         if name == "clip" and len(arguments) == 3:
             return np.minimum(np.maximum(arguments[0], arguments[1]), arguments[2])
-        value, depth = function(*_each(arguments, "value"), **options), max(part.depth for part in parts)
         if name == "where":
-            return Traced(value, np.where(arguments[0], *(_traced(side).mass for side in arguments[1:])), depth)
+            return self._where(*map(self._operand, arguments))
+        if name == "pad" and (arguments[2:] or [options.get("mode", "constant")])[0] not in _COPYING_PADS:
+            raise _Untraceable
+
+        # A filler such as the -inf around a pooling window is exact, so it has no mass.
+        unfilled = {key: option for key, option in options.items() if key not in ("constant_values", "initial")}
+
+        def applied(field: str, to: Any = function) -> Array:
+            return np.asarray(abs(to(*_each(arguments, field), **unfilled)))
+
+        value, depth = function(*_each(arguments, "value"), **options), max(part.depth for part in parts)
         if name in _MOVES:
-            # A filler such as the -inf around a pooling window is exact, so it has no mass.
-            plain = {key: option for key, option in options.items() if key != "constant_values"}
-            return Traced(value, abs(function(*_each(arguments, "mass"), **plain)), depth, all(p.moved for p in parts))
+            mass = np.maximum(applied("mass"), finite_size(value))
+            moved = all(part.moved for part in parts)
+            return Traced(self.arithmetic, value, mass, applied("most") - applied("mass"), depth, moved)
         if name in ("max", "min", "amax", "amin"):
-            return Traced(value, np.max(*_each(arguments, "mass"), **options), depth)
-        if name in ("sum", "mean", "cumsum"):
-            terms = parts[0].size if name == "cumsum" else parts[0].size // np.size(value)
-            return Traced(value, function(*_each(arguments, "mass"), **options), depth + terms + 5 * (name == "mean"))
+            return Traced(self.arithmetic, value, applied("mass", np.max), applied("slack", np.max), depth)
+        if name in ("sum", "mean", "cumsum") and "initial" not in options:
+            terms = parts[0].size // np.size(value) + 5 if name == "mean" else applied("ones").max()
+            return self._rounded(value, applied("mass"), applied("slack"), depth, terms)
         if name in _PRODUCTS and len(parts) == sum(isinstance(item, Traced | np.ndarray) for item in arguments):
-            terms = float(np.max(function(*_each(arguments, "ones"), **options)))
-            depth = sum(part.depth + 1 for part in parts) + terms
-            return Traced(value, function(*_each(arguments, "mass"), **options), depth)
+            mass, roundings = applied("mass"), applied("ones").max() + len(parts)
+            return self._rounded(value, mass, applied("most") - mass, sum(part.depth for part in parts), roundings)
         raise _Untraceable
 
-    @property
-    def ones(self) -> Array:
-        return np.ones(self.value.shape)
+    def _operand(self, operand: Any) -> "Traced":
+        if isinstance(operand, Traced):
+            return operand
+        constant = np.asarray(operand, np.float64)
+        return _given(constant, finite_size(constant), self.arithmetic)
+
+    def _rounded(self, value: Array, mass: Array, slack: Array, depth: float, roundings: float) -> "Traced":
+        """The result of so many more roundings. Each may underflow, and one that may overflow has no bound."""
+        slack = np.where(mass <= self.arithmetic.largest / 4, slack + 2 * roundings * self.arithmetic.tiny, np.inf)
+        return Traced(self.arithmetic, value, mass, slack, depth + float(roundings))
+
+    def _through(self, function: Callable[[Array], Array], name: str) -> "Traced":
+        """A function that is not linear turns the error so far into slack. A kernel may rescale its argument."""
+        value, reach = function(self.value), self.error(1)
+        within_domain = (lambda x: np.sqrt(np.maximum(x, 0))) if name == "sqrt" else function
+        slack = reach if name in ("sin", "cos") else spread(within_domain, self.value, reach)
+        return self._rounded(value, abs(value), np.where(np.isfinite(reach), slack, np.inf), 0, 2 * _ULPS[name])
+
+    def _where(self, condition: "Traced", a: "Traced", b: "Traced") -> "Traced":
+        """Where the condition is in doubt, either side will do."""
+        value, mass, slack = (np.where(condition.value, *_each((a, b), field)) for field in ("value", "mass", "slack"))
+        either = abs(a.value - b.value) + a.error() + b.error()
+        slack = np.where(condition.error() >= np.maximum(abs(condition.value), 1e-300), either, slack)
+        return Traced(self.arithmetic, value, mass, slack, max(a.depth, b.depth))
 
 
-def _traced(operand: Any) -> Traced:
-    if isinstance(operand, Traced):
-        return operand
-    constant = np.asarray(operand, np.float64)
-    return Traced(
-        constant,
-        finite_size(np.atleast_1d(constant)).reshape(constant.shape),
-        float(np.any(constant != constant.astype(np.float32))),
-    )
+def _given(value: Array, mass: Array, arithmetic: Arithmetic) -> Traced:
+    """An input or a constant, which is exact unless the accumulator cannot hold it or the device flushes it."""
+    flushed = arithmetic.flushes & (mass > 0) & (mass < arithmetic.least_normal)
+    given = Traced(arithmetic, value, mass, arithmetic.tiny * flushed)
+    if np.array_equal(value, value.astype(DTYPES[arithmetic.accumulator]), equal_nan=True):
+        return given
+    return given._rounded(value, mass, given.slack, 0, 1)
 
 
 def _flat(arguments: Any) -> list[Any]:
@@ -148,41 +191,53 @@ def _each(arguments: Any, field: str) -> Any:
 
 def expected_of(function: Callable[..., Any], inputs: Mapping[str, Array], arithmetic: Arithmetic) -> Expected:
     """The function's result on the named inputs, with a bound. Integer inputs are taken as exact."""
-    floats = {name: x.astype(np.float64) for name, x in inputs.items() if x.dtype.kind == "f"}
-    whole = {name: x.astype(np.int64) for name, x in inputs.items() if name not in floats}
     with np.errstate(all="ignore"):
+        floats = {name: x.astype(np.float64) for name, x in inputs.items() if x.dtype.kind == "f"}
+        whole = {name: x.astype(np.int64) for name, x in inputs.items() if name not in floats}
         value = np.asarray(function(**{name: x.copy() for name, x in (floats | whole).items()}))
+        traced = {name: replace(_given(x, abs(x), arithmetic), moved=True) for name, x in floats.items()}
         try:
-            result = function(**{name: Traced(x, abs(x), 0, moved=True) for name, x in floats.items()}, **whole)
+            result = function(**traced, **whole)
         except Exception:  # The function has just run on plain arrays, so it is the tracing that fell short.
             result = None
         if not isinstance(result, Traced):
             if value.dtype.kind != "f":
                 return Expected(value, np.zeros(value.shape))
-            result = _estimate(lambda **changed: function(**changed, **whole), floats, value, inputs)
-        if result.moved:
-            return Expected(value)
-        # Anything that is computed may underflow; what is only compared and chosen may be flushed.
-        underflow = arithmetic.least_normal * (result.depth + 1) if result.depth or arithmetic.flushes else 0
-        radius = arithmetic.growth(_LEEWAY * result.depth) * result.mass + underflow
-    # NumPy and OpenCL need not agree on what an infinity or a NaN leads to, nor on where a step overflows.
-    return Expected(value, np.where((result.mass <= arithmetic.largest / 4) & np.isfinite(value), radius, np.inf))
+            radius = _estimate(lambda **changed: function(**changed, **whole), floats, value, inputs, arithmetic)
+        elif result.moved:
+            # The way through float64 would quieten a signalling NaN.
+            return Expected(np.asarray(function(**{name: inputs[name] for name in floats}, **whole)))
+        else:
+            radius = result.error()
+    # NumPy and OpenCL need not agree on what an infinity or a NaN leads to.
+    return Expected(value, np.where(np.isfinite(radius) & np.isfinite(value), radius, np.inf))
 
 
 def _estimate(
-    function: Callable[..., Any], floats: Mapping[str, Array], value: Array, inputs: Mapping[str, Array]
-) -> Traced:
-    """For a function that cannot be traced: see how far it moves when the inputs are jogged."""
+    function: Callable[..., Any],
+    floats: Mapping[str, Array],
+    value: Array,
+    inputs: Mapping[str, Array],
+    arithmetic: Arithmetic,
+) -> Array:
+    """The radius for a function that cannot be traced: see how far it moves when the inputs are jogged."""
     random, step = np.random.default_rng(0), 2.0**-20
-    terms = max(max(*x.shape, x.size // value.size) for x in inputs.values())
-    slope = np.zeros(value.shape)
-    for _ in range(_TRIALS):
-        jogged = function(**{name: x * (1 + step * random.uniform(-1, 1, x.shape)) for name, x in floats.items()})
-        slope = np.maximum(slope, abs(jogged - value) / step)
+
+    def change_when_jogging(share: float) -> Array:
+        jogs = {name: random.uniform(-1, 1, x.shape) * (random.random(x.shape) < share) for name, x in floats.items()}
+        return np.asarray(abs(function(**{name: x * (1 + step * jogs[name]) for name, x in floats.items()}) - value))
+
+    slope = np.maximum.reduce([change_when_jogging(1) for _ in range(_TRIALS)]) / step
+    # An output that feels a jog of one input in n is taken to sum up to 4n of them.
+    most = max(n for x in inputs.values() for n in (*x.shape, x.size // value.size))
+    terms = np.full(value.shape, min(4, most) if floats else most)
+    for n in 4 ** np.arange(1, int(np.log2(most + 1) / 2) + 1):
+        terms[change_when_jogging(1 / n) != 0] = min(4 * n, most)
     if not all(np.isfinite(x).all() for x in floats.values()):
         # What an output depends on shows when every value that is not finite becomes a NaN, or a number.
         for stand_in in (np.nan, 1e30, -1e30):
             other = function(**{name: np.where(np.isfinite(x), x, stand_in) for name, x in floats.items()})
-            slope[other != value] = np.inf
+            slope = np.where(other == value, slope, np.inf)
     # The function's own constants may cancel, as in 1 + tanh(x), where no jog shows it; hence the 1.
-    return Traced(value, abs(value) + np.sqrt(terms) * slope + 1, terms + 16)
+    mass = abs(value) + np.sqrt(terms) * slope + 1
+    return np.where(mass <= arithmetic.largest / 4, arithmetic.growth(_LEEWAY) * (terms + 16) * mass, np.inf)
