@@ -90,7 +90,8 @@ class Addressing:
     def _region(self, source: str, position: int) -> Region:
         if 0 <= position < self.sizes[source]:
             return Region.DATA
-        return Region.PADDING if position < self.sizes[source] + self.upper[source] else Region.TAIL
+        padded = -self.lower[source] <= position < self.sizes[source] + self.upper[source]
+        return Region.PADDING if padded else Region.TAIL
 
     def offsets(self) -> Array:
         grids = np.ix_(*(np.arange(size) for size in self._axis_sizes.values()))
@@ -138,7 +139,7 @@ class Addressing:
         return array.reshape(tuple(self._axis_sizes.values()))
 
     def regions(self) -> Array:
-        if not self._is_transposition:
+        if self._has_odd_column:
             regions = np.full(self.span, Region.TAIL, np.uint8)
             regions[self.offsets()] = Region.DATA
             return regions

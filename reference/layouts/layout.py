@@ -107,9 +107,10 @@ class Layout:
 
     @cached_property
     def padded_axes(self) -> tuple[str, ...]:
-        if self.padded is not None:
-            return tuple(self.padded.split())
-        return self.axes if self.kind == "data" and self.sources == self.axes else ()
+        """Never a mirrored axis, whose lower padding would lie on its upper side."""
+        default = self.axes if self.kind == "data" and self.sources == self.axes else ()
+        mirrored = {digit.source for digit in self.digits if digit.mirrored}
+        return tuple(axis for axis in (default if self.padded is None else self.padded.split()) if axis not in mirrored)
 
     @cached_property
     def multiples(self) -> dict[str, int]:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pitchspec.reference import Layout, SpecError, Tensor, add_layout, equivalent_names
+from pitchspec.reference import Layout, Region, SpecError, Tensor, add_layout, equivalent_names
 from pitchspec.reference.layouts.catalogue import CATALOGUE
 from pitchspec.reference.layouts.names import COMMON_NAMES, find_layout
 
@@ -78,3 +78,14 @@ def test_a_layout_is_added_by_one_declaration():
     assert Tensor("column_pairs", {"y": 2, "x": 3}).offsets().ravel().tolist() == [0, 1, 4, 2, 3, 6]
     with pytest.raises(SpecError, match="taken"):
         add_layout(Layout("bfyx", "x y f b"))
+
+
+@pytest.mark.rule("layout.regions", "layout.padding")
+def test_a_mirrored_axis_has_a_tail_but_no_padding():
+    add_layout(Layout("mirrored_pairs", "b f -x/2 -x%2"))
+    tensor = Tensor("mirrored_pairs", {"x": 3}, lower={"f": 1})
+    assert tensor.offsets().ravel().tolist() == [6, 5, 4]
+    regions = [Region.PADDING] * 4 + [Region.DATA] * 3 + [Region.TAIL]
+    assert tensor.regions().tolist() == [tensor.locate(offset)[0] for offset in range(8)] == regions
+    with pytest.raises(SpecError, match=r"layout\.padding"):
+        Tensor("mirrored_pairs", {"x": 3}, lower={"x": 1})
