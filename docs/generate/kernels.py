@@ -1,33 +1,18 @@
 """The tables and examples of SPEC.md that come from the host rules."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
+from tables import answer, both, numbers, table
 
-from pitchspec.reference import SpecError, Tensor, activate, convolution, index_select
+from pitchspec.reference import Tensor, activate, convolution, index_select
 from pitchspec.reference.ops.convolution import cldnn_output_extent
 from pitchspec.reference.selection import Convolution, Hardware, IndexSelect, Sse42, parse_descriptor, select
 from pitchspec.reference.selection.grids import block_1x1
 from pitchspec.reference.selection.kernels import KERNELS
 
 HARDWARE = Hardware(compute_units=24)
-
-
-def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [head, ["---"] * len(head), *rows])
-
-
-def _numbers(values: ArrayLike) -> str:
-    return " ".join(f"{value:.3g}" for value in np.ravel(values))
-
-
-def _answer(function: Callable[[], object]) -> str:
-    try:
-        return str(function())
-    except SpecError as refusal:
-        return f"refused (`{refusal.label}`)"
 
 
 def _pointwise(shape: tuple[int, int, int, int], filters: int) -> Convolution:
@@ -45,14 +30,14 @@ def abilities() -> str:
         *declared, sub_groups = kernel.abilities
         needs = "sub-groups" if sub_groups else "nothing"
         rows.append((f"`{kernel.name}`", kernel.rank or "fallback", *map(", ".join, declared), needs))
-    return _table(("kernel", "rank", "types", "layouts", "flags", "needs"), rows)
+    return table(("kernel", "rank", "types", "layouts", "flags", "needs"), rows)
 
 
 def selection_example() -> str:
     found = select(_pointwise((1, 64, 14, 14), 128), HARDWARE)
     chosen = f"chosen: global size {found.global_size}, local size {found.local_size}, `{found.weights_layout}`"
     rows = [(f"`{name}`", outcome) for name, outcome in {found.kernel: chosen, **found.passed_over}.items()]
-    return _table(("kernel", "for 128 filters of 1×1 on f32 bfyx (1, 64, 14, 14)"), rows)
+    return table(("kernel", "for 128 filters of 1×1 on f32 bfyx (1, 64, 14, 14)"), rows)
 
 
 def merge_example() -> str:
@@ -62,7 +47,7 @@ def merge_example() -> str:
         problem = replace(_pointwise((1, depth, 5, 5), 32), input=source, groups=groups)
         found = select(problem, HARDWARE)
         rows.append((groups, source.shape, problem.output.shape, found.launches, found.global_size))
-    return _table(("groups", "input", "output", "launches", "global size"), rows)
+    return table(("groups", "input", "output", "launches", "global size"), rows)
 
 
 def block_example() -> str:
@@ -71,7 +56,7 @@ def block_example() -> str:
         block = block_1x1(side, side, features, 1, HARDWARE.compute_units)
         found = select(_pointwise((1, 2, side, side), features), HARDWARE)
         rows.append(((1, features, side, side), tuple(block), f"`{block.weights_layout}`", found.global_size))
-    return _table((f"output, on {HARDWARE.compute_units} compute units", "block", "weights", "global size"), rows)
+    return table((f"output, on {HARDWARE.compute_units} compute units", "block", "weights", "global size"), rows)
 
 
 def index_select_example() -> str:
@@ -86,14 +71,14 @@ def index_select_example() -> str:
         found = select(problem, HARDWARE)
         constants = ", ".join(f"`{name}={value}`" for name, value in found.constants.items())
         rows.append((title, found.global_size, constants))
-    return _table((f"on {data.shape}", "global size", "constants"), rows)
+    return table((f"on {data.shape}", "global size", "constants"), rows)
 
 
 def sse42_example() -> str:
     text, threads = "mb1ic16ih3oc8kh3ph1", 2
     calls = list(Sse42(parse_descriptor(text).problem()).schedule(threads))
     rows = [["none" if field is None else field for field in call] for call in calls]
-    return f"The calls for `{text}` with a bias, on {threads} threads:\n\n{_table(calls[0]._fields, rows)}"
+    return f"The calls for `{text}` with a bias, on {threads} threads:\n\n{table(calls[0]._fields, rows)}"
 
 
 def descriptor_example() -> str:
@@ -103,7 +88,7 @@ def descriptor_example() -> str:
         problem = descriptor.problem()
         shapes = problem.input_shape, problem.weights_shape, problem.output_shape
         rows.append((f"`{text}`", *shapes, problem.padding, f"`{descriptor}`"))
-    return _table(("text", "input", "weights", "output", "padding", "printed"), rows)
+    return table(("text", "input", "weights", "output", "padding", "printed"), rows)
 
 
 def _blocked_errata() -> list[tuple[str, ...]]:
@@ -116,13 +101,13 @@ def _blocked_errata() -> list[tuple[str, ...]]:
             "The 1×1 kernel mishandles an odd number of input features.",
             "Input (1, 3, 1, 7) and 64 filters, all ones: any output",
             "2",
-            _numbers(np.unique(odd)),
+            numbers(np.unique(odd)),
         ),
         (
             "It declares a bias per output, but reads one per feature.",
             "Zero input (1, 2, 1, 7), bias (1, 64, 1, 7) counting from 0: feature 1",
             "1 1 1 1 1 1 1",
-            _numbers(biased[0, 1]),
+            numbers(biased[0, 1]),
         ),
         (
             "With blocks 7 wide, its eighth lane loads an unused element.",
@@ -134,7 +119,7 @@ def _blocked_errata() -> list[tuple[str, ...]]:
             "It reads on past the input when the output is larger.",
             "Input (1, 2, 1, 6) counting from 1, output (1, 64, 1, 7), each filter (1, 0): any row",
             "1 2 3 4 5 6 7",
-            _numbers(wide[0, 0]),
+            numbers(wide[0, 0]),
         ),
     ]
 
@@ -147,38 +132,38 @@ def _index_select_errata() -> list[tuple[str, ...]]:
             "A gather of u8 moves 4-byte elements, the type of its indices.",
             "u8 1 2 3 4 along x, indices 3 2 1 0",
             "reads and writes out of bounds",
-            _numbers(index_select([[[[1, 2, 3, 4]]]], [3, 2, 1, 0], "x")),
+            numbers(index_select([[[[1, 2, 3, 4]]]], [3, 2, 1, 0], "x")),
         ),
         (
             "A gather along several axes passes validation.",
             "Axes y and x, one index",
             "the host crashes",
-            _answer(lambda: select(several, HARDWARE)),
+            answer(lambda: select(several, HARDWARE)),
         ),
         (
             "The list of axes is not checked. An empty one leaves the output unwritten.",
             "Reverse (1, 1, 2, 3), counting from 0, along x and x",
             "2 1 0 5 4 3: one flip",
-            _answer(lambda: select(IndexSelect(data, data, ("x", "x")), HARDWARE)),
+            answer(lambda: select(IndexSelect(data, data, ("x", "x")), HARDWARE)),
         ),
         (
             "Index values are not checked, and −1 does not wrap round.",
             "Gather from (1, 1, 2, 3), counting from 0, along x at index 3",
             "3, then a read past the buffer",
-            _answer(lambda: index_select(np.arange(data.count).reshape(data.shape), [3], "x")),
+            answer(lambda: index_select(np.arange(data.count).reshape(data.shape), [3], "x")),
         ),
     ]
 
 
 def _other_cldnn_errata() -> list[tuple[str, ...]]:
     mixed = IndexSelect(Tensor("byxf", (1, 2, 2, 3)), Tensor("bfyx", (1, 2, 2, 3)), ("x",), _indices(3))
-    plain = _answer(lambda: convolution(np.ones((1, 1, 2)), np.ones((1, 1, 3)), stride=(2,)))
+    plain = answer(lambda: convolution(np.ones((1, 1, 2)), np.ones((1, 1, 3)), stride=(2,)))
     return [
         (
             "`ACTIVATION` does not parenthesise its argument, and its elu ends in a semicolon.",
             "square of `1+2`",
             "5",
-            _numbers(activate(1 + 2, "square")),
+            numbers(activate(1 + 2, "square")),
         ),
         (
             "A window larger than the padded input still gives an output. clDNN means this.",
@@ -190,14 +175,9 @@ def _other_cldnn_errata() -> list[tuple[str, ...]]:
             "One input in a declared layout satisfies the match for all.",
             "Gather from byxf with bfyx indices and output",
             f"`{select(mixed, HARDWARE, upstream=True).kernel}` is chosen",
-            _answer(lambda: select(mixed, HARDWARE)),
+            answer(lambda: select(mixed, HARDWARE)),
         ),
     ]
-
-
-def _both(answer: Callable[[bool], object]) -> tuple[str, str]:
-    """Upstream's answer, and the right one."""
-    return _answer(lambda: answer(True)), _answer(lambda: answer(False))
 
 
 def _onednn_errata() -> list[tuple[str, ...]]:
@@ -208,17 +188,17 @@ def _onednn_errata() -> list[tuple[str, ...]]:
         (
             "With groups of 3 input channels, the SSE4.2 convolution reads group 0 for every group.",
             "`g2mb1ic6ih1oc16kh1`, `nchw` source counting from 1, weights all 1: outputs 0 and 8",
-            *_both(lambda upstream: _numbers(grouped.execute(*buffers, upstream=upstream)[::8])),
+            *both(lambda upstream: numbers(grouped.execute(*buffers, upstream=upstream)[::8])),
         ),
         (
             "benchdnn drops a padding when the output size is left out.",
             f"`{padded}`",
-            *_both(lambda upstream: f"`{parse_descriptor(padded, upstream=upstream)}`"),
+            *both(lambda upstream: f"`{parse_descriptor(padded, upstream=upstream)}`"),
         ),
         (
             "benchdnn accepts impossible problems.",
             f"`{impossible}`",
-            *_both(lambda upstream: f"`{parse_descriptor(impossible, upstream=upstream)}`"),
+            *both(lambda upstream: f"`{parse_descriptor(impossible, upstream=upstream)}`"),
         ),
     ]
 
@@ -239,7 +219,7 @@ def errata() -> str:
     )
     rows = [*_blocked_errata(), *_index_select_errata(), *_other_cldnn_errata(), *_onednn_errata()]
     numbered = ((f"K{number}", *row) for number, row in enumerate([*rows, custom_layers, printer], 1))
-    return _table(("erratum", "defect", "reproducer", "upstream", "right"), numbered)
+    return table(("erratum", "defect", "reproducer", "upstream", "right"), numbered)
 
 
 BLOCKS: dict[str, Callable[[], str]] = {

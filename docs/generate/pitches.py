@@ -1,25 +1,14 @@
 """The tables and examples of SPEC.md that come from the pitch rules."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
+from tables import answer, both, named, numbers, table
 
-from pitchspec.reference import (
-    ApiLayout,
-    HostTensor,
-    SpecError,
-    Tensor,
-    merge,
-    merged,
-    merges_bytewise,
-    reinterpretable,
-)
+from pitchspec.harness.report.picture import coordinates
+from pitchspec.reference import ApiLayout, HostTensor, Tensor, merge, merged, merges_bytewise, reinterpretable
 from pitchspec.reference.ops.winograd import transform_output, weights_tensor
 from pitchspec.reference.pitches.formats import FORMATS, Format
-
-Query = Callable[[bool], object]
-"""A question that can be put to upstream (True) or to the specification (False)."""
 
 _FAULTS = {
     "L1": "Building three layouts stores a fifth pitch",
@@ -50,37 +39,8 @@ _FAULTS = {
 }
 
 
-def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [head, ["---"] * len(head), *rows])
-
-
-def _numbers(values: ArrayLike) -> str:
-    return " ".join(f"{value:g}" for value in np.ravel(values))
-
-
-def _by_axis(numbers: Mapping[str, int]) -> str:
-    return " ".join(f"{axis}={number}" for axis, number in numbers.items())
-
-
-def _answer(query: Query, upstream: bool = False) -> str:
-    try:
-        return str(query(upstream))
-    except SpecError as refusal:
-        return f"refused (`{refusal.label}`)"
-
-
-def _both(query: Query) -> tuple[str, str]:
-    return _answer(query, True), _answer(query, False)
-
-
-def _named(tensor: Tensor) -> str:
-    sides = {"lower": tensor.lower, "upper": tensor.upper}
-    pads = (f", {side} {axis}={n}" for side, numbers in sides.items() for axis, n in numbers.items() if n)
-    return f"`{tensor.layout}` {tensor.shape}{''.join(pads)}"
-
-
 def _summary(host: HostTensor) -> str:
-    return f"`{host.layout}` {host.shape}, pitches {_by_axis(host.pitches)}, first {host.first}, span {host.span}"
+    return f"`{host.layout}` {host.shape}, pitches {coordinates(host.pitches)}, first {host.first}, span {host.span}"
 
 
 def _rounding(entry: Format) -> str:
@@ -100,45 +60,45 @@ def _format_row(entry: Format) -> Sequence[str]:
 
 def formats() -> str:
     head = "format", "pitch order", "rounding in the linear size", "as data", "as weights"
-    return _table(head, map(_format_row, FORMATS.values()))
+    return table(head, map(_format_row, FORMATS.values()))
 
 
 def host_example() -> str:
     shape = 2, 3, 2, 5
     tensors = [Tensor("bfyx", shape, {"x": 1}, {"y": 2}), Tensor("b_fs_yx_fsv4", shape), Tensor("bf8_xy16", shape)]
     hosts = ((tensor, tensor.host()) for tensor in tensors)
-    rows = ((_named(t), _by_axis(h.pitches), _by_axis(h.upper), h.first, h.span) for t, h in hosts)
-    return _table(("tensor", "pitches", "upper padding", "first", "span"), rows)
+    rows = ((named(t), coordinates(h.pitches), coordinates(h.upper), h.first, h.span) for t, h in hosts)
+    return table(("tensor", "pitches", "upper padding", "first", "span"), rows)
 
 
 def transform_example() -> str:
     def row(tensor: Tensor, layout: str) -> Sequence[str]:
-        return _named(tensor), f"`{layout}`", _answer(lambda _: tensor.transform(layout).shape)
+        return named(tensor), f"`{layout}`", answer(lambda: tensor.transform(layout).shape)
 
     data, filters = Tensor("bfyx", (2, 3, 4, 5), {"x": 1}), Tensor("oiyx", (8, 2, 3, 3))
     cases = [(data, "byxf"), (data, "fb"), (data, "brfyx"), (Tensor("bf", (2, 6)), "yxfb")]
-    return _table(("from", "to", "shape"), (row(*case) for case in [*cases, (filters, "winograd_2x3_s1_weights")]))
+    return table(("from", "to", "shape"), (row(*case) for case in [*cases, (filters, "winograd_2x3_s1_weights")]))
 
 
 def flatten_example() -> str:
     def row(tensor: Tensor) -> Sequence[str]:
-        return _named(tensor), _numbers(tensor.offsets()[0]), _answer(lambda _: _summary(tensor.flatten()))
+        return named(tensor), numbers(tensor.offsets()[0]), answer(lambda: _summary(tensor.flatten()))
 
     shape = 2, 2, 1, 2
     tensors = [Tensor("bfyx", shape, {"f": 1}), Tensor("bfyx", shape, {"x": 1}), Tensor("fyxb", shape)]
-    return _table(("tensor", "addresses at b=0", "flattened"), map(row, [*tensors, Tensor("byxf", shape)]))
+    return table(("tensor", "addresses at b=0", "flattened"), map(row, [*tensors, Tensor("byxf", shape)]))
 
 
 def api_example() -> str:
     api = ApiLayout("bfyx", {"b": 2, "f": 4, "y": 2, "x": 3}, lower={"x": 1}, dtype="f16")
     rows = [
-        ("`pitches()`", _by_axis(api.pitches())),
+        ("`pitches()`", coordinates(api.pitches())),
         ("`offset(f=1, x=-1)`", api.offset(f=1, x=-1)),
         ("`linear_size()`, `bytes()`", f"{api.linear_size()}, {api.bytes()}"),
         ("`to_data(split=2)`", _summary(api.to_data(split=2))),
         ("`to_data(view_offset={'f': 1})`", _summary(api.to_data(view_offset={"f": 1}))),
     ]
-    return _table((f"`{api}`", "answer"), rows)
+    return table((f"`{api}`", "answer"), rows)
 
 
 def reinterpret_example() -> str:
@@ -148,32 +108,32 @@ def reinterpret_example() -> str:
         (Tensor("bfyx", (1, 3, 1, 1), upper={"f": 5}), Tensor("nChw8c", (1, 3, 1, 1))),
         (Tensor("bfyx", (1, 3, 1, 1)), Tensor("nChw8c", (1, 3, 1, 1))),
     ]
-    return _table(("a", "b", "reinterpretable"), ((_named(a), _named(b), reinterpretable(a, b)) for a, b in pairs))
+    return table(("a", "b", "reinterpretable"), ((named(a), named(b), reinterpretable(a, b)) for a, b in pairs))
 
 
 def merge_example() -> str:
     def row(part: Tensor) -> Sequence[object]:
         buffers = [part.pack([[1, 2]]), part.pack([[3, 4]])]
         return (
-            _named(part),
-            " and ".join(map(_numbers, buffers)),
-            _numbers(merge(buffers, part)),
+            named(part),
+            " and ".join(map(numbers, buffers)),
+            numbers(merge(buffers, part)),
             merges_bytewise(part, 2),
         )
 
     parts = (Tensor(layout, (1, 2)) for layout in ("oi", "io", "os_i_osv2"))
-    return _table(("part", "buffers", "merged", "bytewise"), map(row, parts))
+    return table(("part", "buffers", "merged", "bytewise"), map(row, parts))
 
 
 def _host_errata() -> Iterable[Sequence[object]]:
     def host(layout: str, shape: Sequence[int]) -> tuple[str, str]:
-        return _both(lambda u: Tensor(layout, shape).host(u).span)
+        return both(lambda u: Tensor(layout, shape).host(u).span)
 
     def transformed(source: str, shape: Sequence[int], target: str) -> tuple[str, str]:
-        return _both(lambda u: Tensor(source, shape).transform(target, u).shape)
+        return both(lambda u: Tensor(source, shape).transform(target, u).shape)
 
     def flattened(tensor: Tensor) -> Sequence[str]:
-        return f"flatten {_named(tensor)}", *_both(lambda u: _summary(tensor.flatten(u)))
+        return f"flatten {named(tensor)}", *both(lambda u: _summary(tensor.flatten(u)))
 
     local = Tensor("bf_lyx_yx", {"i": 2, "lx": 3})
     yield "L1", "`byxf_af32`, `byx8_f4` or `fs_bs_yx_bsv4_fsv32`, any shape", "writes past a heap block", "four pitches"
@@ -182,7 +142,7 @@ def _host_errata() -> Iterable[Sequence[object]]:
     yield "L4", "`bf` (2, 6) to `bfyx`", *transformed("bf", (2, 6), "bfyx")
     shape = 2, 3, 6, 7, 4, 5
     yield "L5", f"`bf_lyx_yx` {shape} to itself", *transformed("bf_lyx_yx", shape, "bf_lyx_yx")
-    yield "L6", f"pitch of i in {_named(local)}", *_both(lambda u: local.host(u).pitches["i"])
+    yield "L6", f"pitch of i in {named(local)}", *both(lambda u: local.host(u).pitches["i"])
     yield "L7", "`brfyx` to itself", *transformed("brfyx", (1, 2, 3, 4, 5), "brfyx")
     yield "L8", *flattened(Tensor("bfyx", (1, 2, 1, 2), {"f": 1}))
     yield "L9", *flattened(Tensor("bfyx", (1, 1, 2, 2), upper={"y": 1}))
@@ -190,28 +150,28 @@ def _host_errata() -> Iterable[Sequence[object]]:
 
 def _api_errata() -> Iterable[Sequence[object]]:
     def converted(format: str, **size: int) -> Sequence[str]:
-        return f"span of `{format}` {_by_axis(size)}", *_both(
+        return f"span of `{format}` {coordinates(size)}", *both(
             lambda u: ApiLayout(format, size).to_data(upstream=u).span
         )
 
     def compared(a: str, b: str, /, **size: int) -> Sequence[str]:
-        verdicts = _both(lambda u: reinterpretable(ApiLayout(a, size), ApiLayout(b, size), u))
-        return f"`{a}` and `{b}`, {_by_axis(size)}", *verdicts
+        verdicts = both(lambda u: reinterpretable(ApiLayout(a, size), ApiLayout(b, size), u))
+        return f"`{a}` and `{b}`, {coordinates(size)}", *verdicts
 
     wide, ring = ApiLayout("byx8_f4", {"b": 2, "f": 4, "x": 8}), {"y": 1, "x": 1}
     padded = ApiLayout("byx8_f4", {"f": 4, "y": 3, "x": 3}, ring, ring)
     unaligned, local = ApiLayout("os_is_yx_isa8_osv8_isv4", {"b": 8, "f": 2}), ApiLayout("bf_lyx_yx", {"lx": 2})
     yield "L10", *converted("fs_bs_yx_bsv4_fsv32", x=2)
     yield "L11", *converted("bs_xs_xsv8_bsv8", b=9)
-    yield "L12", "shape of b=2 f=4 x=8 as data", *_both(lambda u: wide.to_data(upstream=u).shape)
-    yield "L13", "linear size of `byx8_f4` f=4 y=3 x=3, y and x padded by 1 on both sides", *_both(padded.linear_size)
-    yield "L14", f"linear size of `{unaligned.format}` b=8 f=2", *_both(unaligned.linear_size)
+    yield "L12", "shape of b=2 f=4 x=8 as data", *both(lambda u: wide.to_data(upstream=u).shape)
+    yield "L13", "linear size of `byx8_f4` f=4 y=3 x=3, y and x padded by 1 on both sides", *both(padded.linear_size)
+    yield "L14", f"linear size of `{unaligned.format}` b=8 f=2", *both(unaligned.linear_size)
     yield "L15", *compared("bfyx", "os_iyx_osv16", b=16, f=2)
     yield "L16", *compared("byxf", "b_fs_yx_fsv4", f=4, x=2)
     yield (
         "L17",
         "linear size of the target for two `bf_lyx_yx` lx=2",
-        *_both(lambda u: merged(local, 2, u).linear_size(u)),
+        *both(lambda u: merged(local, 2, u).linear_size(u)),
     )
 
 
@@ -226,25 +186,25 @@ def _other_errata() -> Iterable[Sequence[object]]:
         np.arange(1, 8).reshape(1, 1, 1, 7),
         ApiLayout("os_is_y_x8_osv8_isv4", {"b": 2, "f": 5, "y": 7, "x": 11}),
     )
-    yield "L18", f"slots read from {_named(blocked)} into `oiyx`", "0 1 2 3", _numbers(blocked.offsets())
+    yield "L18", f"slots read from {named(blocked)} into `oiyx`", "0 1 2 3", numbers(blocked.offsets())
     yield (
         "L19",
         "`winograd_2x3_s1_fused_weights`, O=1, I=2",
         "24 values in 12 slots",
-        _answer(lambda _: weights_tensor("winograd_2x3_s1_fused_weights", 1, 2)),
+        answer(lambda: weights_tensor("winograd_2x3_s1_fused_weights", 1, 2)),
     )
     yield "L20", "pixels written for O=32, I=1", 528, np.unique(fbxyb.offsets()).size
-    yield "L21", f"width, height and channels of {_named(c4)}", (2, 1, 4), c4.image
-    yield "L22", f"rows written of {_named(c1)}", 1, c1.span // c1.sizes["o"]
-    yield "L23", f"the row {_numbers(row)}", "6 -5, then nothing", _numbers(transform_output(row))
-    yield "L24", f"shape of `{mixed.format}` b=2 f=5 y=7 x=11", *_both(lambda u: mixed.to_weights(u).shape)
+    yield "L21", f"width, height and channels of {named(c4)}", (2, 1, 4), c4.image
+    yield "L22", f"rows written of {named(c1)}", 1, c1.span // c1.sizes["o"]
+    yield "L23", f"the row {numbers(row)}", "6 -5, then nothing", numbers(transform_output(row))
+    yield "L24", f"shape of `{mixed.format}` b=2 f=5 y=7 x=11", *both(lambda u: mixed.to_weights(u).shape)
     yield "L25", "b=1 in `bfyx` b=2 f=3", 6, ApiLayout("bfyx", {"b": 2, "f": 3}).offset(b=1)
 
 
 def layout_errata() -> str:
     found = (*_host_errata(), *_api_errata(), *_other_errata())
     rows = ((erratum, _FAULTS[str(erratum)], *cells) for erratum, *cells in found)
-    return _table(("erratum", "fault", "reproducer", "upstream", "right"), rows)
+    return table(("erratum", "fault", "reproducer", "upstream", "right"), rows)
 
 
 BLOCKS: dict[str, Callable[[], str]] = {

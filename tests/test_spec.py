@@ -1,0 +1,54 @@
+"""SPEC.md, the code and the tests agree on the rules' labels, and the generated blocks are current."""
+
+import ast
+import re
+import subprocess
+import sys
+
+from support import ROOT
+
+SPEC = (ROOT / "SPEC.md").read_text(encoding="utf-8")
+LABEL = r"[a-z][a-z0-9]*\.[a-z_]+"
+RULES = re.findall(rf"^\*\*`({LABEL})`\*\* ", SPEC, re.MULTILINE)
+
+
+def nodes(*folders):
+    paths = (path for folder in folders for path in (ROOT / folder).rglob("*.py"))
+    return [node for path in paths for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))]
+
+
+def strings(found):
+    return {node.value for node in found if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+
+
+def calls(found, function):
+    return [node for node in found if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(function)]
+
+
+def test_the_generated_blocks_are_current(tmp_path):
+    copy = tmp_path / "SPEC.md"
+    copy.write_text(re.sub(r"(<!-- begin \S+ -->\n)", r"\1stale\n", SPEC), encoding="utf-8")
+    subprocess.run([sys.executable, ROOT / "docs/generate", copy], check=True)
+    assert copy.read_text(encoding="utf-8") == SPEC, "SPEC.md is stale: run `python docs/generate`"
+
+
+def test_the_rules_are_those_that_tests_mark():
+    marked = strings(label for mark in calls(nodes("tests"), "mark.rule") for label in mark.args)
+    assert sorted(RULES) == sorted(marked)
+
+
+def test_every_raised_label_is_a_rule():
+    # The reference also hands labels to helpers, so there any string of that form counts.
+    raised = {text for text in strings(nodes("reference")) if re.fullmatch(LABEL, text)}
+    raised |= strings(call.args[0] for call in calls(nodes("device", "harness"), "SpecError"))
+    assert "conv.groups" in raised
+    assert raised - set(RULES) == set()
+
+
+def test_every_label_that_the_text_cites_is_a_rule():
+    assert set(re.findall(rf"`({LABEL})`", SPEC)) == set(RULES)
+
+
+def test_every_erratum_is_listed():
+    listed = re.findall(r"^\| ([LK]\d+) \|", SPEC, re.MULTILINE)
+    assert listed == [f"L{n}" for n in range(1, 26)] + [f"K{n}" for n in range(1, 17)]
