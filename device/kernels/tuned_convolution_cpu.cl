@@ -14,12 +14,11 @@
 #define CACHED_INPUTS 65536  // A quarter of a 1 MB cache, which the weights and outputs share.
 #define EACH(n, count) _Pragma("unroll") for (int n = 0; n < (count); ++n)
 #define INPUT_STEP(f, y, x) (INPUT0_GET_INDEX(0, f, y, x) - INPUT0_GET_INDEX(0, 0, 0, 0))
-#define IN_ROWS(y) ((uint)(y) < (uint)INPUT0_SIZE_Y)
-#define IN_COLUMNS(x) ((uint)(x) < (uint)INPUT0_SIZE_X)
+#define INSIDE(p, dy, dx) (((uint)(top[p] + dy) < (uint)INPUT0_SIZE_Y) & ((uint)(left[p] + dx) < (uint)INPUT0_SIZE_X))
 
 // `value` is input feature k of the tile's pixel p.
 #define ADD_TAP(value) \
-    _Pragma("unroll 4") for (int k = 0; k < depth; ++k) \
+    _Pragma("unroll 2") for (int k = 0; k < depth; ++k) \
         EACH(p, TILE_X) EACH(v, VECTORS) \
             sums[p][v] = fma((float16)(value), (filters[v] + 16 * tap)[k], sums[p][v])
 
@@ -58,17 +57,23 @@ KERNEL(tuned_convolution_cpu)(
     EACH(v, VECTORS) {
         const int o = min(f + 16 * v, (OUTPUT_FEATURE_NUM - 1) / 16 * 16);
         filters[v] = weights + FILTER_GET_INDEX(o, 0, 0, 0) / 16;
-        float bias[16] = {0};
+        float16 bias = 0;
 #if BIAS_TERM
-        for (int lane = 0; lane < (OUTPUT_FEATURE_NUM % 16 ? min(16, OUTPUT_FEATURE_NUM - o) : 16); ++lane)
-            bias[lane] = biases[o + lane];
+        if (OUTPUT_FEATURE_NUM % 16 == 0) {
+            bias = vload16(0, biases + o);
+        } else {
+            float lanes[16];
+            EACH(lane, 16) lanes[lane] = biases[min(o + lane, OUTPUT_FEATURE_NUM - 1)];
+            bias = vload16(0, lanes);
+        }
 #endif
-        EACH(p, TILE_X) sums[p][v] = vload16(0, bias);
+        EACH(p, TILE_X) sums[p][v] = bias;
     }
 
-    const bool never_outside = !PADDING_SIZE_Y && !PADDING_SIZE_X
-        && IN_ROWS((OUTPUT_SIZE_Y - 1) * STRIDE_SIZE_Y + (FILTER_SIZE_Y - 1) * DILATION_SIZE_Y)
-        && IN_COLUMNS((OUTPUT_SIZE_X - 1) * STRIDE_SIZE_X + (FILTER_SIZE_X - 1) * DILATION_SIZE_X);
+    const int last_dy = (FILTER_SIZE_Y - 1) * DILATION_SIZE_Y, last_dx = (FILTER_SIZE_X - 1) * DILATION_SIZE_X;
+    bool interior = true;
+    EACH(p, TILE_X) interior &= INSIDE(p, 0, 0) & INSIDE(p, last_dy, last_dx);
+
     for (int i = 0, tap = 0; i < FILTER_IFM_NUM; i += 16) {
         const int depth = FILTER_IFM_NUM % 16 ? min(16, FILTER_IFM_NUM - i) : 16;
         #pragma unroll 1
@@ -77,17 +82,15 @@ KERNEL(tuned_convolution_cpu)(
             for (int kx = 0; kx < FILTER_SIZE_X; ++kx, ++tap) {
                 const int dy = ky * DILATION_SIZE_Y, dx = kx * DILATION_SIZE_X;
                 const int shift = i / 16 * INPUT_STEP(16, 0, 0) + INPUT_STEP(0, dy, dx);
-                bool inside[TILE_X], all_inside = true, any_inside = false;
-                EACH(p, TILE_X) {
-                    inside[p] = never_outside | (IN_ROWS(top[p] + dy) & IN_COLUMNS(left[p] + dx));
-                    all_inside &= inside[p];
-                    any_inside |= inside[p];
-                }
-                if (all_inside) {
+                int inside = interior ? TILE_X : 0;
+                if (!interior)
+                    EACH(p, TILE_X) inside += INSIDE(p, dy, dx);
+                if (inside == TILE_X) {
                     ADD_TAP((input + (source[p] + shift))[k]);
-                } else if (any_inside) {
+                } else if (inside) {
                     float patch[TILE_X][16] __attribute__((aligned(64)));
-                    EACH(p, TILE_X) vstore16(inside[p] ? vload16(0, input + (source[p] + shift)) : 0, 0, patch[p]);
+                    EACH(p, TILE_X)
+                        vstore16(INSIDE(p, dy, dx) ? vload16(0, input + (source[p] + shift)) : 0, 0, patch[p]);
                     ADD_TAP(patch[p][k]);
                 }
             }

@@ -1,16 +1,17 @@
 // op: convolution
 // layouts: input0=b_fs_yx_fsv16 output=input0 weights=os_is_yx_isv16_osv16
 // dtypes: input0=f32
-// defines: TILE_X=64|128 TILE_F=64 ITEM_X=8 ITEM_F=8|4
-// global_size: ceil_div(OUTPUT_BATCH_NUM * OUTPUT_SIZE_Y * OUTPUT_SIZE_X, TILE_X) * ceil_div(OUTPUT_FEATURE_NUM, TILE_F) * (TILE_X / ITEM_X) * (TILE_F / ITEM_F)
-// local_size: (TILE_X / ITEM_X) * (TILE_F / ITEM_F)
+// defines: TILE_X=64|32 TILE_F=64 ITEM_F=8|4
+// global_size: ceil_div(OUTPUT_BATCH_NUM * OUTPUT_SIZE_Y * OUTPUT_SIZE_X, TILE_X) * ceil_div(OUTPUT_FEATURE_NUM, TILE_F) * 8 * TILE_F / ITEM_F
+// local_size: 8 * TILE_F / ITEM_F
 // precondition: (INPUT0_PAD_AFTER_FEATURE_NUM == 0 || FILTER_IFM_NUM % 16 == 0) && INPUT0_PAD_BEFORE_FEATURE_NUM % 16 == 0 && OUTPUT_PAD_BEFORE_FEATURE_NUM % 16 == 0 && OUTPUT_PAD_AFTER_FEATURE_NUM == 0 && (FILTER_IFM_NUM == INPUT0_FEATURE_NUM || (FILTER_IFM_NUM % 16 == 0 && FILTER_OFM_NUM / (INPUT0_FEATURE_NUM / FILTER_IFM_NUM) % TILE_F == 0))
 
 // A work-group computes TILE_X pixels of TILE_F output features, and each work-item ITEM_X by ITEM_F of them.
 // A step adds one tap of 16 input features from local memory, while the next step's data is on its way.
 // Features move in quads, as float4.
 
-#define ITEMS_X (TILE_X / ITEM_X)
+#define ITEMS_X 8
+#define ITEM_X (TILE_X / ITEMS_X)
 #define ITEMS_F (TILE_F / ITEM_F)
 #define ITEMS (ITEMS_X * ITEMS_F)
 #define QUADS (ITEM_F / 4)
