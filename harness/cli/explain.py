@@ -13,7 +13,7 @@ _PROBLEMS = "A benchdnn descriptor such as mb1ic64ih14oc128kh1, or gather:2x3x4x
 
 
 def explain(
-    problems: Annotated[list[str] | None, Argument(metavar="[PROBLEM]...", help=_PROBLEMS)] = None,
+    problems: Annotated[list[str] | None, Argument(metavar="PROBLEM", help=_PROBLEMS)] = None,
     problem: Annotated[list[str] | None, Option(metavar="TEXT", help="A problem, as for run and check.")] = None,
     batch: Annotated[list[Path] | None, Option(metavar="FILE", help="A benchdnn batch file.")] = None,
     layout: Annotated[str, Option(metavar="NAME", help="The layout of input and output.")] = "bfyx",

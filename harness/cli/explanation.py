@@ -1,8 +1,8 @@
 """What `pitchspec explain` says of a problem, as rows of a heading and a text."""
 
 import textwrap
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import Constants, View, tensor_constants
@@ -21,11 +21,13 @@ from pitchspec.reference.selection import (
 )
 from pitchspec.reference.selection.kernels import KERNELS
 
-from ..ops.convolution import CONVOLUTION, SIDES
+from ..ops.convolution import CONVOLUTION, case_of
 from ..report.picture import coordinates
 from .layout import per_axis
 
 Rows = Iterator[tuple[str, str]]
+Told = tuple[Constants, dict[str, View]]
+"""What a kernel is told beyond its own constants: those of the op, and a view for each prefix of macros."""
 
 _WIDTH = 100
 
@@ -58,7 +60,7 @@ class Explainer:
             bias="per_feature" if problem.bias else "none",
         )
         yield from _shapes(input=asked.input, weights=asked.weights, output=asked.output)
-        yield from self._choice(asked)
+        yield from self._choice(asked, lambda found: _told(problem, asked, found))
         yield from self._sse42(problem)
 
     def _index_select(self, kind: str, parts: list[str]) -> Rows:
@@ -70,7 +72,8 @@ class Explainer:
         indices = Tensor("bfyx", {"x": max(counts.values())}, dtype="i32") if counts else None
         axes = tuple(counts or parts[1].replace(",", "").replace(" ", ""))
         yield from _shapes(input=source, output=output)
-        yield from self._choice(IndexSelect(source, output, axes, indices))
+        views = {prefix: View(t) for prefix, t in (("INPUT0", source), ("INPUT1", indices), ("OUTPUT", output)) if t}
+        yield from self._choice(IndexSelect(source, output, axes, indices), lambda found: ({}, views))
 
     def _data(self, shape: Mapping[str, int] | list[int]) -> Tensor:
         """Kernels declare layouts under clDNN's names, so `nchw` is put to them as `bfyx`."""
@@ -80,7 +83,7 @@ class Explainer:
         name = next((name for name in (found.name, *equivalent_names(found.name)) if name in CATALOGUE), found.name)
         return Tensor(name, shape, dtype=self.dtype)
 
-    def _choice(self, problem: Convolution | IndexSelect) -> Rows:
+    def _choice(self, problem: Convolution | IndexSelect, told: Callable[[Dispatch], Told]) -> Rows:
         try:
             found = select(problem, self.hardware, self.upstream)
         except SpecError:
@@ -99,24 +102,15 @@ class Explainer:
             yield "launches", "1, as the groups are merged" if problem.merged else f"{found.launches}, one a group"
         if found.weights_layout:
             yield "weights layout", found.weights_layout
-        yield from self._constants(problem, found)
+        constants, views = told(found)
+        yield from _wrapped("constants", {**found.constants, **constants})
+        if self.lists_tensors:
+            for prefix, view in views.items():
+                yield from _wrapped(prefix, tensor_constants(prefix, view))
         if found.errata:
             yield "errata", f"upstream's own kernel meets {', '.join(found.errata)} here; see SPEC.md"
         for name, reason in found.passed_over.items():
             yield "not chosen", f"{name}: {reason}"
-
-    def _constants(self, problem: Convolution | IndexSelect, found: Dispatch) -> Rows:
-        constants: Constants = dict(found.constants)
-        if isinstance(problem, Convolution):
-            shared, views = _convolution_constants(problem, found.weights_layout or problem.weights.layout)
-            constants |= shared
-        else:
-            views = {f"INPUT{n}": View(tensor) for n, tensor in enumerate(problem.inputs)}
-            views["OUTPUT"] = View(problem.output)
-        yield from _wrapped("constants", constants)
-        if self.lists_tensors:
-            for prefix, view in views.items():
-                yield from _wrapped(prefix, tensor_constants(prefix, view))
 
     def _sse42(self, problem: Problem) -> Rows:
         # The library picks the source format, unless the layout is given as one of its own tags.
@@ -136,23 +130,19 @@ class Explainer:
             yield "errata", "upstream's own kernel meets K12 here; see SPEC.md"
 
 
-def _convolution_constants(problem: Convolution, weights_layout: str) -> tuple[Constants, dict[str, View]]:
-    """What a check would tell a kernel of clDNN's convention, with each tensor's view under its macros' prefix."""
-    values = {name: setting.options[0] for name, setting in CONVOLUTION.settings.items()}
-    values |= {"groups": problem.groups, "i": problem.weights.sizes["i"], "merge": int(problem.merged)}
-    values["bias"] = int(problem.bias != "none")
-    for n, (axis, (before, _)) in enumerate(SIDES.items()):
-        values |= {f"stride_{axis}": problem.stride[n], f"dilation_{axis}": problem.dilation[n]}
-        values[before] = -problem.input_offset[n]
-    weights = Tensor(weights_layout, problem.weights.shape, dtype=problem.weights.dtype)
-    tensors = {"input0": problem.input, "output": problem.output, "weights": weights}
-    if values["bias"]:
-        tensors["biases"] = Tensor("bf", {"f": problem.output.sizes["f"]}, dtype=weights.dtype)
-    told = CONVOLUTION.present(values, tensors, "cldnn", frozenset())
-    views = {o.prefix: told.views.get(o.name, View(tensors[o.name])) for o in CONVOLUTION.operands if o.name in tensors}
-    # A descriptor has no activation, and sums are oneDNN's.
-    unused = ("ACTIVATION", "NL_", "SUM_")
-    return {name: value for name, value in told.constants.items() if not name.startswith(unused)}, views
+def _told(problem: Problem, asked: Convolution, found: Dispatch) -> Told:
+    """What a check would tell a kernel of clDNN's convention. Post-ops are oneDNN's, so their macros are left out."""
+    values = {name: setting.default for name, setting in CONVOLUTION.settings.items()}
+    values.update(case_of(replace(problem, post_ops=())).settings)
+    tensors = {"input0": asked.input, "output": asked.output}
+    tensors["weights"] = asked.weights.transform(found.weights_layout or asked.weights.layout)
+    if problem.bias:
+        tensors["biases"] = Tensor("bf", {"f": problem.out_features})
+    shown = CONVOLUTION.present(values, tensors, "cldnn", frozenset({"depthwise"}))
+    operands = (operand for operand in CONVOLUTION.operands if operand.name in tensors)
+    views = {operand.prefix: shown.views.get(operand.name, View(tensors[operand.name])) for operand in operands}
+    post_ops = ("ACTIVATION", "NL_", "SUM_")
+    return {name: value for name, value in shown.constants.items() if not name.startswith(post_ops)}, views
 
 
 def _shapes(**tensors: Tensor) -> Rows:
