@@ -19,7 +19,7 @@ from .errors import BuildError, CannotCheck, Crash, Hang
 from .launch import Launch, Outcome, Program, Signatures
 
 _BUILD_SECONDS = 600
-_STALL_SECONDS = 60
+_STALL_SECONDS = 30
 """Wall-clock grace for a launch that uses no processor time, as in a deadlock."""
 _MAX_RESIDENT_BYTES = 450 * 2**20
 _MIN_BUILDS = 16

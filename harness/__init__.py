@@ -1,0 +1,30 @@
+"""Whether kernels agree with the reference. `__all__` is the public surface.
+
+Names are imported on first use, since the command line and the pytest plugin must start quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pitchspec.device.errors import CannotCheck
+
+    from .api import cases, check, run
+    from .case import Case
+    from .result import Finding, Report, Result
+    from .tasks import Check
+
+_HOMES = {
+    "CannotCheck": "pitchspec.device.errors",
+    **dict.fromkeys(("cases", "check", "run"), ".api"),
+    "Case": ".case",
+    **dict.fromkeys(("Finding", "Report", "Result"), ".result"),
+    "Check": ".tasks",
+}
+__all__ = ["CannotCheck", "Case", "Check", "Finding", "Report", "Result", "cases", "check", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

@@ -31,7 +31,7 @@ class Case:
     """Those that a line needs to say; the others have their defaults."""
 
     def __str__(self) -> str:
-        return " ".join([FORMAT, self.op, *(f"{key}={quote(str(value), ':+')}" for key, value in self.settings)])
+        return " ".join([FORMAT, self.op, *(f"{key}={quote(str(value), ':+/')}" for key, value in self.settings)])
 
     @classmethod
     def parse(cls, line: str) -> "Case":

@@ -105,3 +105,8 @@ class Report:
     def __bool__(self) -> bool:
         """So that `assert check(...)` cannot pass by accident."""
         return self.passed
+
+    def __repr__(self) -> str:
+        from .report.text import describe
+
+        return describe(self)

@@ -1,7 +1,10 @@
 """The command line. Each command imports what it needs when it runs, so that the others start quickly."""
 
 import importlib.util
+import os
+import signal
 import sys
+import traceback
 
 import typer
 
@@ -20,6 +23,8 @@ _COMMANDS = {
     "merge": "reports",
     "export": "export",
 }
+
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 
 app = typer.Typer(
     help="Check OpenCL kernels against an executable specification of clDNN's and oneDNN's layouts and ops.",
@@ -40,12 +45,33 @@ def _root() -> None:
     pass
 
 
+def hold_interrupts() -> None:
+    """For the last steps of a run, which a second Ctrl-C must not cut short."""
+    for number in _INTERRUPTS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _interrupt(*_: object) -> None:
+    hold_interrupts()
+    raise KeyboardInterrupt
+
+
 def main() -> None:
+    from pitchspec.device.cache import cache_folder
     from pitchspec.device.errors import CannotCheck
     from pitchspec.reference import SpecError
 
+    for number in _INTERRUPTS:
+        signal.signal(number, _interrupt)
+    # Hypothesis would leave a folder in the working directory.
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="pitchspec")
     except (CannotCheck, SpecError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(2)  # A defect of ours must not pass for a fault in the kernel, which is 1.

@@ -1,16 +1,20 @@
 """Convolution. A case names the output's size and the window; the input's size follows, so every draw is whole."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import Constants, View
 from pitchspec.reference import Layout, Tensor, convolution
 from pitchspec.reference.dtypes import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, activated, finite_size, sum_radius
 from pitchspec.reference.ops.convolution import window_extent
+from pitchspec.reference.selection import Problem
+from pitchspec.reference.selection.problems import can_merge
 
-from ..case import Value, Values
+from ..case import Case, Value, Values
 from . import activation
 from .op import SIZE, Op, Operand, Presentation, Setting, Shapes
 
@@ -25,7 +29,10 @@ def _per_axis(name: str, options: tuple[Value, ...], feature: str | None = None)
 _SETTINGS = {
     "b": Setting((1, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5), open=True, size=True),
     "groups": Setting((1,) * 10 + (2, 2, 2, 3, 3, 4, 5, 8, 16, 17), open=True),
-    **dict.fromkeys("ioyx", SIZE),
+    "i": replace(SIZE, about="input features of a group"),
+    "o": replace(SIZE, about="output features of a group"),
+    "y": replace(SIZE, about="output height"),
+    "x": replace(SIZE, about="output width"),
     **_per_axis("filter", (1,) * 6 + (2,) * 3 + (3,) * 5 + (4, 5, 7, 9)),
     **_per_axis("stride", (1,) * 6 + (2, 2, 2, 3, 4)),
     **_per_axis("dilation", (1,) * 6 + (2, 2, 3)),
@@ -37,7 +44,6 @@ _SETTINGS = {
     "bias": Setting((0, 1)),
     "per_output": Setting((0, 0, 1), feature="per_output_bias"),
     "split": Setting((0, 1), feature="split"),
-    "merge": Setting((0, 1, 1), feature="depthwise"),
     "sum": Setting(("none", "none", "before", "after"), feature="post_ops"),
     "scale": Setting((1.0, 1.0, 0.5, -2.0), feature="post_ops"),
     **activation.SETTINGS,
@@ -86,6 +92,8 @@ def _expect(v: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> E
         )
 
     operands = [arrays[name] for name in ("input0", "weights", "biases", "output_biases") if name in arrays]
+    if "biases" in arrays:
+        operands[-1] = operands[-1].ravel()
     sizes = [finite_size(operand) for operand in operands]
     value, mass = sums(*operands), sums(*sizes)
     terms = v["i"] * v["filter_y"] * v["filter_x"]
@@ -106,7 +114,7 @@ def _expect(v: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> E
 
 def _present(v: Values, tensors: Mapping[str, Tensor], convention: str, features: frozenset[str]) -> Presentation:
     groups, source = v["groups"], tensors["input0"]
-    merged = bool(v["merge"]) and is_merged(groups, v["i"])
+    merged = "depthwise" in features and can_merge(groups, v["i"])
     by_group = groups > 1 and (merged or bool(v["split"]) or convention == "cldnn")
     launches = groups if by_group and not merged else 1
 
@@ -172,4 +180,26 @@ CONVOLUTION = Op(
     requires="INPUT0_SIMPLE || INPUT0_VIEW_OFFSET == 0",
     work=_work,
     reads_output=lambda v: v["sum"] != "none",
+    modes=("depthwise",),
 )
+
+
+def case_of(problem: Problem) -> Case:
+    """The case with a oneDNN problem's sizes and post-ops."""
+    groups = problem.groups
+    settings: dict[str, Value] = {"b": problem.batch, "groups": groups, "bias": int(problem.bias)}
+    settings |= {"i": problem.in_features // groups, "o": problem.out_features // groups}
+    for (name, (before, after)), axis in zip(SIDES.items(), problem.axes, strict=True):
+        settings |= {name: axis.output, before: axis.before, after: max(0, axis.after)}
+        settings |= {f"filter_{name}": axis.kernel, f"stride_{name}": axis.stride, f"dilation_{name}": axis.dilation}
+        settings[f"spare_{name}"] = max(0, -axis.after)
+    kinds = [post_op.kind for post_op in problem.post_ops]
+    functions = [post_op for post_op in problem.post_ops if post_op.kind != "sum"]
+    if kinds.count("sum") > 1 or len(functions) > 1 or any(function.scale != 1 for function in functions):
+        raise CannotCheck(f"a kernel can be given one sum and one unscaled function, not {', '.join(kinds)}")
+    for place, post_op in enumerate(problem.post_ops):
+        if post_op.kind == "sum":
+            settings |= {"sum": "after" if place else "before", "scale": float(post_op.scale)}
+        else:
+            settings |= {"eltwise": post_op.kind, "alpha": float(post_op.alpha), "beta": float(post_op.beta)}
+    return Case(CONVOLUTION.name, tuple(settings.items()))

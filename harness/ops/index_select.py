@@ -7,6 +7,7 @@ from pitchspec.device.jit import Constants
 from pitchspec.reference import Layout, Tensor, index_select, reverse
 from pitchspec.reference.dtypes import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
+from pitchspec.reference.selection.grids import index_select_constants
 
 from ..case import Values
 from .op import SIZE, Op, Operand, Presentation, Setting, Shapes

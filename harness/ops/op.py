@@ -30,6 +30,12 @@ class Setting:
     """Whether it is a tensor's extent, to be tried around blocks and grown large."""
     feature: str | None = None
     """It keeps its default unless the kernel's header lists this feature."""
+    about: str = ""
+    """What it means, where its name does not say."""
+
+    @property
+    def default(self) -> Value:
+        return self.options[0]
 
 
 SIZE = Setting(SIZES, open=True, size=True)
@@ -90,7 +96,9 @@ class Op:
     """Roughly the arithmetic steps in a case, by which cases are kept small and given time."""
     reads_output: Callable[[Values], bool] = lambda values: False
     """Whether the output's former content is an input."""
+    modes: Sequence[str] = ()
+    """Features that change how a case is presented, and have no setting."""
 
     @property
     def features(self) -> frozenset[str]:
-        return frozenset(setting.feature for setting in self.settings.values() if setting.feature)
+        return frozenset(setting.feature for setting in self.settings.values() if setting.feature).union(self.modes)

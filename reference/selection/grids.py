@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..errors import SpecError
+from ..tensor import Tensor
 from .problems import Convolution, IndexSelect
 
 LOCAL_SIZES = (256, 224, 192, 160, 128, 96, 64, 32, 16, 8, 7, 6, 5, 4, 3, 2, 1)
@@ -57,11 +58,15 @@ def default_local_size(global_size: Sequence[int]) -> tuple[int, ...]:
     return tuple(sizes)
 
 
+def reference_size(output: Tensor, launches: int) -> tuple[int, ...]:
+    """The global size of both reference convolutions: one work-item for each output of a launch."""
+    b, f, y, x = output.shape
+    planes = b * f // launches
+    return (planes, x, y) if output.layout == "yxfb" else (x, y, planes)
+
+
 def reference_grid(problem: Convolution) -> Grid:
-    """The grid of both reference convolutions: one work-item for each output of a launch."""
-    b, f, y, x = problem.output.shape
-    planes = b * f // problem.launches
-    size = (planes, x, y) if problem.output.layout == "yxfb" else (x, y, planes)
+    size = reference_size(problem.output, problem.launches)
     weights = problem.weights.layout if problem.weights.layout in PLAIN_WEIGHTS else PLAIN_WEIGHTS[0]
     return Grid(size, default_local_size(size), {}, problem.launches, weights)
 
@@ -76,9 +81,9 @@ def block_1x1(out_y: int, out_x: int, features: int, batch: int, compute_units: 
     return _FIXED_BLOCKS[out_x]
 
 
-def blocked_grid(problem: Convolution, compute_units: int) -> Grid:
+def blocked_grid(output: Tensor, compute_units: int) -> Grid:
     """The grid of the 1×1 kernel, whose blocks must tile the output."""
-    b, f, y, x = problem.output.shape
+    b, f, y, x = output.shape
     block = block_1x1(y, x, f, b, compute_units)
     if f % FEATURE_MULTIPLE:
         raise SpecError("blocked.grid", f"the output has {f} features, not a multiple of {FEATURE_MULTIPLE}")
@@ -89,20 +94,25 @@ def blocked_grid(problem: Convolution, compute_units: int) -> Grid:
     return Grid(size, (1, 1, SUB_GROUPS * LANES), constants, 1, block.weights_layout, block)
 
 
-def index_select_grid(problem: IndexSelect) -> Grid:
-    """The grid of index_select. Each work-item loops over the axes that the grid leaves out."""
-    axes, sizes, reverse = problem.axes, problem.output.sizes, problem.indices is None
+def index_select_constants(sizes: Mapping[str, int], axes: Sequence[str], reverse: bool) -> dict[str, int | str]:
+    """The macros that name the axes. `sizes` are the output's."""
     constants: dict[str, int | str] = {"AXES_NUMBER": len(axes)}
     constants |= {f"INDEX_SELECT_AXIS_{_AXIS_NAMES[axis]}": "" for axis in axes}
     if reverse:
         constants["REVERSE"] = 1
     if len(axes) == 1:
-        counted = _GRID_AXES[axes[0]]
-        constants["REVERSE_AXIS_SIZE"] = sizes[axes[0]] if reverse else 0
-    elif reverse:
-        counted = "byf"
-        constants |= {f"REVERSE_INDEX_SELECT_AXIS_{_AXIS_NAMES[axis]}_SIZE": sizes[axis] for axis in axes}
-    else:
+        return constants | {"REVERSE_AXIS_SIZE": sizes[axes[0]] if reverse else 0}
+    return constants | {f"REVERSE_INDEX_SELECT_AXIS_{_AXIS_NAMES[axis]}_SIZE": sizes[axis] for axis in axes}
+
+
+def index_select_size(sizes: Mapping[str, int], axes: Sequence[str]) -> tuple[int, ...]:
+    """The global size. Each work-item loops over the axes that it leaves out."""
+    return tuple(sizes.get(axis, 1) for axis in (_GRID_AXES[axes[0]] if len(axes) == 1 else "byf"))
+
+
+def index_select_grid(problem: IndexSelect) -> Grid:
+    axes, sizes, reverse = problem.axes, problem.output.sizes, problem.indices is None
+    if len(axes) != 1 and not reverse:
         raise SpecError("select.grid", f"a gather along {len(axes)} axes has no grid, and crashes clDNN's host (K6)")
-    size = tuple(sizes.get(axis, 1) for axis in counted)
-    return Grid(size, default_local_size(size), constants)
+    size = index_select_size(sizes, axes)
+    return Grid(size, default_local_size(size), index_select_constants(sizes, axes, reverse))

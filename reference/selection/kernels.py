@@ -53,7 +53,7 @@ def _blocked(problem: Convolution, hardware: Hardware) -> Grid:
         raise SpecError("blocked.valid", f"the stride is {problem.stride}, not 1")
     if min(problem.input_offset) < 0:
         raise SpecError("blocked.valid", f"the input offset {problem.input_offset} pads, and the kernel only crops")
-    return _with_weights(problem, blocked_grid(problem, hardware.compute_units))
+    return _with_weights(problem, blocked_grid(problem.output, hardware.compute_units))
 
 
 def _blocked_errata(problem: Convolution, grid: Grid) -> dict[str, bool]:

@@ -11,6 +11,10 @@ MERGE_LEAST_GROUPS = 16
 MERGE_MOST_FEATURES = 8
 
 
+def can_merge(groups: int, features_per_group: int) -> bool:
+    return groups >= MERGE_LEAST_GROUPS and features_per_group <= MERGE_MOST_FEATURES
+
+
 @dataclass(frozen=True)
 class Hardware:
     """What the choice of a kernel depends on in a device."""
@@ -74,8 +78,8 @@ class Convolution:
     @property
     def merged(self) -> bool:
         """Whether the groups are so many and so thin that one launch serves them all: the depthwise merge."""
-        thin = self.input.sizes["f"] // self.group_count <= MERGE_MOST_FEATURES
-        return self.group_count >= MERGE_LEAST_GROUPS and thin and (self.split == 1 or self.constant_weights)
+        depth = self.input.sizes["f"] // self.group_count
+        return can_merge(self.group_count, depth) and (self.split == 1 or self.constant_weights)
 
     @property
     def launches(self) -> int:

@@ -1,0 +1,62 @@
+"""`check` and `run` for Python callers, and the strategy that draws their cases."""
+
+import os
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from hypothesis import strategies
+
+from .case import Case
+from .kernel.keys import KEYS
+from .result import Report
+from .runner import Runner
+from .search.detectors import USUAL_BUDGETS
+from .search.drawing import Drawer
+from .search.space import Space
+from .settings import Settings, settings_from
+from .suites import check_for_case, checks_in
+from .tasks import Check, checks_of
+
+_SETTINGS = ("device", "examples", "seed", "case", "large", "require", "known_failures", "time_budget")
+
+
+def _split(options: dict[str, Any], header_keys: Sequence[str]) -> tuple[Settings, dict[str, object]]:
+    if strange := options.keys() - {*_SETTINGS, *header_keys}:
+        raise TypeError(f"unexpected keyword argument {min(strange)!r}")
+    given = {key: options[key] for key in _SETTINGS if options.get(key) is not None}
+    given |= {key: kind(given[key]) for key, kind in (("case", str), ("known_failures", Path)) if key in given}
+    return settings_from(given), {key: options[key] for key in header_keys if options.get(key) is not None}
+
+
+def check(*paths: str | os.PathLike[str], **options: Any) -> Report:
+    """Check kernel files. The options are the command's flags, header keys among them, with `_` for `-`."""
+    settings, header = _split(options, [*KEYS])
+    with Runner(settings) as runner:
+        return runner.run(*checks_of(map(Path, paths), header))
+
+
+def run(*suites: str, **options: Any) -> Report:
+    """Run the named conformance suites, or all."""
+    settings, _ = _split(options, [])
+    with Runner(settings) as runner:
+        if settings.case is not None:
+            return runner.run([check_for_case(Case.parse(settings.case), settings.seed)])
+        return runner.run(checks_in(suites, settings.seed))
+
+
+def cases(path: str | os.PathLike[str], **header: object) -> strategies.SearchStrategy[Case]:
+    """The cases that a kernel file may be given, over all its variants. `check(path, case=...)` runs one."""
+    return strategies.one_of([_cases(Space(kernel)) for kernel in Check(path=Path(path), header=header).kernels()])
+
+
+def _cases(space: Space) -> strategies.SearchStrategy[Case]:
+    drawer = Drawer(space)
+
+    @lru_cache(2**16)  # The steering learns as it goes, but Hypothesis needs the same answer each time.
+    def decode(genome: bytes) -> Case | None:
+        plan = drawer.decode(genome, USUAL_BUDGETS)
+        return space.case(plan) if plan else None
+
+    return drawer.genomes.map(decode).filter(bool)  # type: ignore[return-value]

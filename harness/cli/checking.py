@@ -1,0 +1,97 @@
+"""`pitchspec run` and `pitchspec check`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .options import Batches, Problems, with_header_flags, with_run_flags
+
+if TYPE_CHECKING:
+    from ..result import Result
+    from ..settings import Settings
+    from ..tasks import Check
+
+Work = tuple[list["Check"], list["Result"]]
+
+
+@with_run_flags
+def run(
+    flags: dict[str, Any],
+    suites: Annotated[list[str] | None, typer.Argument(metavar="[SUITE]...", help="By default, all.")] = None,
+    problem: Problems = None,
+    batch: Batches = None,
+    listing: Annotated[bool, typer.Option("--list", help="Name the suites, and run none.")] = False,
+) -> None:
+    """Run the conformance suites on a device."""
+    from .. import suites as catalogue
+    from ..case import Case
+    from ..problems import read_problems
+
+    if listing:
+        for name, suite in catalogue.suites().items():
+            print(f"{name:14}{(suite.__doc__ or '').partition(chr(10))[0]}")
+        return
+
+    def work(settings: "Settings") -> Work:
+        if settings.case is not None:
+            return [catalogue.check_for_case(Case.parse(settings.case), settings.seed)], []
+        problems, skips = read_problems(problem or (), batch or ())
+        checks = catalogue.checks_in(suites or (), settings.seed) if suites or not (problem or batch) else []
+        return checks + catalogue.checks_for_problems(problems) if problems else checks, skips
+
+    _conduct(flags, work, coverage=False)
+
+
+@with_header_flags
+@with_run_flags
+def check(
+    flags: dict[str, Any],
+    header: dict[str, object],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help=".cl files, folders, or custom-layer XML.")],
+    problem: Problems = None,
+    batch: Batches = None,
+) -> None:
+    """Check your kernels. The flags from --op on stand for lines of a kernel's header."""
+    from ..problems import cases_of, read_problems
+    from ..tasks import checks_of
+
+    def work(settings: "Settings") -> Work:
+        problems, skips = read_problems(problem or (), batch or ())
+        checks, headless = checks_of(files, header, cases_of(problems))
+        return [] if skips and not problems else checks, skips + headless
+
+    _conduct(flags, work, coverage=True)
+
+
+def _conduct(flags: dict[str, Any], work: Callable[["Settings"], Work], coverage: bool) -> None:
+    """However the run ends, the reports are written and say so."""
+    from pitchspec.device.errors import CannotCheck
+    from pitchspec.reference import SpecError
+
+    from ..report.console import Display
+    from ..report.files import check_writable, write_reports
+    from ..result import Report
+    from ..runner import Runner
+    from ..settings import settings_from
+    from . import hold_interrupts
+
+    settings = settings_from(flags, Path.cwd())
+    check_writable(settings.json, settings.junit, settings.html)
+    report, display = Report(seed=settings.seed, partial=True), Display(coverage)
+    try:
+        runner = Runner(settings)
+        report = runner.report
+        with runner, display:
+            runner.run(*work(settings), display)
+    except KeyboardInterrupt:
+        report.partial = True
+    except (CannotCheck, SpecError) as error:
+        report.partial, report.error = False, str(error)
+        raise
+    finally:
+        hold_interrupts()
+        write_reports(report, settings.json, settings.junit, settings.html)
+    display.ended(report)
+    raise typer.Exit(report.exit_status)

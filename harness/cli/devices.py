@@ -1,0 +1,27 @@
+"""`pitchspec devices`."""
+
+
+def devices() -> None:
+    """List the OpenCL devices, and mark the one that is used by default."""
+    import os
+
+    from pitchspec.device.devices import choose
+    from pitchspec.device.worker import Worker
+
+    with Worker() as worker:
+        found = worker.devices()
+    real = [device for device in found if not device.simulator]
+    default = choose(found, os.environ.get("PYOPENCL_CTX")) if real or not found else None
+    for device in found:
+        abilities = {
+            device.kind: True,
+            f"{device.compute_units} compute units": True,
+            "half arithmetic": device.half,
+            "sub-groups": any("subgroups" in extension for extension in device.extensions),
+            "images": device.images,
+            "flushes subnormals": not device.denormals,
+        }
+        position = "{}:{}".format(*device.position)
+        print(f"{'*' if device == default else ' '} {position}  {device.label}")
+        print(f"       {', '.join(ability for ability, has in abilities.items() if has)}")
+    choose(found, None)  # Says what to do if Oclgrind is all there is.

@@ -1,0 +1,25 @@
+"""Real convolution problems, as `--problem` and `--batch` give them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pitchspec.reference.selection import Problem, parse_descriptor, read_batch
+
+from .case import Case
+from .ops.convolution import case_of
+from .result import Result
+
+
+def read_problems(descriptors: Sequence[str], batches: Sequence[Path]) -> tuple[list[Problem], list[Result]]:
+    """The problems, and a skip for each line of a batch file that is no forward convolution."""
+    problems, skips = [parse_descriptor(text.strip()).problem() for text in descriptors], []
+    for batch in map(read_batch, batches):
+        problems += [layer.problem for layer in batch.layers]
+        skips += [Result(name=f"{s.origin} {s.descriptor}", status="skipped", reason=s.reason) for s in batch.skipped]
+    return problems, skips
+
+
+def cases_of(problems: Sequence[Problem]) -> list[Case]:
+    """Each problem twice: on whole numbers, where it must be exact, and on real ones."""
+    cases = dict.fromkeys(map(case_of, problems))
+    return [Case(case.op, (*case.settings, ("data", kind))) for case in cases for kind in ("integers", "reals")]

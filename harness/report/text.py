@@ -1,0 +1,56 @@
+"""Results in words, for the terminal, a log or an assertion."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ..result import Finding, Report, Result
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def verdict_line(result: Result) -> str:
+    """Without the status."""
+    line = result.name
+    if result.cases:
+        line += f": {counted(result.cases, 'case')}, {result.seconds:.1f} s"
+    if result.not_run and result.status != "failed":
+        line += "; not run: " + ", ".join(f"{name} ({reason})" for name, reason in result.not_run.items())
+    return line
+
+
+def finding_lines(finding: Finding) -> Iterator[str]:
+    yield f"{finding.kind}: {finding.message}"
+    yield from (f"  at {line}" for line in finding.source.splitlines())
+    yield from (f"  - {statement}" for statement in finding.diagnosis)
+    yield f"case: {finding.case}"
+    yield f"replay: {finding.replay}"
+
+
+def detail_lines(result: Result, coverage: bool = False) -> Iterator[str]:
+    yield from result.reason.splitlines()
+    for finding in result.findings:
+        yield from finding_lines(finding)
+    yield from (f"known {finding.kind}: {finding.message}" for finding in result.known)
+    yield from (f"unexpected pass of a known failure: {line}" for line in result.unexpected_passes)
+    yield from (f"allowed: {allowance}" for allowance in result.allowances)
+    yield from (f"warning: {warning}" for warning in result.warnings)
+    if coverage and result.status == "passed":
+        yield "detectors: " + ", ".join(f"{name} {count}" for name, count in result.detectors.items())
+        yield "covered: " + "; ".join(f"{what} {extent}" for what, extent in result.coverage.items())
+
+
+def summary_line(report: Report) -> str:
+    statuses: Counter[str] = Counter(result.status for result in report.results)
+    words = {"passed": "passed", "failed": "failed", "skipped": "skipped", "error": "could not be checked"}
+    counts = ", ".join(f"{statuses[status]} {word}" for status, word in words.items() if statuses[status])
+    cases = counted(sum(result.cases for result in report.results), "case")
+    return f"{counts or 'nothing ran'}; {cases}" + "; the run is not complete" * report.partial
+
+
+def describe(report: Report) -> str:
+    lines = []
+    for result in report.results:
+        lines += [f"{result.status} {verdict_line(result)}", *(f"  {line}" for line in detail_lines(result))]
+    return "\n".join([*lines, *[report.error] * bool(report.error), summary_line(report)])

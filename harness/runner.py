@@ -1,0 +1,135 @@
+"""A whole run: checks become tasks, tasks are shared out, and their results fill a report."""
+
+import math
+import os
+import platform
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from importlib.metadata import version
+from typing import Self
+
+from pitchspec.device.errors import CannotCheck
+
+from .case import Case
+from .kernel.kernel import Kernel
+from .known import read_pins
+from .pool import in_parallel
+from .result import Report, Result
+from .search.examination import Effort
+from .search.launcher import Workers
+from .search.space import Space
+from .settings import Settings
+from .tasks import Check, Task, tasks_of
+from .verdict import Order, blank_result
+
+
+class Observer:
+    """Is told how a run goes."""
+
+    def began(self, report: Report, results: int) -> None: ...
+    def working(self, result: Result) -> None: ...
+    def finished(self, result: Result) -> None: ...
+
+
+class Runner:
+    """Keeps its workers from one call to the next."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        wanted = dict.fromkeys(settings.device) or [os.environ.get("PYOPENCL_CTX") or None]
+        self.workers = {device: Workers(device) for device in wanted}
+        versions = {name: version(name) for name in ("pitchspec", "numpy", "hypothesis", "pyopencl")}
+        self.report = Report(
+            seed=settings.seed,
+            versions=versions | {"python": platform.python_version()},
+            shards=["{}/{}".format(*settings.part)] if settings.shard else [],
+        )
+        self._pins = read_pins(settings.known_failures) if settings.known_failures else []
+        self._case = None if settings.case is None else Case.parse(settings.case)
+        self._deadline = time.time() + (settings.time_budget or math.inf)
+
+    def __enter__(self) -> Self:
+        for workers in self.workers.values():
+            workers.main.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for workers in self.workers.values():
+            workers.close()
+
+    def _devices(self) -> dict[str, str | None]:
+        """By label, how each was asked for. Two of a kind are told apart by their numbers."""
+        found = {workers.main.device: wanted for wanted, workers in self.workers.items()}
+        labels = [device.label for device in found]
+        named = {d.label + " at {}:{}".format(*d.position) * (labels.count(d.label) > 1): d for d in found}
+        facts = ("name", "platform", "runtime", "opencl", "kind")
+        self.report.devices = [{"label": n, **{fact: getattr(d, fact) for fact in facts}} for n, d in named.items()]
+        return {label: found[device] for label, device in named.items()}
+
+    def order(self, task: Task, device: str | None, seconds: float = math.inf) -> Order:
+        settings = self.settings
+        effort = Effort(
+            examples=settings.examples,
+            seed=settings.seed,
+            large=settings.large,
+            require=settings.require,
+            deadline=time.time() + seconds,
+        )
+        return Order(task, device, effort, self._pins, self._case)
+
+    def run(self, checks: Sequence[Check], settled: Sequence[Result] = (), observer: Observer | None = None) -> Report:
+        """`settled` results need no device. If this is interrupted, `report` holds what there is so far."""
+        report, observer = self.report, observer or Observer()
+        report.partial = True
+        tasks, settled = self._tasks(checks, settled)
+        shard, shards = self.settings.part
+        devices = self._devices() if tasks else {}
+        work = [(task, kernel, label) for label in devices for task, kernel in tasks][shard - 1 :: shards]
+        settled = settled if shard == 1 else []
+        observer.began(report, len(settled) + len(work))
+        for result in settled:
+            report.results.append(result)
+            observer.finished(result)
+
+        def order_for(place: int) -> Order:
+            task, _, label = work[place]
+            later = sum(other.check.share for other, _, _ in work[place:])
+            part = min(1, self.settings.jobs * task.check.share / later)
+            return self.order(task, devices[label], (self._deadline - time.time()) * part)
+
+        if self.settings.jobs > 1 and len(work) > 1:
+            self._run_in_parallel([blank_result(kernel, label) for _, kernel, label in work], order_for, observer)
+        else:
+            for place, (_, kernel, label) in enumerate(work):
+                self.carry_out(order_for(place), kernel, label, observer)
+        report.partial = False
+        return report
+
+    def carry_out(self, order: Order, kernel: Kernel, label: str, observer: Observer) -> Result:
+        result = blank_result(kernel, label)
+        self.report.results.append(result)
+        order.carry_out(kernel, self.workers[order.device], result, lambda: observer.working(result))
+        observer.finished(result)
+        return result
+
+    def _run_in_parallel(self, blanks: list[Result], order_for: Callable[[int], Order], observer: Observer) -> None:
+        self.__exit__()
+        before, done = list(self.report.results), {}
+        with closing(in_parallel(blanks, order_for, self.settings.jobs)) as results:
+            for place, result in results:
+                done[place] = result
+                self.report.results[:] = before + [done[place] for place in sorted(done)]
+                observer.finished(result)
+
+    def _tasks(
+        self, checks: Sequence[Check], settled: Sequence[Result]
+    ) -> tuple[list[tuple[Task, Kernel]], list[Result]]:
+        found = [item for check in checks for item in tasks_of(check)]
+        tasks = list({item[0].name: item for item in found if isinstance(item, tuple)}.values())
+        settled = [*settled, *(item for item in found if isinstance(item, Result))]
+        if self._case and tasks:
+            tasks = [(task, kernel) for task, kernel in tasks if Space(kernel).names_variant(self._case)]
+            if not tasks:
+                raise CannotCheck("the case's op, layouts, types or defines are not those of any variant of the kernel")
+        return tasks, settled

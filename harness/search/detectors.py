@@ -1,0 +1,109 @@
+"""The detectors. Each is a way to choose cases; what a case then does is all in its line."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import psutil
+
+from ..case import Value
+from ..kernel.plan import Plan
+from . import large
+from .drawing import Drawer
+from .launcher import Launcher
+
+USUAL_BUDGETS = (2_000, 2_000, 10_000, 10_000, 40_000, 150_000)
+_SMALL = (300, 1_000, 3_000)
+"""Budgets of weight. Oclgrind does about a hundred thousand steps a second."""
+
+
+class Search(NamedTuple):
+    drawer: Drawer
+    launcher: Launcher
+    genomes: Iterator[bytes]
+
+    def drawn(self, budgets: Sequence[int], unpadded: float = 0.15, **manners: Sequence[Value]) -> Iterator[Plan]:
+        """Cases that take each of the given settings' values in turn."""
+        kernel = self.drawer.space.kernel
+        kinds = [kind for kind in manners.get("data", ("integers", "reals")) if kind in kernel.data] or kernel.data
+        turns = itertools.cycle(itertools.product(*{**manners, "data": kinds}.values()))
+        plans = self.drawer.plans(self.genomes, _SMALL if self.launcher.device.simulator else budgets, unpadded)
+        for plan, turn in zip(plans, turns, strict=False):
+            yield plan.in_manner(**dict(zip({**manners, "data": kinds}, turn, strict=True)))
+
+    def roomy(self) -> Iterator[Plan]:
+        """Light cases to be grown. Whole numbers keep even the longest sum exact."""
+        plans = itertools.islice(self.drawn(_SMALL[:1], 0.5, data=["integers"]), 1, 200)
+        return (plan for plan in plans if min(plan.tensors["output"].count, plan.work) > 1)
+
+
+class Detector(NamedTuple):
+    cases: Callable[[Search], Iterator[Plan]]
+    quota: Callable[[int], float]
+    """Its share of so many examples."""
+    obstacle: Callable[[Search], str] = lambda search: ""
+    shares_builds: bool = True
+    if_empty: str = "the precondition allows none of its cases"
+
+
+def _edges(search: Search) -> Iterator[Plan]:
+    return search.drawn(USUAL_BUDGETS[:4], data=("specials", "ties", "limits", "wide", "specials", "tiny"))
+
+
+def _no_edges(search: Search) -> str:
+    plain = set(search.drawer.space.kernel.data) <= {"integers", "reals"}
+    return "the header's `data` leaves out every edge value" * plain
+
+
+def _short_sums(search: Search) -> Iterator[Plan]:
+    """The bound grows with a sum's length, so a narrow type shows best in the lightest cases."""
+    return search.drawn((40, 150, 600), data=("reals", "wide"))
+
+
+def _large(search: Search, limit: int = 2**16) -> Iterator[Plan]:
+    yield from large.by_sizes(search.drawer, search.launcher.rig, search.roomy(), limit)
+    yield from large.by_padding(search.drawer, search.roomy(), limit)
+
+
+def _past_int(search: Search) -> Iterator[Plan]:
+    plans = large.by_padding(search.drawer, search.roomy(), 2**31)
+    return (plan for plan in plans if large.fits(search.launcher.rig, plan, psutil.virtual_memory().available))
+
+
+def _simulated(search: Search) -> str:
+    return "the device is a simulator" * search.launcher.device.simulator
+
+
+def _no_pages(search: Search) -> str:
+    return "protected pages need a CPU device" * (search.launcher.device.kind != "cpu")
+
+
+DETECTORS = {
+    "shapes": Detector(lambda search: search.drawn(USUAL_BUDGETS), lambda n: 0.3 * n),
+    "edges": Detector(_edges, lambda n: max(6, 0.18 * n), _no_edges),
+    "short_sums": Detector(_short_sums, lambda n: max(2, 0.04 * n)),
+    "repeat": Detector(lambda search: search.drawn(USUAL_BUDGETS, launch=["repeat"]), lambda n: 0.03 * n, _simulated),
+    "oclgrind": Detector(
+        lambda search: search.drawn(_SMALL, 0.6, launch=["oclgrind"]),
+        lambda n: min(2 * math.sqrt(n), n / 5, 60 + n / 250),
+        lambda search: search.launcher.workers.no_simulator,
+        shares_builds=False,
+    ),
+    "pages": Detector(
+        lambda search: search.drawn(USUAL_BUDGETS, 0.6, launch=["page_after", "page_after", "page_before"]),
+        lambda n: max(6, 0.15 * n),
+        _no_pages,
+    ),
+    "constants": Detector(
+        lambda search: search.drawn(USUAL_BUDGETS, build=["constants"]),
+        lambda n: min(1 + n / 150, 16),
+        shares_builds=False,
+    ),
+    "large": Detector(_large, lambda n: max(2, min(n / 20, 20)), _simulated, False),
+    "huge": Detector(lambda search: _large(search, 2**24), lambda n: 6, _simulated, False),
+    "index64": Detector(
+        _past_int, lambda n: 3, _simulated, False, "no case past 2^31 elements fits both the kernel and the memory"
+    ),
+}
+"""In the order in which they run. `huge` runs when asked for, and `index64` for a kernel with 64-bit indices."""

@@ -1,0 +1,176 @@
+"""The search on one variant of one kernel: each detector in turn, until a case fails or the examples are spent."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from pitchspec.device.errors import CannotCheck, Unfit, Unsupported
+
+from ..case import Case
+from ..kernel.kernel import Kernel
+from ..kernel.plan import Plan
+from ..result import Finding, Result
+from .coverage import Coverage
+from .detectors import DETECTORS, Search
+from .drawing import Drawer
+from .launcher import Launcher, Workers
+from .pursuit import CONFIRMING_PATIENCE, NotHanging, Pursuit
+from .sharing import Sharing
+from .space import Space
+
+_PATIENCE = 3.0
+_MOST_PATIENCE = 200
+_LEAST_CASES_IN_TIME = 100
+_MOST_AHEAD = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effort:
+    examples: int
+    seed: int = 0
+    detectors: Collection[str] = ()
+    """By default, all that suit the kernel."""
+    large: bool = False
+    require: Collection[str] = ()
+    deadline: float = math.inf
+    """By `time.time`."""
+    tests_device: bool = False
+    """Whether the kernel is known to be right, so that a failure counts even if Oclgrind does not share it."""
+
+
+class Examination:
+    def __init__(
+        self, kernel: Kernel, workers: Workers, effort: Effort, result: Result, tick: Callable[[], None]
+    ) -> None:
+        """The verdict is written into `result` as it forms, so that an interrupted run keeps what it has."""
+        self._effort, self._result, self._tick = effort, result, tick
+        self.space = Space(kernel)
+        self._drawer = Drawer(self.space)
+        self._launcher = Launcher(kernel, workers)
+        self._sharing = Sharing(self._drawer, self._launcher.rig)
+        self._coverage = Coverage(self._drawer)
+        self._seen: set[int] = set()
+        self._unfit: dict[str, str] = {}
+        self._patience = _PATIENCE
+
+    def replay(self, case: Case, detector: str = "case", shrink: bool = False) -> Finding | None:
+        """Run one given case. Raises `Unaccepted` if the kernel does not take it."""
+        plan = self.space.read(case)
+        try:
+            return self._attempt(plan, detector, shrink)
+        except Unfit as error:
+            raise CannotCheck(f"the case cannot run on this device: {error}") from None
+
+    def _attempt(self, plan: Plan, detector: str, shrink: bool = True) -> Finding | None:
+        run = self._launcher.run(plan, self._patience if shrink else CONFIRMING_PATIENCE)
+        if (key := hash(tuple(plan.values.items()))) not in self._seen:
+            self._seen.add(key)
+            self._result.cases += 1
+            self._result.detectors[detector] = self._result.detectors.get(detector, 0) + 1
+        self._tick()
+        if run.fault is None:
+            self._coverage.add(run.trial)
+            return None
+        pursuit = Pursuit(self.space, self._launcher, 3 * self._patience)
+        if not shrink:
+            return pursuit.as_found(plan, run.fault, detector)
+        try:
+            return pursuit.finding(plan, run.fault, detector, self._effort.tests_device)
+        except NotHanging:
+            self._patience *= 4
+            if self._patience > _MOST_PATIENCE:
+                raise CannotCheck(f"the kernel is too slow to check: {run.fault.message}") from None
+            return self._attempt(plan, detector)
+
+    def search(self) -> Finding | None:
+        effort, kernel = self._effort, self.space.kernel
+        optional = {"huge": effort.large, "index64": kernel.index_bits == 64}
+        chosen = [name for name in DETECTORS if optional.get(name, name in (effort.detectors or DETECTORS))]
+        chosen += [name for name in effort.require if name not in chosen]
+        if "oclgrind" in chosen:
+            self._launcher.workers.tracking.start()
+        if not self._draws_at_all():
+            raise CannotCheck(f"no case was found that meets the precondition `{self._hardest_condition()}`")
+        for place, name in enumerate(chosen):
+            # Under a time limit each detector gets a part of what is left.
+            until = time.time() + (effort.deadline - time.time()) / (len(chosen) - place + 1)
+            if finding := self._run_detector(name, math.ceil(DETECTORS[name].quota(effort.examples)), until):
+                return finding
+        return self._run_detector("shapes", effort.examples - self._result.cases, effort.deadline, "rest")
+
+    def _draws_at_all(self) -> bool:
+        return next(self._drawer.plans(self._drawer.stream("any"), [2_000]), None) is not None
+
+    def _hardest_condition(self) -> str:
+        broken = [self.space.broken(plan) for plan in self._drawer.steering.samples]
+        always = [condition for condition in self.space.conditions if all(condition in each for each in broken)]
+        return " && ".join(map(str, always or self.space.kernel.conditions))
+
+    def _run_detector(self, name: str, count: int, until: float, turn: str = "") -> Finding | None:
+        detector, result = DETECTORS[name], self._result
+        search = Search(self._drawer, self._launcher, self._drawer.stream(f"{self._effort.seed} {name} {turn}"))
+        if obstacle := detector.obstacle(search):
+            result.not_run[name] = obstacle
+            return None
+        goal = result.cases + count
+        plans = itertools.islice(detector.cases(search), max(0, 2 * count))
+        try:
+            for plan in self._built_ahead(plans, detector.shares_builds, lambda: goal - result.cases, until):
+                try:
+                    if finding := self._attempt(plan, name):
+                        return finding
+                except Unfit as error:
+                    self._unfit[name] = str(error)
+        except (CannotCheck, Unsupported) as error:
+            if name != "oclgrind" or "emulated" in str(error):
+                raise
+            result.not_run[name] = str(error).partition("\n")[0].rstrip(":")
+            return None
+        if name not in result.detectors and count > 0:
+            result.not_run[name] = self._unfit.get(name, detector.if_empty)
+        return None
+
+    def _built_ahead(
+        self, plans: Iterator[Plan], share: bool, wanted: Callable[[], int], until: float
+    ) -> Iterator[Plan]:
+        """In batches that grow, since builds are cheaper together but the first case may already fail."""
+        for size in itertools.chain((1, 4, 16), itertools.repeat(_MOST_AHEAD)):
+            batch: Sequence[Plan] = list(itertools.islice(plans, max(0, min(size if share else 16, wanted()))))
+            if share:
+                budget = 24 + (self._result.cases + len(batch)) / 16
+                batch = [self._sharing.within(budget, plan) for plan in batch]
+            if not batch:
+                return
+            self._launcher.rig_for(batch[0]).prepare(batch)
+            for plan in batch:
+                yield plan
+                if time.time() > until:
+                    return
+
+    def conclude(self, searched: bool) -> None:
+        """Say what was covered, and refuse a pass that would be empty."""
+        result, effort = self._result, self._effort
+        result.coverage = self._coverage.summary() if result.cases else {}
+        result.warnings += self._launcher.simulation.warnings
+        if self._sharing.borrowed:
+            result.coverage["builds"] = f"{len(self._sharing)}; other cases reuse their compiled-in sizes"
+        if not searched or result.findings:
+            return
+        result.warnings += self._coverage.gaps()
+        out_of_time = time.time() > effort.deadline and result.cases < effort.examples
+        needed = min(effort.examples / 2, _LEAST_CASES_IN_TIME if out_of_time else math.inf)
+        short = f"only {result.cases} of {effort.examples} cases ran"
+        if result.cases < needed:
+            why = (
+                "the time budget ended" if out_of_time else self._unfit.get("shapes", "the precondition is rarely met")
+            )
+            raise CannotCheck(f"{short}: {why}")
+        result.warnings += [f"{short} within the time budget"] * out_of_time
+        result.warnings += [f"some cases could not run: {self._unfit['shapes']}"] if "shapes" in self._unfit else []
+        if self._coverage.vacuous:
+            raise CannotCheck("nearly every expected output is zero, or within its error bound of zero")
+        for name in effort.require:
+            if name in result.not_run:
+                raise CannotCheck(f"the required detector {name} could not run: {result.not_run[name]}")

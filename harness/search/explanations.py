@@ -1,0 +1,130 @@
+"""Tests the usual mistakes against a wrong output: would the output be right, had the op been understood so?"""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from pitchspec.device.launch import Buffer
+from pitchspec.reference import Tensor
+from pitchspec.reference.dtypes import Array
+from pitchspec.reference.ops.bounds import Expected
+
+from ..case import Values
+from ..kernel.plan import Plan
+from .compare import disagreement, output_of
+from .rig import Manner, Rig, Run
+from .trial import Slot
+
+_TRIALS = 6
+_PATIENCE = 3
+
+
+class _Seen(NamedTuple):
+    """One failing launch, to be judged again under another reading."""
+
+    run: Run
+
+    def agrees(
+        self,
+        values: Values | None = None,
+        arrays: Mapping[str, Array] | None = None,
+        found: Array | None = None,
+        rounding: str | None = None,
+        accumulator: str | None = None,
+        adjust: Callable[[Expected], Expected] = lambda expected: expected,
+    ) -> bool:
+        trial, kernel = self.run.trial, self.run.trial.plan.kernel
+        slot, after = self.output
+        arithmetic = dataclasses.replace(trial.arithmetic, accumulator=accumulator or kernel.accumulator)
+        with suppress(ValueError, IndexError):  # The other reading may make no sense of this case.
+            expected = kernel.op.expect(
+                {**trial.plan.values, **(values or {})}, trial.arrays | dict(arrays or {}), arithmetic
+            )
+            expected = adjust(expected)
+            found = slot.logical(after) if found is None else found
+            judged = expected.radius is None or bool(np.isfinite(expected.radius).all())
+            return judged and not disagreement(expected, found, slot.tensor.dtype, rounding or kernel.rounding).any()
+        return False
+
+    @property
+    def output(self) -> tuple[Slot, Array]:
+        assert self.run.outcome
+        return output_of(self.run.trial, self.run.outcome)
+
+
+def explanations(rig: Rig, plan: Plan) -> Iterator[str]:
+    """A reading counts only if it fits each failure on several sets of data."""
+    runs = [rig.run(plan.in_manner(seed=plan.values["seed"] + n, launch="plain"), _PATIENCE) for n in range(_TRIALS)]
+    failures = [_Seen(run) for run in runs if run.fault and run.outcome]
+    if not failures or not all(isinstance(slot.buffer, Buffer) for slot in runs[0].trial.slots):
+        return
+    unexplained = [seen for seen in failures if not seen.agrees()]
+    verdicts = [dict(_readings(seen)) for seen in unexplained]
+    yield from [reading for reading in (verdicts or [{}])[0] if all(v.get(reading) for v in verdicts)][:2]
+    kind = runs[0].fault.kind if runs[0].fault else ""
+    for name in plan.tensors if kind in ("wrong_value", "unwritten", "tail_not_zeroed") else ():
+        cleaned = (rig.run(seen.run.trial.plan, _PATIENCE, Manner(clean=[name])) for seen in failures)
+        if not any(run.fault for run in cleaned):
+            around = (
+                "the output starts as zeros" if name == "output" else f"the memory around {name}'s data holds zeros"
+            )
+            yield f"passes when {around}"
+
+
+def _readings(seen: _Seen) -> Iterator[tuple[str, bool]]:
+    trial, right = seen.run.trial, "the output is right if"
+    plan, (output, after) = trial.plan, seen.output
+    for slot in trial.slots:
+        for mistake, offsets in _misplacements(slot.tensor) if slot.operand not in plan.presentation.divided else ():
+            content = after if slot is output else slot.buffer.data
+            if offsets.min() + slot.guard >= 0 and offsets.max() + slot.guard < len(content):
+                read = content[offsets + slot.guard]
+                agrees = seen.agrees(found=read) if slot is output else seen.agrees(arrays={slot.operand: read})
+                yield f"{right} {mistake.format(slot.operand)}", agrees
+    for key, setting in plan.kernel.op.settings.items():
+        twin = key[:-1] + {"x": "y", "y": "x"}.get(key[-1], key[-1]) if "_" in key else key
+        twin = {"top": "left", "left": "top"}.get(key, twin)
+        if not setting.size and plan.values.get(twin, plan.values[key]) != plan.values[key]:
+            yield f"{right} {twin} is used in place of {key}", seen.agrees({key: plan.values[twin]})
+        if not setting.size and plan.values[key] != setting.default:
+            yield f"{right} {key} is taken as {setting.default}", seen.agrees({key: setting.default})
+    for operand in plan.operands:
+        if operand.flag:
+            zeros = np.zeros_like(trial.arrays[operand.name])
+            yield f"{right} {operand.name} are left out", seen.agrees(arrays={operand.name: zeros})
+    yield from _numeric_readings(seen, output.tensor.dtype)
+
+
+def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
+    def mapped(function: Callable[[Array], Array]) -> bool:
+        with np.errstate(all="ignore"):
+            return seen.agrees(adjust=lambda e: e._replace(value=function(e.value.astype(np.float64))))
+
+    if dtype[0] == "f":
+        narrow = seen.agrees(accumulator="f16") or mapped(lambda v: v.astype(np.float16).astype(np.float64))
+        yield "the output is as accurate as half precision would make it", narrow
+        return
+    info = np.iinfo(seen.output[1].dtype)
+    yield "the output is right if values round toward zero", seen.agrees(rounding="toward_zero")
+    yield "the output is right if values round to nearest even", seen.agrees(rounding="nearest_even")
+    yield "the output is right if ties round away from zero", mapped(lambda v: np.trunc(v + np.copysign(0.5, v)))
+    yield "the output is right if ties round up", mapped(lambda v: np.floor(v + 0.5))
+    wraps = mapped(lambda v: (np.rint(v) - info.min) % 2.0**info.bits + info.min)
+    yield "the output is right if values wrap round and do not saturate", wraps
+
+
+def _misplacements(tensor: Tensor) -> Iterator[tuple[str, Array]]:
+    """Where a kernel that had lost sight of the padding would look for each element."""
+    if not any([*tensor.lower.values(), *tensor.upper.values()]):
+        return
+    offsets, start = tensor.offsets(), tensor.offset()
+    dense = Tensor(tensor.layout, tensor.sizes, dtype=tensor.dtype).offsets()
+    if start:
+        yield "the offset of {} is ignored", offsets - start
+    if not np.array_equal(dense + start, offsets):
+        yield "the pitches of {} are taken as dense", dense + start
+        if start:
+            yield "all padding of {} is ignored", dense

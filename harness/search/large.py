@@ -1,0 +1,108 @@
+"""Cases whose offsets pass a power of two: some by padding, which costs no arithmetic, and some by their sizes."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+from pitchspec.device.errors import Unfit
+from pitchspec.reference.dtypes import DTYPES
+
+from ..kernel.plan import Plan
+from .drawing import Drawer
+from .rig import Manner, Rig
+
+_MAX_SECONDS = 1.5
+_MAX_PAIRS = 6
+
+
+def by_padding(drawer: Drawer, starts: Iterator[Plan], limit: int) -> Iterator[Plan]:
+    """For each tensor that can be padded, a case in which its last element lies past `limit`."""
+    space = drawer.space
+    for operand in space.kernel.op.operands:
+        keys = [key for key in space.paddings if key.startswith(f"{operand.name}.")]
+        for start in itertools.islice(starts, 3 * bool(keys)):
+            if found := next(_padded(drawer, start, operand.name, keys, limit), None):
+                yield found
+                break
+
+
+def _padded(drawer: Drawer, start: Plan, name: str, keys: list[str], limit: int) -> Iterator[Plan]:
+    if name not in start.tensors:
+        return
+    tensor = start.tensors[name]
+    # Upper padding of an inner axis moves elements by a pitch, which is a product, and not by an offset alone.
+    order = sorted(keys, key=lambda key: (".upper." not in key, tensor.pitches[key.rpartition(".")[2]]))
+    for key in order:
+        axis = key.rpartition(".")[2]
+        near, far = (drawer.space.valid({**start.values, key: 64 * n}) for n in (1, 2))
+        if near and far and (growth := _last(far, name) - _last(near, name)) > 0:
+            amount = 64 * math.ceil(limit * 1.05 / growth) + (tensor.definition.multiples[axis] == 1)
+            plan = drawer.space.valid({**start.values, key: amount})
+            if plan and _last(plan, name) > limit and plan.span < limit * (4 if limit < 2**30 else 1.7):
+                yield plan
+
+
+def _last(plan: Plan, name: str) -> int:
+    tensor = plan.tensors[name]
+    return tensor.offset(**{axis: size - 1 for axis, size in tensor.sizes.items()})
+
+
+def by_sizes(drawer: Drawer, rig: Rig, starts: Iterator[Plan], limit: int) -> Iterator[Plan]:
+    """Each size alone past `limit`, and pairs whose product is."""
+    space, compiled = drawer.space, rig.builder.compiled
+    # A size that is compiled in may be an array's length, and no device holds a private array of any length.
+    tied = space.sizes if compiled is None else drawer.steering.settings_behind(compiled - {"BIAS_TERM"} or ())
+    groups: list[tuple[str, ...]] = [(key,) for key in space.sizes if key not in tied and limit <= 2**16]
+    pairs = [*itertools.pairwise(reversed(space.sizes)), *itertools.combinations(space.sizes, 2)]
+    groups += [*dict.fromkeys(tuple(sorted(pair)) for pair in pairs)][: _MAX_PAIRS if limit <= 2**16 else 3]
+    for keys, start in zip(groups or [(key,) for key in space.sizes], starts, strict=False):
+        side = math.ceil((1.1 * limit) ** (1 / len(keys))) | 1
+        plan = _grown(drawer, start, keys, side, limit)
+        if (
+            plan
+            and max(tensor.count for tensor in plan.tensors.values()) > limit
+            and _is_quick(drawer, rig, plan, keys)
+        ):
+            yield plan
+
+
+def _grown(drawer: Drawer, start: Plan, keys: tuple[str, ...], side: int, limit: int) -> Plan | None:
+    """Paddings, and then the other settings, are given up for as long as the case is too heavy."""
+    space = drawer.space
+    values = {**start.values, **dict.fromkeys(keys, side)}
+    others = [key for key, setting in space.shaping.items() if setting.open and key not in keys]
+    most_span, most_work = (24 * limit, 120 * limit) if limit <= 2**16 else (2 * limit, 4 * limit)
+    for dropped in ([], list(space.paddings), [key for key in others if key not in space.sizes], others):
+        values |= {key: space.defaults[key] for key in dropped}
+        plan = space.repaired(values)
+        plan = plan and drawer.steering.steered(plan)
+        if (
+            plan
+            and plan.span <= most_span * (1 + 4 * (dropped is others and limit <= 2**16))
+            and plan.work <= most_work
+        ):
+            return plan
+    return None
+
+
+def _is_quick(drawer: Drawer, rig: Rig, plan: Plan, keys: tuple[str, ...]) -> bool:
+    """A sound kernel may take quadratic time along an axis. Two smaller runs foretell that."""
+    if len(keys) > 1:
+        return True
+    seconds = []
+    for share in (64, 16):
+        smaller = drawer.space.repaired({**plan.values, keys[0]: max(1, plan.values[keys[0]] // share)})
+        smaller = smaller and drawer.steering.steered(smaller)
+        try:
+            outcome = smaller and rig.run(smaller, 10, Manner(timed_runs=2)).outcome
+        except Unfit:
+            return False
+        if not (outcome and outcome.seconds):
+            return True
+        seconds.append(min(outcome.seconds) + 1e-5)
+    return seconds[1] * min(16, seconds[1] / seconds[0]) ** 2 < _MAX_SECONDS
+
+
+def fits(rig: Rig, plan: Plan, memory: int) -> bool:
+    sizes = [tensor.span * DTYPES[tensor.dtype].itemsize for tensor in plan.tensors.values()]
+    return max(sizes) <= rig.device.max_allocation and (rig.device.kind != "cpu" or sum(sizes) < 0.7 * memory)

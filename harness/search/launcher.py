@@ -1,0 +1,125 @@
+"""Runs a case in the way that its `launch` setting names."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+
+from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.launch import Placement
+from pitchspec.device.worker import Worker
+from pitchspec.reference.selection.grids import default_local_size
+
+from ..case import FILLS
+from ..kernel.kernel import Kernel
+from ..kernel.plan import Plan
+from .compare import Fault, bits, marks, output_of, whereabouts
+from .rig import Manner, Rig, Run
+from .simulation import Simulation
+
+
+class Workers:
+    """The processes that one device's checks share. Each starts when it is first needed."""
+
+    def __init__(self, device: str | None) -> None:
+        self.main = Worker(device)
+        self.tracking = Worker("oclgrind")
+        self.untracking = Worker("oclgrind", uninitialised=False)
+
+    @cached_property
+    def no_simulator(self) -> str:
+        """Why Oclgrind cannot be used, if it cannot."""
+        try:
+            self.tracking.device  # noqa: B018
+        except CannotCheck:
+            return "Oclgrind is not installed"
+        return ""
+
+    def close(self) -> None:
+        for worker in (self.main, self.tracking, self.untracking):
+            worker.close()
+
+
+class Launcher:
+    def __init__(self, kernel: Kernel, workers: Workers) -> None:
+        self.workers, self.rig = workers, Rig(kernel, workers.main)
+        self.device = self.rig.device
+        self.simulation = Simulation(kernel, workers.tracking, workers.untracking)
+        # Atomic operations may add in another order each time.
+        self._is_orderly = not re.search(r"\batom(ic)?_", kernel.template.own.code)
+
+    def simulates(self, plan: Plan) -> bool:
+        return bool(plan.values["launch"] == "oclgrind" or self.device.simulator)
+
+    def rig_for(self, plan: Plan) -> Rig:
+        return self.simulation.rig if self.simulates(plan) else self.rig
+
+    def run(self, plan: Plan, patience: float) -> Run:
+        launch = plan.values["launch"]
+        if self.simulates(plan):
+            if self.workers.no_simulator:
+                raise CannotCheck(f"the case needs Oclgrind: {self.workers.no_simulator}")
+            return self.simulation.run(plan, _other_local_size(plan) if plan.values["seed"] % 2 else None)
+        if launch == "repeat":
+            return self._repeated(plan, patience)
+        if launch != "plain":
+            return self._between_pages(plan, patience, launch)
+        return self.rig.run(plan, patience)
+
+    def _between_pages(self, plan: Plan, patience: float, placement: Placement) -> Run:
+        if self.device.kind != "cpu":
+            raise Unfit("protected pages need a CPU device")
+
+        def placed(where: Placement) -> Run:
+            return self.rig.run(plan, patience, Manner(guarded=False, placement=where))
+
+        run = placed(placement)
+        if run.fault and placement == "page_after" and placed("open_after").fault:
+            run = placed("page_after_aligned")  # It may be the alignment that the kernel missed, as it may.
+        if run.fault and run.fault.kind == "crash":
+            side = "after" if placement == "page_after" else "before"
+            message = f"with a protected page just {side} each buffer, {run.fault.message}"
+            return run._replace(fault=Fault("crash", message))
+        return run
+
+    def _repeated(self, plan: Plan, patience: float) -> Run:
+        """Again over other old memory, which must change no bit; then in other work-groups, if they are free."""
+        first = self.rig.run(plan, patience)
+        if first.fault:
+            return first
+        fill = FILLS[(FILLS.index(plan.values["fill"]) + 1) % len(FILLS)]
+        second = self.rig.run(plan.in_manner(fill=fill), patience)
+        if fault := second.fault or (self._is_orderly and _difference(first, second)):
+            return second._replace(fault=fault)
+        if other := _other_local_size(plan):
+            try:
+                third = self.rig.run(plan, patience, Manner(local_size=other))
+            except Unfit:
+                return first
+            if third.fault:
+                message = f"with a local size of {other}, which the runtime may choose: {third.fault.message}"
+                return third._replace(fault=third.fault._replace(message=message))
+        return first
+
+
+def _other_local_size(plan: Plan) -> tuple[int, ...] | None:
+    """One that a runtime which is left the choice could make."""
+    size = plan.global_size
+    if plan.local_size or min(size) < 1 or "reqd_work_group_size" in plan.kernel.template.own.code:
+        return None
+    return default_local_size(size) if plan.values["seed"] % 2 else (1,) * len(size)
+
+
+def _difference(first: Run, second: Run) -> Fault | None:
+    assert first.outcome and second.outcome
+    (slot, one), (_, other) = output_of(first.trial, first.outcome), output_of(second.trial, second.outcome)
+    one, other = slot.logical(one), slot.logical(other)
+    differs = (bits(one) != bits(other)) & ~(np.isnan(one) & np.isnan(other))
+    if not differs.any():
+        return None
+    offsets = slot.tensor.offsets()[differs]
+    message = (
+        f"two launches with the same inputs disagree at {whereabouts(slot, int(offsets[0]))}: "
+        f"{one[differs][0]!s}, then {other[differs][0]!s}"
+    )
+    return Fault("unrepeatable", message, marks(slot, offsets))

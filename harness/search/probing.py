@@ -1,0 +1,43 @@
+"""Tries variations of a failing case, within a budget that is counted and not timed, so that results repeat."""
+
+from collections.abc import Hashable
+
+from pitchspec.device.errors import CannotCheck, Unfit
+
+from ..case import Values
+from ..kernel.plan import Plan
+from .compare import Fault
+from .launcher import Launcher
+from .space import Space
+
+_PATIENCE = 0.4
+_COSTS = {"crash": 60, "hang": 110}
+_BUILD_COST = 30
+_SIMULATION_COST = 3
+"""In plain launches, of a few milliseconds each."""
+
+
+class Prober:
+    def __init__(self, space: Space, launcher: Launcher, budget: int) -> None:
+        self.space, self.launcher, self.budget = space, launcher, budget
+        self._seen: dict[Hashable, tuple[Plan, Fault | None] | None] = {}
+
+    def attempt(self, values: Values) -> tuple[Plan, Fault | None] | None:
+        """The case and its fault, if any. None if it is no valid case, or could not be run."""
+        key = tuple(values.items())
+        if key not in self._seen and self.budget > 0:
+            plan = self.space.valid(values)
+            self._seen[key] = self._run(plan) if plan else None
+        return self._seen.get(key)
+
+    def _run(self, plan: Plan) -> tuple[Plan, Fault | None] | None:
+        try:
+            builder = self.launcher.rig_for(plan).builder
+            builds = len(builder)
+            fault = self.launcher.run(plan, _PATIENCE).fault
+        except (CannotCheck, Unfit):
+            self.budget -= _BUILD_COST
+            return None
+        effort = _SIMULATION_COST + plan.work // 500 if self.launcher.simulates(plan) else 1 + plan.span // 200_000
+        self.budget -= effort + _BUILD_COST * (len(builder) - builds) + _COSTS.get(fault.kind if fault else "", 0)
+        return plan, fault

@@ -1,0 +1,117 @@
+"""From the first failing case to a finding: shrunk, confirmed, put to a second runtime, and explained."""
+
+import re
+from contextlib import suppress
+
+from pitchspec.device.errors import CannotCheck, Unfit
+
+from ..kernel.plan import Plan
+from ..result import Finding
+from .compare import Fault
+from .explanations import explanations
+from .launcher import Launcher
+from .needs import needs
+from .probing import Prober
+from .shrinking import Shrinker
+from .space import Space
+
+CONFIRMING_PATIENCE = 10
+_SHRINKING_BUDGET = 1000
+_DIAGNOSIS_BUDGET = 400
+_MOST_SIMULATED = 60_000
+_CAUSES = ("data_race", "divergent_barrier", "uninitialised_value")
+"""Oclgrind's view of these repeats on every run, where the device's symptoms come and go."""
+
+
+class NotHanging(Exception):
+    """Given more time, the launch ended."""
+
+
+class Pursuit:
+    def __init__(self, space: Space, launcher: Launcher, patience: float) -> None:
+        self._space, self._launcher, self._patience = space, launcher, max(patience, CONFIRMING_PATIENCE)
+        self._notes: list[str] = []
+
+    def finding(self, plan: Plan, fault: Fault, detector: str, trust_device: bool) -> Finding:
+        """With `trust_device`, a failure that Oclgrind does not share may be put down to the runtime."""
+        plan, fault, probed = self._smallest(plan, fault)
+        if not self._launcher.simulates(plan):
+            simulated, opinion = self._simulated(plan)
+            if opinion and opinion.kind in _CAUSES:
+                self._notes.append(f"on {self._launcher.device.label} this shows as: {fault.message}")
+                plan, fault = self._shrunk(plan.in_manner(launch="oclgrind"), opinion)
+                probed = plan
+            elif opinion and opinion.source:
+                self._notes.append(opinion.message)
+                fault = fault._replace(source=opinion.source, marks=fault.marks or opinion.marks)
+            elif simulated and not opinion:
+                self._doubt(plan, fault, trust_device)
+        self._diagnose(plan, fault, probed)
+        return self.as_found(plan, fault, detector)
+
+    def as_found(self, plan: Plan, fault: Fault, detector: str) -> Finding:
+        return Finding(
+            kind=fault.kind,
+            message=fault.message,
+            case=str(self._space.case(plan)),
+            detector=detector,
+            source=fault.source,
+            diagnosis=self._notes,
+            marks=fault.marks,
+        )
+
+    def _shrunk(self, plan: Plan, fault: Fault) -> tuple[Plan, Fault]:
+        return Shrinker(Prober(self._space, self._launcher, _SHRINKING_BUDGET), plan, fault).shrink()
+
+    def _again(self, plan: Plan) -> Fault | None:
+        with suppress(Unfit):
+            return self._launcher.run(plan, self._patience).fault
+        return None
+
+    def _smallest(self, plan: Plan, fault: Fault) -> tuple[Plan, Fault, Plan]:
+        """The case to report, its fault, and the form in which it is cheapest to vary."""
+        if fault.kind == "crash" and (opinion := self._simulated(plan)[1]):
+            # A crash costs a worker each time. The same access under Oclgrind costs little.
+            proxy, seen = self._shrunk(plan.in_manner(launch="oclgrind"), opinion)
+            for launch in dict.fromkeys(("plain", plan.values["launch"])) if seen.kind not in _CAUSES else ():
+                if native := self._again(proxy.in_manner(launch=launch)):
+                    return proxy.in_manner(launch=launch), native, proxy
+            self._notes.append(f"on {self._launcher.device.label}, in a larger case, {fault.message}")
+            return proxy, seen, proxy
+        small, seen = self._shrunk(plan, fault)
+        if confirmed := self._again(small):
+            return small, confirmed, small
+        if fault.kind == "hang":
+            raise NotHanging
+        self._notes.append("it does not fail on every launch")
+        return small, seen, small
+
+    def _simulated(self, plan: Plan) -> tuple[bool, Fault | None]:
+        """Whether Oclgrind could run the case, and what it found."""
+        weight = self._space.weight(plan.values, plan.shapes)
+        if max(weight, plan.span // 50) <= _MOST_SIMULATED and not self._launcher.workers.no_simulator:
+            with suppress(CannotCheck, Unfit):
+                return True, self._launcher.simulation.run(plan.in_manner(launch="oclgrind"), patience=3).fault
+        return False, None
+
+    def _doubt(self, plan: Plan, fault: Fault, trust_device: bool) -> None:
+        template, device = self._space.kernel.template, self._launcher.device
+        has_barriers = template.uses_sub_groups or re.search(r"\b\w*barrier\s*\(", template.own.code)
+        if has_barriers and device.runtime.startswith("PoCL") and plan.local_size and not trust_device:
+            raise CannotCheck(
+                f"on {device.label}: {fault.message}. Oclgrind finds the same case right, and PoCL is known to "
+                f"miscompile some kernels with barriers; try another device with --case '{self._space.case(plan)}'"
+            )
+        self._notes.append("passes under Oclgrind: look for undefined behaviour, or a defect of the runtime")
+
+    def _diagnose(self, plan: Plan, fault: Fault, probed: Plan) -> None:
+        launcher = self._launcher
+        prober = Prober(self._space, launcher, _DIAGNOSIS_BUDGET)
+        found = list(needs(prober, probed))
+        if not launcher.simulates(plan) and fault.kind not in ("crash", "hang") and plan.span < 2**22:
+            found += explanations(launcher.rig, plan)
+        if plan.values["build"] == "shared" and launcher.rig_for(plan).builder.compiled is not None:
+            prober.budget = 1
+            if tried := prober.attempt({**plan.values, "build": "constants"}):
+                found.append(f"{'fails too' if tried[1] else 'passes'} with its sizes compiled in as constants")
+        self._notes[:0] = found

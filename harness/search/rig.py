@@ -1,0 +1,97 @@
+"""One kernel on one device: builds it, launches a case, and says what went wrong."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from pitchspec.device.builder import Builder, Request
+from pitchspec.device.errors import BuildError, Crash, Hang, Unsupported
+from pitchspec.device.launch import Launch, Outcome, Placement
+from pitchspec.device.worker import Worker
+from pitchspec.reference.ops.bounds import Arithmetic
+
+from ..kernel.arguments import TooNarrow
+from ..kernel.kernel import Kernel
+from ..kernel.plan import Plan
+from .compare import Fault, judge
+from .trial import BadGrid, Trial
+
+_STEPS_PER_SECOND = 5e6
+"""Far below what any device does: a case gets its patience again for this much work."""
+_MISSING = {"cl_khr_fp16": r"\bhalf\d*\b|cl_khr_fp16", "cl_khr_fp64": r"\bdouble\d*\b|cl_khr_fp64"}
+
+
+class Manner(NamedTuple):
+    """How one launch departs from the plain way."""
+
+    guarded: bool = True
+    placement: Placement = "aligned"
+    local_size: tuple[int, ...] | None = None
+    """For a kernel that leaves it to the runtime."""
+    clean: Collection[str] = ()
+    soil: bool = False
+    timed_runs: int = 0
+
+
+class Run(NamedTuple):
+    trial: Trial
+    outcome: Outcome | None
+    fault: Fault | None
+
+
+class Rig:
+    def __init__(self, kernel: Kernel, worker: Worker) -> None:
+        self.kernel, self.worker, self.device = kernel, worker, worker.device
+        if any(layout.image for layout in kernel.layouts.values()) and not self.device.images:
+            raise Unsupported("the device has no images")
+        self.builder = Builder(worker, kernel.template, kernel.options, kernel.entry)
+        asks_to_flush = any("denorms-are-zero" in option or "math" in option for option in kernel.options)
+        flushes = asks_to_flush or not self.device.denormals or kernel.accumulator == "f16"
+        self.arithmetic = Arithmetic(kernel.accumulator, flushes, kernel.tolerance)
+        has = {"FP16_SUPPORTED": self.device.half, "FP64_SUPPORTED": "cl_khr_fp64" in self.device.extensions}
+        self._abilities = {name: str(int(yes)) for name, yes in has.items() if kernel.template.helpers}
+
+    def request(self, plan: Plan, soil: bool = False) -> Request:
+        compile_all = plan.values["build"] == "constants" or plan.span >= 2**31
+        return Request(self._abilities | plan.supplied, plan.local_size, compile_all, soil)
+
+    def prepare(self, plans: Sequence[Plan]) -> None:
+        try:
+            self.builder.prepare([self.request(plan) for plan in plans])
+        except BuildError as error:
+            raise self._explained(error) from None
+
+    def _explained(self, error: BuildError) -> Exception:
+        complaints = "\n".join(line for line in str(error).splitlines() if "error" in line)
+        for extension, pattern in _MISSING.items():
+            if extension not in self.device.extensions and re.search(pattern, complaints):
+                return Unsupported(f"it computes in a type that needs {extension}, which the device lacks")
+        return BuildError(f"it does not build on {self.device.label}:\n{error}")
+
+    def launch_of(self, trial: Trial, manner: Manner) -> Launch:
+        request = self.request(trial.plan, manner.soil)
+        try:
+            build = self.builder.get(request)
+        except BuildError as error:
+            raise self._explained(error) from None
+        calls = trial.calls(build.parameters, trial.plan.local_size or manner.local_size)
+        buffers = [slot.buffer for slot in trial.slots]
+        return build.launch(request.constants, buffers, calls, manner.placement, manner.timed_runs)
+
+    def run(self, plan: Plan, patience: float, manner: Manner = Manner()) -> Run:  # noqa: B008
+        """`patience` is the processor time, in seconds, after which a small case counts as hanging."""
+        trial = Trial(plan, self.arithmetic, manner.guarded, manner.clean)
+        seconds = patience * (1 + (plan.work + plan.span) / _STEPS_PER_SECOND)
+        try:
+            launch = self.launch_of(trial, manner)
+            outcome = self.worker.launch(launch, seconds) if launch.calls else Outcome([None] * len(launch.buffers))
+        except Crash as error:
+            return Run(trial, None, Fault("crash", f"the launch crashed: {error}"))
+        except Hang as error:
+            return Run(trial, None, Fault("hang", f"the launch did not end: {error}"))
+        except BadGrid as error:
+            return Run(trial, None, Fault("bad_grid", str(error)))
+        except TooNarrow as error:
+            return Run(trial, None, Fault("narrow_argument", str(error)))
+        del outcome.buffers[len(trial.slots) :]  # The run-time sizes came last.
+        return Run(trial, outcome, judge(trial, outcome))

@@ -1,0 +1,96 @@
+"""Makes a failing case small.
+
+Hypothesis's own shrinker takes hundreds of steps whatever they cost, and here a step may be a build or a lost worker.
+"""
+
+from collections.abc import Sequence
+
+from ..case import Value
+from ..kernel.plan import Plan
+from .compare import Fault
+from .probing import Prober
+
+_FIRST_SIZES = 6
+_VALUE_KINDS = {"wrong_value", "unwritten"}
+
+
+class Shrinker:
+    def __init__(self, prober: Prober, plan: Plan, fault: Fault) -> None:
+        self._prober, self._space = prober, prober.space
+        self.plan, self.fault = plan, fault
+
+    def shrink(self) -> tuple[Plan, Fault]:
+        space = self._space
+        for key in ("build", "launch"):
+            self._reset([key])
+        others = [key for key in space.shaping if key not in space.sizes]
+        before = None
+        while before is not self.plan:
+            before = self.plan
+            for keys in (list(space.paddings), others, space.sizes):
+                self._reset(keys)
+            for key, setting in (space.shaping | space.paddings).items():
+                if setting.open:
+                    self._lower(key)
+            for key in ("data", "fill", "seed"):
+                self._reset([key])
+            if self.plan.values["data"] not in ("integers", "reals"):
+                self._take(data="reals")
+            if before is self.plan:
+                self._reset_pairs()
+        return self.plan, self.fault
+
+    def _take(self, **changes: Value) -> bool:
+        """Adopt the changes if the case still fails alike. One that hangs on its data is given other data too."""
+        values = {**self.plan.values, **changes}
+        if "data" in changes and changes["data"] not in self._space.kernel.data:
+            return False
+        by_chance = self.fault.kind == "wrong_value" and values["data"] not in ("integers", "reals")
+        for seed in (values["seed"], *range(6 * by_chance * ("seed" not in changes))):
+            tried = self._prober.attempt({**values, "seed": seed})
+            if tried is None:
+                return False
+            if tried[1] and self._is_alike(tried[1]):
+                self.plan, self.fault = tried[0], tried[1]
+                return True
+        return False
+
+    def _is_alike(self, fault: Fault) -> bool:
+        """A crash says little, so any other sign of the fault is welcome."""
+        kinds = {fault.kind, self.fault.kind}
+        return len(kinds) == 1 or kinds <= _VALUE_KINDS or (self.fault.kind == "crash" and fault.kind != "hang")
+
+    def _reset(self, keys: Sequence[str]) -> None:
+        """All at once if that still fails, and otherwise each half."""
+        defaults = self._space.defaults
+        keys = [key for key in keys if self.plan.values[key] != defaults[key]]
+        if keys and not self._take(**{key: defaults[key] for key in keys}) and len(keys) > 1:
+            self._reset(keys[: len(keys) // 2])
+            self._reset(keys[len(keys) // 2 :])
+
+    def _lower(self, key: str) -> None:
+        """The first few values in turn; then whole blocks off; then a bisection."""
+        least = int(self._space.defaults[key])
+        for value in range(least + 1, min(least + _FIRST_SIZES, self.plan.values[key])):
+            if self._take(**{key: value}):
+                return
+        for block in (8, 16, 32, 64):
+            for value in (self.plan.values[key] % block or block, self.plan.values[key] % block + block):
+                if least + _FIRST_SIZES <= value < self.plan.values[key]:
+                    self._take(**{key: value})
+        passing = least + _FIRST_SIZES - 1
+        while self.plan.values[key] - passing > 1:
+            middle = (passing + self.plan.values[key]) // 2
+            if not self._take(**{key: middle}):
+                passing = middle
+
+    def _reset_pairs(self) -> None:
+        """A window and its zeros, or two sides of a precondition, can give way only together."""
+        space = self._space
+        raised = [key for key, s in space.shaping.items() if s.open and self.plan.values[key] != s.default]
+        for one in raised:
+            for other in raised:
+                values = self.plan.values
+                lowered = {key: values[key] - 1 for key in (one, other) if values[key] != space.defaults[key]}
+                if one < other and len(lowered) == 2 and not space.valid({**values, one: values[one] - 1}):
+                    self._take(**lowered)

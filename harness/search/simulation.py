@@ -1,0 +1,88 @@
+"""A case under Oclgrind, whose reports are turned into faults once its known false ones are ruled out."""
+
+import re
+
+from pitchspec.device import oclgrind
+from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.program import SUB_GROUP_HEADER
+from pitchspec.device.worker import Worker
+from pitchspec.reference.dtypes import DTYPES
+
+from ..kernel.kernel import Kernel
+from ..kernel.plan import Plan
+from .compare import Fault, marks, whereabouts
+from .rig import Manner, Rig, Run
+
+_PATIENCE = 30
+_VECTOR_TYPE = re.compile(
+    r"\b(u?(char|short|int|long)|float|half|double)(2|3|4|8|16)\b|MAKE_VECTOR_TYPE|\bvload|struct"
+)
+_EXACT = Manner(guarded=False)
+"""Guard bands would hide over-reads."""
+
+
+class Simulation:
+    def __init__(self, kernel: Kernel, tracking: Worker, plain: Worker) -> None:
+        """`tracking` follows uninitialised values. That gives up on some valid code, which then goes to `plain`."""
+        self._kernel, self._workers = kernel, (tracking, plain)
+        self._tracks = True
+        self._rigs: dict[bool, Rig] = {}
+        self.warnings: dict[str, None] = {}
+
+    @property
+    def rig(self) -> Rig:
+        if self._tracks not in self._rigs:
+            self._rigs[self._tracks] = Rig(self._kernel, self._workers[not self._tracks])
+        return self._rigs[self._tracks]
+
+    def run(self, plan: Plan, local_size: tuple[int, ...] | None = None, patience: float = _PATIENCE) -> Run:
+        run = self.rig.run(plan, patience, _EXACT._replace(soil=not self._tracks, local_size=local_size))
+        if run.outcome is None and run.fault and run.fault.kind not in ("crash", "hang"):
+            return run
+        if run.fault and run.fault.kind == "hang":
+            raise Unfit("it was too slow under Oclgrind")
+        reports = oclgrind.reports(run.outcome.log) if run.outcome else []
+        trouble = oclgrind.gave_up(run.outcome.log) if run.outcome else "it crashed"
+        for report in reports:
+            if report.kind != "uninitialised_value" or (not trouble and self._is_real(report, run)):
+                return run._replace(fault=self._fault(report, run))
+        if trouble and self._tracks:
+            self._tracks = False
+            self.warnings["Oclgrind cannot follow uninitialised values here, so variables were started as NaN"] = None
+            return self.run(plan, local_size, patience)
+        if trouble:
+            raise CannotCheck(f"Oclgrind cannot run this kernel: {trouble}")
+        return run
+
+    def _is_real(self, report: oclgrind.Report, run: Run) -> bool:
+        """Oclgrind takes a vector with one unset lane for unset, and minds a branch whose result is thrown away."""
+        if run.fault or ("global memory" in report.text and not _VECTOR_TYPE.search(self._kernel.template.own.code)):
+            return True
+        if self.rig.run(run.trial.plan, _PATIENCE, _EXACT._replace(soil=True)).fault:
+            return True
+        self.warnings[f"Oclgrind saw an uninitialised value that did not reach the output: {self._source(report)}"] = (
+            None
+        )
+        return False
+
+    def _source(self, report: oclgrind.Report) -> str:
+        source = self._kernel.template.source
+        own = [(name, number) for name, number in report.places if name in source.lines]
+        return "\n".join(f"{name}:{number}: {source.line(name, number).strip()}" for name, number in own[:2])
+
+    def _fault(self, report: oclgrind.Report, run: Run) -> Fault:
+        in_emulation = any(name == SUB_GROUP_HEADER for name, _ in report.places)
+        if report.kind == "divergent_barrier" and in_emulation:
+            raise CannotCheck("only some work-items of a group call a sub-group function, which cannot be emulated")
+        assert run.outcome
+        text = report.text[0].lower() + report.text[1:]
+        numbers = run.outcome.numbers[: len(run.trial.slots)]
+        if report.buffer not in numbers:
+            return Fault(report.kind, f"Oclgrind found: {text}", None, self._source(report))
+        slot = run.trial.slots[numbers.index(report.buffer)]
+        offset = report.offset // DTYPES[slot.tensor.dtype].itemsize
+        size = re.search(r"of size (\d+)", text)
+        if report.kind.startswith("invalid") and size and 0 <= offset < len(slot.buffer.data):
+            offset += (int(size[1]) - 1) // DTYPES[slot.tensor.dtype].itemsize  # A vector that runs off the end.
+        message = f"Oclgrind found: {text}, at {whereabouts(slot, offset)}"
+        return Fault(report.kind, message, marks(slot, [offset]), self._source(report))

@@ -1,0 +1,128 @@
+"""Carries out one task on one device: pinned failures, given cases or saved ones, and then the search."""
+
+import dataclasses
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from pitchspec.device.errors import CannotCheck, Unsupported
+from pitchspec.reference import SpecError
+
+from .case import Case
+from .kernel.kernel import Kernel
+from .known import Pin, save_case, saved_cases
+from .result import Finding, Result
+from .search.examination import Effort, Examination
+from .search.launcher import Workers
+from .search.space import Unaccepted
+from .tasks import Task
+
+
+def blank_result(kernel: Kernel, device: str) -> Result:
+    """It stays an error unless the check runs to its end."""
+    formats = {name: str(form) for name, form in kernel.formats.items()}
+    return Result(
+        name=kernel.name,
+        status="error",
+        reason="the run was interrupted",
+        device=device,
+        kernel=kernel.file_name,
+        op=kernel.op.name,
+        formats=formats,
+        allowances=list(kernel.allowances),
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Order:
+    """A task, with how it is to be run."""
+
+    task: Task
+    device: str | None
+    effort: Effort
+    pins: Sequence[Pin] = ()
+    case: Case | None = None
+    """To be run as it stands, in place of all else."""
+
+    def carry_out(self, kernel: Kernel, workers: Workers, result: Result, tick: Callable[[], None]) -> None:
+        start, check = time.monotonic(), self.task.check
+        effort = dataclasses.replace(
+            self.effort,
+            examples=math.ceil(self.effort.examples * check.share),
+            detectors=check.detectors,
+            tests_device=check.name is not None,
+        )
+        try:
+            examination = Examination(kernel, workers, effort, result, tick)
+            searched = self._examine(kernel, examination, result)
+            examination.conclude(searched)
+            result.status, result.reason = ("failed" if result.findings else "passed"), ""
+            if result.known:
+                result.status, result.reason = "skipped", "a known failure still fails, so no search was made"
+        except Unsupported as error:
+            result.status, result.reason = "skipped", str(error)
+        except (CannotCheck, SpecError) as error:
+            result.status, result.reason = "error", str(error)
+        except MemoryError:
+            result.status, result.reason = "error", "the machine ran out of memory"
+        result.seconds = round(time.monotonic() - start, 3)
+
+    def _examine(self, kernel: Kernel, examination: Examination, result: Result) -> bool:
+        """Says whether a search was made."""
+        if self.case:
+            result.findings += self._signed(examination.replay(self.case))
+            return False
+        for pin in self.pins:
+            if pin.concerns(kernel) and examination.space.names_variant(pin.case):
+                self._try_pin(pin, examination, result)
+        if result.known:
+            return False
+        if self.task.check.cases:
+            result.findings += self._signed(self._given_cases(examination, result))
+            return False
+        finding = self._saved_cases(examination) or examination.search()
+        if finding:
+            save_case(self.task, finding.case)
+        result.findings += self._signed(finding)
+        return True
+
+    def _signed(self, finding: Finding | None) -> list[Finding]:
+        if finding is None:
+            return []
+        return [dataclasses.replace(finding, replay=self.task.check.replay_command(finding.case, self.device))]
+
+    def _try_pin(self, pin: Pin, examination: Examination, result: Result) -> None:
+        try:
+            found = self._signed(examination.replay(pin.case, "known"))
+        except CannotCheck as error:
+            result.warnings.append(f"a known failure could not be run: {error}")
+        else:
+            result.known += found
+            result.unexpected_passes += [] if found else [str(pin.case)]
+
+    def _saved_cases(self, examination: Examination) -> Finding | None:
+        for line in saved_cases(self.task):
+            with suppress(CannotCheck, SpecError):  # The header may have changed since.
+                case = Case.parse(line)
+                if examination.space.names_variant(case) and (found := examination.replay(case, "saved", shrink=True)):
+                    return found
+        return None
+
+    def _given_cases(self, examination: Examination, result: Result) -> Finding | None:
+        refusals: Counter[str] = Counter()
+        for case in self.task.check.cases:
+            if time.time() > self.effort.deadline:
+                raise CannotCheck(f"the time budget ended after {result.cases} of {len(self.task.check.cases)} cases")
+            try:
+                if not examination.space.names_variant(case):
+                    raise Unaccepted(f"it is a case of {case.op}, or of other formats")
+                if finding := examination.replay(case, "given", shrink=True):
+                    return finding
+            except Unaccepted as error:
+                refusals[str(error)] += 1
+        if not result.detectors.get("given"):
+            raise Unsupported(f"it takes none of the given cases: {next(iter(refusals))}")
+        result.warnings += [f"{count} given cases were not run: {reason}" for reason, count in refusals.items()]
+        return None
