@@ -40,6 +40,81 @@ class Steering:
         for turn in range(max([3, *closed])):
             values = dict(space.defaults)
             for place, (key, setting) in enumerate(space.shaping.items()):
-                # A bare flag gives no hint of the way to go, so every option is tried.
+                options = list(dict.fromkeys(setting.options))
+                step = 1 + (turn + place) % 3 if setting.open else turn
+                values[key] = 2 + step if setting.size and turn else options[step % len(options) * (turn > 0)]
+            plans.append(space.repaired(values))
+        return [plan for plan in plans if plan]
+
+    @cached_property
+    def _influence(self) -> dict[str, set[str]]:
+        """For each macro, the settings that were seen to change it."""
+        space, found = self._space, defaultdict(set)
+        for sample, (key, setting) in itertools.product(self.samples[:3], (space.shaping | space.paddings).items()):
+            value = sample.values[key]
+            others = [value + 1] if setting.open else [o for o in dict.fromkeys(setting.options) if o != value][:3]
+            for other in others:
+                if changed := space.plan({**sample.values, key: other}):
+                    for name, _ in sample.constants.items() ^ changed.constants.items():
+                        found[name].add(key)
+        return found
+
+    def settings_behind(self, macros: Iterable[str]) -> list[str]:
+        """Paddings first and sizes last, since a case keeps most of its interest in its sizes."""
+        space, computed, macros = self._space, self._space.kernel.computed, set(macros)
+        macros |= {name for define in macros & set(computed) for name in computed[define].names}
+        keys = macros.union(*(self._influence.get(macro, ()) for macro in macros))
+        if any(macro.startswith(("HOST_", "OUT_BLOCK_")) and macro not in self._influence for macro in macros):
+            keys |= set(space.shaping)  # No sample met the host's own conditions.
+        return sorted((key for key in space.paddings | space.shaping if key in keys), key=space.sizes.__contains__)
+
+    def steered(self, plan: Plan, turn: int = 0) -> Plan | None:
+        """`turn` picks among the ways that work, so that not every case is bent alike."""
+        for _ in range(_MAX_TRIES + len(self._space.conditions)):
+            broken = self._space.broken(plan)
+            if not broken:
+                return plan
+            better = self._improved(plan, broken[0], turn)
+            if better is None:
+                return None
+            plan = better
+        return None
+
+    def _improved(self, plan: Plan, condition: Expression, turn: int) -> Plan | None:
+        proven = self._proven[condition]
+        start = turn % (len(proven) or 1)
+        closer = None
+        for _, moved, left in self._helpful(plan, condition, proven[start:] + proven[:start]):
+            if not left:
+                return moved
+            closer = closer or moved
+        if closer:
+            return closer
+        found = list(self._helpful(plan, condition, self._moves(condition)))
+        best = [entry for entry in found if not entry[2]] or found[:1]
+        proven += [move for move, _, _ in best]
+        return best[turn % len(best)][1] if best else None
+
+    def _helpful(self, plan: Plan, condition: Expression, moves: Iterable[_Move]) -> Iterator[tuple[_Move, Plan, int]]:
+        """The moves that bring the condition closer and break no earlier one, with what is left to go."""
+        space = self._space
+        shortfall, earlier = plan.shortfall(condition), space.conditions[: space.conditions.index(condition)]
+        for move in moves:
+            setting, value = space.settings[move.key], move.applied(plan.values[move.key], shortfall)
+            allowed = isinstance(value, int) and int(setting.default) <= value < 2**24 if setting.open else True
+            moved = (
+                space.repaired({**plan.values, move.key: value}) if allowed and value != plan.values[move.key] else None
+            )
+            if moved and (left := moved.shortfall(condition)) < shortfall and not any(map(moved.shortfall, earlier)):
+                yield move, moved, left
+
+    def _moves(self, condition: Expression) -> Iterator[_Move]:
+        numbers = [number for number in condition.numbers if number > 1][:_MAX_NUMBERS]
+        for key in self.settings_behind(condition.names):
+            setting = self._space.settings[key]
+            if setting.open and (numbers or key not in self._space.paddings):
+                yield from (_Move(key, "align", number) for number in numbers)
+                yield from (_Move(key, "shift", sign) for sign in (-1, 1))
+            # A bare flag gives no hint of the way to go, so every option is tried.
             options = [setting.default, *numbers] if setting.open and condition.operands else setting.options
             yield from (_Move(key, "set", option) for option in dict.fromkeys(options))
