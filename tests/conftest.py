@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -7,3 +8,11 @@ settings.load_profile("seeded")
 
 # These kernels are the tests' data, most of them faulty, and not tests for the plugin to collect.
 collect_ignore = ["kernels"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """Tests share their builds, but neither read nor fill the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PITCHSPEC_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
