@@ -64,8 +64,8 @@ def explanations(rig: Rig, plan: Plan) -> Iterator[str]:
     unexplained = [seen for seen in failures if not seen.agrees()]
     verdicts = [dict(_readings(seen)) for seen in unexplained]
     yield from [reading for reading in (verdicts or [{}])[0] if all(v.get(reading) for v in verdicts)][:2]
-    kind = runs[0].fault.kind if runs[0].fault else ""
-    for name in plan.tensors if kind in ("wrong_value", "unwritten", "tail_not_zeroed") else ():
+    kind = failures[0].run.fault.kind if failures[0].run.fault else ""
+    for name in plan.tensors if kind in ("wrong_value", "stale_output_read", "tail_not_zeroed") else ():
         cleaned = (rig.run(seen.run.trial.plan, _PATIENCE, Manner(clean=[name])) for seen in failures)
         if not any(run.fault for run in cleaned):
             around = (

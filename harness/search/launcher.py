@@ -45,6 +45,7 @@ class Launcher:
         self.workers, self.rig = workers, Rig(kernel, workers.main)
         self.device = self.rig.device
         self.simulation = Simulation(kernel, workers.tracking, workers.untracking)
+        self._needs_alignment = False
         # Atomic operations may add in another order each time.
         self._is_orderly = not re.search(r"\batom(ic)?_", kernel.template.own.code)
 
@@ -64,7 +65,19 @@ class Launcher:
             return self._repeated(plan, patience)
         if launch != "plain":
             return self._between_pages(plan, patience, launch)
-        return self.rig.run(plan, patience)
+        return self._plain(plan, patience)
+
+    def _plain(self, plan: Plan, patience: float) -> Run:
+        """A NaN that was read and carried through a sum looks just like one that was never overwritten."""
+        run = self.rig.run(plan, patience)
+        if run.fault and run.fault.kind == "unwritten" and plan.values["fill"] == "nan":
+            finite = self.rig.run(plan.in_manner(fill="noise"), patience).fault
+            if finite is None or finite.kind == "wrong_value":
+                message = run.fault.message.replace(
+                    "left the old content in", "the old content, a NaN, came through in"
+                )
+                return run._replace(fault=run.fault._replace(kind="stale_output_read", message=message))
+        return run
 
     def _between_pages(self, plan: Plan, patience: float, placement: Placement) -> Run:
         if self.device.kind != "cpu":
@@ -73,9 +86,12 @@ class Launcher:
         def placed(where: Placement) -> Run:
             return self.rig.run(plan, patience, Manner(guarded=False, placement=where))
 
-        run = placed(placement)
-        if run.fault and placement == "page_after" and placed("open_after").fault:
-            run = placed("page_after_aligned")  # It may be the alignment that the kernel missed, as it may.
+        at_end = placement == "page_after"
+        run = placed("page_after_aligned" if at_end and self._needs_alignment else placement)
+        # A buffer that ends at a page does not start aligned, and a kernel may count on one that does.
+        if run.fault and at_end and not self._needs_alignment and placed("open_after").fault:
+            run = placed("page_after_aligned")
+            self._needs_alignment = run.fault is None
         if run.fault and run.fault.kind == "crash":
             side = "after" if placement == "page_after" else "before"
             message = f"with a protected page just {side} each buffer, {run.fault.message}"

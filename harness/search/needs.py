@@ -1,41 +1,62 @@
 """Varies a shrunk case, one setting at a time, to say what its fault needs. Every statement rests on a launch."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from ..kernel.plan import Plan
 from .probing import Prober
+from .space import Space
 
+_SEEDS = 6
 _LEAST_SCAN = 24
 _MOST_SCANNED = 128
 
 
-def needs(prober: Prober, plan: Plan) -> Iterator[str]:
+def needs(prober: Prober, plan: Plan, costly: bool) -> Iterator[str]:
     space, values = prober.space, plan.values
+    by_chance = values["data"] != "integers"
+    # Small whole numbers cancel now and then, which would blur the picture.
+    real = not by_chance and not costly and "reals" in space.kernel.data and prober.attempt({**values, "data": "reals"})
+    values = {**values, "data": "reals"} if real and real[1] else values
 
     def passes(key: str, value: object) -> bool | None:
-        tried = prober.attempt({**values, key: value})
-        return tried and tried[1] is None
+        for seed in range(values["seed"], values["seed"] + (_SEEDS if by_chance else 1)):
+            tried = prober.attempt({**values, "seed": seed, key: value})
+            if tried is None or tried[1]:
+                return None if tried is None else False
+        return True
 
+    if by_chance and "integers" in space.kernel.data and passes("data", "integers"):
+        yield f"passes on small whole numbers; this case has data={values['data']}"
     for key, setting in (space.paddings | space.shaping).items():
         if values[key] != setting.default and key not in space.sizes and passes(key, setting.default):
-            yield (
-                f"passes without {space.named(key)}"
-                if key in space.paddings
-                else f"passes with {key}={setting.default}"
-            )
-    if values["data"] != "integers" and "integers" in space.kernel.data and passes("data", "integers"):
-        yield f"passes on small whole numbers; this case has data={values['data']}"
-    # Sizes that the shrinking could not bring to 1 come first, while there is budget.
-    for key in sorted(space.sizes, key=lambda key: values[key] == 1):
-        if values[key] > _MOST_SCANNED:
-            if passes(key, values[key] - 1):
-                yield f"passes with {key}={values[key] - 1}, one less"
-        elif values[key] > 1 or not all(passes(key, size) is False for size in (2, 4, 16, 32)):
-            reach = max(_LEAST_SCAN, 2 * values[key] + 2, *(2 * block for _, block in space.blocks))
-            sizes = range(1, min(reach, _MOST_SCANNED) + 1)
-            verdicts = {size: verdict for size in sizes if (verdict := passes(key, size)) is not None}
-            if rule := _pattern(verdicts | {values[key]: False}):
-                yield f"fails {rule.format(space.named(key))} (tried {len(verdicts)} values up to {max(verdicts)})"
+            without = f"without {space.named(key)}" if key in space.paddings else f"with {key}={setting.default}"
+            yield f"passes {without}"
+    if brinks := list(_brinks(plan)):
+        yield from brinks
+    elif values["data"] in ("integers", "reals"):
+        # Sizes that the shrinking could not bring to 1 come first, while there is budget.
+        for key in sorted(space.sizes, key=lambda key: values[key] == 1):
+            yield from _size_rule(space, key, values[key], passes)
+
+
+def _brinks(plan: Plan) -> Iterator[str]:
+    """A case that stays large after shrinking mostly stops just past the limit of a narrow type."""
+    for name, tensor in plan.tensors.items():
+        for bits in (15, 16, 24, 31):
+            if 2**bits <= tensor.span < 1.25 * 2**bits:
+                yield f"it shrank no further than a buffer of {tensor.span} elements for {name}, just past 2^{bits}"
+
+
+def _size_rule(space: Space, key: str, size: int, passes: Callable[[str, int], bool | None]) -> Iterator[str]:
+    if size > _MOST_SCANNED:
+        if passes(key, size - 1):
+            yield f"passes with {key}={size - 1}, one less"
+    elif size > 1 or any(passes(key, other) for other in (2, 4, 16, 32, 64)):
+        reach = max(_LEAST_SCAN, 2 * size + 2, *(2 * block for _, block in space.blocks))
+        sizes = range(1, min(reach, _MOST_SCANNED) + 1)
+        verdicts = {other: verdict for other in sizes if (verdict := passes(key, other)) is not None} | {size: False}
+        if rule := _pattern(verdicts):
+            yield f"fails {rule.format(space.named(key))} (tried {len(verdicts)} values up to {max(verdicts)})"
 
 
 def _pattern(passed: Mapping[int, bool]) -> str | None:

@@ -17,7 +17,7 @@ from .space import Space
 
 CONFIRMING_PATIENCE = 10
 _SHRINKING_BUDGET = 1000
-_DIAGNOSIS_BUDGET = 400
+_DIAGNOSIS_BUDGET = 500
 _MOST_SIMULATED = 60_000
 _CAUSES = ("data_race", "divergent_barrier", "uninitialised_value")
 """Oclgrind's view of these repeats on every run, where the device's symptoms come and go."""
@@ -38,7 +38,7 @@ class Pursuit:
         if not self._launcher.simulates(plan):
             simulated, opinion = self._simulated(plan)
             if opinion and opinion.kind in _CAUSES:
-                self._notes.append(f"on {self._launcher.device.label} this shows as: {fault.message}")
+                self._notes.append(f"on {self._launcher.device.label} it first showed as: {fault.message}")
                 plan, fault = self._shrunk(plan.in_manner(launch="oclgrind"), opinion)
                 probed = plan
             elif opinion and opinion.source:
@@ -107,7 +107,7 @@ class Pursuit:
     def _diagnose(self, plan: Plan, fault: Fault, probed: Plan) -> None:
         launcher = self._launcher
         prober = Prober(self._space, launcher, _DIAGNOSIS_BUDGET)
-        found = list(needs(prober, probed))
+        found = list(needs(prober, probed, costly=probed is plan and fault.kind in ("crash", "hang")))
         if not launcher.simulates(plan) and fault.kind not in ("crash", "hang") and plan.span < 2**22:
             found += explanations(launcher.rig, plan)
         if plan.values["build"] == "shared" and launcher.rig_for(plan).builder.compiled is not None:

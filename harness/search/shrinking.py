@@ -11,7 +11,7 @@ from .compare import Fault
 from .probing import Prober
 
 _FIRST_SIZES = 6
-_VALUE_KINDS = {"wrong_value", "unwritten"}
+_VALUE_KINDS = {"wrong_value", "unwritten", "stale_output_read"}
 
 
 class Shrinker:
@@ -21,12 +21,13 @@ class Shrinker:
 
     def shrink(self) -> tuple[Plan, Fault]:
         space = self._space
-        for key in ("build", "launch"):
+        for key in ("build", "launch", "data"):
             self._reset([key])
         others = [key for key in space.shaping if key not in space.sizes]
         before = None
         while before is not self.plan:
             before = self.plan
+            self._hunt_for_one_value()
             for keys in (list(space.paddings), others, space.sizes):
                 self._reset(keys)
             for key, setting in (space.shaping | space.paddings).items():
@@ -34,19 +35,22 @@ class Shrinker:
                     self._lower(key)
             for key in ("data", "fill", "seed"):
                 self._reset([key])
-            if self.plan.values["data"] not in ("integers", "reals"):
-                self._take(data="reals")
             if before is self.plan:
                 self._reset_pairs()
         return self.plan, self.fault
 
-    def _take(self, **changes: Value) -> bool:
-        """Adopt the changes if the case still fails alike. One that hangs on its data is given other data too."""
+    @property
+    def _is_by_chance(self) -> bool:
+        """Whether the fault needs particular values, which a smaller case may happen to lack."""
+        return self.plan.values["data"] != "integers" and self.fault.kind not in ("crash", "hang")
+
+    def _take(self, seeds: int = 4, **changes: Value) -> bool:
+        """Adopt the changes if the case still fails alike, if need be on other data."""
         values = {**self.plan.values, **changes}
-        if "data" in changes and changes["data"] not in self._space.kernel.data:
+        if values["data"] not in self._space.kernel.data:
             return False
-        by_chance = self.fault.kind == "wrong_value" and values["data"] not in ("integers", "reals")
-        for seed in (values["seed"], *range(6 * by_chance * ("seed" not in changes))):
+        may_reseed = self._is_by_chance and values["data"] != "integers" and "seed" not in changes
+        for seed in (values["seed"], *range(seeds * may_reseed)):
             tried = self._prober.attempt({**values, "seed": seed})
             if tried is None:
                 return False
@@ -54,6 +58,12 @@ class Shrinker:
                 self.plan, self.fault = tried[0], tried[1]
                 return True
         return False
+
+    def _hunt_for_one_value(self) -> None:
+        """Such a fault often shows in a single element, given data that is rich in edge values."""
+        least = {key: self._space.defaults[key] for key in (*self._space.shaping, *self._space.paddings)}
+        if self._is_by_chance and any(self.plan.values[key] != least[key] for key in self._space.sizes):
+            any(self._take(24, **least, data=kind) for kind in (self.plan.values["data"], "ties", "limits"))
 
     def _is_alike(self, fault: Fault) -> bool:
         """A crash says little, so any other sign of the fault is welcome."""

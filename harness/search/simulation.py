@@ -84,5 +84,6 @@ class Simulation:
         size = re.search(r"of size (\d+)", text)
         if report.kind.startswith("invalid") and size and 0 <= offset < len(slot.buffer.data):
             offset += (int(size[1]) - 1) // DTYPES[slot.tensor.dtype].itemsize  # A vector that runs off the end.
-        message = f"Oclgrind found: {text}, at {whereabouts(slot, offset)}"
+        text = re.sub(" (at|to|from) global memory", "", text)
+        message = f"Oclgrind found: {text} at {whereabouts(slot, offset)}"
         return Fault(report.kind, message, marks(slot, [offset]), self._source(report))
