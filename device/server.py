@@ -3,6 +3,7 @@
 import os
 import resource
 import shutil
+import signal
 import sys
 import threading
 from multiprocessing.connection import Connection
@@ -19,7 +20,7 @@ def _leave_with_parent(scratch: str) -> None:
     """Standard input closes however the parent ends, and this thread runs even while a kernel spins."""
     os.read(0, 1)
     shutil.rmtree(scratch, ignore_errors=True)
-    os._exit(1)
+    os.killpg(os.getpid(), signal.SIGKILL)  # The group may hold a linker.
 
 
 def serve(connection: Connection) -> None:
@@ -39,10 +40,21 @@ def serve(connection: Connection) -> None:
             answer = error
         except cl.Error as error:
             answer = CannotCheck(f"OpenCL failed: {error}")
+        except MemoryError:
+            answer = CannotCheck("the worker ran out of memory")
+        except Exception as error:  # To die of it would look like a crash of the kernel's.
+            answer = CannotCheck(f"the worker failed: {error!r}")
         connection.send(answer)
 
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Crashes are routine here.
-    threading.Thread(target=_leave_with_parent, args=[sys.argv[2]], daemon=True).start()
-    serve(Connection(int(sys.argv[1])))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    watcher = threading.Thread(target=_leave_with_parent, args=[sys.argv[2]], daemon=True)
+    watcher.start()
+    try:
+        serve(Connection(int(sys.argv[1])))
+    except MemoryError:  # Half a message is in the pipe. End as the system ends a process that is out of memory.
+        signal.raise_signal(signal.SIGKILL)
+    except (EOFError, OSError):
+        watcher.join()

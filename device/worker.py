@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack
 from multiprocessing import Pipe
 from typing import Any, Self
@@ -21,6 +20,8 @@ from .launch import Launch, Outcome, Program, Signatures
 _BUILD_SECONDS = 600
 _STALL_SECONDS = 30
 """Wall-clock grace for a launch that uses no processor time, as in a deadlock."""
+_POLL_SECONDS = 0.02
+_STOPPED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 _MAX_RESIDENT_BYTES = 450 * 2**20
 _MIN_BUILDS = 16
 """A worker serves this many programs whatever its size, since some drivers start out large."""
@@ -154,12 +155,16 @@ class Worker:
         return answer
 
     def _wait(self, seconds: float) -> None:
-        if self._connection.poll(0.02):
+        if self._connection.poll(_POLL_SECONDS):
             return
-        used, deadline = self._processor_seconds(), time.monotonic() + _STALL_SECONDS + 10 * seconds
-        while not self._connection.poll(0.02):
-            if self._processor_seconds() - used > seconds or time.monotonic() > deadline:
+        used, waited = self._processor_seconds(), 0.0
+        while not self._connection.poll(_POLL_SECONDS):
+            # Polls are counted in place of the clock, which runs on while either process is stopped.
+            waited += _POLL_SECONDS * (self._usage.status() not in _STOPPED)
+            if self._processor_seconds() - used > seconds:
                 raise Hang(f"it was still running after {seconds:.3g} s of processor time")
+            if waited > _STALL_SECONDS + 10 * seconds:
+                raise Hang(f"it gave no answer in {waited:.0f} s")
 
     def _processor_seconds(self) -> float:
         return sum(self._usage.cpu_times()[:2])

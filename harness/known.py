@@ -42,14 +42,15 @@ def read_pins(path: Path) -> list[Pin]:
     return pins
 
 
-def _key(task: Task) -> str:
-    return f"{task.check.path.resolve()} {task.name.removeprefix(str(task.check.path))}"
+def _key(task: Task, device: str | None) -> str:
+    """Each device has its own, or what one finds would depend on whether another had run before it."""
+    return f"{task.check.path.resolve()} {task.name.removeprefix(str(task.check.path))} {device}"
 
 
-def saved_cases(task: Task) -> list[str]:
-    return (cache.recall("counterexamples", _key(task)) or b"").decode().splitlines()
+def saved_cases(task: Task, device: str | None) -> list[str]:
+    return (cache.recall("counterexamples", _key(task, device)) or b"").decode().splitlines()
 
 
-def save_case(task: Task, line: str) -> None:
-    newest_first = dict.fromkeys([line, *saved_cases(task)])
-    cache.keep("counterexamples", _key(task), "\n".join([*newest_first][:_MAX_SAVED]).encode())
+def save_case(task: Task, device: str | None, line: str) -> None:
+    newest_first = dict.fromkeys([line, *saved_cases(task, device)])
+    cache.keep("counterexamples", _key(task, device), "\n".join([*newest_first][:_MAX_SAVED]).encode())

@@ -79,6 +79,8 @@ class Report:
     versions: dict[str, str] = field(default_factory=dict)
     shards: list[str] = field(default_factory=list)
     """`I/N` for each share of the work that it holds; empty if the work was not split."""
+    work: str = ""
+    """A digest of the whole list of tasks, by which the shards of one run know each other."""
     partial: bool = False
     """Whether the run was interrupted, or a shard is missing from a merged report."""
     error: str = ""

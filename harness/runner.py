@@ -1,5 +1,6 @@
 """A whole run: checks become tasks, tasks are shared out, and their results fill a report."""
 
+import hashlib
 import math
 import os
 import platform
@@ -41,9 +42,7 @@ class Runner:
         self.workers = {device: Workers(device) for device in wanted}
         versions = {name: version(name) for name in ("pitchspec", "numpy", "hypothesis", "pyopencl")}
         self.report = Report(
-            seed=settings.seed,
-            versions=versions | {"python": platform.python_version()},
-            shards=["{}/{}".format(*settings.part)] if settings.shard else [],
+            seed=settings.seed, versions=versions | {"python": platform.python_version()}, shards=settings.shards
         )
         self._pins = read_pins(settings.known_failures) if settings.known_failures else []
         self._case = None if settings.case is None else Case.parse(settings.case)
@@ -86,6 +85,8 @@ class Runner:
         shard, shards = self.settings.part
         devices = self._devices() if tasks else {}
         work = [(task, kernel, label) for label in devices for task, kernel in tasks][shard - 1 :: shards]
+        whole = [task.name for task, _ in tasks], len(devices), self.settings.examples, self.settings.large
+        report.work = hashlib.sha256(ascii(whole).encode()).hexdigest()[:16]
         settled = settled if shard == 1 else []
         observer.began(report, len(settled) + len(work))
         for result in settled:

@@ -58,6 +58,11 @@ class Settings:
             raise CannotCheck(f"a shard is I/N with I from 1 to N, not {self.shard!r}")
         return int(match[1]), int(match[2])
 
+    @property
+    def shards(self) -> list[str]:
+        """As a report names them."""
+        return ["{}/{}".format(*self.part)] if self.shard else []
+
 
 def settings_from(given: Mapping[str, Any], folder: Path | None = None) -> Settings:
     """What is given, and not None, wins over the pyproject.toml at or above `folder`, if there is a folder."""

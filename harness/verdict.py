@@ -19,6 +19,8 @@ from .search.launcher import Workers
 from .search.space import Unaccepted
 from .tasks import Task
 
+INTERRUPTED = "the run was interrupted"
+
 
 def blank_result(kernel: Kernel, device: str) -> Result:
     """It stays an error unless the check runs to its end."""
@@ -26,7 +28,7 @@ def blank_result(kernel: Kernel, device: str) -> Result:
     return Result(
         name=kernel.name,
         status="error",
-        reason="the run was interrupted",
+        reason=INTERRUPTED,
         device=device,
         kernel=kernel.file_name,
         op=kernel.op.name,
@@ -84,7 +86,7 @@ class Order:
             return False
         finding = self._saved_cases(examination) or examination.search()
         if finding:
-            save_case(self.task, finding.case)
+            save_case(self.task, self.device, finding.case)
         result.findings += self._signed(finding)
         return True
 
@@ -96,14 +98,14 @@ class Order:
     def _try_pin(self, pin: Pin, examination: Examination, result: Result) -> None:
         try:
             found = self._signed(examination.replay(pin.case, "known"))
-        except CannotCheck as error:
+        except (CannotCheck, SpecError) as error:
             result.warnings.append(f"a known failure could not be run: {error}")
         else:
             result.known += found
             result.unexpected_passes += [] if found else [str(pin.case)]
 
     def _saved_cases(self, examination: Examination) -> Finding | None:
-        for line in saved_cases(self.task):
+        for line in saved_cases(self.task, self.device):
             with suppress(CannotCheck, SpecError):  # The header may have changed since.
                 case = Case.parse(line)
                 if examination.space.names_variant(case) and (found := examination.replay(case, "saved", shrink=True)):

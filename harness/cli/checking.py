@@ -1,5 +1,6 @@
 """`pitchspec run` and `pitchspec check`."""
 
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -79,7 +80,7 @@ def _conduct(flags: dict[str, Any], work: Callable[["Settings"], Work], coverage
 
     settings = settings_from(flags, Path.cwd())
     check_writable(settings.json, settings.junit, settings.html)
-    report, display = Report(seed=settings.seed, partial=True), Display(coverage)
+    report, display = Report(seed=settings.seed, shards=settings.shards), Display(coverage)
     try:
         runner = Runner(settings)
         report = runner.report
@@ -88,10 +89,11 @@ def _conduct(flags: dict[str, Any], work: Callable[["Settings"], Work], coverage
     except KeyboardInterrupt:
         report.partial = True
     except (CannotCheck, SpecError) as error:
-        report.partial, report.error = False, str(error)
-        raise
-    finally:
-        hold_interrupts()
-        write_reports(report, settings.json, settings.junit, settings.html)
+        report.partial, report.error = report.partial and bool(report.results), str(error)
+    except Exception as error:
+        traceback.print_exc()
+        report.partial, report.error = True, f"the run ended early: {error!r}"
+    hold_interrupts()
+    write_reports(report, settings.json, settings.junit, settings.html)
     display.ended(report)
     raise typer.Exit(report.exit_status)

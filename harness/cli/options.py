@@ -79,4 +79,5 @@ def _as_header(flags: dict[str, Any]) -> dict[str, object]:
 
 
 with_run_flags = _gathering("flags", RUN_FLAGS, dict)
+with_report_flags = _gathering("flags", {name: RUN_FLAGS[name] for name in ("json", "junit", "html")}, dict)
 with_header_flags = _gathering("header", _HEADER_FLAGS, _as_header)

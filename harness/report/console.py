@@ -1,6 +1,9 @@
 """Shows a run as it goes: with a progress bar on a terminal, and as plain lines in a log."""
 
-import re
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Self
 
 from rich.console import Console
@@ -9,19 +12,23 @@ from rich.text import Text
 
 from ..result import Report, Result
 from ..runner import Observer
-from .text import counted, detail_lines, summary_line, verdict_line
+from .changes import Change, state
+from .text import counted, detail_lines, printable, summary_line, verdict_line
 
 _STYLES = {"passed": "green", "failed": "bold red", "skipped": "yellow", "error": "bold magenta"}
+_STYLES |= {"regression": _STYLES["failed"], "fixed": _STYLES["passed"]}
 
 
-def _plain(text: str) -> str:
-    """Control characters in a file's name or a compiler's log must not reach the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader that leaves, as `head` does, must change neither the reports nor the exit status."""
+        with suppress(SystemExit):
+            super().on_broken_pipe()
 
 
 class Display(Observer):
-    def __init__(self, coverage: bool) -> None:
-        self._console, self._coverage = Console(highlight=False, soft_wrap=True), coverage
+    def __init__(self, coverage: bool = False) -> None:
+        self._console, self._coverage = _Console(highlight=False, soft_wrap=True), coverage
         columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
         self._progress = Progress(
             *columns, console=self._console, transient=True, disable=not self._console.is_terminal
@@ -39,7 +46,7 @@ class Display(Observer):
             self._progress.stop()
 
     def _say(self, text: str, style: str = "") -> None:
-        self._console.print(Text(_plain(text), style))
+        self._console.print(Text(printable(text), style))
 
     def began(self, report: Report, results: int) -> None:
         self._names_devices = len(report.devices) > 1
@@ -49,14 +56,33 @@ class Display(Observer):
 
     def working(self, result: Result) -> None:
         if not self._progress.disable:
-            self._progress.update(self._bar, description=_plain(f"{counted(result.cases, 'case')}  {result.name}"))
+            self._progress.update(self._bar, description=printable(f"{counted(result.cases, 'case')}  {result.name}"))
 
     def finished(self, result: Result) -> None:
         line = verdict_line(result) + f" [{result.device}]" * (self._names_devices and bool(result.device))
-        self._console.print(Text.assemble((f"{result.status:8}", _STYLES[result.status]), _plain(line)))
+        self._console.print(Text.assemble((f"{result.status:8}", _STYLES[result.status]), printable(line)))
         for detail in detail_lines(result, self._coverage):
             self._say(f"        {detail}", "dim" if detail.startswith(("detectors:", "covered:")) else "")
         self._progress.advance(self._bar)
 
     def ended(self, report: Report) -> None:
-        self._say(summary_line(report), "bold")
+        if report.results or not report.error:
+            self._say(summary_line(report), "bold")
+        if report.error:
+            print(f"error: {printable(report.error)}", file=sys.stderr)
+
+    def compared(self, old: Report, new: Report, changes: Sequence[Change]) -> None:
+        for side, report in (("old", old), ("new", new)):
+            labels = ", ".join(device.get("label", "") for device in report.devices) or "no device"
+            self._say(f"{side}: {labels}; {summary_line(report)}", "dim")
+        for kind, before, after in changes:
+            result = after or before
+            assert result
+            device = f" [{result.device}]" * (len(old.devices) > 1 or len(new.devices) > 1)
+            line = printable(f"{result.name}{device}: {state(before)} -> {state(after)}")
+            self._console.print(Text.assemble((f"{kind:12}", _STYLES.get(kind, "yellow")), line))
+            for detail in detail_lines(result) if kind == "regression" else ():
+                self._say(f"{'':12}{detail}")
+        counts = Counter(change.kind for change in changes)
+        words = [counted(counts.pop("regression", 0), "regression"), *(f"{n} {kind}" for kind, n in counts.items())]
+        self._say(", ".join(words), "bold")

@@ -1,9 +1,17 @@
 """Results in words, for the terminal, a log or an assertion."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 from ..result import Finding, Report, Result
+
+WORDS = {"passed": "passed", "failed": "failed", "skipped": "skipped", "error": "could not be checked"}
+
+
+def printable(text: str) -> str:
+    """Control characters in a file's name or a compiler's log must reach neither a terminal nor XML."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "?", text)
 
 
 def counted(number: int, noun: str) -> str:
@@ -43,10 +51,20 @@ def detail_lines(result: Result, coverage: bool = False) -> Iterator[str]:
 
 def summary_line(report: Report) -> str:
     statuses: Counter[str] = Counter(result.status for result in report.results)
-    words = {"passed": "passed", "failed": "failed", "skipped": "skipped", "error": "could not be checked"}
-    counts = ", ".join(f"{statuses[status]} {word}" for status, word in words.items() if statuses[status])
+    counts = ", ".join(f"{statuses[status]} {word}" for status, word in WORDS.items() if statuses[status])
     cases = counted(sum(result.cases for result in report.results), "case")
-    return f"{counts or 'nothing ran'}; {cases}" + "; the run is not complete" * report.partial
+    mended = sum(len(result.unexpected_passes) for result in report.results)
+    remarks = [f"{counted(mended, 'known failure')} passed"] * bool(mended) + [
+        "the run is not complete"
+    ] * report.partial
+    return "; ".join([counts or "nothing ran", cases, *remarks])
+
+
+def shortcoming(report: Report) -> str:
+    """What is wrong with the run as a whole, which no single result shows."""
+    reasons = ["this report is partial: the run is not complete"] * report.partial + [report.error] * bool(report.error)
+    nothing_ran = report.exit_status == 2 and all(result.status == "skipped" for result in report.results)
+    return "\n".join(reasons) or "nothing was checked" * nothing_ran
 
 
 def describe(report: Report) -> str:

@@ -1,0 +1,49 @@
+"""`pitchspec compare` and `pitchspec merge`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .options import with_report_flags
+
+
+def compare(
+    old: Annotated[Path, typer.Argument(metavar="OLD.json")], new: Annotated[Path, typer.Argument(metavar="NEW.json")]
+) -> None:
+    """List regressions and fixes between two runs, or two devices. Exit 1 on a regression."""
+    from pitchspec.device.errors import CannotCheck
+
+    from ..report.changes import changes
+    from ..report.console import Display
+    from ..report.stored import read_report
+    from ..report.text import shortcoming
+
+    before, after = read_report(old), read_report(new)
+    found = changes(before, after)
+    Display().compared(before, after, found)
+    if any(change.kind == "regression" for change in found):
+        raise typer.Exit(1)
+    if reason := shortcoming(after):
+        raise CannotCheck(f"{new} may hide regressions: {reason}")
+    if {result.name for result in before.results}.isdisjoint(result.name for result in after.results):
+        raise CannotCheck("the reports have no kernel in common; name the files in the same way in both runs")
+
+
+@with_report_flags
+def merge(flags: dict[str, Any], files: Annotated[list[Path], typer.Argument(metavar="REPORT.json...")]) -> None:
+    """Join the JSON reports of a run's shards. The exit status is that of the whole run."""
+    from ..report.console import Display
+    from ..report.files import check_writable, write_reports
+    from ..report.merging import merged
+    from ..report.stored import read_report
+
+    paths = flags.get("json"), flags.get("junit"), flags.get("html")
+    check_writable(*paths)
+    report, display = merged([read_report(file) for file in files]), Display()
+    write_reports(report, *paths)
+    display.began(report, len(report.results))
+    for result in report.results:
+        display.finished(result)
+    display.ended(report)
+    raise typer.Exit(report.exit_status)

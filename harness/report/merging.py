@@ -1,0 +1,67 @@
+"""Joins the reports of a run's shards, or of separate runs, into one."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
+
+from ..result import Report, Result
+
+_MOST_NAMED = 8
+
+
+def merged(reports: Sequence[Report]) -> Report:
+    """Every result is kept. If the reports do not make one whole, `error` says so, and the outcome is no pass."""
+    shards = sorted((shard for report in reports for shard in report.shards), key=lambda shard: (len(shard), shard))
+    missing = _missing(shards)
+    troubles = [report.error for report in reports] + [f"missing shards: {_some(missing)}"] * bool(missing)
+    return Report(
+        results=_in_order_of_the_work(reports),
+        seed=reports[0].seed,
+        devices=list({device.get("label"): device for report in reports for device in report.devices}.values()),
+        versions={
+            name: ", ".join(dict.fromkeys(report.versions[name] for report in reports if name in report.versions))
+            for report in reports
+            for name in report.versions
+        },
+        shards=shards,
+        work=reports[0].work if shards else "",
+        partial=bool(missing) or any(report.partial for report in reports),
+        error="\n".join(filter(None, dict.fromkeys([*troubles, *_clashes(reports, shards)]))),
+    )
+
+
+def _in_order_of_the_work(reports: Sequence[Report]) -> list[Result]:
+    """Shards were dealt their tasks in turn, after the results that needed no device."""
+    if not all(report.shards for report in reports):
+        return [result for report in reports for result in report.results]
+    ordered = sorted(reports, key=lambda report: (len(report.shards[0]), report.shards[0]))
+    dealt = zip_longest(*([result for result in report.results if result.device] for report in ordered))
+    settled = [result for report in ordered for result in report.results if not result.device]
+    return [*settled, *filter(None, chain.from_iterable(dealt))]
+
+
+def _missing(shards: list[str]) -> list[str]:
+    count = max((int(match[1]) for shard in shards if (match := re.fullmatch(r"\d+/(\d{1,6})", shard))), default=0)
+    present = set(shards)
+    return [shard for number in range(1, count + 1) if (shard := f"{number}/{count}") not in present]
+
+
+def _clashes(reports: Sequence[Report], shards: list[str]) -> Iterator[str]:
+    if len({report.seed for report in reports}) > 1:
+        yield "the reports have different seeds"
+    if not shards:
+        names = Counter((result.name, result.device) for report in reports for result in report.results)
+        if doubled := [name for (name, device), count in names.items() if count > 1 and device]:
+            yield f"results given twice: {_some(doubled)}"
+        return
+    if doubled := [shard for shard, count in Counter(shards).items() if count > 1]:
+        yield f"shards given twice: {_some(doubled)}"
+    if len({shard.partition("/")[2] for shard in shards}) > 1 or not all(report.shards for report in reports):
+        yield "the reports were not split into the same number of shards"
+    elif len({report.work for report in reports if not (report.partial or report.error)}) > 1:
+        yield "the shards are of different runs: give each the same kernels, in the same order, and the same flags"
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)

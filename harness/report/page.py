@@ -1,0 +1,78 @@
+"""The HTML report: one page that needs no other file and runs no script."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from pitchspec.reference import SpecError, Tensor
+
+from ..result import Marks, Report, Result
+from . import picture
+from .rendering import render
+from .text import WORDS, counted, printable, shortcoming
+
+_WORST_FIRST = ("failed", "error", "passed", "skipped")
+_GLYPHS = {"failed": "✕", "error": "!", "passed": "✓", "skipped": "–"}
+_VERDICTS = (("passed", "Conforms"), ("failed", "A fault was found"), ("error", "Could not check"))
+"""By exit status."""
+
+
+class _Cell(NamedTuple):
+    status: str
+    number: int
+    """Of the result that it links to."""
+    tally: str
+
+
+class _Matrix(NamedTuple):
+    rows: list[str]
+    columns: list[str]
+    cells: dict[tuple[str, str], _Cell]
+
+
+def to_html(report: Report) -> str:
+    numbered = list(enumerate(report.results))
+    devices = dict.fromkeys(result.device for result in report.results if result.formats)
+    page = render(
+        "page.html.jinja",
+        report=report,
+        verdict=_VERDICTS[report.exit_status],
+        shortcoming=shortcoming(report),
+        counts=Counter(result.status for result in report.results),
+        numbered=numbered,
+        matrices={device: _matrix([pair for pair in numbered if pair[1].device == device]) for device in devices},
+        words=WORDS,
+        glyphs=_GLYPHS,
+        counted=counted,
+        picture=_picture,
+    )
+    return printable(page)
+
+
+def _matrix(numbered: list[tuple[int, Result]]) -> _Matrix:
+    """Kernels by layouts. The more numerous go down the page."""
+    found: dict[tuple[str, str], list[tuple[int, Result]]] = defaultdict(list)
+    for number, result in numbered:
+        for layout in {form.partition(":")[2] for form in result.formats.values()}:
+            found[result.kernel, layout].append((number, result))
+    cells = {place: _cell(results) for place, results in found.items()}
+    kernels, layouts = [*dict.fromkeys(kernel for kernel, _ in cells)], sorted({layout for _, layout in cells})
+    if len(layouts) <= max(len(kernels), 16):
+        return _Matrix(kernels, layouts, cells)
+    return _Matrix(layouts, kernels, {(layout, kernel): cell for (kernel, layout), cell in cells.items()})
+
+
+def _cell(numbered: list[tuple[int, Result]]) -> _Cell:
+    number, worst = min(numbered, key=lambda pair: _WORST_FIRST.index(pair[1].status))
+    counts = Counter(result.status for _, result in numbered)
+    return _Cell(worst.status, number, ", ".join(f"{count} {WORDS[status]}" for status, count in counts.items()))
+
+
+def _picture(marks: Marks) -> Markup | None:
+    try:
+        return Markup(
+            picture.svg(Tensor(marks.layout, marks.shape, marks.lower, marks.upper, marks.dtype), marks.wrong)
+        )
+    except SpecError:  # A stored report may name a layout that this release lacks.
+        return None
