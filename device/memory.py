@@ -37,6 +37,7 @@ class Allocation:
 
     def __init__(self, queue: Any, content: Buffer | SparseBuffer, placement: Placement | None) -> None:
         self._queue, self._content = queue, content
+        self._after = np.empty_like(content.data)
         self.stray: int | None = None
         if isinstance(content, SparseBuffer):
             self._whole = self.argument = self._sparse(content, placement)
@@ -75,17 +76,20 @@ class Allocation:
             cl.enqueue_copy(self._queue, buffer, chunk, dst_offset=start * chunk.itemsize)
         return buffer
 
+    def start_reading(self) -> None:
+        """Without waiting, since each wait on a CPU device is two thread switches."""
+        content = self._content
+        if not isinstance(content, SparseBuffer):
+            region = {"origin": (0, 0), "region": content.image[:2]} if content.image else {}
+            self._copy = cl.enqueue_copy(self._queue, self._after, self._whole, is_blocking=False, **region)
+
     def read(self) -> Array | None:
         """The content now, or None if it is unchanged."""
-        content = self._content
-        after = np.empty_like(content.data)
-        if isinstance(content, SparseBuffer):
-            self._scan(content, after)
-        elif content.image:
-            cl.enqueue_copy(self._queue, after, self._whole, origin=(0, 0), region=content.image[:2])
+        if isinstance(self._content, SparseBuffer):
+            self._scan(self._content, self._after)
         else:
-            cl.enqueue_copy(self._queue, after, self._whole)
-        return None if after.tobytes() == content.data.tobytes() else after
+            self._copy.wait()
+        return None if self._after.tobytes() == self._content.data.tobytes() else self._after
 
     def _scan(self, content: SparseBuffer, after: Array) -> None:
         for start, chunk, inside in _chunks(content):

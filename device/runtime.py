@@ -110,6 +110,9 @@ class Runtime:
             self._queue.finish()
             raise Unfit(str(error) or "out of memory") from None
         try:
+            for allocation in allocations:
+                allocation.start_reading()
+            self._queue.finish()
             cl.wait_for_events(events)
             outcome = Outcome([allocation.read() for allocation in allocations])
             outcome.strays = {n: found.stray for n, found in enumerate(allocations) if found.stray is not None}

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from multiprocessing import Pipe
 from typing import Any, Self
@@ -109,14 +110,14 @@ class Worker:
             self._built[program.key] = signatures
         return self._built[program.key]
 
-    def launch(self, launch: Launch, seconds: float) -> Outcome:
+    def launch(self, launch: Launch, seconds: float, meanwhile: Callable[[], object] | None = None) -> Outcome:
         """Run within `seconds` of the worker's processor time, so that a busy machine does not look like a hang."""
         request = dataclasses.replace(launch, program=Program(""))  # The worker has the text already.
         for _ in range(3):
             self.build(launch.program)
             self._log.truncate(0)
             try:
-                outcome: Outcome = self._ask(seconds, "launch", launch.program.key, request)
+                outcome: Outcome = self._ask(seconds, "launch", launch.program.key, request, meanwhile=meanwhile)
             except _Killed:
                 continue
             outcome.log = self._read_log()
@@ -137,10 +138,12 @@ class Worker:
                 raise CannotCheck(f"the OpenCL runtime did not start: {error}") from None
         raise CannotCheck(_KILLED_AGAIN)
 
-    def _ask(self, seconds: float, *request: object) -> Any:
+    def _ask(self, seconds: float, *request: object, meanwhile: Callable[[], object] | None = None) -> Any:
         self.start()
         try:
             self._connection.send(request)
+            if meanwhile:
+                meanwhile()
             self._wait(seconds)
             answer = self._connection.recv()
         except (EOFError, OSError, psutil.Error):

@@ -19,7 +19,9 @@ from ..kernel.plan import Plan
 from .space import Space
 from .steering import Steering
 
-_CHUNK = 250
+_BUNDLE = 16
+"""Genomes to an example, which spreads Hypothesis's cost for each."""
+_CHUNK = 48
 """Hypothesis remembers each example, so it is started afresh this often."""
 _MAX_MISSES = 60
 
@@ -62,9 +64,13 @@ class Drawer:
 
     def stream(self, seed: str) -> Iterator[bytes]:
         """An endless run of genomes, the same for the same seed."""
+        length = self._length
+        bundles = strategies.binary(min_size=_BUNDLE * length, max_size=_BUNDLE * length)
+        yield bytes(length)
         for chunk in itertools.count():
             # Every run of Hypothesis begins with the simplest example, which is wanted once.
-            yield from _examples(self.genomes, f"{seed} {chunk}", min(_CHUNK, 16 * 4**chunk))[chunk > 0 :]
+            for bundle in _examples(bundles, f"{seed} {chunk}", min(_CHUNK, 3 * 4**chunk))[1:]:
+                yield from (bundle[start : start + length] for start in range(0, len(bundle), length))
 
     def plans(self, genomes: Iterator[bytes], budgets: Sequence[int], unpadded: float = 0.15) -> Iterator[Plan]:
         """Valid cases, for as long as the precondition can be met."""

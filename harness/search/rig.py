@@ -84,7 +84,9 @@ class Rig:
         seconds = patience * (1 + (plan.work + plan.span) / _STEPS_PER_SECOND)
         try:
             launch = self.launch_of(trial, manner)
-            outcome = self.worker.launch(launch, seconds) if launch.calls else Outcome([None] * len(launch.buffers))
+            outcome = Outcome([None] * len(launch.buffers))
+            if launch.calls:
+                outcome = self.worker.launch(launch, seconds, meanwhile=lambda: trial.expected)
         except Crash as error:
             return Run(trial, None, Fault("crash", f"the launch crashed: {error}"))
         except Hang as error:
