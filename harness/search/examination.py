@@ -38,6 +38,8 @@ class Effort:
     """By `time.time`."""
     tests_device: bool = False
     """Whether the kernel is known to be right, so that a failure counts even if Oclgrind does not share it."""
+    explains: bool = True
+    """Whether a failure is shrunk and diagnosed."""
 
 
 class Examination:
@@ -74,7 +76,7 @@ class Examination:
             self._coverage.add(run.trial)
             return None
         pursuit = Pursuit(self.space, self._launcher, 3 * self._patience)
-        if not shrink:
+        if not (shrink and self._effort.explains):
             return pursuit.as_found(plan, run.fault, detector)
         try:
             return pursuit.finding(plan, run.fault, detector, self._effort.tests_device)

@@ -86,7 +86,8 @@ class Rig:
             launch = self.launch_of(trial, manner)
             outcome = Outcome([None] * len(launch.buffers))
             if launch.calls:
-                outcome = self.worker.launch(launch, seconds, meanwhile=lambda: trial.expected)
+                meanwhile = None if manner.timed_runs else lambda: trial.expected
+                outcome = self.worker.launch(launch, seconds, meanwhile)
         except Crash as error:
             return Run(trial, None, Fault("crash", f"the launch crashed: {error}"))
         except Hang as error:
