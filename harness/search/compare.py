@@ -146,7 +146,7 @@ def _wrong_values(trial: Trial, slot: Slot, after: Array) -> Fault | None:
     return _fault("wrong_value", "wrong value at", slot, offsets, f"expected {said}, found {found.ravel()[first]!s}")
 
 
-def _owned(tensor: Tensor) -> Array:
+def owned(tensor: Tensor) -> Array:
     """The data, and those tails that do not lie behind upper padding, whose owner may own them too."""
     layout, sizes = tensor.definition, dict(tensor.sizes)
     for axis in (axis for axis in tensor.axes if not tensor.upper[axis]):
@@ -162,7 +162,7 @@ def _wrong_tail(slot: Slot, after: Array, rule: str) -> Fault | None:
     changed = bits(now) != bits(slot.inside(slot.buffer.data))
     wrong = changed if rule == "untouched" else now != 0
     if any(tensor.upper.get(source) for source, multiple in tensor.definition.multiples.items() if multiple > 1):
-        wrong &= changed | _owned(tensor)
+        wrong &= changed | owned(tensor)
     places = np.flatnonzero(wrong & (slot.regions == Region.TAIL))
     if not len(places):
         return None

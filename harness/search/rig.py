@@ -37,6 +37,7 @@ class Run(NamedTuple):
     trial: Trial
     outcome: Outcome | None
     fault: Fault | None
+    manner: Manner
 
 
 class Rig:
@@ -89,12 +90,12 @@ class Rig:
                 meanwhile = None if manner.timed_runs else lambda: trial.expected
                 outcome = self.worker.launch(launch, seconds, meanwhile)
         except Crash as error:
-            return Run(trial, None, Fault("crash", f"the launch crashed: {error}"))
+            return Run(trial, None, Fault("crash", f"the launch crashed: {error}"), manner)
         except Hang as error:
-            return Run(trial, None, Fault("hang", f"the launch did not end: {error}"))
+            return Run(trial, None, Fault("hang", f"the launch did not end: {error}"), manner)
         except BadGrid as error:
-            return Run(trial, None, Fault("bad_grid", str(error)))
+            return Run(trial, None, Fault("bad_grid", str(error)), manner)
         except TooNarrow as error:
-            return Run(trial, None, Fault("narrow_argument", str(error)))
+            return Run(trial, None, Fault("narrow_argument", str(error)), manner)
         del outcome.buffers[len(trial.slots) :]  # The run-time sizes came last.
-        return Run(trial, outcome, judge(trial, outcome))
+        return Run(trial, outcome, judge(trial, outcome), manner)
