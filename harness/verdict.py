@@ -16,7 +16,7 @@ from .known import Pin, save_case, saved_cases
 from .result import Finding, Result
 from .search.examination import Effort, Examination
 from .search.launcher import Workers
-from .search.space import Unaccepted
+from .search.space import Space, Unaccepted
 from .tasks import Task
 
 INTERRUPTED = "the run was interrupted"
@@ -35,6 +35,17 @@ def blank_result(kernel: Kernel, device: str) -> Result:
         formats=formats,
         allowances=list(kernel.allowances),
     )
+
+
+def _operands_in_use(space: Space) -> list[str]:
+    """Without the optional ones that no case of this kernel has, so that no report credits their layouts."""
+    choices = [
+        (key, option) for key, setting in space.shaping.items() if not setting.open for option in setting.options
+    ]
+    everything = space.defaults | dict(choices)
+    cases = [space.defaults, everything, *(everything | {key: option} for key, option in choices)]
+    used = {name for values in cases for name in space.shapes(values)}
+    return [name for name in space.kernel.formats if name in used]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,6 +68,7 @@ class Order:
             tests_device=check.name is not None,
         )
         try:
+            result.formats = {name: result.formats[name] for name in _operands_in_use(Space(kernel))}
             examination = Examination(kernel, workers, effort, result, tick)
             searched = self._examine(kernel, examination, result)
             examination.conclude(searched)

@@ -1,0 +1,53 @@
+"""`pitchspec export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Device, with_header_flags
+
+
+@with_header_flags
+def export(
+    header: dict[str, object],
+    case: Annotated[str, typer.Option(metavar="LINE", help="The case, as a finding gives it.")],
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Leave it out for a suite's case.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE.c", help="By default, standard output.")
+    ] = None,
+    device: Device = None,
+) -> None:
+    """Turn a case into one C file that needs only an OpenCL loader. The flags from --op on are those of check."""
+    import sys
+
+    from pitchspec.device.errors import CannotCheck
+
+    from ..case import Case
+    from ..report.files import check_writable, write_text
+    from ..report.reproducer import reproducer
+    from ..report.text import printable
+    from ..runner import Runner
+    from ..settings import settings_from
+    from ..suites import check_for_case
+    from ..tasks import Check
+
+    check_writable(output)
+    if header and not file:
+        raise CannotCheck("header flags need a kernel file; a suite's case line says all that is needed")
+    if file and output and file.resolve() == output.resolve():
+        raise CannotCheck(f"will not write over the kernel, {file}")
+    settings = settings_from({"device": device}, Path.cwd())
+    with Runner(settings) as runner:
+        check = Check(path=file, header=header) if file else check_for_case(Case.parse(case), settings.seed)
+        made = reproducer(check, Case.parse(case), next(iter(runner.workers.values())))
+    if output:
+        write_text(output, made.text)
+    else:
+        print(made.text, end="")
+    verdict = (
+        f"{made.fault.kind}: {made.fault.message}" if made.fault else "the case passes, with its sizes compiled in"
+    )
+    starter = "oclgrind " * made.simulated
+    print(printable(f"on {made.device}, {verdict}"), file=sys.stderr)
+    print(f"to run it: cc FILE.c -o reproducer -ldl && {starter}./reproducer", file=sys.stderr)

@@ -1,0 +1,88 @@
+"""Turns a case into one C file, for people who have an OpenCL loader and no pitchspec."""
+
+from importlib.metadata import version
+from typing import NamedTuple
+
+import numpy as np
+
+from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.launch import Argument, Local
+from pitchspec.reference.dtypes import DTYPES
+
+from ..case import Case
+from ..search.compare import Fault
+from ..search.launcher import Launcher, Workers
+from ..search.space import Space
+from ..search.trial import Slot, Trial
+from ..tasks import Check
+from .rendering import render
+from .stretches import stretches
+
+_PATIENCE = 3
+_ESCAPES = {ord("\n"): "\\n", **{ord(sign): f"\\{sign}" for sign in '\\"?'}}
+
+
+class Reproducer(NamedTuple):
+    text: str
+    fault: Fault | None
+    """What pitchspec finds in the very launch that the file makes."""
+    device: str
+    simulated: bool
+
+
+def reproducer(check: Check, case: Case, workers: Workers) -> Reproducer:
+    """The case is run first, since some are launched in several ways, and the file must hold the one that fails."""
+    space = next((space for space in map(Space, check.kernels()) if space.names_variant(case)), None)
+    if space is None:
+        raise CannotCheck("the case's op, layouts, types or defines are not those of any variant of the kernel")
+    plan = space.read(case).in_manner(build="constants")
+    launcher = Launcher(space.kernel, workers)
+    try:
+        run = launcher.run(plan, _PATIENCE)
+    except Unfit as error:
+        raise CannotCheck(f"the case cannot run on this device: {error}") from None
+    kind, rig = run.fault.kind if run.fault else "", launcher.rig_for(plan)
+    if run.fault and kind in ("bad_grid", "narrow_argument"):
+        raise CannotCheck(f"there is no launch to export: {run.fault.message}")
+    launch = rig.launch_of(run.trial, run.manner)
+    trials = [Trial(plan, rig.arithmetic)] * (kind == "unrepeatable") + [run.trial]
+    text = render(
+        "reproducer.c.jinja",
+        version=version("pitchspec"),
+        case=str(case),
+        seen=f"{rig.device.label}: {f'{kind}: {run.fault.message}' if run.fault else 'no fault'}",
+        simulated=rig.device.simulator,
+        tracks_uninitialised=kind == "uninitialised_value",
+        launch=launch,
+        rounds=[[_buffer(trial, slot) for slot in trial.slots] for trial in trials],
+        string=_string,
+        argument=_argument,
+    )
+    return Reproducer(text, run.fault, rig.device.label, rig.device.simulator)
+
+
+def _buffer(trial: Trial, slot: Slot) -> dict[str, object]:
+    table = stretches(trial, slot)
+    return {
+        "name": slot.operand,
+        "type": slot.tensor.dtype.upper(),
+        "size": DTYPES[slot.tensor.dtype].itemsize,
+        "length": sum(stretch.length for stretch in table),
+        "guard": slot.guard,
+        "image": slot.tensor.image or (0, 0, 0),
+        "stretches": table,
+    }
+
+
+def _string(text: str) -> str:
+    """A C literal. Users' text goes nowhere else in the file, not even into a comment."""
+    content = text.encode(errors="replace")
+    return '"' + "".join(_ESCAPES.get(b) or (chr(b) if 32 <= b < 127 else f"\\{b:03o}") for b in content) + '"'
+
+
+def _argument(argument: Argument) -> str:
+    if isinstance(argument, Local):
+        return f"{{LOCAL, {argument.size}, 0}}"
+    if isinstance(argument, np.generic):
+        return f"{{NUMBER, {argument.itemsize}, {int.from_bytes(argument.tobytes(), 'little'):#x}}}"
+    return "{ABSENT, 0, 0}" if argument is None else f"{{BUFFER, 0, {argument}}}"

@@ -1,0 +1,99 @@
+"""A trial's buffers as tables that a reproducer can hold: what each element starts as, and what it may end as."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from pitchspec.device.errors import CannotCheck
+from pitchspec.device.launch import SparseBuffer
+from pitchspec.reference import Region
+from pitchspec.reference.dtypes import DTYPES, Array, convert
+
+from ..search.compare import bits, disagreement, owned, whereabouts
+from ..search.trial import Slot, Trial
+
+MAX_STRETCHES = 2**19
+_MOST_SPELLED_OUT = 1024
+"""In a buffer up to this long, each element has a stretch of its own, and so is named by its coordinates."""
+
+
+class Rule(IntEnum):
+    KEPT = 0
+    SAME_BITS = 1
+    BETWEEN = 2
+    ANY_NAN = 3
+    ZERO = 4
+    ZERO_OR_KEPT = 5
+    ANYTHING = 6
+
+
+class Stretch(NamedTuple):
+    """Neighbouring elements that are alike. Values are given as their bits."""
+
+    length: int
+    before: int
+    rule: str
+    low: int
+    high: int
+    place: str
+    """Of a lone element, in the kernel's terms; else empty."""
+
+
+def stretches(trial: Trial, slot: Slot) -> list[Stretch]:
+    before = bits(slot.buffer.data)
+    rule, low, high = np.zeros(len(before), np.uint8), np.zeros_like(before), np.zeros_like(before)
+    alone = np.zeros(len(before), bool)
+    slot.inside(alone)[:] = len(slot.inside(alone)) <= _MOST_SPELLED_OUT
+    if slot.operand == "output":
+        _rule_tail(slot, slot.inside(rule), trial.plan.kernel.output_tail)
+        data = slot.logical(np.arange(len(before))).ravel()
+        rule[data], low[data], high[data] = _allowed(trial, slot.tensor.dtype)
+        alone[data] = True
+    if isinstance(slot.buffer, SparseBuffer):
+        alone[:] = True
+    differs = alone[1:] | alone[:-1] | (before[1:] != before[:-1]) | (rule[1:] != rule[:-1])
+    starts = np.flatnonzero(np.append(True, differs))
+    if len(starts) > MAX_STRETCHES:
+        raise CannotCheck(f"{slot.operand} has more than the 2^19 values that a reproducer holds; take a smaller case")
+    offsets = slot.buffer.places if isinstance(slot.buffer, SparseBuffer) else starts - slot.guard
+    columns = np.diff(starts, append=len(before)), *(column[starts] for column in (before, rule, low, high, alone))
+    found = [
+        Stretch(length, start, Rule(kind).name, least, most, whereabouts(slot, offset) if lone else "")
+        for length, start, kind, least, most, lone, offset in zip(
+            *(c.tolist() for c in (*columns, offsets)), strict=True
+        )
+    ]
+    return _with_gaps(found, slot.buffer) if isinstance(slot.buffer, SparseBuffer) else found
+
+
+def _rule_tail(slot: Slot, rule: Array, output_tail: str) -> None:
+    if slot.regions is not None and output_tail != "untouched":
+        zeroed = np.where(owned(slot.tensor), Rule.ZERO, Rule.ZERO_OR_KEPT)
+        np.copyto(rule, Rule.ANYTHING if output_tail == "any" else zeroed, "unsafe", slot.regions == Region.TAIL)
+
+
+def _allowed(trial: Trial, dtype: str) -> tuple[Array, Array, Array]:
+    """The rule and the two ends for each element of the output's data."""
+    expected, rounding = trial.expected, trial.plan.kernel.rounding
+    value = expected.value.ravel()
+    if expected.radius is None:
+        rule, ends = np.full(len(value), Rule.SAME_BITS), (value, value)
+    else:
+        radius = np.broadcast_to(expected.radius, expected.value.shape).ravel()
+        rule = np.where(np.isinf(radius), Rule.ANYTHING, Rule.BETWEEN)
+        with np.errstate(invalid="ignore", over="ignore"):
+            ends = (value - radius, value + radius) if radius.any() else (value, value)
+    if dtype[0] == "f":
+        strange_nan = np.full(value.size * DTYPES[dtype].itemsize, 0xFF, np.uint8).view(DTYPES[dtype])
+        rule[~disagreement(expected, strange_nan, dtype, rounding) & (rule != Rule.ANYTHING)] = Rule.ANY_NAN
+    low, high = (bits(np.ascontiguousarray(convert(end, dtype, rounding))) for end in ends)
+    return rule, low, high
+
+
+def _with_gaps(elements: list[Stretch], buffer: SparseBuffer) -> list[Stretch]:
+    fill = int.from_bytes(bytes([buffer.fill]) * buffer.data.itemsize)
+    lengths = np.diff(buffer.places, prepend=-1, append=buffer.length) - 1
+    first, *gaps = (Stretch(length, fill, Rule.KEPT.name, 0, 0, "") for length in lengths.tolist())
+    mixed = [first, *(stretch for pair in zip(elements, gaps, strict=True) for stretch in pair)]
+    return [stretch for stretch in mixed if stretch.length]
