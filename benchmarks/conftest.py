@@ -1,5 +1,6 @@
 """Times the project and a peer in turns, so that both meet the same load, and prints their ratios."""
 
+import os
 import time
 from collections import defaultdict
 from statistics import geometric_mean
@@ -8,6 +9,10 @@ from typing import NamedTuple
 import pytest
 from rich.console import Console
 from rich.table import Table
+
+from pitchspec.device.worker import Worker
+from pitchspec.harness.search.rig import Manner, Rig
+from pitchspec.harness.tuned import tuned_plan
 
 ROUNDS = 4
 SETTLING_SECONDS = 0.15
@@ -62,6 +67,27 @@ def beside(benchmark):
         TABLES[table].append(Row(name, amount / min(ours), amount / min(theirs)))
 
     return compare
+
+
+@pytest.fixture(scope="session")
+def worker():
+    with Worker(os.environ.get("PYOPENCL_CTX"), timing=True) as worker:
+        yield worker
+
+
+@pytest.fixture
+def tuned(worker):
+    """Checks the device's tuned kernel on a case, and gives a function that returns its best time in so many runs."""
+
+    def prepare(case, runs):
+        plan = tuned_plan(worker.device, case).in_manner(build="constants", data="reals")
+        rig = Rig(plan.kernel, worker)
+        checked = rig.run(plan, patience=10)
+        assert checked.fault is None
+        launch = rig.launch_of(checked.trial, Manner(timed_runs=runs))
+        return lambda: min(worker.launch(launch, seconds=60).seconds)
+
+    return prepare
 
 
 @pytest.hookimpl(trylast=True)

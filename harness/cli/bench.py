@@ -1,0 +1,44 @@
+"""`pitchspec bench`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Batches, Device, with_header_flags
+
+_PROBLEM = "A benchdnn convolution, reorder:2x3x4x5, gather:2x3x4x5:f=7 or reverse:2x3x4x5:b,y. May be repeated."
+
+
+@with_header_flags
+def bench(
+    header: dict[str, object],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .cl file.")],
+    problem: Annotated[list[str] | None, typer.Option(metavar="TEXT", help=_PROBLEM)] = None,
+    batch: Batches = None,
+    device: Device = None,
+    examples: Annotated[int, typer.Option(metavar="N", help="Cases for the check that comes first.")] = 200,
+) -> None:
+    """Check a kernel, then time it beside the best built-in one. The flags from --op on are as for check."""
+    from pitchspec.device.errors import CannotCheck
+
+    from ..report.console import Display
+    from ..runner import Runner
+    from ..settings import Settings
+    from ..tasks import Check
+    from .timetable import Timetable, named_cases
+
+    if not problem and not batch:
+        raise CannotCheck(f"give --batch, or --problem: {_PROBLEM}")
+    check = Check(path=file, header=header)
+    problems, skips = named_cases(problem or (), batch or ())
+    timetable = Timetable(check, problems)
+    with Runner(Settings(device=[device] if device else [], examples=examples)) as runner, Display() as display:
+        [(wanted, workers)] = runner.workers.items()
+        if workers.main.device.simulator:
+            raise CannotCheck(f"{workers.main.device.label} is a simulator, whose times mean nothing")
+        report = runner.run([check], skips, display)
+    if report.passed and (failure := timetable.print(wanted)):
+        report.results.append(failure)
+        display.finished(failure)
+    raise typer.Exit(report.exit_status)
