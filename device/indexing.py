@@ -25,15 +25,14 @@ def _generate(prefix: str, layout: Layout, stems: Mapping[str, str]) -> str:
     address = "0"
     for digit in layout.digits:
         axes = axes_of(digit.source)
-        sizes = [f"{prefix}_{stems[axis]}" for axis in axes]
+        sizes = [f"{prefix}_EXTENT_{stems[axis]}" for axis in axes]
         size, position = f"({' * '.join(sizes)})", f"PITCHSPEC_WIDE({axes[0]})"
         for axis, inner in zip(axes[1:], sizes[1:], strict=True):
             position = f"({position} * {inner} + ({axis}))"
         if digit.mirrored:
             position = f"({size} - 1 - {position})"
         if digit.source in layout.padded_axes:
-            size = f"PITCHSPEC_EXTENT({prefix}, {stems[digit.source]})"
             position = f"({position} + {prefix}_PAD_BEFORE_{stems[digit.source]})"
         radix = digit.radix or f"(PITCHSPEC_UP({size}, {layout.multiples[digit.source]}) / {digit.step})"
         address = f"({address} * {radix} + {position} / {digit.step}{f' % {radix}' if digit.radix else ''})"
-    return address
+    return f"({prefix}_VIEW_OFFSET + {address})"

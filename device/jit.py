@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pitchspec.reference import Tensor
 from pitchspec.reference.dtypes import DTYPES
+from pitchspec.reference.layouts.catalogue import CATALOGUE
 from pitchspec.reference.layouts.layout import Layout
 
 from .indexing import index_macro
@@ -63,6 +64,9 @@ def tensor_constants(prefix: str, view: View) -> Constants:
         constants[f"{prefix}_{pitch}_PITCH"] = pitches.get(axis, 1)
         constants[f"{prefix}_PAD_BEFORE_{stem}"] = lower.get(axis, 0)
         constants[f"{prefix}_PAD_AFTER_{stem}"] = upper.get(axis, 0)
+    if tensor.layout not in CATALOGUE:  # A view changes sizes, but not the extents that addresses are made of.
+        for axis in tensor.axes:
+            constants[f"{prefix}_EXTENT_{SIZE_STEMS[axis]}"] = lower[axis] + tensor.sizes[axis] + upper[axis]
     constants[f"{prefix}_OFFSET"] = view.offset + sum(lower[axis] * pitch for axis, pitch in pitches.items())
     constants[f"{prefix}_VIEW_OFFSET"] = view.offset
     constants[f"{prefix}_LENGTH"] = math.prod(sizes.values())
@@ -99,6 +103,7 @@ def format_constants(prefix: str, layout: Layout, dtype: str, rounding: str) -> 
         f"{prefix}_SIMPLE": int(layout.plain),
         f"{prefix}_LAYOUT_{layout.name.upper()}": 1,
         f"{prefix}_TYPE_SIZE": DTYPES[dtype].itemsize,
+        f"{prefix}_CHANNELS": layout.image[1] if layout.image else 0,
         f"{prefix}_IS_FP": int(dtype[0] == "f"),
         f"{prefix}_BITS_TYPE": _BIT_TYPES[dtype],
         f"{prefix}_LOAD(p, i)": "vload_half(i, p)" if dtype == "f16" else "((p)[i])",

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pitchspec.device.jit import SIZE_STEMS, Constants
 from pitchspec.reference import SpecError, Tensor
 from pitchspec.reference.selection import grids
+from pitchspec.reference.selection.problems import DATA_AXES
 
 from ..case import Values
 from ..ops.index_select import axes_of
@@ -18,8 +19,13 @@ def _grid(size: Sequence[int], local: Sequence[int] | None = None) -> Constants:
     return {f"HOST_{name}_{axis}": n for name, extents in sizes.items() for axis, n in enumerate(extents)}
 
 
+def _with_four_axes(output: Tensor) -> Tensor:
+    """The grids count b, f, y and x; a 1-D output has one row."""
+    return output if output.axes == DATA_AXES else Tensor("bfyx", output.sizes)
+
+
 def _reference(values: Values, tensors: Mapping[str, Tensor], launches: int) -> Constants:
-    return _grid(grids.reference_size(tensors["output"], launches))
+    return _grid(grids.reference_size(_with_four_axes(tensors["output"]), launches))
 
 
 def _index_select(values: Values, tensors: Mapping[str, Tensor], launches: int) -> Constants:
@@ -29,7 +35,7 @@ def _index_select(values: Values, tensors: Mapping[str, Tensor], launches: int) 
 def _blocked(values: Values, tensors: Mapping[str, Tensor], launches: int) -> Constants:
     """A case that the host refuses gets stand-ins, so that the search can steer away from it."""
     try:
-        grid = grids.blocked_grid(tensors["output"], values["compute_units"])
+        grid = grids.blocked_grid(_with_four_axes(tensors["output"]), values["compute_units"])
     except SpecError:
         blocks = {f"OUT_BLOCK_{side.upper()}": "0" for side in grids.Block._fields}
         return {**blocks, **_grid((1, 1, 1)), "HOST_ACCEPTS": 0}

@@ -1,21 +1,34 @@
 """The ops that kernels are checked against: ours, those of installed packages, and those in a user's file."""
 
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.reference.errors import unknown
 
+from ..extensions import loaded
 from .convolution import CONVOLUTION
+from .files import op_in_file
 from .index_select import INDEX_SELECT
 from .op import Op
 from .reorder import REORDER
+from .views import VIEW_OPS
 from .winograd import WINOGRAD_OPS
 
-BUILT_IN = {op.name: op for op in (CONVOLUTION, INDEX_SELECT, REORDER, *WINOGRAD_OPS)}
+BUILT_IN = {op.name: op for op in (CONVOLUTION, INDEX_SELECT, REORDER, *WINOGRAD_OPS, *VIEW_OPS)}
 
 
 def find_op(text: str, folder: Path) -> Op:
     """The op that a header's `op:` names. A file is looked for in `folder`."""
-    if text.lower() not in BUILT_IN:
-        raise CannotCheck(unknown("op", text, BUILT_IN))
-    return BUILT_IN[text.lower()]
+    if text.lower() in BUILT_IN:
+        return BUILT_IN[text.lower()]
+    if found := op_in_file(text, folder):
+        return found
+    installed = installed_ops()
+    if text.lower() not in installed:
+        raise CannotCheck(unknown("op", text, [*BUILT_IN, *installed]) + "; an op of your own is FILE.py[:NAME]")
+    return loaded(installed[text.lower()], Op)
+
+
+def installed_ops() -> dict[str, EntryPoint]:
+    return {point.name.lower(): point for point in entry_points(group="pitchspec.ops")}

@@ -63,9 +63,13 @@ def _crop(v: Values, axis: str) -> int:
 
 
 def _shapes(v: Values, layouts: Mapping[str, Layout]) -> Shapes:
+    return _shapes_with(v, group_axis="g" in layouts["weights"].axes)
+
+
+def _shapes_with(v: Values, group_axis: bool) -> Shapes:
     groups = v["groups"]
     sizes = {axis: size + _crop(v, axis) * (size > 0) for axis in SIDES for size in [_input_size(v, axis)]}
-    filters = {"g": groups, "o": v["o"]} if "g" in layouts["weights"].axes else {"o": groups * v["o"]}
+    filters = {"g": groups, "o": v["o"]} if group_axis else {"o": groups * v["o"]}
     shapes = {
         "input0": {"b": v["b"], "f": groups * v["i"], **sizes},
         "output": {"b": v["b"], "f": groups * v["o"], "y": v["y"], "x": v["x"]},
@@ -82,7 +86,7 @@ def _expect(v: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> E
     def sums(x: Array, w: Array, bias: Array | None = None) -> Array:
         return convolution(
             x,
-            w.reshape(-1, *w.shape[-3:]),
+            w,
             bias,
             (v["stride_y"], v["stride_x"]),
             (v["dilation_y"], v["dilation_x"]),
@@ -91,9 +95,10 @@ def _expect(v: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> E
             output_size=(v["y"], v["x"]),
         )
 
+    # Whatever axes the layouts have or lack, the reference is given a 2-D problem.
+    shapes = _shapes_with(v, group_axis=False)
+    arrays = {name: array.reshape(*shapes[name].values()) for name, array in arrays.items()}
     operands = [arrays[name] for name in ("input0", "weights", "biases", "output_biases") if name in arrays]
-    if "biases" in arrays:
-        operands[-1] = operands[-1].ravel()
     sizes = [finite_size(operand) for operand in operands]
     value, mass = sums(*operands), sums(*sizes)
     terms = v["i"] * v["filter_y"] * v["filter_x"]

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from pitchspec.device.jit import Constants
 from pitchspec.reference import Layout, Tensor
 from pitchspec.reference.dtypes import Array
 from pitchspec.reference.layouts.layout import AXES
+from pitchspec.reference.layouts.names import find_layout
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, finite_size
 from pitchspec.reference.ops.reorder import MEAN_MODES, apply_mean
 
@@ -15,20 +18,27 @@ from .op import SIZE, Op, Operand, Presentation, Setting, Shapes
 _OPERATORS = {"subtract": "-", "multiply": "*", "divide": "/"}
 
 
+def shared_sizes(v: Values, layouts: Mapping[str, Layout]) -> dict[str, int]:
+    return {axis: v[axis] for axis in layouts["input0"].axes if axis in layouts["output"].axes}
+
+
+def _mean_sizes(v: Values, sizes: Mapping[str, int]) -> dict[str, int]:
+    return {axis: n if axis == "f" or (v["mean_per_pixel"] and axis != "b") else 1 for axis, n in sizes.items()}
+
+
 def _shapes(v: Values, layouts: Mapping[str, Layout]) -> Shapes:
-    sizes = {axis: v[axis] for axis in layouts["input0"].axes if axis in layouts["output"].axes}
-    if v["mean"] == "none":
-        return {"input0": sizes, "output": sizes}
-    per_pixel = {axis: size for axis, size in sizes.items() if axis == "f" or (v["mean_per_pixel"] and axis != "b")}
-    return {"input0": sizes, "output": sizes, "means": dict.fromkeys(sizes, 1) | per_pixel}
+    sizes = shared_sizes(v, layouts)
+    return {"input0": sizes, "output": sizes} | ({} if v["mean"] == "none" else {"means": _mean_sizes(v, sizes)})
 
 
 def _expect(v: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Expected:
     x = arrays["input0"]
     if v["mean"] == "none":
         return Expected(x)
-    means = arrays["means"]
-    value = apply_mean(x, means if v["mean_per_pixel"] else means.ravel(), v["mean"])
+    # The means' layout may have other axes than the input's.
+    sizes = dict(zip(find_layout(v["input0"].partition(":")[2]).axes, x.shape, strict=True))
+    means = np.broadcast_to(arrays["means"].reshape(*_mean_sizes(v, sizes).values()), (1, *x.shape[1:]))
+    value = apply_mean(x, means, v["mean"])
     # An integer is rounded on its way to float, and a division may be 2.5 units in the last place out.
     size = finite_size(x) + finite_size(means) if v["mean"] == "subtract" else finite_size(value)
     return Expected(value, arithmetic.growth(8) * size + 8 * arithmetic.tiny)
