@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from .api import cases, check, run
     from .case import Case
+    from .ops.declared import op
     from .result import Finding, Report, Result
     from .tasks import Check
 
@@ -20,8 +21,9 @@ _HOMES = {
     "Case": ".case",
     **dict.fromkeys(("Finding", "Report", "Result"), ".result"),
     "Check": ".tasks",
+    "op": ".ops.declared",
 }
-__all__ = ["CannotCheck", "Case", "Check", "Finding", "Report", "Result", "cases", "check", "run"]
+__all__ = ["CannotCheck", "Case", "Check", "Finding", "Report", "Result", "cases", "check", "op", "run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -31,8 +31,10 @@ def layout(
 
     from pitchspec.reference import Tensor
 
+    from ..extensions import add_installed_layouts
     from ..report import picture
 
+    add_installed_layouts()
     before, after = (None if text is None else per_axis(text) for text in (lower, upper))
     tensor = Tensor(name, per_axis(shape), before, after, dtype.lower())
     asked = ([] if at is None else [_offset_of(tensor, per_axis(at))]) + ([] if offset is None else [offset])
@@ -53,6 +55,9 @@ def layouts() -> None:
     from pitchspec.reference import equivalent_names
     from pitchspec.reference.layouts.names import declared_layouts
 
+    from ..extensions import add_installed_layouts
+
+    add_installed_layouts()
     rows = [
         (name, found.kind, found.address, " ".join(equivalent_names(name)))
         for name, found in declared_layouts().items()

@@ -76,6 +76,8 @@ class Kernel:
     host: HostRules | None
     unpadded: frozenset[tuple[str, str]]
     """Operand and side, where the kernel is told nothing by which it could mind a padding."""
+    notes: tuple[str, ...] = ()
+    """Comment lines that look like the header's, but were not taken for it."""
 
     @cached_property
     def layouts(self) -> dict[str, Layout]:
@@ -94,4 +96,4 @@ class Kernel:
             f"data of these kinds is left out: {left_out}": bool(left_out),
             f"the arguments give no pitch or offset, so there is no padding: {unpadded}": bool(unpadded),
         }
-        return [text for text, holds in said.items() if holds]
+        return [text for text, holds in said.items() if holds] + [*filter(None, (self.op.allowance, *self.notes))]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from pitchspec.device.jit import Constants, View
 from pitchspec.reference import Layout, Tensor
@@ -98,6 +99,17 @@ class Op:
     """Whether the output's former content is an input."""
     modes: Sequence[str] = ()
     """Features that change how a case is presented, and have no setting."""
+    file: str = ""
+    """Of the function, for an op that was declared with one."""
+    allowance: str = ""
+    """How its check is weaker than the default one, if it is."""
+
+    @cached_property
+    def macros(self) -> frozenset[str]:
+        """The names of the constants that its simplest case brings, beyond those of the tensors."""
+        defaults = {name: setting.default for name, setting in self.settings.items()}
+        tensors = {operand.name: Tensor("bfyx", {}) for operand in self.operands}
+        return frozenset(self.present(defaults, tensors, "plain", frozenset()).constants)
 
     @property
     def features(self) -> frozenset[str]:
