@@ -33,6 +33,8 @@ class Check:
     """As if given by flags."""
     cases: Sequence[Case] = ()
     """If there are any, those that the kernel takes are run in place of a search."""
+    first_cases: Sequence[Case] = ()
+    """Run before the search, for what a small share of examples might miss."""
     share: float = 1.0
     """The part of the run's examples that each variant gets."""
     detectors: Sequence[str] = ()

@@ -96,7 +96,8 @@ class Order:
         if self.task.check.cases:
             result.findings += self._signed(self._given_cases(examination, result))
             return False
-        finding = self._saved_cases(examination) or examination.search()
+        first = (examination.replay(case, "given", shrink=True) for case in self.task.check.first_cases)
+        finding = self._saved_cases(examination) or next(filter(None, first), None) or examination.search()
         if finding:
             save_case(self.task, self.device, finding.case)
         result.findings += self._signed(finding)
