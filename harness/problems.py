@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pitchspec.reference.selection import Problem, parse_descriptor, read_batch
+from pitchspec.reference import Tensor
+from pitchspec.reference.selection import Convolution, Problem, parse_descriptor, read_batch
 
 from .case import Case
 from .ops.convolution import case_of
@@ -17,6 +18,21 @@ def read_problems(descriptors: Sequence[str], batches: Sequence[Path]) -> tuple[
         problems += [layer.problem for layer in batch.layers]
         skips += [Result(name=f"{s.origin} {s.descriptor}", status="skipped", reason=s.reason) for s in batch.skipped]
     return problems, skips
+
+
+def as_cldnn(problem: Problem, layout: str = "bfyx", dtype: str = "f32") -> Convolution:
+    """The problem as clDNN's kernel selector is asked it."""
+    y, x = problem.axes
+    return Convolution(
+        Tensor(layout, (problem.batch, problem.in_features, y.input, x.input), dtype=dtype),
+        Tensor(layout, (problem.batch, problem.out_features, y.output, x.output), dtype=dtype),
+        Tensor("oiyx", (*problem.weights_shape[:2], y.kernel, x.kernel), dtype=dtype),
+        stride=(y.stride, x.stride),
+        dilation=(y.dilation, x.dilation),
+        input_offset=(-y.before, -x.before),
+        groups=problem.groups,
+        bias="per_feature" if problem.bias else "none",
+    )
 
 
 def cases_of(problems: Sequence[Problem]) -> list[Case]:

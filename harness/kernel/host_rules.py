@@ -50,9 +50,13 @@ def _same_extent(convention: str, features: frozenset[str]) -> str:
 
 
 def _dense(convention: str, features: frozenset[str]) -> str:
-    """clDNN's own host gives its index_select no padded tensor."""
-    pads = itertools.product(("INPUT0", "INPUT1", "OUTPUT"), ("BEFORE", "AFTER"), (SIZE_STEMS[axis] for axis in "bfyx"))
-    return " && ".join("{}_PAD_{}_{} == 0".format(*pad) for pad in pads) if convention == "cldnn" else "1"
+    """clDNN's own host gives its index_select no padding, except after the outermost axis, where it moves nothing."""
+    outermost = {("AFTER", "b"): "BFYX", ("AFTER", "y"): "YXFB"}
+    conditions = []
+    for prefix, side, axis in itertools.product(("INPUT0", "INPUT1", "OUTPUT"), ("BEFORE", "AFTER"), "bfyx"):
+        excuse = f" || {prefix}_LAYOUT_{outermost[side, axis]}" if (side, axis) in outermost else ""
+        conditions.append(f"({prefix}_PAD_{side}_{SIZE_STEMS[axis]} == 0{excuse})")
+    return " && ".join(conditions) if convention == "cldnn" else "1"
 
 
 _GRID = {f"{name}_size": ", ".join(f"HOST_{name.upper()}_{axis}" for axis in range(3)) for name in ("global", "local")}

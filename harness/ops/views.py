@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from pitchspec.device.jit import Constants, View, tensor_constants
 from pitchspec.reference import Layout, SpecError, Tensor, merged, merges_bytewise, reinterpretable
@@ -65,25 +66,21 @@ def _merged(v: Values, tensors: Mapping[str, Tensor], *_: object) -> Presentatio
 
 _IN_ORDER = Operand("output", "OUTPUT", "bf", padded=False)
 
-VIEW_OPS = (
-    Op("unpack", [_INPUT, _IN_ORDER], _SIZES, _unpacked_shapes, _same_values, lambda *_: Presentation()),
-    Op("flatten", [_INPUT, _IN_ORDER], _SIZES, _unpacked_shapes, _same_values, _flattened, requires="RULE_ALLOWS"),
-    Op(
-        "merge",
-        [Operand("input0", "INPUT0", "oiyx", "f32"), _IN_ORDER],
-        {**_SIZES, "parts": SIZE},
-        _merged_shapes,
-        _same_values,
-        _merged,
-        requires="RULE_ALLOWS",
-    ),
-    Op(
-        "reinterpret",
-        [_INPUT, Operand("output", "OUTPUT", "input0")],
-        _SIZES,
-        _same_shapes,
-        _same_values,
-        _reinterpreted,
-        requires="RULE_ALLOWS",
-    ),
+UNPACK = Op("unpack", [_INPUT, _IN_ORDER], _SIZES, _unpacked_shapes, _same_values, lambda *_: Presentation())
+FLATTEN = replace(UNPACK, name="flatten", present=_flattened, requires="RULE_ALLOWS")
+MERGE = replace(
+    FLATTEN,
+    name="merge",
+    operands=[replace(_INPUT, layout="oiyx"), _IN_ORDER],
+    settings={**_SIZES, "parts": SIZE},
+    shapes=_merged_shapes,
+    present=_merged,
 )
+REINTERPRET = replace(
+    FLATTEN,
+    name="reinterpret",
+    operands=[_INPUT, Operand("output", "OUTPUT", "input0")],
+    shapes=_same_shapes,
+    present=_reinterpreted,
+)
+VIEW_OPS = (UNPACK, FLATTEN, MERGE, REINTERPRET)
