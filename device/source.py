@@ -17,6 +17,7 @@ COMMENT_OR_STRING = re.compile(
     r"""//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?""", re.S
 )
 _INCLUDE = re.compile(r'[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]')
+_GUARD = re.compile(r"^[ \t]*#[ \t]*(pragma[ \t]+once|ifndef\b|if[ \t]*![ \t]*defined)", re.MULTILINE)
 
 
 def read_text(path: Path) -> str:
@@ -101,8 +102,10 @@ class _Reader:
             wanted = _INCLUDE.match(line) if directive else None
             found = wanted and self._find(wanted[1], path)
             if wanted and found:
-                if found.resolve() not in (*parents, path.resolve()):  # Else its guard would leave it empty.
+                if found.resolve() not in (*parents, path.resolve()):
                     yield from self.expand(found, read_text(found), (*parents, path.resolve()))
+                elif not _GUARD.search(blank_comments(read_text(found))):  # A guard would leave it empty.
+                    yield line_marker(number, name) + f'#error "{self._name(found)} includes itself without end"\n'
                 yield line_marker(number, name) + line[wanted.end() :] + "\n"
                 has_included = True
             else:

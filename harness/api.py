@@ -1,7 +1,7 @@
 """`check` and `run` for Python callers, and the strategy that draws their cases."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,9 @@ from hypothesis import strategies
 
 from .case import Case
 from .kernel.keys import KEYS
+from .kernel.plan import Plan
+from .ops.files import header_text
+from .ops.op import Op
 from .result import Report
 from .runner import Runner
 from .search.detectors import USUAL_BUDGETS
@@ -27,7 +30,17 @@ def _split(options: dict[str, Any], header_keys: Sequence[str]) -> tuple[Setting
         raise TypeError(f"unexpected keyword argument {min(strange)!r}")
     given = {key: options[key] for key in _SETTINGS if options.get(key) is not None}
     given |= {key: kind(given[key]) for key, kind in (("case", str), ("known_failures", Path)) if key in given}
-    return settings_from(given), {key: options[key] for key in header_keys if options.get(key) is not None}
+    return settings_from(given), _header({key: options.get(key) for key in header_keys})
+
+
+def _header(options: Mapping[str, object]) -> dict[str, object]:
+    def written(value: object) -> object:
+        if isinstance(value, Mapping):
+            lists = {name: item if isinstance(item, list | tuple) else [item] for name, item in value.items()}
+            return [f"{name}={'|'.join(map(str, items))}" for name, items in lists.items()]
+        return header_text(value) if isinstance(value, Op) else value
+
+    return {key: written(value) for key, value in options.items() if value is not None}
 
 
 def check(*paths: str | os.PathLike[str], **options: Any) -> Report:
@@ -48,15 +61,17 @@ def run(*suites: str, **options: Any) -> Report:
 
 def cases(path: str | os.PathLike[str], **header: object) -> strategies.SearchStrategy[Case]:
     """The cases that a kernel file may be given, over all its variants. `check(path, case=...)` runs one."""
-    return strategies.one_of([_cases(Space(kernel)) for kernel in Check(path=Path(path), header=header).kernels()])
+    kernels = Check(path=Path(path), header=_header(header)).kernels()
+    return strategies.one_of([_cases(Space(kernel)) for kernel in kernels])
 
 
 def _cases(space: Space) -> strategies.SearchStrategy[Case]:
     drawer = Drawer(space)
 
-    @lru_cache(2**16)  # The steering learns as it goes, but Hypothesis needs the same answer each time.
-    def decode(genome: bytes) -> Case | None:
-        plan = drawer.decode(genome, USUAL_BUDGETS)
-        return space.case(plan) if plan else None
+    @lru_cache(2**12)  # The steering learns as it goes, but Hypothesis needs the same answer each time.
+    def decode(genome: bytes) -> Plan | None:
+        return drawer.decode(genome, USUAL_BUDGETS)
 
-    return drawer.genomes.map(decode).filter(bool)  # type: ignore[return-value]
+    plans = drawer.genomes.map(decode).filter(bool)
+    kinds = strategies.sampled_from(space.kernel.data)
+    return strategies.builds(lambda plan, data: space.case(plan.in_manner(data=data)), plans, kinds)

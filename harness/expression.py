@@ -1,5 +1,6 @@
 """C integer expressions over macros, as in a header's grid and precondition. They are parsed, never passed to eval."""
 
+import math
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -50,13 +51,14 @@ _LEVELS = (
     ["*", "/", "%"],
 )
 _PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols}
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _FUNCTIONS = ("min", "max", "ceil_div", "align")
 _CASTS = ("int", "uint", "long", "ulong", "size_t")
 _BINARY: dict[str, Callable[[int, int], int]] = {
     "+": lambda a, b: _fitting(a + b),
     "-": lambda a, b: _fitting(a - b),
     "*": lambda a, b: _fitting(a * b),
-    "/": _divide,
+    "/": lambda a, b: _fitting(_divide(a, b)),
     "%": lambda a, b: a - b * _divide(a, b),
     "<<": lambda a, b: _fitting(a << _distance_shifted(b)),
     ">>": lambda a, b: a >> _distance_shifted(b),
@@ -74,7 +76,7 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
     "ceil_div": lambda a, b: _divide(a + b - 1, b),
     "align": lambda a, b: _fitting(_divide(a + b - 1, b) * b),
 }
-_TOKEN = re.compile(r"\w+|\|\||&&|[=!<>]=|<<|>>|\S", re.ASCII)
+_TOKEN = re.compile(r"[\w.]+|\+\+|--|\|\||&&|[=!<>]=|<<|>>|\S", re.ASCII)
 _NUMBER = re.compile(r"(0x[0-9a-f]{1,16}|0[0-7]{0,21}|[1-9]\d{0,18})u?l{0,2}u?", re.IGNORECASE | re.ASCII)
 
 
@@ -87,7 +89,7 @@ class Expression:
     def __call__(self, names: Names) -> int:
         symbol, operands = self.symbol, self.operands
         if not operands or isinstance(symbol, int):
-            return symbol if isinstance(symbol, int) else int(names.get(symbol, 0))
+            return symbol if isinstance(symbol, int) else names.get(symbol, 0)
         first = operands[0](names)
         if symbol == "&&":
             return int(bool(first and operands[1](names)))
@@ -95,17 +97,18 @@ class Expression:
             return int(bool(first or operands[1](names)))
         if symbol == "?":
             return operands[1 if first else 2](names)
-        return _BINARY[symbol](first, operands[1](names))
+        second = operands[1](names)
+        if float in (type(first), type(second)) and symbol not in _COMPARISONS:
+            raise ExpressionError("a real number can only be compared")
+        return _BINARY[symbol](first, second)
 
     def __str__(self) -> str:
-        parts = [
-            f"({part})" if part.operands and part.symbol not in _FUNCTIONS else str(part) for part in self.operands
-        ]
+        parts = [f"({part})" if part.operands and part.symbol not in _FUNCTIONS else part for part in self.operands]
         if self.symbol in _FUNCTIONS and parts:
             return f"{self.symbol}({', '.join(map(str, self.operands))})"
         if self.symbol == "?":
             return "{} ? {} : {}".format(*parts)
-        return f" {self.symbol} ".join(parts) if parts else str(self.symbol)
+        return f" {self.symbol} ".join(map(str, parts)) if parts else str(self.symbol)
 
     @cached_property
     def depth(self) -> int:
@@ -127,7 +130,7 @@ class Expression:
 
     def renamed(self, replace: Callable[[str], "Expression"]) -> "Expression":
         if self.operands:
-            return Expression(self.symbol, tuple(operand.renamed(replace) for operand in self.operands))
+            return _node(str(self.symbol), *(operand.renamed(replace) for operand in self.operands))
         return replace(self.symbol) if isinstance(self.symbol, str) else self
 
     def conjuncts(self) -> list["Expression"]:
@@ -142,7 +145,8 @@ class Expression:
             if self(names):
                 return 0
             if self.symbol in ("==", "<", "<=", ">", ">="):
-                return abs(self.operands[0](names) - self.operands[1](names)) + (self.symbol in ("<", ">"))
+                gap = math.ceil(abs(self.operands[0](names) - self.operands[1](names)))
+                return gap + (self.symbol in ("<", ">"))
         except ExpressionError:
             pass
         return 1
@@ -152,7 +156,7 @@ def parse_list(text: str) -> tuple[Expression, ...]:
     """Expressions separated by commas."""
     if len(text) > MAX_LENGTH:
         raise ExpressionError(f"it is longer than the limit of {MAX_LENGTH} characters")
-    parser = _Parser(_TOKEN.findall(text))
+    parser = _Parser(_TOKEN.findall(" ".join(text.split())))
     expressions = [parser.expression(0)]
     while parser.take(","):
         expressions.append(parser.expression(0))

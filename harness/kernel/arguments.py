@@ -19,7 +19,7 @@ _SCALARS: dict[str, type[np.generic]] = {
     **{"half": np.float16, "float": np.float32, "double": np.float64},
 }
 _ITEM = re.compile(rf"(?:(\w+)=(?!=))?(?:\( ?({'|'.join(_SCALARS)}) ?\) ?)?(.*)", re.IGNORECASE)
-_REAL = re.compile(r"(-?(?:\d+\.\d*|\.\d+)(?:e[-+]?\d+)?)f?", re.IGNORECASE)
+_REAL = re.compile(r"(-?(?:\d+\.\d*|\.\d+|\d+(?=e))(?:e[-+]?\d+)?)f?", re.IGNORECASE)
 
 
 class TooNarrow(Exception):
@@ -38,6 +38,10 @@ def read_arguments(text: str, operands: Collection[str]) -> list[Mapped]:
             mapped.append(Mapped(parse(local[1]), "local", parameter))
         else:
             real = _REAL.fullmatch(value)
+            if cast in ("half", "float", "double") and len(split_items(value, "/")) > 1:
+                raise CannotCheck(
+                    f"`{item[:60]}` would divide integers; if that is meant, put the quotient in brackets"
+                )
             mapped.append(Mapped(float(real[1]) if real else parse(value), cast, parameter))
     if len({item.parameter is None for item in mapped}) > 1:
         raise CannotCheck("name every parameter, as in src=input0, or none")
@@ -61,10 +65,14 @@ def bind(
             "Say what each one is with `arguments`, or rule out an optional operand with the precondition"
         )
     if mapped[0].parameter:
-        by_name = {str(item.parameter): item for item in mapped}
-        for parameter in parameters:
-            if parameter.name not in by_name:
-                raise CannotCheck(f"arguments: {unknown('parameter', parameter.name, by_name)}")
+        # The launch's number, which has no name, comes last.
+        by_name = {item.parameter or parameters[-1].name: item for item in mapped}
+        names = [parameter.name for parameter in parameters]
+        for name in by_name:
+            if name not in names:
+                raise CannotCheck(f"arguments: {unknown('parameter', name, names)}")
+        if missing := [name for name in names if name not in by_name]:
+            raise CannotCheck(f"arguments: a parameter is named twice, and {missing[0]} not at all")
         mapped = [by_name[parameter.name] for parameter in parameters]
     return [_argument(item, parameter, buffers, evaluate) for item, parameter in zip(mapped, parameters, strict=True)]
 

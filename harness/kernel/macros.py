@@ -1,21 +1,28 @@
 """Names in a header's expressions: its defines and the source's own macros are put in place, and the rest are ours."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 from ..expression import Expression, ExpressionError, parse, parse_list
 
 _DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+(\S.*)", re.MULTILINE)
+_ARRAY = re.compile(r"\( ?(int|float) ?\[ ?\] ?\) ?\{(.*)\}")
 _MAX_SUBSTITUTIONS = 100
 
 
 def own_macros(code: str, prefixes: Collection[str]) -> dict[str, str]:
-    """The macros that a source defines just once. A stand-in for one of a tensor's constants is left out."""
+    """The macros that a source defines in just one way. A stand-in for one of a tensor's constants is left out."""
     found: dict[str, str] = {}
     for name, body in _DEFINITION.findall(code):
-        found[name] = "" if name in found or name.partition("_")[0] in prefixes else body
+        found[name] = "" if found.get(name, body) != body or name.partition("_")[0] in prefixes else body
     return {name: body for name, body in found.items() if body}
+
+
+def defined_by(options: Sequence[str]) -> dict[str, str]:
+    """The macros that `-D` sets among the compiler's options."""
+    pairs = (item.partition("=") for item in re.findall(r"(?:^|\0)-D\0?([^\0]+)", "\0".join(options)))
+    return {name: value if equals else "1" for name, equals, value in pairs}
 
 
 class Macros:
@@ -33,28 +40,32 @@ class Macros:
 
     def resolve(self, expression: Expression, origin: str) -> Expression:
         self._substitutions = 0
-        return expression.renamed(lambda name: self._meaning(name, origin))
+        try:
+            return expression.renamed(lambda name: self._meaning(name, origin))
+        except RecursionError:
+            raise ExpressionError("its macros nest too deeply; does one name itself?") from None
 
     def _meaning(self, name: str, origin: str) -> Expression:
         body = self._bodies.get(name) or self._bodies.get(name.upper())
-        if body is None:
+        if body in (None, name.upper()):
             self.origins.setdefault(name.upper(), origin)
             return Expression(name.upper())
         self._substitutions += 1
         if self._substitutions > _MAX_SUBSTITUTIONS:
             raise ExpressionError(f"its macros expand more than {_MAX_SUBSTITUTIONS} times; does {name} name itself?")
         try:
-            inner = parse(body)
+            inner = parse(str(body))
         except ExpressionError:
-            raise ExpressionError(f"{name} is {body[:40]!r}, which is no integer expression") from None
+            raise ExpressionError(f"{name} is {str(body)[:40]!r}, which is no integer expression") from None
         return inner.renamed(lambda name: self._meaning(name, origin))
 
 
 def over_our_macros(defines: Mapping[str, str]) -> dict[str, Expression]:
-    """The defines that may stand for our macros, as `WIDTH=INPUT0_SIZE_X` does."""
+    """The defines that may stand for our macros, as `WIDTH=INPUT0_SIZE_X` does. An array's symbol is its type."""
     found = {}
     for name, text in defines.items():
         with suppress(ExpressionError):
-            if (expression := parse(text)).names:
+            array = _ARRAY.fullmatch(text)
+            if (expression := Expression(f"{array[1]}[]", parse_list(array[2])) if array else parse(text)).names:
                 found[name] = expression
     return found

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from pitchspec.device import jit
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import Constants, View
+from pitchspec.device.program import literal
 from pitchspec.reference import Tensor
 
 from ..case import Value, Values
@@ -81,11 +82,19 @@ class Plan:
         supplied = (
             self._custom_layer() if kernel.convention == "openvino" else constants if kernel.template.helpers else {}
         )
-        supplied = {**supplied, **kernel.defines}
-        for name, expression in kernel.computed.items():
-            if all(macro in constants for macro in expression.names):
-                supplied[name] = self.evaluate(expression) if expression.operands else constants[expression.names[0]]
-        return supplied
+        computed = {
+            name: self._computed(expression)
+            for name, expression in kernel.computed.items()
+            if all(macro in constants and macro not in supplied for macro in expression.names)
+        }
+        return {**supplied, **kernel.defines, **computed}
+
+    def _computed(self, expression: Expression) -> int | float | str | jit.Vector:
+        if expression.symbol == "int[]":
+            return jit.Vector("int", tuple(map(self.evaluate, expression.operands)))
+        if expression.symbol == "float[]":
+            return f"(float []){{ {', '.join(literal(self.scalar(item)) for item in expression.operands)} }}"
+        return self.evaluate(expression) if expression.operands else self.constants[expression.names[0]]
 
     def _custom_layer(self) -> Constants:
         inputs = [tensor for name, tensor in self.tensors.items() if name != "output"]
@@ -96,24 +105,25 @@ class Plan:
             constants |= jit.custom_layer_constants(f"INPUT{port}", tensor)
         return constants | jit.custom_layer_constants("OUTPUT0", self.tensors["output"])
 
-    def numbers(self, expression: Expression) -> Mapping[str, int]:
+    def numbers(self, expression: Expression) -> Mapping[str, float]:
         """The values of an expression's names. As in `#if`, a missing one is 0; an empty one is 1."""
         found: Values = {name: self.constants.get(name, self.values.get(name, 0)) for name in expression.names}
         try:
-            return {name: 1 if value == "" else int(value) for name, value in found.items()}
+            return {name: v if isinstance(v, float) else 1 if v == "" else int(v) for name, v in found.items()}
         except (TypeError, ValueError):
             raise CannotCheck(f"{self.kernel.name}: `{expression}` names a macro that is no number") from None
 
-    def evaluate(self, expression: Expression) -> int:
+    def scalar(self, expression: Expression) -> float:
+        """A macro that stands alone may be a real number."""
         try:
             return expression(self.numbers(expression))
         except ExpressionError as error:
             raise CannotCheck(f"{self.kernel.name}: in `{expression}`: {error}") from None
 
-    def scalar(self, expression: Expression) -> float:
-        """As `evaluate`, but a macro that stands alone may be a real number."""
-        value = None if expression.operands else self.constants.get(str(expression.symbol))
-        return value if isinstance(value, float) else self.evaluate(expression)
+    def evaluate(self, expression: Expression) -> int:
+        if not isinstance(value := self.scalar(expression), int):
+            raise CannotCheck(f"{self.kernel.name}: `{expression}` is a real number, where a whole one is needed")
+        return value
 
     def shortfall(self, condition: Expression) -> int:
         return condition.shortfall(self.numbers(condition))

@@ -1,268 +1,111 @@
-"""Gives a header's entries their meaning: one `Kernel` for each combination of the layouts, types and defines."""
+"""The variants of a kernel: every combination of the layouts, types and defines that its header lists."""
 
 import itertools
 import math
 import re
-import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.outline import names_in
-from pitchspec.device.program import Template
-from pitchspec.device.source import Source
-from pitchspec.reference.dtypes import ROUNDINGS, numpy_type
+from pitchspec.reference.dtypes import numpy_type
 from pitchspec.reference.errors import unknown
 from pitchspec.reference.layouts.names import find_layout
 
-from ..case import DATA_KINDS, Value
-from ..expression import Expression, parse
+from ..case import Value
 from ..ops.op import Op, Operand
-from .arguments import read_arguments
 from .header import Entry, split_items
-from .kernel import Format, HostRules, Kernel, Mapped
-from .macros import Macros, over_our_macros, own_macros
+from .kernel import Format
 
 MAX_VARIANTS = 1024
-_CHOICES = {
-    "convention": ("plain", "cldnn", "openvino"),
-    "input_padding": ("any", "zero"),
-    "input_tail": ("zero", "any"),
-    "output_tail": ("zero", "untouched", "any"),
-    "rounding": tuple(ROUNDINGS),
-    "index_bits": ("32", "64"),
-    "accumulator": ("f32", "f16"),
-}
-_CLDNN_HABITS = {"output_tail": "untouched", "rounding": "toward_zero"}
 
-T = TypeVar("T")
+_Choices = dict[str, list[str]]
 
 
-def _lower(name: str) -> str:
-    return name.lower().replace("-", "_")
+class Variant(NamedTuple):
+    name: str
+    formats: Mapping[str, Format]
+    defines: Mapping[str, str]
+    identity: Mapping[str, Value]
 
 
-def _one_of(what: str, word: str, known: Sequence[str]) -> str:
-    if _lower(word) not in known:
+def one_of(what: str, word: str, known: Sequence[str]) -> str:
+    """The known word that is meant, whatever the case, and with - for _."""
+    if (meant := word.lower().replace("-", "_")) not in known:
         raise CannotCheck(unknown(what, word, known))
-    return _lower(word)
+    return meant
 
 
-def _number(text: str, least: float, most: float) -> float:
-    with suppress(ValueError):
-        if least <= float(text) <= most:
-            return float(text)
-    raise CannotCheck(f"{text[:40]!r} is no number from {least:g} to {most:g}")
-
-
-class Declaration:
-    """A kernel file's entries, of which later ones win."""
-
-    def __init__(self, name: str, op: Op, entries: Sequence[Entry], source: Source, host: HostRules | None) -> None:
-        self._name, self._op, self._entries, self._source, self._host = name, op, entries, source, host
-        self._operands = {operand.name: operand for operand in op.operands}
-
-    def _read(self, key: str, meaning: Callable[[str], T], default: T) -> T:
-        entry = next((entry for entry in reversed(self._entries) if entry.key == key), None)
-        if entry is None or entry.text.lower() == "none":
-            return default
-        with entry.blamed():
-            return meaning(entry.text)
-
-    def _choice(self, key: str, default: str | None = None) -> str:
-        habit = _CLDNN_HABITS.get(key) if key != "convention" and self._choice("convention") == "cldnn" else None
-        return self._read(key, lambda text: _one_of("value", text, _CHOICES[key]), default or habit or _CHOICES[key][0])
-
-    def _words(self, key: str, known: Sequence[str], default: Sequence[str]) -> list[str]:
-        return self._read(key, lambda text: [_one_of("name", word, known) for word in split_items(text)], [*default])
-
-    def _pairs(self, key: str) -> Iterator[tuple[Entry, str, list[str]]]:
-        for entry in self._entries:
-            if entry.key == key and entry.text.lower() != "none":
-                for item in [entry.text] if entry.whole else split_items(entry.text):
-                    name, equals, value = item.partition("=")
-                    options = split_items(value, "|") if "||" not in value else []
-                    yield entry, name.strip(), (options if len(options) > 1 else [value]) if equals else []
-
-    def _per_operand(self, key: str, meaning: Callable[[Operand, str], str]) -> dict[str, list[str]]:
-        """Each operand's alternatives. One that is another operand's name ties it to that one."""
-        found = {
-            name: [operand.layout if key == "layouts" else operand.dtype] for name, operand in self._operands.items()
+def variants_of(file: str, op: Op, entries: Sequence[Entry]) -> list[Variant]:
+    choices = {
+        "layouts": {o.name: [o.layout] for o in op.operands} | _per_operand(op, entries, "layouts", _layout_name),
+        "dtypes": {o.name: [o.dtype] for o in op.operands} | _per_operand(op, entries, "dtypes", _type_name),
+        "defines": _defines(entries),
+    }
+    lists = {(key, name): options for key, found in choices.items() for name, options in found.items()}
+    if math.prod(map(len, lists.values())) > MAX_VARIANTS:
+        raise CannotCheck(f"{file}: the header lists more than the limit of {MAX_VARIANTS} variants")
+    variants = {}
+    for picked in itertools.product(*lists.values()):
+        chosen = dict(zip(lists, picked, strict=True))
+        layouts, dtypes, defines = ({name: chosen[key, name] for name in found} for key, found in choices.items())
+        formats = {
+            o.name: Format(_untie(file, dtypes, o), find_layout(_untie(file, layouts, o), weights=_is_weights(o)))
+            for o in op.operands
         }
-        for entry, name, options in self._pairs(key):
-            with entry.blamed():
+        settled: dict[str, object] = {**formats, **defines}
+        varying = dict.fromkeys(f"{name}={settled[name]}" for (_, name), all_ in lists.items() if len(all_) > 1)
+        identity = {f"D.{name}": text for name, text in defines.items() if len(choices["defines"][name]) > 1}
+        name = file + f"[{','.join(varying)}]" * bool(varying)
+        variants[name] = Variant(name, formats, defines, identity)
+    return list(variants.values())
+
+
+def _pairs(entry: Entry) -> Iterator[tuple[str, list[str]]]:
+    """Each name with its alternatives; none if it has no `=`."""
+    for item in [entry.text] if entry.whole else split_items(entry.text) * (entry.text.lower() != "none"):
+        name, equals, value = item.partition("=")
+        options = split_items(value, "|") if "||" not in value else []
+        yield name.strip(), (options if len(options) > 1 else [value]) if equals else []
+
+
+def _per_operand(op: Op, entries: Sequence[Entry], key: str, meaning: Callable[[Operand, str], str]) -> _Choices:
+    """An alternative that is another operand's name ties the operand to that one."""
+    found, operands = {}, {operand.name: operand for operand in op.operands}
+    for entry in (entry for entry in entries if entry.key == key):
+        with entry.blamed():
+            for name, options in _pairs(entry):
                 if not options:
                     raise CannotCheck(f"{name[:40]!r} is no pair; write OPERAND=VALUE, with | between alternatives")
-                operand = self._operands[_one_of(f"operand of {self._op.name}", name, [*self._operands])]
-                found[operand.name] = [
-                    *dict.fromkeys(o.lower() if o.lower() in found else meaning(operand, o) for o in options)
-                ]
-        return found
+                operand = operands[one_of(f"operand of {op.name}", name, [*operands])]
+                meant = (
+                    option.lower() if option.lower() in operands else meaning(operand, option) for option in options
+                )
+                found[operand.name] = [*dict.fromkeys(meant)]
+    return found
 
-    @cached_property
-    def _defines(self) -> dict[str, list[str]]:
-        found = {}
-        for entry, name, options in self._pairs("defines"):
-            with entry.blamed():
+
+def _defines(entries: Sequence[Entry]) -> _Choices:
+    """In an `exact_define`, which a custom layer makes, | is C's operator."""
+    found = {}
+    for entry in (entry for entry in entries if entry.key in ("defines", "exact_define")):
+        head, _, body = entry.text.partition("=")
+        with entry._replace(key="defines").blamed():
+            for name, options in _pairs(entry) if entry.key == "defines" else [(head, [body])]:
                 if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?", name, re.ASCII):
                     raise CannotCheck(f"{name[:40]!r} is no macro name; put a value that has spaces in brackets")
                 if any(re.search(r"[\n\r]|\\$|/\*", option) for option in options):
                     raise CannotCheck(f"the value of {name} must be one line, with no comment")
-            found[name] = [*dict.fromkeys(options or ["1"])]
-        return found
+                found[name] = [*dict.fromkeys(options or ["1"])]
+    return found
 
-    def variants(self) -> list[Kernel]:
-        choices = {
-            "layouts": self._per_operand("layouts", _layout_name),
-            "dtypes": self._per_operand("dtypes", lambda _, name: numpy_type(name.lower()) and name.lower()),
-            "defines": self._defines,
-        }
-        lists = {(key, name): options for key, found in choices.items() for name, options in found.items()}
-        if math.prod(map(len, lists.values())) > MAX_VARIANTS:
-            raise CannotCheck(f"{self._name}: the header lists more than the limit of {MAX_VARIANTS} variants")
-        kernels = {}
-        for picked in itertools.product(*lists.values()):
-            chosen = dict(zip(lists, picked, strict=True))
-            layouts, dtypes, defines = ({name: chosen[key, name] for name in found} for key, found in choices.items())
-            formats = {
-                name: Format(self._untie(dtypes, name), find_layout(self._untie(layouts, name), weights=_is_weights(o)))
-                for name, o in self._operands.items()
-            }
-            settled: dict[str, object] = {**formats, **defines}
-            varying = dict.fromkeys(f"{name}={settled[name]}" for (_, name), all_ in lists.items() if len(all_) > 1)
-            name = self._name + f"[{','.join(varying)}]" * bool(varying)
-            kernels[name] = self._kernel(name, formats, defines)
-        return list(kernels.values())
 
-    def _untie(self, chosen: Mapping[str, str], name: str) -> str:
-        for _ in chosen:
-            name = chosen[name]
-            if name not in chosen:
-                return name
-        raise CannotCheck(f"{self._name}: operands are tied to one another in a circle, through {name}")
-
-    @cached_property
-    def _arguments(self) -> list[Mapped] | None:
-        return self._read("arguments", lambda text: read_arguments(text, self._operands), None)
-
-    @cached_property
-    def _template(self) -> Template:
-        bits = int(self._choice("index_bits"))
-        lanes = self._read("sub_group_size", lambda text: int(_number(text, 1, 64)), None)
-        template = Template(self._source, self._choice("convention") != "openvino", bits, lanes)
-        # A source that knows none of our macros may use their names for itself.
-        ours = {"KERNEL", "GET_DATA_INDEX", *(f"{operand.prefix}_TYPE" for operand in self._op.operands)}
-        knows_none = self._arguments is not None and ours.isdisjoint(names_in(template.own.code) - template.own.macros)
-        return Template(self._source, False, bits, lanes) if knows_none else template
-
-    @cached_property
-    def _own_macros(self) -> dict[str, str]:
-        return own_macros(self._template.own.code, [operand.prefix for operand in self._op.operands])
-
-    def _kernel(self, name: str, formats: Mapping[str, Format], defines: Mapping[str, str]) -> Kernel:
-        convention, options = self._choice("convention"), self._options()
-        features = frozenset(self._words("features", sorted(self._op.features), ()))
-        macros = Macros(self._own_macros | dict(defines))
-
-        def expressions(key: str, most: int) -> tuple[Expression, ...] | None:
-            origin = next((entry.origin for entry in reversed(self._entries) if entry.key == key), "")
-            return self._read(key, lambda text: macros.read_list(text, most, f"{origin}: {key}"), None)
-
-        global_size, local_size = expressions("global_size", 3), expressions("local_size", 3)
-        if global_size is None:
-            raise CannotCheck(
-                f"{self._name}: the grid is not given; add `global_size:`, or pass --global-size or --like"
-            )
-        if local_size and len(local_size) != len(global_size):
-            raise CannotCheck(
-                f"{self._name}: global_size has {len(global_size)} axes, but local_size {len(local_size)}"
-            )
-        stated = [*(expressions("precondition", 1) or ())]
-        for entry in (entry for entry in self._entries if entry.key == "like_precondition"):
-            stated += macros.read_list(entry.text, 1, entry.origin) if entry.text != "none" else ()
-        stated += [parse(self._host.requires(convention, features))] if self._host else []
-        arguments = self._read("arguments", lambda _: self._resolved_arguments(macros), None)
-        computed = {} if self._template.helpers else over_our_macros(defines)
-        conditions = [part for whole in stated for part in whole.conjuncts()]
-        identity: dict[str, Value] = {f"D.{n}": text for n, text in defines.items() if len(self._defines[n]) > 1}
-        finite_only = not {"-cl-fast-relaxed-math", "-cl-finite-math-only"}.isdisjoint(options)
-        data = [kind for kind in DATA_KINDS if not (finite_only and kind in ("specials", "limits"))]
-        sums_in_half = convention == "cldnn" and formats[self._op.operands[0].name].dtype == "f16"
-        return Kernel(
-            name=name,
-            file_name=self._name,
-            op=self._op,
-            template=self._template,
-            formats=formats,
-            defines=defines,
-            computed=computed,
-            identity=identity,
-            global_size=global_size,
-            local_size=local_size,
-            conditions=(*conditions, *self._presence_conditions(arguments)),
-            origins=macros.origins,
-            convention=convention,
-            input_padding=self._choice("input_padding"),
-            input_tail=self._choice("input_tail"),
-            output_tail=self._choice("output_tail"),
-            rounding=self._choice("rounding"),
-            features=features,
-            index_bits=int(self._choice("index_bits")),
-            accumulator=self._choice("accumulator", "f16" if sums_in_half else None),
-            tolerance=self._read("tolerance", lambda text: _number(text, 1, 10_000), 1.0),
-            data=tuple(self._words("data", DATA_KINDS, data) or data),
-            options=options,
-            entry=self._read("entry", str, None),
-            arguments=arguments,
-            host=self._host,
-            unpadded=frozenset()
-            if self._template.helpers or convention == "openvino"
-            else self._untold(arguments or (), computed),
-        )
-
-    def _options(self) -> tuple[str, ...]:
-        options = ["-cl-mad-enable"] * (self._choice("convention") == "cldnn")
-        for entry in self._entries:
-            if entry.key == "options" and entry.text.lower() != "none":
-                try:
-                    options += shlex.split(entry.text)
-                except ValueError as error:
-                    raise CannotCheck(f"{entry.origin}: options: {error}") from None
-        return tuple(options)
-
-    def _resolved_arguments(self, macros: Macros) -> tuple[Mapped, ...]:
-        origin = next(entry.origin for entry in reversed(self._entries) if entry.key == "arguments")
-        return tuple(
-            item._replace(value=macros.resolve(item.value, f"{origin}: arguments"))
-            if isinstance(item.value, Expression)
-            else item
-            for item in self._arguments or ()
-        )
-
-    def _presence_conditions(self, arguments: Sequence[Mapped] | None) -> Iterator[Expression]:
-        """An optional operand is always there if it is an argument, and never if not, unless its flag is one too."""
-        given = [item.value for item in arguments or ()]
-        told = {name for value in given if isinstance(value, Expression) for name in value.names}
-        told |= names_in(self._template.own.code) if self._template.helpers else set()
-        for operand in self._op.operands:
-            if arguments and operand.flag and not (operand.flag in told and operand.name in given):
-                yield parse(f"{operand.flag} == {int(operand.name in given)}")
-
-    def _untold(self, arguments: Sequence[Mapped], computed: Mapping[str, Expression]) -> frozenset[tuple[str, str]]:
-        passed = [*computed.values(), *(item.value for item in arguments if isinstance(item.value, Expression))]
-        names = {name for expression in passed for name in expression.names}
-
-        def told(operand: Operand, pattern: str) -> bool:
-            return any(re.fullmatch(f"{operand.prefix}_{pattern}", name) for name in names)
-
-        return frozenset(
-            (operand.name, side)
-            for operand in self._op.operands
-            for side, pattern in (("lower", "(OFFSET|PAD_BEFORE.*)"), ("upper", "(.*PITCH|PAD_AFTER.*)"))
-            if operand.padded and not told(operand, pattern)
-        )
+def _untie(file: str, chosen: Mapping[str, str], operand: Operand) -> str:
+    name = operand.name
+    for _ in chosen:
+        name = chosen[name]
+        if name not in chosen:
+            return name
+    raise CannotCheck(f"{file}: operands are tied to one another in a circle, through {name}")
 
 
 def _is_weights(operand: Operand) -> bool:
@@ -271,3 +114,8 @@ def _is_weights(operand: Operand) -> bool:
 
 def _layout_name(operand: Operand, name: str) -> str:
     return find_layout(name, weights=_is_weights(operand)).name
+
+
+def _type_name(operand: Operand, name: str) -> str:
+    numpy_type(name.lower())
+    return name.lower()

@@ -104,10 +104,10 @@ def _expression(what: str, text: str, known: Iterable[str]) -> Expression:
 
 
 def _parameter(name: str, given: Iterable[Value]) -> Setting:
-    listed = [] if isinstance(given, str) or not isinstance(given, Iterable) else np.array([*given], object).tolist()
-    if listed and all(isinstance(value, int | np.integer) and abs(value) < 2**31 for value in listed):
+    listed: list[Any] = [] if isinstance(given, str) or not isinstance(given, Iterable) else [*given]
+    if listed and all(isinstance(value, int | np.integer) and abs(int(value)) < 2**31 for value in listed):
         return Setting([int(value) for value in listed])
-    if listed and all(isinstance(value, int | float | np.number) and abs(value) < 1e38 for value in listed):
+    if listed and all(isinstance(value, float | np.floating | int) and abs(float(value)) < 1e38 for value in listed):
         return Setting([float(value) for value in listed])
     if listed and all(isinstance(value, str) and _is_word(value) for value in listed):
         return Setting(listed)
@@ -181,7 +181,7 @@ class _Reference:
         self._inputs = [name for name in shapes if name != "output"]
         code = inspect.unwrap(function).__code__
         self.file, self._origin = code.co_filename, f"{code.co_filename}:{code.co_firstlineno}"
-        self._named = {function: self._keywords(function, [*settings, "output"])}
+        self._named: dict[Function, list[str]] = {function: self._keywords(function, [*settings, "output"])}
         self.reads_output = "output" in self._named[function]
         if bound is not None:
             self._named[bound] = self._keywords(bound, [*settings, "result", *["output"] * self.reads_output])
