@@ -8,12 +8,18 @@
 
 // A work-item moves 16 features of 16 pixels as 16 vectors, which it transposes in registers.
 
+#include "prefetch.h"
+
 #define EACH(n) _Pragma("unroll") for (int n = 0; n < 16; ++n)
 #define AT(T, f, pixel) T##_GET_INDEX(b, f, (int)((uint)(pixel) / T##_SIZE_X), (int)((uint)(pixel) % T##_SIZE_X))
 // Vector n of the tile is a feature's pixels in the plain layout, and a pixel's features in the blocked one.
 #define VECTOR(T, n) (AT(T, f, first) + n * (T##_SIMPLE ? T##_FEATURE_PITCH : 16))
-#define IN_VECTORS(T) (T##_SIMPLE || T##_PAD_BEFORE_FEATURE_NUM % 16 == 0) \
-    && (!T##_PAD_BEFORE_SIZE_X && !T##_PAD_AFTER_SIZE_X || first % T##_SIZE_X + 16 <= T##_SIZE_X)
+#define IN_VECTORS(T) ((T##_SIMPLE || T##_PAD_BEFORE_FEATURE_NUM % 16 == 0) \
+    && (T##_Y_PITCH == T##_SIZE_X || first % T##_SIZE_X + 16 <= T##_SIZE_X))
+// The next 16 features are one stretch of either layout. Each tile asks for its share of it, in order, since the
+// hardware does not foresee 16 streams.
+#define LOOK_AHEAD(T, buffer) \
+    if (f + 32 <= OUTPUT_FEATURE_NUM) EACH(n) PREFETCH(buffer + AT(T, f + 16, 0) + 16 * (first + n))
 
 KERNEL(tuned_reorder_cpu)(const __global uint* restrict input, __global uint* restrict output)
 {
@@ -21,6 +27,8 @@ KERNEL(tuned_reorder_cpu)(const __global uint* restrict input, __global uint* re
     const int end_pixel = min(first + 16, OUTPUT_SIZE_Y * OUTPUT_SIZE_X), end_f = min(f + 16, OUTPUT_FEATURE_NUM);
 
     if (end_pixel == first + 16 && end_f == f + 16 && IN_VECTORS(INPUT0) && IN_VECTORS(OUTPUT)) {
+        LOOK_AHEAD(INPUT0, input);
+        LOOK_AHEAD(OUTPUT, output);
         uint16 tile[16];
         EACH(n) tile[n] = vload16(0, input + VECTOR(INPUT0, n));
 #if INPUT0_SIMPLE != OUTPUT_SIMPLE
