@@ -11,7 +11,7 @@ from pitchspec.reference.errors import unknown
 from ..case import Case
 from ..extensions import loaded
 from ..tasks import Check
-from . import convolution, index_select, layouts, pitches, pointwise, reorder, resnet50, sse42
+from . import convolution, index_select, layouts, pitches, pointwise, reorder, resnet50, sse42, tuned
 from .problems import checks_for_problems as checks_for_problems
 from .problems import problem_check
 
@@ -29,6 +29,7 @@ def suites() -> dict[str, Suite]:
         "pitches": pitches.pitches,
         "1x1": pointwise.pointwise,
         "sse42": sse42.sse42,
+        "tuned": tuned.tuned,
     }
     added = (point for point in entry_points(group="pitchspec.suites") if point.name.lower() not in ours)
     return ours | {point.name.lower(): loaded(point, FunctionType) for point in added}
