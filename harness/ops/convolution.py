@@ -16,6 +16,7 @@ from pitchspec.reference.selection.problems import can_merge
 
 from ..case import Case, Value, Values
 from . import activation
+from .axes import sizes_of
 from .op import SIZE, Op, Operand, Presentation, Setting, Shapes
 
 SIDES = {"y": ("top", "bottom"), "x": ("left", "right")}
@@ -63,13 +64,9 @@ def _crop(v: Values, axis: str) -> int:
 
 
 def _shapes(v: Values, layouts: Mapping[str, Layout]) -> Shapes:
-    return _shapes_with(v, group_axis="g" in layouts["weights"].axes)
-
-
-def _shapes_with(v: Values, group_axis: bool) -> Shapes:
     groups = v["groups"]
     sizes = {axis: size + _crop(v, axis) * (size > 0) for axis in SIDES for size in [_input_size(v, axis)]}
-    filters = {"g": groups, "o": v["o"]} if group_axis else {"o": groups * v["o"]}
+    filters = {"g": groups, "o": v["o"]} if "g" in layouts["weights"].axes else {"o": groups * v["o"]}
     shapes = {
         "input0": {"b": v["b"], "f": groups * v["i"], **sizes},
         "output": {"b": v["b"], "f": groups * v["o"], "y": v["y"], "x": v["x"]},
@@ -80,6 +77,14 @@ def _shapes_with(v: Values, group_axis: bool) -> Shapes:
     elif v["bias"]:
         shapes["biases"] = {"f": groups * v["o"]}
     return shapes
+
+
+def _as_2d(v: Values, operand: str, array: Array) -> Array:
+    """As the reference takes it, with the filters of all groups along one axis."""
+    if operand == "biases":
+        return array.ravel()
+    sizes = sizes_of(v, operand, array)
+    return array.reshape(-1, *(sizes.get(axis, 1) for axis in ("iyx" if operand == "weights" else "fyx")))
 
 
 def _expect(v: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Expected:
@@ -95,9 +100,7 @@ def _expect(v: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> E
             output_size=(v["y"], v["x"]),
         )
 
-    # Whatever axes the layouts have or lack, the reference is given a 2-D problem.
-    shapes = _shapes_with(v, group_axis=False)
-    arrays = {name: array.reshape(*shapes[name].values()) for name, array in arrays.items()}
+    arrays = {name: _as_2d(v, name, array) for name, array in arrays.items()}
     operands = [arrays[name] for name in ("input0", "weights", "biases", "output_biases") if name in arrays]
     sizes = [finite_size(operand) for operand in operands]
     value, mass = sums(*operands), sums(*sizes)

@@ -8,11 +8,11 @@ from pitchspec.device.jit import Constants
 from pitchspec.reference import Layout, Tensor
 from pitchspec.reference.dtypes import Array
 from pitchspec.reference.layouts.layout import AXES
-from pitchspec.reference.layouts.names import find_layout
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, finite_size
 from pitchspec.reference.ops.reorder import MEAN_MODES, apply_mean
 
 from ..case import Values
+from .axes import sizes_of
 from .op import SIZE, Op, Operand, Presentation, Setting, Shapes
 
 _OPERATORS = {"subtract": "-", "multiply": "*", "divide": "/"}
@@ -36,9 +36,9 @@ def _expect(v: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> E
     if v["mean"] == "none":
         return Expected(x)
     # The means' layout may have other axes than the input's.
-    sizes = dict(zip(find_layout(v["input0"].partition(":")[2]).axes, x.shape, strict=True))
-    means = np.broadcast_to(arrays["means"].reshape(*_mean_sizes(v, sizes).values()), (1, *x.shape[1:]))
-    value = apply_mean(x, means, v["mean"])
+    sizes = sizes_of(v, "means", arrays["means"])
+    means = arrays["means"].reshape([sizes.get(axis, 1) for axis in sizes_of(v, "input0", x)])
+    value = apply_mean(x, np.broadcast_to(means, (1, *x.shape[1:])), v["mean"])
     # An integer is rounded on its way to float, and a division may be 2.5 units in the last place out.
     size = finite_size(x) + finite_size(means) if v["mean"] == "subtract" else finite_size(value)
     return Expected(value, arithmetic.growth(8) * size + 8 * arithmetic.tiny)

@@ -6,7 +6,7 @@ from .built_in import ONE_BUILD, built_in
 
 def index_select(seed: int) -> Iterator[Check]:
     """Gathers along each axis and reversals, in bfyx and yxfb, padded, in every type."""
-    yield built_in("index_select/f32", "index_select", 0.2, layouts="input0=bfyx")
+    yield built_in("index_select/f32", "index_select", 0.25, layouts="input0=bfyx")
     for dtype, layout, features in (
         ("f16", "yxfb", "axes"),
         ("u8", "bfyx", "axes"),

@@ -1,0 +1,11 @@
+"""An operand's array has the axes of its layout, which may be more or fewer than its op has."""
+
+from pitchspec.reference.dtypes import Array
+from pitchspec.reference.layouts.names import find_layout
+
+from ..case import Values
+
+
+def sizes_of(v: Values, operand: str, array: Array) -> dict[str, int]:
+    layout = find_layout(v[operand].partition(":")[2], weights=operand == "weights")
+    return dict(zip(layout.axes, array.shape, strict=True))
