@@ -14,6 +14,7 @@ _KINDS = {
     "ninitialized": "uninitialised_value",
 }
 """By a phrase of the report's first line. Causes come before the symptoms that they bring."""
+REPORTED_KINDS = frozenset(_KINDS.values())
 _REPORT = re.compile(r"^(\S.*)\n((?:\t.*\n)+)", re.MULTILINE)
 _PLACE = re.compile(r"At line (\d+)(?: \(column \d+\))? of (.+?):?$", re.MULTILINE)
 _ADDRESS = re.compile(r"global memory address 0x([0-9a-f]+)")

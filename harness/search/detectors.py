@@ -62,8 +62,9 @@ def _short_sums(search: Search) -> Iterator[Plan]:
 
 
 def _large(search: Search, limit: int = 2**16) -> Iterator[Plan]:
-    yield from large.by_sizes(search.drawer, search.launcher.rig, search.roomy(), limit)
-    yield from large.by_padding(search.drawer, search.roomy(), limit)
+    by_sizes = large.by_sizes(search.drawer, search.launcher.rig, search.roomy(), limit)
+    in_turns = itertools.zip_longest(large.by_padding(search.drawer, search.roomy(), limit), by_sizes)
+    return (plan for pair in in_turns for plan in pair if plan)
 
 
 def _past_int(search: Search) -> Iterator[Plan]:
@@ -101,9 +102,9 @@ DETECTORS = {
         shares_builds=False,
     ),
     "large": Detector(_large, lambda n: max(2, min(n / 20, 20)), _simulated, False),
-    "huge": Detector(lambda search: _large(search, 2**24), lambda n: 6, _simulated, False),
+    "huge": Detector(lambda search: _large(search, 2**24), lambda n: 9, _simulated, False),
     "index64": Detector(
-        _past_int, lambda n: 3, _simulated, False, "no case past 2^31 elements fits both the kernel and the memory"
+        _past_int, lambda n: 6, _simulated, False, "no case past 2^31 elements fits both the kernel and the memory"
     ),
 }
 """In the order in which they run. `huge` runs when asked for, and `index64` for a kernel with 64-bit indices."""

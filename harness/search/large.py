@@ -16,10 +16,10 @@ _MAX_PAIRS = 6
 
 
 def by_padding(drawer: Drawer, starts: Iterator[Plan], limit: int) -> Iterator[Plan]:
-    """For each tensor that can be padded, a case in which its last element lies past `limit`."""
+    """For each padded tensor: lower padding takes all its elements past `limit`; upper padding, by a pitch, some."""
     space = drawer.space
-    for operand in space.kernel.op.operands:
-        keys = [key for key in space.paddings if key.startswith(f"{operand.name}.")]
+    for side, operand in itertools.product(("lower", "upper"), space.kernel.op.operands):
+        keys = [key for key in space.paddings if key.startswith(f"{operand.name}.{side}.")]
         for start in itertools.islice(starts, 3 * bool(keys)):
             if found := next(_padded(drawer, start, operand.name, keys, limit), None):
                 yield found
@@ -30,16 +30,19 @@ def _padded(drawer: Drawer, start: Plan, name: str, keys: list[str], limit: int)
     if name not in start.tensors:
         return
     tensor = start.tensors[name]
-    # Upper padding of an inner axis moves elements by a pitch, which is a product, and not by an offset alone.
-    order = sorted(keys, key=lambda key: (".upper." not in key, tensor.pitches[key.rpartition(".")[2]]))
-    for key in order:
+    for key in sorted(keys, key=lambda key: tensor.pitches[key.rpartition(".")[2]]):
         axis = key.rpartition(".")[2]
         near, far = (drawer.space.valid({**start.values, key: 64 * n}) for n in (1, 2))
-        if near and far and (growth := _last(far, name) - _last(near, name)) > 0:
+        telling = _first if ".lower." in key else _last
+        if near and far and (growth := telling(far, name) - telling(near, name)) > 0:
             amount = 64 * math.ceil(limit * 1.05 / growth) + (tensor.definition.multiples[axis] == 1)
             plan = drawer.space.valid({**start.values, key: amount})
-            if plan and _last(plan, name) > limit and plan.span < limit * (4 if limit < 2**30 else 1.7):
+            if plan and telling(plan, name) > limit and plan.span < limit * (4 if limit < 2**30 else 1.7):
                 yield plan
+
+
+def _first(plan: Plan, name: str) -> int:
+    return plan.tensors[name].offset()
 
 
 def _last(plan: Plan, name: str) -> int:

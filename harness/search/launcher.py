@@ -7,6 +7,7 @@ import numpy as np
 
 from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.device.launch import Placement
+from pitchspec.device.oclgrind import REPORTED_KINDS
 from pitchspec.device.worker import Worker
 from pitchspec.reference.selection.grids import default_local_size
 
@@ -58,14 +59,25 @@ class Launcher:
     def run(self, plan: Plan, patience: float) -> Run:
         launch = plan.values["launch"]
         if self.simulates(plan):
-            if self.workers.no_simulator:
-                raise CannotCheck(f"the case needs Oclgrind: {self.workers.no_simulator}")
-            return self.simulation.run(plan, _other_local_size(plan) if plan.values["seed"] % 2 else None)
+            return self._simulated(plan, patience)
         if launch == "repeat":
             return self._repeated(plan, patience)
         if launch != "plain":
             return self._between_pages(plan, patience, launch)
         return self._plain(plan, patience)
+
+    def _simulated(self, plan: Plan, patience: float) -> Run:
+        """Oclgrind is believed for its reports. Its arithmetic has defects, so a wrong value needs the device's word."""
+        if self.workers.no_simulator:
+            raise CannotCheck(f"the case needs Oclgrind: {self.workers.no_simulator}")
+        local_size = _other_local_size(plan)
+        run = self.simulation.run(plan, local_size)
+        if run.fault is None or run.fault.kind in REPORTED_KINDS or self.device.simulator:
+            return run
+        native = self.rig.run(plan, patience, Manner(local_size=local_size))
+        if native.fault is None:
+            self.simulation.warnings[f"Oclgrind gave a result that the device did not: {run.fault.kind}"] = None
+        return native
 
     def _plain(self, plan: Plan, patience: float) -> Run:
         """A NaN that was read and carried through a sum looks just like one that was never overwritten."""

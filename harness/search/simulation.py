@@ -36,7 +36,8 @@ class Simulation:
         return self._rigs[self._tracks]
 
     def run(self, plan: Plan, local_size: tuple[int, ...] | None = None, patience: float = _PATIENCE) -> Run:
-        run = self.rig.run(plan, patience, _EXACT._replace(soil=not self._tracks, local_size=local_size))
+        manner = _EXACT._replace(local_size=local_size)
+        run = self.rig.run(plan, patience, manner._replace(soil=not self._tracks))
         if run.outcome is None and run.fault and run.fault.kind not in ("crash", "hang"):
             return run
         if run.fault and run.fault.kind == "hang":
@@ -52,6 +53,9 @@ class Simulation:
             return self.run(plan, local_size, patience)
         if trouble:
             raise CannotCheck(f"Oclgrind cannot run this kernel: {trouble}")
+        if run.fault and not self._tracks and not self.rig.run(plan, patience, manner).fault:
+            message = f"with every variable started as NaN or the like: {run.fault.message}"
+            return run._replace(fault=run.fault._replace(kind="uninitialised_value", message=message))
         return run
 
     def _is_real(self, report: oclgrind.Report, run: Run) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from pitchspec.reference.layouts.layout import round_up
+
 from ..case import Value
 from ..expression import Expression
 from ..kernel.plan import Plan
@@ -23,7 +25,11 @@ class _Move(NamedTuple):
     def applied(self, value: Value, shortfall: int) -> Value:
         if self.rule == "set" or not isinstance(value, int) or not isinstance(self.number, int):
             return self.number
-        return value + self.number * shortfall if self.rule == "shift" else -(-value // self.number) * self.number
+        if self.rule == "shift":
+            return value + self.number * shortfall
+        if self.rule == "leap":  # By whole blocks, which keeps a remainder that an earlier condition asks for.
+            return value + round_up(shortfall, self.number)
+        return round_up(value, self.number)
 
 
 class Steering:
@@ -98,7 +104,7 @@ class Steering:
     def _helpful(self, plan: Plan, condition: Expression, moves: Iterable[_Move]) -> Iterator[tuple[_Move, Plan, int]]:
         """The moves that bring the condition closer and break no earlier one, with what is left to go."""
         space = self._space
-        shortfall, earlier = plan.shortfall(condition), space.conditions[: space.conditions.index(condition)]
+        shortfall, earlier = plan.shortfall(condition), self._earlier(condition)
         for move in moves:
             setting, value = space.settings[move.key], move.applied(plan.values[move.key], shortfall)
             allowed = isinstance(value, int) and int(setting.default) <= value < 2**24 if setting.open else True
@@ -108,13 +114,18 @@ class Steering:
             if moved and (left := moved.shortfall(condition)) < shortfall and not any(map(moved.shortfall, earlier)):
                 yield move, moved, left
 
+    def _earlier(self, condition: Expression) -> list[Expression]:
+        return self._space.conditions[: self._space.conditions.index(condition)]
+
     def _moves(self, condition: Expression) -> Iterator[_Move]:
         numbers = [number for number in condition.numbers if number > 1][:_MAX_NUMBERS]
+        blocks = [*dict.fromkeys(n for c in self._earlier(condition) for n in c.numbers if n > 1)][:_MAX_NUMBERS]
         for key in self.settings_behind(condition.names):
             setting = self._space.settings[key]
             if setting.open and (numbers or key not in self._space.paddings):
                 yield from (_Move(key, "align", number) for number in numbers)
                 yield from (_Move(key, "shift", sign) for sign in (-1, 1))
+                yield from (_Move(key, "leap", block) for block in blocks)
             # A bare flag gives no hint of the way to go, so every option is tried.
             options = [setting.default, *numbers] if setting.open and condition.operands else setting.options
             yield from (_Move(key, "set", option) for option in dict.fromkeys(options))

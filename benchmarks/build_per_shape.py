@@ -1,0 +1,56 @@
+"""The peer of the harness: a loop that builds the kernel for each shape. Prints the seconds that it took.
+
+Usage: build_per_shape.py KERNEL CASES pyopencl|kernel_tuner. The cases are made beforehand, off the clock.
+"""
+
+import itertools
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+
+from pitchspec.device.worker import Worker
+from pitchspec.harness import Check
+from pitchspec.harness.search.detectors import USUAL_BUDGETS
+from pitchspec.harness.search.drawing import Drawer
+from pitchspec.harness.search.space import Space
+from pitchspec.harness.search.trial import Trial
+from pitchspec.reference import convert
+from pitchspec.reference.ops.bounds import Arithmetic
+
+
+def with_pyopencl(source, entry, arrays, plan):
+    buffers = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array) for array in arrays]
+    cl.Kernel(cl.Program(queue.context, source).build(), entry)(queue, plan.global_size, plan.local_size, *buffers)
+    for array, buffer in zip(arrays, buffers, strict=True):
+        cl.enqueue_copy(queue, array, buffer)
+    return arrays
+
+
+def with_kernel_tuner(source, entry, arrays, plan):
+    from kernel_tuner import run_kernel
+
+    blocks = {f"block_size_{axis}": size for axis, size in zip("xyz", plan.local_size or (1, 1, 1), strict=False)}
+    options = {"lang": "OpenCL", "platform": platform, "device": device, "quiet": True}
+    return run_kernel(entry, source, plan.global_size, arrays, blocks, **options)
+
+
+path, count, peer = sys.argv[1:]
+with Worker() as worker:
+    platform, device = worker.device.position
+queue = cl.CommandQueue(cl.Context([cl.get_platforms()[platform].get_devices()[device]]))
+(kernel,) = Check(path=Path(path)).kernels()
+drawer = Drawer(Space(kernel))
+plans = itertools.islice(drawer.plans(drawer.stream("peer"), USUAL_BUDGETS), int(count))
+trials = [Trial(plan, Arithmetic(), guarded=False) for plan in plans]
+entry = f"{min(kernel.template.own.kernels)}_v0"
+jobs = [(kernel.template.text([t.plan.supplied], None, False, False), [s.buffer.data for s in t.slots]) for t in trials]
+
+start = time.perf_counter()
+for trial, (source, arrays) in zip(trials, jobs, strict=True):
+    place = [slot.operand for slot in trial.slots].index("output")
+    found = trial.slots[place].logical(globals()[f"with_{peer}"](source, entry, arrays, trial.plan)[place])
+    assert np.allclose(found, convert(trial.expected.value, trial.slots[place].tensor.dtype).reshape(found.shape))
+print(time.perf_counter() - start)

@@ -1,0 +1,221 @@
+"""The tester, tested: what it draws, what it allows, and when it refuses to call something a pass."""
+
+import hashlib
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pitchspec.harness import CannotCheck, Case, Check, check
+from pitchspec.harness.search.detectors import USUAL_BUDGETS
+from pitchspec.harness.search.drawing import Drawer
+from pitchspec.harness.search.space import Space
+from pitchspec.harness.search.trial import Trial
+from pitchspec.reference.ops.bounds import Arithmetic
+from support import ROOT
+
+FIRST = ROOT / "tests/kernels/first"
+CONVOLUTION, REORDER, GATHER = (FIRST / f"{name}.cl" for name in ("k01", "k02", "k12"))
+COPY = "output[GET_DATA_INDEX(OUTPUT, b, f, y, x)] = input[from];"
+
+
+def space_of(path, **header):
+    (kernel,) = Check(path=path, header=header).kernels()
+    return Space(kernel)
+
+
+def drawn(path, count=300, seed="0", **header):
+    drawer = Drawer(space_of(path, **header))
+    return list(itertools.islice(drawer.plans(drawer.stream(seed), USUAL_BUDGETS), count))
+
+
+@pytest.fixture
+def edited(tmp_path):
+    def edit(path, *pairs):
+        text = path.read_text()
+        for old, new in pairs:
+            assert old in text
+            text = text.replace(old, new)
+        (tmp_path / path.name).write_text(text)
+        return tmp_path / path.name
+
+    return edit
+
+
+def test_draws_reach_the_awkward_cases():
+    plans = drawn(CONVOLUTION, 600, layouts="weights=os_iyx_osv16")
+    values = [plan.values for plan in plans]
+    assert {15, 16, 17, 31, 32, 33} <= {v["o"] for v in values}
+    assert all(any(v[f"{name}_x"] != v[f"{name}_y"] for v in values) for name in ("stride", "dilation", "filter"))
+    for name, side, axis in itertools.product(("input0", "output"), ("lower", "upper"), "bfyx"):
+        assert any(getattr(plan.tensors[name], side)[axis] for plan in plans)
+    assert sum(all(t.span == t.count for name, t in plan.tensors.items() if name != "weights") for plan in plans) > 60
+
+
+@pytest.mark.parametrize(
+    ("precondition", "holds"),
+    [
+        ("OUTPUT_SIZE_X == 7 && OUTPUT_FEATURE_NUM % 64 == 0", lambda i, o: o["x"] == 7 and o["f"] % 64 == 0),
+        ("INPUT0_SIZE_X == OUTPUT_SIZE_X && INPUT0_SIZE_Y == 224", lambda i, o: i["x"] == o["x"] and i["y"] == 224),
+        ("INPUT0_FEATURE_NUM == OUTPUT_FEATURE_NUM && FILTER_IFM_NUM == 1", lambda i, o: i["f"] == o["f"]),
+        ("OUTPUT_BATCH_NUM % 16 == 3 && OUTPUT_BATCH_NUM > 40", lambda i, o: o["b"] % 16 == 3 and o["b"] > 40),
+        ("(INPUT0_FEATURE_NUM & 31) == 0 && !(OUTPUT_SIZE_X % 4)", lambda i, o: i["f"] % 32 == o["x"] % 4 == 0),
+        ("OUTPUT_SIZE_X * OUTPUT_SIZE_Y % 16 == 0", lambda i, o: o["x"] * o["y"] % 16 == 0),
+        ("OUTPUT_SIZE_X == OUTPUT_SIZE_Y && OUTPUT_SIZE_X >= 9", lambda i, o: o["x"] == o["y"] >= 9),
+    ],
+)
+def test_a_precondition_steers_the_draws(precondition, holds):
+    plans = drawn(CONVOLUTION, 100, precondition=precondition)
+    assert len({tuple(plan.tensors.values()) for plan in plans}) >= 90
+    assert all(holds(plan.tensors["input0"].sizes, plan.tensors["output"].sizes) for plan in plans)
+
+
+def test_a_seed_fixes_the_cases():
+    first, again, other = ([plan.values for plan in drawn(GATHER, 50, seed)] for seed in "001")
+    assert first == again != other
+
+
+def test_every_case_survives_its_line():
+    space = space_of(CONVOLUTION, features="activations post_ops split input_offset")
+    for plan in drawn(CONVOLUTION, 100, features="activations post_ops split input_offset"):
+        again = space.read(Case.parse(str(space.case(plan))))
+        assert (again.tensors, again.constants) == (plan.tensors, plan.constants)
+
+
+@given(st.text(max_size=60))
+def test_any_text_is_a_case_line_or_is_refused(text):
+    try:
+        case = Case.parse(f"v1 reorder {text}")
+    except CannotCheck:
+        return
+    assert Case.parse(str(case)).settings == case.settings
+
+
+@pytest.mark.parametrize(
+    ("line", "digest"),
+    [line.rsplit(" ", 1) for line in (ROOT / "tests/harness/case_lines_v1.txt").read_text().splitlines()],
+)
+def test_a_stored_line_still_gives_the_same_buffers(line, digest):
+    """Users keep these lines, so the digests may never change."""
+    case = Case.parse(line)
+    plan = space_of({"convolution": CONVOLUTION, "reorder": REORDER, "index_select": GATHER}[case.op]).read(case)
+    buffers = b"".join(slot.buffer.data.tobytes() for slot in Trial(plan, Arithmetic()).slots)
+    assert hashlib.sha256(buffers).hexdigest()[:16] == digest
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("v9 index_select", "later release"),
+        ("v1 index_select x=0", "whole numbers from 1"),
+        ("v1 index_select indice=2", "nearest: indices"),
+        ("v1 index_select axis=y", "features: axes"),
+        ("v1 index_select x=99999999999", "too large"),
+        ("v1 reorder", "not those of any variant"),
+    ],
+)
+def test_a_bad_case_line_is_refused(line, complaint):
+    try:
+        said = repr(check(GATHER, case=line))
+    except CannotCheck as error:
+        said = str(error)
+    assert complaint in said and "passed" not in said
+
+
+def test_an_impossible_precondition_is_no_pass():
+    (result,) = check(GATHER, precondition="OUTPUT_SIZE_X == 3 && OUTPUT_SIZE_X == 4").results
+    assert result.status == "error" and "no case was found that meets the precondition" in result.reason
+
+
+def test_outputs_that_are_all_zero_are_no_pass(edited):
+    only_zeros = "PADDING_SIZE_X >= OUTPUT_SIZE_X * STRIDE_SIZE_X && FILTER_SIZE_X == 1 && BIAS_TERM == 0"
+    (result,) = check(CONVOLUTION, precondition=only_zeros, features="output_size", examples=30).results
+    assert result.status == "error" and "nearly every expected output is zero" in result.reason
+
+
+def test_cases_that_the_device_refuses_are_no_pass():
+    (result,) = check(GATHER, global_size="1000000", local_size="1000000", examples=30).results
+    assert result.status == "error" and "only 0 of 30 cases ran" in result.reason
+
+
+def test_a_gap_in_coverage_warns():
+    (result,) = check(
+        GATHER,
+        global_size="OUTPUT_SIZE_X + 0 * (OUTPUT_SIZE_X / 200), OUTPUT_SIZE_Y, OUTPUT_FEATURE_NUM * OUTPUT_BATCH_NUM",
+        examples=1,
+    ).results
+    assert result.status == "passed" and result.warnings[-1].startswith("OUTPUT_SIZE_X % 200 was never")
+
+
+def test_a_detector_that_cannot_run_is_named_and_may_be_required():
+    report = check(GATHER, data="integers", examples=20)
+    assert report.passed and "not run: edges" in repr(report) and "data of these kinds is left out" in repr(report)
+    assert check(GATHER, data="integers", examples=20, require="edges").exit_status == 2
+
+
+def test_a_declared_accumulator_is_allowed_and_reported():
+    report = check(FIRST / "k07.cl", accumulator="f16", examples=100)
+    assert report.passed and report.results[0].allowances == ["sums are kept in f16"]
+
+
+def test_zero_padding_may_be_declared():
+    assert check(FIRST / "k32.cl", input_padding="zero", examples=60).passed
+
+
+def test_a_grid_that_its_local_size_does_not_divide_is_a_fault():
+    (finding,) = check(GATHER, local_size="2, 1, 1").findings
+    assert finding.kind == "bad_grid"
+
+
+def test_protected_pages_need_no_simulator():
+    (finding,) = check(FIRST / "k24.cl", case="v1 index_select launch=page_after").findings
+    assert "protected page just after" in finding.message
+
+
+def test_a_read_before_the_buffer_meets_a_page(edited):
+    path = edited(GATHER, (COPY, f"volatile float spare = input[from - 1]; {COPY}"))
+    assert check(path, case="v1 index_select").passed
+    assert "just before" in check(path, case="v1 index_select launch=page_before").findings[0].message
+
+
+def test_a_repeat_sees_old_memory_within_the_error_bound(edited):
+    store = "output[GET_DATA_INDEX(OUTPUT, b, f, y, x)]"
+    path = edited(CONVOLUTION, (f"{store} = acc;", f"{store} = isnan({store}) ? acc : nextafter(acc, 0.0f);"))
+    line = "v1 convolution i=9 data=reals"
+    assert check(path, case=line).passed
+    assert check(path, case=f"{line} launch=repeat").findings[0].kind == "unrepeatable"
+
+
+def test_a_kernel_may_not_count_on_the_local_size_that_it_leaves_open(edited):
+    path = edited(GATHER, ("x = get_global_id(0)", "x = get_local_id(0)"))
+    assert check(path, examples=200).exit_status == 1
+
+
+def test_offsets_past_2_to_the_24_need_large(edited):
+    path = edited(GATHER, ("input[from]", "input[(int)(float)from]"))
+    assert check(path, examples=30).passed
+    (finding,) = check(path, examples=30, large=True).findings
+    assert finding.detector == "huge" and "input0.lower" in finding.case
+
+
+@pytest.mark.slow
+def test_offsets_past_2_to_the_31(edited):
+    options = {"dtypes": "input0=i8 output=i8", "index_bits": 64, "examples": 20}
+    (result,) = check(edited(GATHER, ("const int from", "const long from")), **options).results
+    if "index64" in result.not_run:
+        pytest.skip(result.not_run["index64"])
+    assert result.status == "passed"
+    assert [finding.detector for finding in check(GATHER, **options).findings] == ["index64"]
+
+
+def test_a_fault_that_needs_constant_sizes_is_found(edited):
+    path = edited(GATHER, ("input[from]", "__builtin_constant_p(OUTPUT_SIZE_X) ? 0 : input[from]"))
+    (finding,) = check(path, examples=20).findings
+    assert "build=constants" in finding.case
+
+
+def test_an_if_on_a_size_sees_its_value(edited):
+    path = edited(GATHER, (COPY, f"\n#if OUTPUT_SIZE_X != 3\n{COPY}\n#endif\n"))
+    (finding,) = check(path).findings
+    assert " x=3 " in finding.case
