@@ -1,0 +1,46 @@
+"""Each example passes, and fails once a fault is planted in it."""
+
+import shutil
+
+import pytest
+
+from pitchspec.harness import check
+from support import ROOT
+
+EXAMPLES = ROOT / "examples"
+WRONG = {"wrong_value"}
+# By file: flags that pick one variant, the text to change, what it becomes, and the kinds that may be reported.
+FAULTS = {
+    "max_pool/max_pool.cl": ({"layouts": "input0=bfyx"}, "largest = -INFINITY", "largest = 0", WRONG),
+    "softmax/softmax.cl": ({}, " - largest", "", WRONG),
+    "matmul/matmul.cl": ({"defines": "TILE=4"}, "barrier(CLK_LOCAL_MEM_FENCE); // All", "//", {"data_race"}),
+    "broadcast_add/broadcast_add.cl": ({"layouts": "input0=bfyx"}, "y % INPUT1_SIZE_Y", "y", WRONG),
+    "concat/concat.cl": ({}, "if (f < OUTPUT_FEATURE_NUM)", "", {"padding_overwritten", "tail_overwritten"}),
+    "plain_opencl/to_channels_last.cl": ({}, "(image * channels + c)", "(image + c)", WRONG),
+    "custom_layer/leaky_relu.xml": ({}, "(T##_OFFSET + ", "(", {"wrong_value", "padding_overwritten", "unwritten"}),
+}
+
+
+def op_for(path):
+    return path.with_suffix(".py") if path.suffix == ".xml" else None
+
+
+def test_every_example_is_listed_and_short():
+    assert {name.partition("/")[0] for name in FAULTS} == {path.name for path in EXAMPLES.iterdir() if path.is_dir()}
+    assert max(len(path.read_text().splitlines()) for path in EXAMPLES.rglob("*.py")) <= 25
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_it_passes(name):
+    report = check(EXAMPLES / name, op=op_for(EXAMPLES / name), examples=30)
+    assert {result.status for result in report.results} == {"passed"}, report
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_planted_fault_is_caught(name, tmp_path):
+    flags, old, new, kinds = FAULTS[name]
+    path = shutil.copytree((EXAMPLES / name).parent, tmp_path / "example") / (EXAMPLES / name).name
+    source = path.with_suffix(".cl")
+    source.write_text(source.read_text().replace(old, new))
+    report = check(path, op=op_for(path), examples=100, **flags)
+    assert [finding.kind in kinds for finding in report.findings] == [True], report
