@@ -22,7 +22,10 @@ class Pin(NamedTuple):
     case: Case
 
     def concerns(self, kernel: Kernel) -> bool:
-        named, actual = PurePath(self.file.replace("\\", "/")).parts, PurePath(kernel.file_name).parts
+        named, actual = (
+            [part for part in PurePath(name.replace("\\", "/")).parts if part != ".."]
+            for name in (self.file, kernel.file_name)
+        )
         shared = min(len(named), len(actual))
         return not named or self.file == kernel.name or named[-shared:] == actual[-shared:]
 

@@ -116,11 +116,11 @@ class Runner:
 
     def _run_in_parallel(self, blanks: list[Result], order_for: Callable[[int], Order], observer: Observer) -> None:
         self.__exit__()
-        before, done = list(self.report.results), {}
+        first = len(self.report.results)
+        self.report.results += blanks
         with closing(in_parallel(blanks, order_for, self.settings.jobs)) as results:
             for place, result in results:
-                done[place] = result
-                self.report.results[:] = before + [done[place] for place in sorted(done)]
+                self.report.results[first + place] = result
                 observer.finished(result)
 
     def _tasks(

@@ -16,3 +16,13 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PITCHSPEC_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def copying_kernels(tmp_path, monkeypatch):
+    """A working folder with right.cl, wrong.cl, crashing.cl and spinning.cl."""
+    from running import CRASHING, RIGHT, SPINNING, WRONG, write_kernel
+
+    monkeypatch.chdir(tmp_path)
+    for name, body in {"right": RIGHT, "wrong": WRONG, "crashing": CRASHING, "spinning": SPINNING}.items():
+        write_kernel(tmp_path / f"{name}.cl", body)

@@ -25,7 +25,7 @@ def export(
 
     from ..case import Case
     from ..report.files import check_writable, write_text
-    from ..report.reproducer import reproducer
+    from ..report.reproducer import how_to_run, reproducer
     from ..report.text import printable
     from ..runner import Runner
     from ..settings import settings_from
@@ -48,6 +48,5 @@ def export(
     verdict = (
         f"{made.fault.kind}: {made.fault.message}" if made.fault else "the case passes, with its sizes compiled in"
     )
-    starter = "oclgrind " * made.simulated
     print(printable(f"on {made.device}, {verdict}"), file=sys.stderr)
-    print(f"to run it: cc FILE.c -o reproducer -ldl && {starter}./reproducer", file=sys.stderr)
+    print(printable(how_to_run(output or Path("FILE.c"), made.simulated)), file=sys.stderr)

@@ -1,6 +1,8 @@
 """Turns a case into one C file, for people who have an OpenCL loader and no pitchspec."""
 
-from importlib.metadata import version
+import shlex
+from importlib.metadata import distribution, version
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +61,18 @@ def reproducer(check: Check, case: Case, workers: Workers) -> Reproducer:
         argument=_argument,
     )
     return Reproducer(text, run.fault, rig.device.label, rig.device.simulator)
+
+
+def how_to_run(source: Path, simulated: bool) -> str:
+    compile_it = f"to run it: cc {shlex.quote(str(source))} -o reproducer -ldl"
+    if not simulated:
+        return f"{compile_it} && ./reproducer"
+    # The wheel has no `oclgrind` command, and only pyopencl's own loader lists it.
+    bundled = Path(str(distribution("pyopencl").locate_file("pyopencl/.libs"))).glob("liboclgrind-rt-icd*.so")
+    others = [
+        f"or, with the bundled Oclgrind: OCL_ICD_VENDORS={shlex.quote(str(path))} ./reproducer" for path in bundled
+    ]
+    return "\n".join([f"{compile_it} && oclgrind ./reproducer", *others])
 
 
 def _buffer(trial: Trial, slot: Slot) -> dict[str, object]:

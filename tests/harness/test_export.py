@@ -1,0 +1,129 @@
+"""Reproducers, compiled with gcc and run."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pitchspec.device import KERNEL_FOLDER
+from pitchspec.harness import CannotCheck, Case, Check
+from pitchspec.harness.report.reproducer import how_to_run, reproducer
+from pitchspec.harness.search.launcher import Workers
+from running import CASE, CRASHING, RIGHT, SPINNING, WRONG, pitchspec, write_kernel
+from support import ROOT
+
+pytestmark = [
+    pytest.mark.usefixtures("copying_kernels"),
+    pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed"),
+]
+OVER_READING = "output[to] = input[from]; if (((volatile __global float*)input)[from + 1] == 123) output[to] = 0;"
+BLOCKED = {"layouts": "output=b_fs_yx_fsv4", "dtypes": "output=f16"}
+BLOCKED_CASE = "v1 reorder b=1 f=3 y=2 x=3 output.lower.x=1 data=specials"
+
+
+@pytest.fixture(scope="module")
+def workers():
+    workers = Workers(None)
+    yield workers
+    workers.close()
+
+
+def compiled_and_run(*flags, env=None):
+    subprocess.run(["gcc", "-Wall", "-Wextra", "-Werror", *flags, "case.c", "-o", "case", "-ldl"], check=True)
+    settings = {"POCL_CACHE_DIR": os.path.abspath("pocl"), **(env or {})}
+    done = subprocess.run(["./case"], capture_output=True, text=True, env=os.environ | settings, timeout=200)
+    if re.search("could not (load libOpenCL|find an OpenCL device)", done.stderr) and not env:
+        pytest.skip("no OpenCL runtime is installed outside Python")
+    # The first two lines quote pitchspec; the rest is the program's own.
+    return done.returncode, done.stdout.split("\n", 2)[2] + done.stderr
+
+
+def export(workers, path, line, **header):
+    made = reproducer(Check(path=Path(path), header=header), Case.parse(line), workers)
+    Path("case.c").write_text(made.text)
+    return made
+
+
+def test_the_command_writes_a_file_that_shows_the_mismatch():
+    name = 'a "b" *\\??é.cl'
+    write_kernel(Path(name), f'{WRONG} /* "quoted" \\n ??/ é %s {{{{ 1 }}}} */ // */')
+    done = pitchspec("export", name, "--case", CASE, "-D", "UNUSED=1", "-o", "case.c")
+    assert done.returncode == 0
+    assert "wrong_value" in done.stderr
+    assert not re.search(r"#include\s*<(CL|OpenCL)/|pitchspec_sizes\[", Path("case.c").read_text())
+    status, output = compiled_and_run("-std=c99")
+    assert status == 1
+    assert re.search(r"output b=0 f=0 y=0 x=2 \(buffer element 2\): expected -?\d, found 100\nWRONG: 1 element", output)
+    assert compiled_and_run(env={"OCL_ICD_VENDORS": "/nonexistent"})[0] == 2
+
+
+def test_guards_padding_and_inputs_are_checked(workers):
+    write_kernel(Path("k.cl"), f"{RIGHT} if (!x) output[-1] = output[0] = output[4] = input[0] = 50;")
+    export(workers, "k.cl", f"{CASE} output.lower.x=1")
+    status, output = compiled_and_run()
+    assert status == 1
+    for place in (
+        "input0 b=0 f=0 y=0 x=0 (buffer element 0)",
+        "output element -1, before the start of its buffer",
+        "output b=0 f=0 y=0 x=-1 (lower x padding; buffer element 0)",
+        "output element 4, past the end of its 4-element buffer",
+    ):
+        assert f"{place}: expected it untouched, found 50\n" in output
+
+
+@pytest.mark.parametrize(
+    ("body", "manner", "words"),
+    [
+        (CRASHING, "", "the launch crashed"),
+        (SPINNING, "", "the launch did not end"),
+        (OVER_READING, "launch=page_after", "protected page just after"),
+        ("output[to] = get_local_size(0) == 1 ? 100 : input[from];", "launch=repeat", "found 100"),
+    ],
+)
+def test_faults_that_need_a_certain_launch(workers, monkeypatch, body, manner, words):
+    monkeypatch.setattr("pitchspec.harness.report.reproducer._PATIENCE", 0.5)
+    export(workers, write_kernel(Path("k.cl"), body), f"{CASE} {manner}")
+    status, output = compiled_and_run(*["-DPATIENCE=1"] * (body == SPINNING))
+    assert (status, words in output) == (1, True), output
+
+
+@pytest.mark.parametrize(("body", "status"), [(f"{RIGHT} output[0] = input[from];", 1), (RIGHT, 0)])
+def test_a_case_for_oclgrind_runs_as_the_advice_says(workers, body, status):
+    made = export(workers, write_kernel(Path("k.cl"), body), f"{CASE} launch=oclgrind")
+    advice = re.search(r"OCL_ICD_VENDORS=(\S+)", how_to_run(Path("case.c"), made.simulated))
+    if not advice:
+        pytest.skip("the Oclgrind wheel is not installed")
+    found, output = compiled_and_run(env={"OCL_ICD_VENDORS": advice[1]})
+    if "load libOpenCL" in output:
+        pytest.skip("no OpenCL loader is installed outside Python")
+    assert (found, "data race" in output) == (status, bool(status)), output
+
+
+@pytest.mark.parametrize(
+    ("file", "header", "line", "words"),
+    [
+        ("reorder.cl", BLOCKED, BLOCKED_CASE, "RIGHT"),
+        ("reorder.cl", {"layouts": "input0=oiyx output=image_2d_weights_c1_b_fyx"}, "v1 reorder o=2 i=3 x=2", "RIGHT"),
+        ("convolution.cl", {}, "v1 convolution groups=2 split=1 i=3 o=2 y=3 x=4 filter_x=2 bias=1 data=reals", "RIGHT"),
+        (ROOT / "tests/kernels/second/tail_lanes_not_zeroed.cl", {}, "v1 reorder f=1", "lane 16; buffer element 16"),
+        (ROOT / "tests/kernels/second/half_precision.cl", {}, "v1 convolution data=reals", " to "),
+    ],
+    ids=["half", "image", "several launches", "tail", "error bound"],
+)
+def test_the_file_agrees_with_the_harness(workers, file, header, line, words):
+    made = export(workers, KERNEL_FOLDER / file, line, **header)
+    status, output = compiled_and_run()
+    assert (status, words in output) == (int(words != "RIGHT"), True), output
+    assert bool(made.fault) == bool(status)
+
+
+def test_what_cannot_be_exported_is_refused(workers):
+    with pytest.raises(CannotCheck, match="not those of any variant"):
+        export(workers, "right.cl", CASE.replace("bfyx", "yxfb"))
+    with pytest.raises(CannotCheck, match="no launch to export"):
+        export(workers, "right.cl", CASE, local_size="2, 1, 1")
+    with pytest.raises(CannotCheck, match="take a smaller case"):
+        export(workers, "right.cl", CASE.replace("x=3", "x=1000000"))

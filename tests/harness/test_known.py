@@ -1,0 +1,65 @@
+"""Pinned failures, and counterexamples saved from earlier runs."""
+
+from pathlib import Path
+
+import pytest
+
+from pitchspec.harness import CannotCheck, Case, Check, check
+from pitchspec.harness.known import Pin, read_pins
+from running import CASE, RIGHT, write_kernel
+
+pytestmark = pytest.mark.usefixtures("copying_kernels")
+PASSING_CASE = CASE.replace("x=3", "x=2")
+
+
+def pinned(text, *files):
+    Path("known.txt").write_text(text)
+    return check(*files, known_failures="known.txt", examples=10)
+
+
+def test_a_pinned_failure_is_a_skip_and_is_not_searched():
+    report = pinned(f"wrong.cl: {CASE}\nwrong.cl: {PASSING_CASE}", "wrong.cl")
+    (result,) = report.results
+    assert (report.exit_status, result.status, result.detectors) == (0, "skipped", {"known": 2})
+    assert [(finding.kind, finding.case) for finding in result.known] == [("wrong_value", CASE)]
+    assert result.unexpected_passes == [PASSING_CASE]
+    assert f"unexpected pass of a known failure: {PASSING_CASE}" in repr(report)
+    assert "1 known failure passed" in repr(report)
+
+
+def test_pins_that_pass_or_do_not_apply_hide_nothing():
+    pins = [f"wrong.cl: {PASSING_CASE}", f"other.cl: {CASE}", f"wrong.cl: {CASE} z=2", CASE.replace("f32", "f16")]
+    report = pinned("\n".join(pins), "wrong.cl")
+    (result,) = report.results
+    assert (report.exit_status, result.known, result.unexpected_passes) == (1, [], [PASSING_CASE])
+    assert "a known failure could not be run" in result.warnings[0]
+
+
+def test_a_file_as_people_save_it():
+    lines = ["\ufeff# Pinned", "", f"  a b/k.cl :\t{CASE}  # why", f"k.cl '{CASE}'", CASE.replace("x=3", "x = 3"), ""]
+    Path("known.txt").write_bytes("\r\n".join(lines).encode())
+    assert read_pins(Path("known.txt")) == [Pin(file, Case.parse(CASE)) for file in ("a b/k.cl", "k.cl", "")]
+
+
+@pytest.mark.parametrize("line", ["wrong.cl", f"{CASE} stray", CASE.replace("v1", "v7"), "v1 " * 5000])
+def test_a_bad_line_is_refused_by_its_number(line):
+    Path("known.txt").write_text(f"{CASE}\n{line}\n")
+    with pytest.raises(CannotCheck, match=r"^known\.txt:2: "):
+        read_pins(Path("known.txt"))
+
+
+def test_a_pin_names_its_file_by_the_end_of_its_path(tmp_path):
+    (kernel,) = Check(path=tmp_path / "wrong.cl").kernels()
+    names = {"": True, "./wrong.cl": True, f"..\\{tmp_path.name}\\wrong.cl": True, "x/wrong.cl": False, "ong.cl": False}
+    assert {name: Pin(name, Case.parse(CASE)).concerns(kernel) for name in names} == names
+
+
+def test_a_counterexample_is_tried_first_in_the_next_run():
+    (first,) = check("wrong.cl", examples=10).findings
+    (again,) = check("wrong.cl", examples=10, seed=1).results
+    assert first.detector != "saved"
+    assert (again.detectors, again.findings[0].case) == ({"saved": 1}, first.case)
+    write_kernel(Path("wrong.cl"), RIGHT)
+    (mended,) = check("wrong.cl", examples=10).results
+    assert (mended.status, mended.detectors["saved"]) == ("passed", 1)
+    assert mended.cases >= 10
