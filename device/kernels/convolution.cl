@@ -2,9 +2,11 @@
 // like: convolution_gpu_bfyx_ref
 // convention: cldnn
 // accumulator: f32
+// local_size: none
 // features: input_offset output_size split depthwise per_output_bias activations post_ops
 
 // The general convolution, on clDNN's reference grid: an output to a work-item, in any plain layouts.
+// The local size is left to the runtime, since clDNN's may be longer on the third axis than NVIDIA allows.
 
 #include "epilogue.h"
 

@@ -1,15 +1,18 @@
 """The macros and grids that kernels get, against those of upstream's hosts."""
 
 from functools import cache
+from pathlib import Path
 
 import pytest
 
 from pitchspec.device import jit
 from pitchspec.harness.case import Case
 from pitchspec.harness.search.space import Space, Unaccepted
-from pitchspec.harness.suites.built_in import built_in
+from pitchspec.harness.tasks import Check
 from support import tensor_of, vectors
 
+HEADERLESS = Path(__file__).parent / "stand_in/kernels/convolution.cl"
+"""It is never built here, so it serves for any op."""
 OF_THE_DEVICE = {"FP16_SUPPORTED", "FP64_SUPPORTED"}
 
 
@@ -23,18 +26,18 @@ def plain(constants):
 
 
 @cache
-def space(source, **header):
-    (kernel,) = built_in("test", source, convention="cldnn", **header).kernels()
+def space(**header):
+    (kernel,) = Check(path=HEADERLESS, header={"convention": "cldnn", **header}).kernels()
     return Space(kernel)
 
 
-def planned(source, case, settings, weights="", **header):
+def planned(case, settings, weights="", **header):
     records = {"input0": case["input"], "output": case["output"]}
     for name, record in records.items():
         for side in ("lower", "upper"):
             settings |= {f"{name}.{side}.{a}": n for a, n in zip("bfyx", record.get(f"pad_{side}", ()), strict=False)}
     layouts, dtypes = (" ".join(f"{n}={r[key]}" for n, r in records.items()) for key in ("layout", "dtype"))
-    found = space(source, layouts=f"{layouts} {weights}", dtypes=dtypes, **header)
+    found = space(layouts=f"{layouts} {weights}", dtypes=dtypes, **header)
     return found.read(Case(found.kernel.op.name, tuple(settings.items())))
 
 
@@ -58,7 +61,8 @@ def convolution_settings(case):
 @each("cldnn_conv_jit")
 def test_convolution(case):
     (weights,) = (name.removeprefix("FILTER_LAYOUT_") for name in case["defines"] if name.startswith("FILTER_LAYOUT_"))
-    plan = planned("convolution", case, convolution_settings(case), f"weights={weights}", like=case["kernel"])
+    header = {"like": case["kernel"], "features": "input_offset output_size split depthwise activations"}
+    plan = planned(case, convolution_settings(case), f"weights={weights}", **header)
     wanted = {name: value for name, value in case["defines"].items() if name not in OF_THE_DEVICE}
     given = plain(plan.supplied)
     assert {name: jit_text(given.get(name)) for name in wanted} == {n: jit_text(v) for n, v in wanted.items()}
@@ -78,7 +82,7 @@ def index_select_plan(case):
     settings = dict(zip("bfyx", case["input"]["shape"], strict=True))
     axes = "".join(sorted(case["axes"], key="bfyx".index))
     settings |= {"reverse": axes} if case["reverse"] else {"axis": axes, "indices": case["index_count"]}
-    return planned("index_select", case, settings)
+    return planned(case, settings, like="index_select_gpu_ref", features="axes reverse")
 
 
 @each("cldnn_index_select_dispatch", lambda case: case["supports"])
