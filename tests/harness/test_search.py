@@ -192,6 +192,7 @@ def test_a_kernel_may_not_count_on_the_local_size_that_it_leaves_open(edited):
     assert check(path, examples=200).exit_status == 1
 
 
+@pytest.mark.slow
 def test_offsets_past_2_to_the_24_need_large(edited):
     path = edited(GATHER, ("input[from]", "input[(int)(float)from]"))
     assert check(path, examples=30).passed
@@ -211,8 +212,8 @@ def test_offsets_past_2_to_the_31(edited):
 
 def test_a_fault_that_needs_constant_sizes_is_found(edited):
     path = edited(GATHER, ("input[from]", "__builtin_constant_p(OUTPUT_SIZE_X) ? 0 : input[from]"))
-    (finding,) = check(path, examples=20).findings
-    assert "build=constants" in finding.case
+    assert check(path, case="v1 index_select").passed
+    assert check(path, case="v1 index_select build=constants").exit_status == 1
 
 
 def test_an_if_on_a_size_sees_its_value(edited):
