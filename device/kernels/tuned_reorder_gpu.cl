@@ -7,8 +7,8 @@
 // local_size: PIXELS * 4
 // precondition: none
 
-// A work-item moves four features of a pixel. Neighbours cover a block's 16 features and then the next pixels,
-// so both layouts are touched in runs, with no need for local memory.
+// A work-group moves 16 features of PIXELS pixels, and each work-item four features of one. Neighbours write
+// neighbouring elements; the cache gathers their reads, so local memory is not needed.
 
 #define EACH(n) _Pragma("unroll") for (int n = 0; n < 4; ++n)
 #define AT(T, f) T##_GET_INDEX(b, f, y, x)
@@ -16,17 +16,18 @@
 
 KERNEL(tuned_reorder_gpu)(const __global uint* restrict input, __global uint* restrict output)
 {
-    const uint id = get_global_id(0), blocks = (OUTPUT_FEATURE_NUM + 15) / 16;
-    const uint row = id / 4 / OUTPUT_SIZE_X, plane = row / OUTPUT_SIZE_Y;
-    const int b = plane / blocks, f = plane % blocks * 16 + id % 4 * 4;
-    const int y = row % OUTPUT_SIZE_Y, x = id / 4 % OUTPUT_SIZE_X, count = OUTPUT_FEATURE_NUM - f;
+    const uint item = get_local_id(0), quad = OUTPUT_SIMPLE ? item / PIXELS : item % 4;
+    const uint pixel = get_group_id(0) * PIXELS + (OUTPUT_SIMPLE ? item % PIXELS : item / 4);
+    const uint row = pixel / OUTPUT_SIZE_X, plane = row / OUTPUT_SIZE_Y, blocks = (OUTPUT_FEATURE_NUM + 15) / 16;
+    const int b = plane / blocks, f = plane % blocks * 16 + quad * 4;
+    const int y = row % OUTPUT_SIZE_Y, x = pixel % OUTPUT_SIZE_X, count = OUTPUT_FEATURE_NUM - f;
     if (b >= OUTPUT_BATCH_NUM || count <= 0)
         return;
 
     uint lanes[4];
     if (IS_QUAD(INPUT0)) {
-        const uint4 quad = *(const __global uint4*)(input + AT(INPUT0, f));
-        lanes[0] = quad.s0, lanes[1] = quad.s1, lanes[2] = quad.s2, lanes[3] = quad.s3;
+        const uint4 four = *(const __global uint4*)(input + AT(INPUT0, f));
+        lanes[0] = four.s0, lanes[1] = four.s1, lanes[2] = four.s2, lanes[3] = four.s3;
     } else {
         EACH(n) lanes[n] = n < count ? input[AT(INPUT0, f + n)] : 0;
     }
