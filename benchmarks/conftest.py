@@ -11,7 +11,9 @@ from rich.console import Console
 from rich.table import Table
 
 from pitchspec.device.worker import Worker
+from pitchspec.harness.search.compare import judge
 from pitchspec.harness.search.rig import Manner, Rig
+from pitchspec.harness.search.trial import Trial
 from pitchspec.harness.tuned import tuned_plan
 
 ROUNDS = 4
@@ -79,12 +81,13 @@ def worker():
 def tuned(worker):
     """Checks the device's tuned kernel on a case, and gives a function that returns its best time in so many runs."""
 
-    def prepare(case, runs):
+    def prepare(case, runs, **arrays):
         plan = tuned_plan(worker.device, case).in_manner(build="constants", data="reals")
         rig = Rig(plan.kernel, worker)
-        checked = rig.run(plan, patience=10)
-        assert checked.fault is None
-        launch = rig.launch_of(checked.trial, Manner(timed_runs=runs))
+        trial = Trial(plan, rig.arithmetic)
+        trial.arrays |= arrays
+        launch = rig.launch_of(trial, Manner(timed_runs=runs))
+        assert judge(trial, worker.launch(launch, seconds=60)) is None
         return lambda: min(worker.launch(launch, seconds=60).seconds)
 
     return prepare

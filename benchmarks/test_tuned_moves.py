@@ -38,4 +38,7 @@ def test_beside_a_copy(beside, tuned, worker, move, shape):
     sizes, elements = dict(zip("bfyx", shape, strict=True)), math.prod(shape)
     case = Case.parse(f"v1 {MOVES[move]} b={{b}} f={{f}} y={{y}} x={{x}}".format(**sizes))
     table, name = f"{worker.device.label} beside a buffer copy, GB/s", f"{move}, {'x'.join(map(str, shape))}"
-    beside(table, name, 8e-9 * elements, tuned(case, RUNS), buffer_copy(worker.device, elements))
+    # Each feature once, since a repeated one would come from the cache.
+    indices = np.random.default_rng(0).permutation(sizes["f"]).astype(np.int32).reshape(1, 1, 1, -1)
+    project = tuned(case, RUNS, input1=indices) if move == "gather" else tuned(case, RUNS)
+    beside(table, name, 8e-9 * elements, project, buffer_copy(worker.device, elements))
