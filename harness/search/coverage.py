@@ -75,7 +75,9 @@ class Coverage:
         ]
         if not (constant or edges):
             return
-        bound = set(self._steering.settings_behind(name for condition in space.kernel.conditions for name in condition.names))
+        bound = set(
+            self._steering.settings_behind(name for condition in space.kernel.conditions for name in condition.names)
+        )
         if free := [key for key in constant if key not in bound]:
             yield f"never varied: {', '.join(free)}"
         for name, block, missing in edges:

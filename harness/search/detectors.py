@@ -45,6 +45,8 @@ class Detector(NamedTuple):
     obstacle: Callable[[Search], str] = lambda search: ""
     shares_builds: bool = True
     if_empty: str = "the precondition allows none of its cases"
+    grows: bool = False
+    """Whether its sizes may be too much for an array whose length is compiled in."""
 
 
 def _edges(search: Search) -> Iterator[Plan]:
@@ -101,10 +103,15 @@ DETECTORS = {
         lambda n: min(1 + n / 150, 16),
         shares_builds=False,
     ),
-    "large": Detector(_large, lambda n: max(2, min(n / 20, 20)), _simulated, False),
-    "huge": Detector(lambda search: _large(search, 2**24), lambda n: 9, _simulated, False),
+    "large": Detector(_large, lambda n: max(2, min(n / 20, 20)), _simulated, False, grows=True),
+    "huge": Detector(lambda search: _large(search, 2**24), lambda n: 9, _simulated, False, grows=True),
     "index64": Detector(
-        _past_int, lambda n: 6, _simulated, False, "no case past 2^31 elements fits both the kernel and the memory"
+        _past_int,
+        lambda n: 6,
+        _simulated,
+        False,
+        "no case past 2^31 elements fits both the kernel and the memory",
+        grows=True,
     ),
 }
 """In the order in which they run. `huge` runs when asked for, and `index64` for a kernel with 64-bit indices."""

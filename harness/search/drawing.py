@@ -74,16 +74,25 @@ class Drawer:
 
     def plans(self, genomes: Iterator[bytes], budgets: Sequence[int], unpadded: float = 0.15) -> Iterator[Plan]:
         """Valid cases, for as long as the precondition can be met."""
-        misses = 0
+        misses, stretches = 0, itertools.cycle(self._stretches())
         for genome in genomes:
-            plan = self.decode(genome, budgets, unpadded)
+            plan = self.decode(genome, budgets, unpadded, next(stretches) if max(budgets) >= 1000 else None)
             misses = 0 if plan else misses + 1
             if plan:
                 yield plan
             elif misses == _MAX_MISSES:
                 return
 
-    def decode(self, genome: bytes, budgets: Sequence[int], unpadded: float = 0.15) -> Plan | None:
+    def _stretches(self) -> Iterator[tuple[str, int] | None]:
+        """Every fourth case takes one size past two of the widest tile, which a few dozen draws might never do."""
+        two_tiles = max(size for size in self.space.telling_sizes if size % 16 == 0 and size <= 512)
+        yield None
+        for length, key in itertools.product((two_tiles + 3, two_tiles), self.space.sizes):
+            yield from (None, None, (key, length), None)
+
+    def decode(
+        self, genome: bytes, budgets: Sequence[int], unpadded: float = 0.15, stretch: tuple[str, int] | None = None
+    ) -> Plan | None:
         """A case whose weight is within one of the budgets, if the precondition lets it be."""
         space, genes = self.space, _Genes(genome)
         budget, turn = genes.pick(budgets), genes.byte()
@@ -92,6 +101,9 @@ class Drawer:
         for key, setting in space.shaping.items():
             values[key] = genes.pick(self._size_options(key, genes.byte()) if setting.size else setting.options)
         focus = genes.pick(space.sizes or [""])
+        if stretch:
+            focus, values[stretch[0]] = stretch
+            budget = max(budget, 20 * stretch[1])
         if genes.byte() >= 256 * unpadded:
             values |= self._paddings(genes)
         plan = space.repaired(self._trimmed(values, budget, focus))

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from pitchspec.device.errors import CannotCheck, Unfit, Unsupported
+from pitchspec.device.errors import BuildError, CannotCheck, Unfit
 
 from ..case import Case
 from ..kernel.kernel import Kernel
@@ -18,6 +18,7 @@ from .drawing import Drawer
 from .launcher import Launcher, Workers
 from .pursuit import CONFIRMING_PATIENCE, NotHanging, Pursuit
 from .sharing import Sharing
+from .simulation import CannotSimulate
 from .space import Space
 
 _PATIENCE = 3.0
@@ -125,8 +126,12 @@ class Examination:
                         return finding
                 except Unfit as error:
                     self._unfit[name] = str(error)
-        except (CannotCheck, Unsupported) as error:
-            if name != "oclgrind" or "emulated" in str(error):
+                except BuildError:
+                    if not detector.grows:
+                        raise
+                    self._unfit[name] = "the kernel does not build at such sizes"
+        except CannotSimulate as error:
+            if self._launcher.device.simulator:
                 raise
             result.not_run[name] = str(error).partition("\n")[0].rstrip(":")
             return None
@@ -145,7 +150,7 @@ class Examination:
                 batch = [self._sharing.within(budget, plan) for plan in batch]
             if not batch:
                 return
-            self._launcher.rig_for(batch[0]).prepare(batch)
+            self._launcher.prepare(batch)
             for plan in batch:
                 yield plan
                 if time.time() > until:

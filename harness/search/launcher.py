@@ -1,11 +1,13 @@
 """Runs a case in the way that its `launch` setting names."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
-from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.errors import BuildError, CannotCheck, Unfit, Unsupported
 from pitchspec.device.launch import Placement
 from pitchspec.device.oclgrind import REPORTED_KINDS
 from pitchspec.device.worker import Worker
@@ -16,7 +18,7 @@ from ..kernel.kernel import Kernel
 from ..kernel.plan import Plan
 from .compare import Fault, bits, marks, output_of, whereabouts
 from .rig import Manner, Rig, Run
-from .simulation import Simulation
+from .simulation import CannotSimulate, Simulation
 
 
 class Workers:
@@ -56,6 +58,11 @@ class Launcher:
     def rig_for(self, plan: Plan) -> Rig:
         return self.simulation.rig if self.simulates(plan) else self.rig
 
+    def prepare(self, plans: Sequence[Plan]) -> None:
+        """Build ahead. A build that fails does so again when its case is run."""
+        with suppress(BuildError, Unsupported):
+            self.rig_for(plans[0]).prepare(plans)
+
     def run(self, plan: Plan, patience: float) -> Run:
         launch = plan.values["launch"]
         if self.simulates(plan):
@@ -71,7 +78,10 @@ class Launcher:
         if self.workers.no_simulator:
             raise CannotCheck(f"the case needs Oclgrind: {self.workers.no_simulator}")
         local_size = _other_local_size(plan)
-        run = self.simulation.run(plan, local_size)
+        try:
+            run = self.simulation.run(plan, local_size)
+        except (BuildError, Unsupported) as error:
+            raise error if self.device.simulator else CannotSimulate(str(error)) from None
         if run.fault is None or run.fault.kind in REPORTED_KINDS or self.device.simulator:
             return run
         native = self.rig.run(plan, patience, Manner(local_size=local_size))

@@ -21,6 +21,10 @@ _EXACT = Manner(guarded=False)
 """Guard bands would hide over-reads."""
 
 
+class CannotSimulate(CannotCheck):
+    """The kernel is beyond Oclgrind. That says nothing against it."""
+
+
 class Simulation:
     def __init__(self, kernel: Kernel, tracking: Worker, plain: Worker) -> None:
         """`tracking` follows uninitialised values. That gives up on some valid code, which then goes to `plain`."""
@@ -52,7 +56,7 @@ class Simulation:
             self.warnings["Oclgrind cannot follow uninitialised values here, so variables were started as NaN"] = None
             return self.run(plan, local_size, patience)
         if trouble:
-            raise CannotCheck(f"Oclgrind cannot run this kernel: {trouble}")
+            raise CannotSimulate(f"Oclgrind cannot run this kernel: {trouble}")
         if run.fault and not self._tracks and not self.rig.run(plan, patience, manner).fault:
             message = f"with every variable started as NaN or the like: {run.fault.message}"
             return run._replace(fault=run.fault._replace(kind="uninitialised_value", message=message))
