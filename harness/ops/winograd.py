@@ -57,7 +57,6 @@ WINOGRAD_OPS = (
         _weights_shapes,
         _expect_weights,
         lambda *_: Presentation(),
-        requires="OUTPUT_OFM_NUM % blocks == 0",  # Always so; said lest coverage ask for a part of a block.
     ),
     Op(
         "winograd_input",

@@ -61,11 +61,11 @@ def _copies() -> Iterator[Check]:
         if len(ring) == 1:  # In a copy to itself, a wrong order of axes would cancel.
             yield built_in(f"layouts/{ring[0]}/unpack", "unpack", _SHARE, _SIMULATED, layouts=f"input0={ring[0]}")
 
-    # The image of one channel is read in f32, since PoCL 3.1 misreads it in f16.
-    images = [layout.name for layout in CATALOGUE.values() if layout.image and not layout.winograd]
-    for (source, target), dtype in zip(itertools.permutations(images), ("f16", "f32"), strict=True):
+    # Only the image of four channels is tried in f16: PoCL 3.0 does not write the other, and 3.1 misreads it.
+    wide, narrow = (layout.name for layout in CATALOGUE.values() if layout.image and not layout.winograd)
+    for source, target, dtype in ((wide, narrow, "f32"), (narrow, wide, "f32"), (wide, wide, "f16")):
         header = {"layouts": f"input0={source} output={target}", "dtypes": f"input0={dtype}", "features": "none"}
-        check = built_in(f"layouts/{source}", "reorder", _SHARE, _SIMULATED, (), **header, **_IMAGE_HEADER)
+        check = built_in(f"layouts/{source}/{dtype}", "reorder", _SHARE, _SIMULATED, (), **header, **_IMAGE_HEADER)
         yield _with_edges(check, source, target)
 
 
@@ -74,7 +74,11 @@ def _transforms() -> Iterator[Check]:
         yield built_in(f"layouts/{kernel}", kernel, _SHARE, _SIMULATED)
     for layout in CATALOGUE.values():
         if layout.winograd and layout.kind == "weights":
-            header = {"layouts": f"output={layout.name}", **(_IMAGE_HEADER if layout.image else {})}
+            header = {
+                "layouts": f"output={layout.name}",
+                "precondition": f"OUTPUT_OFM_NUM % {layout.multiples['o']} == 0",
+            }
+            header |= _IMAGE_HEADER if layout.image else {}
             detectors = _SIMULATED if layout.winograd == 2 else ONE_BUILD
             yield built_in(f"layouts/{layout.name}", "winograd_weights", _SHARE, detectors, (), **header)
 
