@@ -80,7 +80,7 @@ class Allocation:
         """Without waiting, since each wait on a CPU device is two thread switches."""
         content = self._content
         if not isinstance(content, SparseBuffer):
-            region = {"origin": (0, 0), "region": content.image[:2]} if content.image else {}
+            region: dict[str, Any] = {"origin": (0, 0), "region": content.image[:2]} if content.image else {}
             self._copy = cl.enqueue_copy(self._queue, self._after, self._whole, is_blocking=False, **region)
 
     def read(self) -> Array | None:

@@ -108,7 +108,7 @@ class Drawer:
             values |= self._paddings(genes)
         plan = space.repaired(self._trimmed(values, budget, focus))
         plan = plan and self.steering.steered(plan, turn)
-        return plan and self._lightened(plan, budget, focus)
+        return plan and self._lightened(plan, budget, focus, keeps_focus=bool(stretch))
 
     def _size_options(self, key: str, gene: int) -> Sequence[Any]:
         options = self.space.shaping[key].options
@@ -127,10 +127,10 @@ class Drawer:
             found |= amounts if manner == "all" else {only: amounts[only] or 1} if manner == "one" else {}
         return found
 
-    def _reducible(self, values: Values, focus: str) -> list[str]:
+    def _reducible(self, values: Values, focus: str, least: int = 2) -> list[str]:
         """Largest first. The size in focus keeps its value for as long as any other can give way."""
         settings = self.space.shaping
-        keys = [key for key, setting in settings.items() if setting.open and values[key] > int(setting.default) + 1]
+        keys = [key for key, setting in settings.items() if setting.open and values[key] > least]
         return sorted(keys, key=lambda key: (key == focus, -values[key]))
 
     def _trimmed(self, values: dict[str, Any], budget: int, focus: str) -> Values:
@@ -143,15 +143,19 @@ class Drawer:
             values[keys[0]] = math.ceil(values[keys[0]] / 2)
         return values
 
-    def _lightened(self, plan: Plan, budget: int, focus: str) -> Plan:
-        """Steering may have raised a size; make up for it with those that the precondition leaves free."""
-        for key in self._reducible(plan.values, focus):
-            while self.space.weight(plan.values, plan.shapes) > 2 * budget and plan.values[key] > 2:
+    def _lightened(self, plan: Plan, budget: int, focus: str, keeps_focus: bool) -> Plan:
+        """Steering may have raised a size, and a grid may dwarf its tensors; other sizes then give way."""
+        keys = [key for key in self._reducible(plan.values, focus, least=1) if key != focus or not keeps_focus]
+        for key in keys:
+            while plan.values[key] > 1 and self._load(plan) > 2 * budget:
                 lighter = self.space.valid({**plan.values, key: math.ceil(plan.values[key] / 2)})
                 if lighter is None:
                     break
                 plan = lighter
         return plan
+
+    def _load(self, plan: Plan) -> int:
+        return max(self.space.weight(plan.values, plan.shapes), 3 * math.prod(plan.global_size))
 
 
 def _examples(genomes: strategies.SearchStrategy[bytes], seed: str, count: int) -> list[bytes]:

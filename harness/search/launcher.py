@@ -74,7 +74,7 @@ class Launcher:
         return self._plain(plan, patience)
 
     def _simulated(self, plan: Plan, patience: float) -> Run:
-        """Oclgrind is believed for its reports. Its arithmetic has defects, so a wrong value needs the device's word."""
+        """Oclgrind is believed for its reports. Its arithmetic has defects, so a wrong value must be confirmed."""
         if self.workers.no_simulator:
             raise CannotCheck(f"the case needs Oclgrind: {self.workers.no_simulator}")
         local_size = _other_local_size(plan)

@@ -3,7 +3,7 @@
 Hypothesis's own shrinker takes hundreds of steps whatever they cost, and here a step may be a build or a lost worker.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..case import Value
 from ..kernel.plan import Plan
@@ -44,7 +44,7 @@ class Shrinker:
         """Whether the fault needs particular values, which a smaller case may happen to lack."""
         return self.plan.values["data"] != "integers" and self.fault.kind not in ("crash", "hang")
 
-    def _take(self, seeds: int = 4, **changes: Value) -> bool:
+    def _take(self, changes: Mapping[str, Value], seeds: int = 4) -> bool:
         """Adopt the changes if the case still fails alike, if need be on other data."""
         values = {**self.plan.values, **changes}
         if values["data"] not in self._space.kernel.data:
@@ -63,7 +63,7 @@ class Shrinker:
         """Such a fault often shows in a single element, given data that is rich in edge values."""
         least = {key: self._space.defaults[key] for key in (*self._space.shaping, *self._space.paddings)}
         if self._is_by_chance and any(self.plan.values[key] != least[key] for key in self._space.sizes):
-            any(self._take(24, **least, data=kind) for kind in (self.plan.values["data"], "ties", "limits"))
+            any(self._take(least | {"data": kind}, 24) for kind in (self.plan.values["data"], "ties", "limits"))
 
     def _is_alike(self, fault: Fault) -> bool:
         """A crash says little, so any other sign of the fault is welcome."""
@@ -74,7 +74,7 @@ class Shrinker:
         """All at once if that still fails, and otherwise each half."""
         defaults = self._space.defaults
         keys = [key for key in keys if self.plan.values[key] != defaults[key]]
-        if keys and not self._take(**{key: defaults[key] for key in keys}) and len(keys) > 1:
+        if keys and not self._take({key: defaults[key] for key in keys}) and len(keys) > 1:
             self._reset(keys[: len(keys) // 2])
             self._reset(keys[len(keys) // 2 :])
 
@@ -82,16 +82,16 @@ class Shrinker:
         """The first few values in turn; then whole blocks off; then a bisection."""
         least = int(self._space.defaults[key])
         for value in range(least + 1, min(least + _FIRST_SIZES, self.plan.values[key])):
-            if self._take(**{key: value}):
+            if self._take({key: value}):
                 return
         for block in (8, 16, 32, 64):
             for value in (self.plan.values[key] % block or block, self.plan.values[key] % block + block):
                 if least + _FIRST_SIZES <= value < self.plan.values[key]:
-                    self._take(**{key: value})
+                    self._take({key: value})
         passing = least + _FIRST_SIZES - 1
         while self.plan.values[key] - passing > 1:
             middle = (passing + self.plan.values[key]) // 2
-            if not self._take(**{key: middle}):
+            if not self._take({key: middle}):
                 passing = middle
 
     def _reset_pairs(self) -> None:
@@ -103,4 +103,4 @@ class Shrinker:
                 values = self.plan.values
                 lowered = {key: values[key] - 1 for key in (one, other) if values[key] != space.defaults[key]}
                 if one < other and len(lowered) == 2 and not space.valid({**values, one: values[one] - 1}):
-                    self._take(**lowered)
+                    self._take(lowered)
