@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 
+from .interrupts import catch_interrupts
 from .result import Result
 from .search.launcher import Workers
 from .verdict import Order
@@ -61,16 +62,11 @@ def _leave_with_parent() -> None:
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
-def _leave(*_: object) -> None:
-    signal.signal(signal.SIGTERM, lambda *_: None)
-    sys.exit()
-
-
 def _serve(connection: Connection) -> None:
-    signal.signal(signal.SIGTERM, _leave)
-    threading.Thread(target=_leave_with_parent, daemon=True).start()
     workers: dict[str | None, Workers] = {}
-    with suppress(EOFError, ConnectionError), ExitStack() as closing:
+    with suppress(KeyboardInterrupt, EOFError, ConnectionError), ExitStack() as closing:
+        catch_interrupts()
+        threading.Thread(target=_leave_with_parent, daemon=True).start()
         while True:
             order, result = connection.recv()
             if order.device not in workers:

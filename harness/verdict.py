@@ -61,6 +61,8 @@ class Order:
 
     def carry_out(self, kernel: Kernel, workers: Workers, result: Result, tick: Callable[[], None]) -> None:
         start, check = time.monotonic(), self.task.check
+        if check.name:  # A suite's checks have names of their own, but share a few kernels.
+            result.kernel = check.path.name
         effort = dataclasses.replace(
             self.effort,
             examples=math.ceil(self.effort.examples * check.share),

@@ -2,11 +2,12 @@
 
 import importlib.util
 import os
-import signal
 import sys
 import traceback
 
 import typer
+
+from ..interrupts import catch_interrupts
 
 # Each command is the function of its own name in the module that is given here.
 _COMMANDS = {
@@ -23,8 +24,6 @@ _COMMANDS = {
     "merge": "reports",
     "export": "export",
 }
-
-_INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 
 app = typer.Typer(
     help="Check OpenCL kernels against an executable specification of clDNN's and oneDNN's layouts and ops.",
@@ -45,24 +44,12 @@ def _root() -> None:
     pass
 
 
-def hold_interrupts() -> None:
-    """For the last steps of a run, which a second Ctrl-C must not cut short."""
-    for number in _INTERRUPTS:
-        signal.signal(number, signal.SIG_IGN)
-
-
-def _interrupt(*_: object) -> None:
-    hold_interrupts()
-    raise KeyboardInterrupt
-
-
 def main() -> None:
     from pitchspec.device.cache import cache_folder
     from pitchspec.device.errors import CannotCheck
     from pitchspec.reference import SpecError
 
-    for number in _INTERRUPTS:
-        signal.signal(number, _interrupt)
+    catch_interrupts()
     # Hypothesis would leave a folder in the working directory.
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
     for stream in (sys.stdout, sys.stderr):

@@ -71,12 +71,12 @@ def _conduct(flags: dict[str, Any], work: Callable[["Settings"], Work], coverage
     from pitchspec.device.errors import CannotCheck
     from pitchspec.reference import SpecError
 
+    from ..interrupts import hold_interrupts
     from ..report.console import Display
     from ..report.files import check_writable, write_reports
     from ..result import Report
     from ..runner import Runner
     from ..settings import settings_from
-    from . import hold_interrupts
 
     settings = settings_from(flags, Path.cwd())
     check_writable(settings.json, settings.junit, settings.html)

@@ -120,6 +120,22 @@ def test_the_file_agrees_with_the_harness(workers, file, header, line, words):
     assert bool(made.fault) == bool(status)
 
 
+def test_two_launches_that_disagree(workers):
+    Path("k.cl").write_text("""// op: convolution
+        // global_size: 1
+        KERNEL(c)(__global float* i, __global float* o, __global float* w)
+        { const float sum = i[0] * w[0] + i[1] * w[1]; o[0] = isnan(o[0]) ? sum : nextafter(sum, 9.f); }""")
+    assert export(workers, "k.cl", "v1 convolution i=2 data=reals launch=repeat").fault.kind == "unrepeatable"
+    status, output = compiled_and_run()
+    assert (status, "two launches with the same inputs disagree" in output) == (1, True)
+
+
+def test_a_suites_case_needs_only_its_line():
+    done = pitchspec("export", "--case", "v1 index_select kernel=index_select/f16 f=3 indices=2 data=specials")
+    Path("case.c").write_text(done.stdout)
+    assert (done.returncode, compiled_and_run()[0]) == (0, 0)
+
+
 def test_what_cannot_be_exported_is_refused(workers):
     with pytest.raises(CannotCheck, match="not those of any variant"):
         export(workers, "right.cl", CASE.replace("bfyx", "yxfb"))

@@ -28,8 +28,8 @@ document.body.textContent = JSON.stringify({
     columns: all("thead th").map(cell => cell.innerText),
     rows: all("tbody tr").map(row => [...row.cells].map(cell => cell.innerText)),
     colours: new Set(links.map(link => getComputedStyle(link).color + getComputedStyle(link).backgroundColor)).size,
-    targets: links.map(link => document.querySelector(link.hash).closest("article, details").className == link.className),
-    pictures: all("article svg").map(svg => [svg.getBoundingClientRect().width > 100, svg.querySelectorAll("g path").length]),
+    targets: links.map(link => all(link.hash)[0].closest("article, details").className == link.className),
+    pictures: all("article svg").map(svg => [svg.clientWidth > 100, svg.querySelectorAll("g path").length]),
 });
 </script>"""
 

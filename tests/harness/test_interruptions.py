@@ -4,6 +4,8 @@ import json
 import os
 import resource
 import signal
+import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -83,6 +85,27 @@ def test_a_signal_leaves_partial_reports_and_nothing_else(number, jobs, first, s
     assert statuses(Path("r.json")) == {first: "passed" if first == "right.cl" else "failed", "spinning.cl": "error"}
     assert "partial" in ElementTree.parse("r.xml").find(".//testcase[@name='the run']/error").get("message")
     assert "this report is partial" in Path("r.html").read_text()
+
+
+def test_an_interrupt_inside_a_finaliser_is_not_lost():
+    script = """
+import signal, time
+from pitchspec.harness.interrupts import catch_interrupts
+
+class Doomed:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+catch_interrupts()
+try:
+    Doomed()
+    time.sleep(20)
+except KeyboardInterrupt:
+    signal.raise_signal(signal.SIGINT)
+    print("interrupted once")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("interrupted once\n", "")
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

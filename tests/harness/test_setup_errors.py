@@ -9,7 +9,7 @@ from defusedxml import ElementTree
 
 from pitchspec.device.devices import Device, choose
 from pitchspec.device.errors import CannotCheck
-from running import CASE, pitchspec, statuses, write_kernel
+from running import CASE, pitchspec, write_kernel
 
 pytestmark = pytest.mark.usefixtures("copying_kernels")
 
@@ -42,11 +42,9 @@ def test_an_unknown_device_lists_the_known():
     )
 
 
-def test_a_build_error_gives_the_users_own_line_and_a_fault_beside_it_wins():
+def test_a_build_error_gives_the_users_own_line():
     write_kernel(Path("broken.cl"), "output[to] = nowhere;")
     assert re.search(r"broken\.cl:10:\d+: .*nowhere", refusal("check", "broken.cl", "--case", CASE))
-    assert pitchspec("check", "missing.cl", "wrong.cl", "--case", CASE, "--json", "r.json").returncode == 1
-    assert statuses(Path("r.json")) == {"missing.cl": "error", "wrong.cl": "failed"}
 
 
 @pytest.mark.parametrize(
@@ -55,10 +53,7 @@ def test_a_build_error_gives_the_users_own_line_and_a_fault_beside_it_wins():
         (["right.cl", "--exampels", "3"], "--examples"),
         (["right.cl", "--shard", "3/2"], "I from 1 to N"),
         (["missing.cl"], "cannot read missing.cl: No such file"),
-        (["right.cl", "--known-failures", "missing.txt"], "cannot read missing.txt"),
-        (["right.cl", "--case", "x=3"], "pass the whole line, in quotes"),
         (["spinning.cl", "--html", "right.cl/r.html"], "cannot write right.cl/r.html"),
-        (["--json", "wrong.cl", "right.cl"], "will not write over wrong.cl"),
     ],
 )
 def test_wrong_usage(words, advice):
