@@ -144,7 +144,8 @@ class Examination:
     ) -> Iterator[Plan]:
         """In batches that grow, since builds are cheaper together but the first case may already fail."""
         for size in itertools.chain((1, 4, 16), itertools.repeat(_MOST_AHEAD)):
-            batch: Sequence[Plan] = list(itertools.islice(plans, max(0, min(size if share else 16, wanted()))))
+            most = size if share or until < math.inf else 16  # Sixteen builds at once would overrun a time budget.
+            batch: Sequence[Plan] = list(itertools.islice(plans, max(0, min(most, wanted()))))
             if share:
                 budget = 24 + (self._result.cases + len(batch)) / 16
                 batch = [self._sharing.within(budget, plan) for plan in batch]
