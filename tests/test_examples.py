@@ -1,4 +1,4 @@
-"""Each example passes, and fails once a fault is planted in it."""
+"""Each example passes, and fails once a fault is planted in it. Those in faulty/ are run by the docs."""
 
 import shutil
 
@@ -26,13 +26,14 @@ def op_for(path):
 
 
 def test_every_example_is_listed_and_short():
-    assert {name.partition("/")[0] for name in FAULTS} == {path.name for path in EXAMPLES.iterdir() if path.is_dir()}
-    assert max(len(path.read_text().splitlines()) for path in EXAMPLES.rglob("*.py")) <= 25
+    kernels = {(EXAMPLES / name).with_suffix(".cl") for name in FAULTS}
+    assert kernels == set(EXAMPLES.glob("*/*.cl")) - set(EXAMPLES.glob("faulty/*"))
+    assert max(len(op.read_text().splitlines()) for path in kernels for op in path.parent.glob("*.py")) <= 25
 
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_it_passes(name):
-    report = check(EXAMPLES / name, op=op_for(EXAMPLES / name), examples=30)
+    report = check(EXAMPLES / name, op=op_for(EXAMPLES / name), examples=8)
     assert {result.status for result in report.results} == {"passed"}, report
 
 

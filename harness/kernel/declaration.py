@@ -19,7 +19,7 @@ from ..ops.op import Op, Operand
 from .arguments import read_arguments
 from .header import Entry, split_items
 from .kernel import Format, HostRules, Kernel, Mapped
-from .macros import Macros, defined_by, over_our_macros, own_macros
+from .macros import Macros, declared_in, defined_by, over_our_macros, own_macros
 from .variants import one_of, variants_of
 
 _CHOICES = {
@@ -87,6 +87,15 @@ class Declaration:
         # The source's definition of a macro that it is given is a stand-in for other builds.
         return {name: body for name, body in found.items() if not (self._template.helpers and name in self._op.macros)}
 
+    @cached_property
+    def _borrowed(self) -> dict[str, str]:
+        """The few of our macros that a plain source names without declaring them, each standing for itself."""
+        if self._choice("convention") == "openvino":
+            return {}
+        own, prefixes = self._template.own, tuple(f"{operand.prefix}_" for operand in self._op.operands)
+        free = names_in(own.code) - own.macros - declared_in(own.code)
+        return {name: name for name in sorted(free) if name.startswith(prefixes) or name in self._op.macros}
+
     def _kernel(
         self, name: str, formats: Mapping[str, Format], defines: Mapping[str, str], identity: Mapping[str, Value]
     ) -> Kernel:
@@ -112,7 +121,7 @@ class Declaration:
             stated += macros.read_list(entry.text, 1, entry.origin) if entry.text != "none" else ()
         stated += [parse(self._host.requires(convention, features))] if self._host else []
         arguments = self._read("arguments", lambda _: self._resolved_arguments(macros), None)
-        computed = {} if self._template.helpers else over_our_macros(defines)
+        computed = {} if self._template.helpers else over_our_macros(self._borrowed | dict(defines))
         conditions = [part for whole in stated for part in whole.conjuncts()]
         finite_only = not {"-cl-fast-relaxed-math", "-cl-finite-math-only"}.isdisjoint(options)
         data = [kind for kind in DATA_KINDS if not (finite_only and kind in ("specials", "limits"))]

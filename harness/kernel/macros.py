@@ -8,6 +8,7 @@ from ..expression import Expression, ExpressionError, parse, parse_list
 
 _DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+(\S.*)", re.MULTILINE)
 _ARRAY = re.compile(r"\( ?(int|float) ?\[ ?\] ?\) ?\{(.*)\}")
+_DECLARED = re.compile(r"\b(?:u?(?:char|short|int|long)|size_t|half|float|double)\d*[\s*]+(\w+)|\b(\w+)\s*=(?!=)")
 _MAX_SUBSTITUTIONS = 100
 
 
@@ -17,6 +18,11 @@ def own_macros(code: str, prefixes: Collection[str]) -> dict[str, str]:
     for name, body in _DEFINITION.findall(code):
         found[name] = "" if found.get(name, body) != body or name.partition("_")[0] in prefixes else body
     return {name: body for name, body in found.items() if body}
+
+
+def declared_in(code: str) -> set[str]:
+    """Names that the code evidently gives to variables or parameters."""
+    return {after_type or assigned for after_type, assigned in _DECLARED.findall(code)}
 
 
 def defined_by(options: Sequence[str]) -> dict[str, str]:

@@ -219,11 +219,12 @@ class _Reference:
 
         def result_of(**tensors: Any) -> Any:
             result = self._call(self._function, values, tensors)
-            if getattr(result, "shape", None) != declared or result.dtype.kind not in "fiub":
+            fits = hasattr(result, "shape") and _squeezed(result.shape) == _squeezed(declared)
+            if not fits or result.dtype.kind not in "fiub":
                 found = f"{result.dtype} {result.shape}" if hasattr(result, "shape") else type(result).__name__
                 given = ", ".join(str(x.shape) for x in inputs.values())
                 raise CannotCheck(f"for {given} it returned {found}, but the output is declared as {declared} numbers")
-            return result
+            return result.reshape(declared)
 
         with blaming(self.file, f"{self._origin}: {self._function.__name__}"), np.errstate(all="ignore"):
             if self._bound is None:
@@ -234,6 +235,10 @@ class _Reference:
                 raise CannotCheck("its bound must return numbers, none of them negative")
             radius = np.broadcast_to(radius * arithmetic.tolerance, declared)
             return Expected(value, np.where(np.isfinite(radius) & np.isfinite(value), radius, math.inf))
+
+
+def _squeezed(shape: Iterable[int]) -> list[int]:
+    return [size for size in shape if size != 1]
 
 
 def _widened(arrays: Mapping[str, Array]) -> dict[str, Array]:

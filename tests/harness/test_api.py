@@ -63,9 +63,9 @@ def test_options_may_be_mappings_and_ops():
     ]
 
 
-def test_run_checks_a_suite():
-    report = run("resnet50", examples=1, case=None)
-    assert report and all(result.cases for result in report.results), report
+def test_run_replays_a_case_of_a_suite():
+    (result,) = run(case="v1 index_select kernel=index_select/f32 f=3 indices=2").results
+    assert (result.name, result.status, result.cases) == ("index_select/f32", "passed", 1)
 
 
 @settings(max_examples=30)

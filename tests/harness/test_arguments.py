@@ -54,7 +54,7 @@ def test_a_parameter_too_narrow_for_its_value_is_a_fault():
         bound("output, N", "float* a, uchar n")
 
 
-# It uses our macros' names for things of its own, and holds a second kernel.
+# It uses our macros' names for things of its own, borrows one, and holds a second kernel.
 SOURCE = """// op: reorder
 // layouts: input0=bf
 // entry: copy
@@ -65,7 +65,7 @@ SOURCE = """// op: reorder
 __kernel void other(__global int* a) { a[0] = 0; }
 __kernel void copy(__global const uint* a, __global uint* b, int a_pitch, long OUTPUT_OFFSET, __local uint* CAT)
 {
-    for (int n = 0; n < COLUMNS; ++n) {
+    for (int n = 0; n < min(COLUMNS, OUTPUT_FEATURE_NUM); ++n) {
         CAT[0] = a[get_global_id(0) * a_pitch + n];
         b[get_global_id(0) * OUTPUT_OFFSET + n] = CAT[0];
     }

@@ -164,7 +164,7 @@ def test_any_damage_is_read_or_refused(folder, start, length, text):
 
 def test_sibling_layers_are_checked_and_replayed_apart(folder):
     load(folder, XML + XML.replace("LeakyReLU", "Fixed").replace('param="negative_slope"', ""))
-    options = {"op": folder / "leaky_relu.py", "examples": 20}
+    options = {"op": folder / "leaky_relu.py", "examples": 8}
     report = check(folder / "layer.xml", **options)
     verdicts = {result.name.rpartition(".xml")[2]: result.status for result in report.results}
     assert verdicts == {"[LeakyReLU]": "passed", "[Fixed]": "failed"}

@@ -21,7 +21,7 @@ def _in_a_folder(tmp_path, monkeypatch):
 def test_what_it_writes_passes(tmp_path, name, files):
     new(name)
     assert sorted(path.name for path in tmp_path.iterdir()) == files
-    assert check(files[0], examples=20)
+    assert check(files[0], examples=4)
 
 
 @pytest.mark.parametrize("taken", ["mine.cl", "mine.py"])

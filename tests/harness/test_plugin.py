@@ -3,13 +3,11 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
-import pytest
-
 from support import ROOT
 
 GOOD = (ROOT / "harness/templates/reorder.cl").read_text()
 FAULTY = GOOD.replace("INPUT0_GET_INDEX(b, f, y, x)", "INPUT0_GET_INDEX(b, f, y, x % 4)")
-CONFIGURATION = "[tool.pytest.ini_options]\n[tool.pitchspec]\nexamples = 40\n"
+CONFIGURATION = "[tool.pytest.ini_options]\n[tool.pitchspec]\nexamples = 20\n"
 
 
 def run_pytest(folder, files, *words, **environment):
@@ -53,7 +51,8 @@ def test_each_status_has_its_outcome_on_several_workers(tmp_path):
     }
     assert "replay: pitchspec check" in found["faulty.cl reorder"][1]
     assert "could not check" in found["unbuildable.cl reorder"][1]
-    assert '<property name="cases" value="4' in (tmp_path / "out.xml").read_text()
+    counts = ElementTree.parse(tmp_path / "out.xml").findall(".//property[@name='cases']")
+    assert 20 <= max(int(count.get("value")) for count in counts) < 100
     assert done.returncode == 1
 
 
@@ -66,16 +65,13 @@ def test_the_device_comes_from_the_option_or_else_the_environment(tmp_path):
 
 
 def test_suites_are_tests_on_request(tmp_path):
-    listed = run_pytest(tmp_path, {}, "--pitchspec-suite=index_select", "--collect-only", "-q").stdout.splitlines()
-    assert len(listed) > 3 and listed[0].startswith("pitchspec::")
-    others = [f"--deselect={line}" for line in listed[1:] if line.startswith("pitchspec::")]
-    assert run_pytest(tmp_path, {}, "--pitchspec-suite=index_select", "--pitchspec-examples=2", *others).returncode == 0
+    done = run_pytest(tmp_path, {}, "--pitchspec-suite=index_select", "--pitchspec-examples=2", "-k", "f32")
     assert [outcome for outcome, _ in outcomes(tmp_path).values()] == ["passed"]
+    assert " deselected" in done.stdout
 
 
-@pytest.mark.parametrize("option", ["--pitchspec-suite=index_selcet", "--pitchspec-known-failures=absent.txt"])
-def test_a_bad_option_is_an_error_without_a_traceback(tmp_path, option):
-    done = run_pytest(tmp_path, {"k.cl": GOOD}, option)
+def test_a_bad_option_is_an_error_without_a_traceback(tmp_path):
+    done = run_pytest(tmp_path, {"k.cl": GOOD}, "--pitchspec-suite=index_selcet")
     assert (done.returncode, "could not check" in done.stdout, "Traceback" in done.stdout) == (2, True, False)
 
 

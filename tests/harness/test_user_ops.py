@@ -64,7 +64,7 @@ def test_a_case_that_leaves_no_output_is_refused(tmp_path):
 def test_a_copy_is_exact_and_a_sum_is_bounded():
     x = {"input0": np.array([[0.1, -3.0, 2.5]], np.float32)}
     flip = op("b, f", output="b, f")(flipped).expect({"b": 1, "f": 3}, x, Arithmetic())
-    total = op("b, f", output="b")(summed).expect({"b": 1, "f": 3}, x, Arithmetic())
+    total = op("b, f", output="b, 1")(summed).expect({"b": 1, "f": 3}, x, Arithmetic())
     assert (flip.value.tolist(), flip.radius) == ([[2.5, -3.0, x["input0"][0, 0]]], None)
     assert abs(x["input0"].sum() - total.value) <= total.radius < 1e-5
 
@@ -107,7 +107,7 @@ def mine(x, n):
         ("numpy", "nmupy", "mine.py:1: ModuleNotFoundError"),
         ("import numpy as np", "raise SystemExit(0)", "mine.py:1: SystemExit"),
         ("2 * x", "np.exq(x)", "mine.py:5: AttributeError"),
-        ("2 * x", "x[0]", "mine.py:3: twice: for (1, 1, 1, 1) it returned float64 (1, 1, 1), but"),
+        ("2 * x", "x.repeat(2)", "mine.py:3: twice: for (1, 1, 1, 1) it returned float64 (2,), but"),
         ("return ", "", "mine.py:3: twice: for (1, 1, 1, 1) it returned NoneType"),
         ("2 * x", "1j * x", "returned complex128"),
         ("twice(x)", "twice(x, gain)", "mine.py:3: twice: unknown size or parameter 'gain'"),
@@ -128,9 +128,10 @@ def mine(x, n):
     ],
 )
 def test_a_mistake_in_the_file_is_told_with_its_line(tmp_path, old, new, complaint):
-    report = check(write(tmp_path, TWICE.replace(old, new)), case="v1 twice")
-    assert report.exit_status == 2
-    assert complaint in report.results[0].reason
+    with pytest.raises(CannotCheck) as error:
+        (kernel,) = Check(path=write(tmp_path, TWICE.replace(old, new))).kernels()
+        kernel.op.expect(dict.fromkeys("bfyx", 1), {"input0": np.ones(1, np.float32)}, Arithmetic())
+    assert complaint in str(error.value)
 
 
 @pytest.mark.parametrize(
@@ -147,13 +148,13 @@ def test_a_file_is_found_from_the_kernel_and_may_import_its_neighbours(tmp_path,
 
 
 def test_the_command_with_jobs_and_an_error_in_the_function(tmp_path):
-    write(tmp_path, TWICE.replace("2 * x", "2 * x if x.shape[3] < 3 else 1 / 0"), "reorder")
-    flags = "--op", "mine.py", "--layouts", "input0=bfyx|byxf", "--jobs", 2, "--json", "out.json", "--case"
-    assert pitchspec("check", "k.cl", *flags, "v1 twice x=2", cwd=tmp_path).returncode == 0
-    assert [result["status"] for result in json.loads((tmp_path / "out.json").read_text())["results"]] == ["passed"] * 2
-    done = pitchspec("check", "k.cl", *flags, "v1 twice x=3", cwd=tmp_path)
+    write(tmp_path, TWICE, "mine.py")
+    (tmp_path / "broken.py").write_text(TWICE.replace("2 * x", "1 / 0"))
+    (tmp_path / "j.cl").write_text(KERNEL.format(op="broken.py", statement="= 2 * v"))
+    done = pitchspec("check", ".", "--jobs", 2, "--json", "out.json", "--case", "v1 twice x=2", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (2, "")
-    assert "mine.py:5: ZeroDivisionError" in done.stdout
+    broken, sound = json.loads((tmp_path / "out.json").read_text())["results"]
+    assert (sound["status"], broken["reason"]) == ("passed", "broken.py:5: ZeroDivisionError: division by zero")
 
 
 def test_packages_add_ops_and_layouts(tmp_path):
