@@ -1,4 +1,4 @@
-"""`pitchspec explain`: which kernel upstream's host code would run for a problem, and how. It needs no device."""
+"""`pitchspec explain`: which kernel upstream's host code would run for a problem, and how."""
 
 from pathlib import Path
 from typing import Annotated
@@ -22,8 +22,10 @@ def explain(
     sub_groups: Annotated[bool, Option(help="Whether the device has sub-groups.")] = True,
     upstream: Annotated[bool, Option("--upstream", help="Read and validate as upstream does, errata and all.")] = False,
     tensors: Annotated[bool, Option("--tensors", help="List each tensor's constants too.")] = False,
+    device: Annotated[str | None, Option(metavar="TEXT", help="Also name this device's tuned kernel.")] = None,
 ) -> None:
     """Say which kernel is chosen for a problem, with its grid and constants, and why the others are not."""
+    from pitchspec.device.worker import Worker
     from pitchspec.reference.selection import Hardware, read_batch
 
     from .explanation import Explainer
@@ -31,7 +33,9 @@ def explain(
     texts = [text.strip() for text in (*(problems or ()), *(problem or ()))]
     if not texts and not batch:
         raise CannotCheck(f"name a problem, or a file of them with --batch. {_PROBLEMS}")
-    explainer = Explainer(layout, dtype.lower(), Hardware(compute_units, sub_groups), upstream, tensors)
+    with Worker(device) as worker:
+        opened = None if device is None else worker.device
+    explainer = Explainer(layout, dtype.lower(), Hardware(compute_units, sub_groups), upstream, tensors, opened)
     # Everything is worked out before anything is printed, so that bad input gives an error and nothing else.
     sections = [[("problem", text), *explainer.text(text)] for text in texts]
     for layers, skipped in map(read_batch, batch or ()):

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from pitchspec.device.devices import Device
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import Constants, View, tensor_constants
 from pitchspec.reference import SpecError, Tensor, equivalent_names
@@ -21,9 +22,10 @@ from pitchspec.reference.selection import (
 )
 from pitchspec.reference.selection.kernels import KERNELS
 
+from ..case import Case
 from ..ops.convolution import CONVOLUTION, case_of
 from ..report.picture import coordinates
-from .layout import per_axis
+from .moves import Move, read_move
 
 Rows = Iterator[tuple[str, str]]
 Told = tuple[Constants, dict[str, View]]
@@ -39,12 +41,12 @@ class Explainer:
     hardware: Hardware
     upstream: bool
     lists_tensors: bool
+    device: Device | None
 
     def text(self, text: str) -> Rows:
         """A descriptor, `gather:SHAPE:AXIS=COUNT` or `reverse:SHAPE:AXES`."""
-        kind, *parts = (part.strip().lower() for part in text.split(":"))
-        if kind in ("gather", "reverse"):
-            return self._index_select(kind, parts)
+        if move := read_move(text):
+            return self._index_select(move)
         return self.convolution(parse_descriptor(text, upstream=self.upstream).problem())
 
     def convolution(self, problem: Problem) -> Rows:
@@ -62,18 +64,37 @@ class Explainer:
         yield from _shapes(input=asked.input, weights=asked.weights, output=asked.output)
         yield from self._choice(asked, lambda found: _told(problem, asked, found))
         yield from self._sse42(problem)
+        yield from self._tuned(lambda: case_of(problem))
 
-    def _index_select(self, kind: str, parts: list[str]) -> Rows:
-        counts = per_axis(parts[1]) if len(parts) == 2 and kind == "gather" else {}
-        if len(parts) != 2 or not isinstance(counts, dict):
-            raise CannotCheck("write gather:SHAPE:AXIS=COUNT, as in gather:2x3x4x5:f=7, or reverse:SHAPE:AXES")
-        source = self._data(per_axis(parts[0]))
-        output = self._data(source.sizes | counts)
-        indices = Tensor("bfyx", {"x": max(counts.values())}, dtype="i32") if counts else None
-        axes = tuple(counts or parts[1].replace(",", "").replace(" ", ""))
+    def _index_select(self, move: Move) -> Rows:
+        if move.kind == "reorder":
+            raise CannotCheck("explain takes convolutions, gathers and reversals, but no reorder")
+        source = self._data(move.shape)
+        output = self._data(source.sizes | move.counts)
+        indices = Tensor("bfyx", {"x": max(move.counts.values())}, dtype="i32") if move.counts else None
         yield from _shapes(input=source, output=output)
         views = {prefix: View(t) for prefix, t in (("INPUT0", source), ("INPUT1", indices), ("OUTPUT", output)) if t}
-        yield from self._choice(IndexSelect(source, output, axes, indices), lambda found: ({}, views))
+        yield from self._choice(IndexSelect(source, output, move.axes, indices), lambda found: ({}, views))
+        yield from self._tuned(move.case)
+
+    def _tuned(self, case: Callable[[], Case]) -> Rows:
+        """A tuned kernel brings its own layouts, so only the type must agree."""
+        if self.device is None:
+            return
+        from ..tuned import tuned_plan  # The search's modules are slow to import.
+
+        yield "device", self.device.label
+        try:
+            plan = tuned_plan(self.device, case())
+        except CannotCheck as refusal:
+            yield "tuned", f"none: {refusal}"
+            return
+        if plan.tensors["input0"].dtype != self.dtype:
+            yield "tuned", f"none: {plan.kernel.file_name} does not compute in {self.dtype}"
+            return
+        yield "tuned", plan.kernel.name
+        yield "tuned layouts", " ".join(f"{name}={tensor.layout}" for name, tensor in plan.tensors.items())
+        yield "tuned grid", f"global {plan.global_size}, local {plan.local_size}"
 
     def _data(self, shape: Mapping[str, int] | list[int]) -> Tensor:
         """Kernels declare layouts under clDNN's names, so `nchw` is put to them as `bfyx`."""

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ..case import Case
+from ..case import Case, Values
 from ..tasks import Check
 from .built_in import ONE_BUILD, beginning_with, built_in
 
@@ -8,13 +8,13 @@ _SIMULATED = (*ONE_BUILD, "oclgrind")
 _WINDOW = {"bias": 1, "filter_y": 3, "filter_x": 3, "top": 1, "bottom": 1, "left": 1, "right": 1}
 
 # A search seldom draws whole tiles, or groups of whole blocks, and those are the paths that these kernels are for.
-_CONVOLUTIONS = [
+_CONVOLUTIONS: list[Values] = [
     {**_WINDOW, "b": 2, "i": 35, "o": 70, "y": 9, "x": 14, "data": "integers"},
     {**_WINDOW, "b": 3, "i": 3, "o": 20, "y": 5, "x": 11, "stride_x": 2, "input0.lower.x": 1, "data": "specials"},
     {**_WINDOW, "groups": 3, "i": 32, "o": 64, "y": 7, "x": 10, "input0.lower.f": 16, "output.upper.y": 1},
     {"bias": 1, "b": 2, "i": 1600, "o": 48, "y": 7, "x": 7, "data": "integers"},
 ]
-_MOVES = [
+_MOVES: list[Values] = [
     {"b": 2, "f": 50, "y": 7, "x": 7, "data": "specials"},
     {"b": 2, "f": 32, "y": 3, "x": 37, "input0.lower.x": 1, "output.upper.x": 2, "output.lower.f": 16, "data": "wide"},
 ]

@@ -82,6 +82,13 @@ def test_what_no_tuned_kernel_takes_is_refused(device, problem, reason):
         tuned_plan(device, problem)
 
 
+def test_explain_names_the_tuned_kernel_only_for_a_device():
+    problems = "mb1ic64ih14oc16kh1", "g32ic32ih14oc32kh3", "gather:2x3x4x5:f=7"
+    said = re.findall(r"(?m)^tuned  +(\S+)", invoke("explain", *problems, "--device", "cpu").output)
+    assert said == ["tuned_convolution_cpu[TILE_F=16]", "none:", "tuned_gather_cpu"]
+    assert "tuned" not in invoke("explain", *problems).output
+
+
 def test_a_convolution_meets_the_tuned_kernel_or_else_a_general_one():
     [kernel] = load_kernels(KERNEL_FOLDER / "convolution.cl")
     with Worker(timing=True) as worker:
