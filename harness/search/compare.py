@@ -149,6 +149,8 @@ def _wrong_values(trial: Trial, slot: Slot, after: Array) -> Fault | None:
 def owned(tensor: Tensor) -> Array:
     """The data, and those tails that do not lie behind upper padding, whose owner may own them too."""
     layout, sizes = tensor.definition, dict(tensor.sizes)
+    if not any(tensor.upper.get(source) for source, multiple in layout.multiples.items() if multiple > 1):
+        return np.asarray(True)
     for axis in (axis for axis in tensor.axes if not tensor.upper[axis]):
         before = 0 if layout.rounds_before_padding else tensor.lower[axis]
         sizes[axis] = round_up(before + sizes[axis], layout.multiples[axis]) - before
@@ -161,8 +163,7 @@ def _wrong_tail(slot: Slot, after: Array, rule: str) -> Fault | None:
     tensor, now = slot.tensor, slot.inside(after)
     changed = bits(now) != bits(slot.inside(slot.buffer.data))
     wrong = changed if rule == "untouched" else now != 0
-    if any(tensor.upper.get(source) for source, multiple in tensor.definition.multiples.items() if multiple > 1):
-        wrong &= changed | owned(tensor)
+    wrong &= changed | owned(tensor)
     places = np.flatnonzero(wrong & (slot.regions == Region.TAIL))
     if not len(places):
         return None

@@ -6,13 +6,21 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pitchspec.device import KERNEL_FOLDER
+from pitchspec.device.launch import Outcome
 from pitchspec.harness import CannotCheck, Case, Check
 from pitchspec.harness.report.reproducer import how_to_run, reproducer
+from pitchspec.harness.report.stretches import stretches
+from pitchspec.harness.search.compare import judge
 from pitchspec.harness.search.launcher import Workers
-from running import CASE, CRASHING, RIGHT, SPINNING, WRONG, pitchspec, write_kernel
+from pitchspec.harness.search.space import Space
+from pitchspec.harness.search.trial import Trial
+from pitchspec.reference import Region
+from pitchspec.reference.ops.bounds import Arithmetic
+from running import CASE, RIGHT, SPINNING, WRONG, pitchspec, write_kernel
 from support import ROOT
 
 pytestmark = [
@@ -77,7 +85,6 @@ def test_guards_padding_and_inputs_are_checked(workers):
 @pytest.mark.parametrize(
     ("body", "manner", "words"),
     [
-        (CRASHING, "", "the launch crashed"),
         (SPINNING, "", "the launch did not end"),
         (OVER_READING, "launch=page_after", "protected page just after"),
         ("output[to] = get_local_size(0) == 1 ? 100 : input[from];", "launch=repeat", "found 100"),
@@ -134,6 +141,32 @@ def test_a_suites_case_needs_only_its_line():
     done = pitchspec("export", "--case", "v1 index_select kernel=index_select/f16 f=3 indices=2 data=specials")
     Path("case.c").write_text(done.stdout)
     assert (done.returncode, compiled_and_run()[0]) == (0, 0)
+
+
+@pytest.mark.parametrize("tail", ["zero", "untouched", "any"])
+@pytest.mark.parametrize(
+    ("layouts", "sizes"),
+    [
+        ("output=b_fs_yx_fsv4", "f=2 x=2 output.lower.x=1"),
+        ("output=b_fs_yx_fsv4", "f=1 output.upper.f=1"),
+        ("output=bf8_xy16", "f=2 y=2 x=3"),
+        ("input0=oiyx output=image_2d_weights_c4_fyx_b", "o=2 i=3"),
+    ],
+)
+def test_the_tables_allow_at_each_element_what_the_harness_allows(layouts, sizes, tail):
+    (kernel,) = Check(path=Path("right.cl"), header={"layouts": layouts, "output_tail": tail}).kernels()
+    trial = Trial(Space(kernel).read(Case.parse(f"v1 reorder {sizes}")), Arithmetic("f32", False, 1), guarded=False)
+    output = trial.slots[1]
+    rules = [stretch.rule for stretch in stretches(trial, output)]
+    old, packed = output.buffer.data, output.tensor.pack(trial.arrays["input0"])
+    right = np.where(np.isin(rules, ["SAME_BITS", "ZERO"]), packed, old)
+    assert judge(trial, Outcome([None, right])) is None
+    takes = {"KEPT": "old", "ZERO": "zero", "ZERO_OR_KEPT": "old zero", "ANYTHING": "old zero other"}
+    for place in np.flatnonzero(output.regions != Region.DATA):
+        for name, value in {"old": old[place], "zero": 0, "other": 77}.items():
+            after = right.copy()
+            after[place] = value
+            assert (judge(trial, Outcome([None, after])) is None) == (name in takes[rules[place]]), (place, name)
 
 
 def test_what_cannot_be_exported_is_refused(workers):

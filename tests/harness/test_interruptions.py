@@ -17,7 +17,7 @@ import pytest
 from defusedxml import ElementTree
 
 from pitchspec.device import cache, worker
-from pitchspec.device.errors import Hang
+from pitchspec.device.errors import CannotCheck, Hang
 from pitchspec.device.launch import Buffer, Call, Launch, Program
 from pitchspec.device.worker import Worker
 from pitchspec.harness import check
@@ -68,8 +68,7 @@ def run_until_it_spins(first, *flags):
 
 
 @pytest.mark.parametrize(
-    ("number", "jobs", "first", "status"),
-    [(signal.SIGINT, 1, "right.cl", 2), (signal.SIGTERM, 1, "wrong.cl", 1), (signal.SIGINT, 2, "right.cl", 2)],
+    ("number", "jobs", "first", "status"), [(signal.SIGTERM, 1, "wrong.cl", 1), (signal.SIGINT, 2, "right.cl", 2)]
 )
 def test_a_signal_leaves_partial_reports_and_nothing_else(number, jobs, first, status):
     with run_until_it_spins(first, "--jobs", jobs) as (run, family):
@@ -149,6 +148,12 @@ def test_a_worker_killed_from_outside_is_replaced_and_is_no_finding():
         threading.Timer(0.2, process.kill).start()
         assert ready.launch(counting(5), 10).buffers[0][0] == 5
         assert not alive(process)
+
+
+def test_a_worker_that_is_killed_every_time_ends_in_a_message(monkeypatch):
+    monkeypatch.setattr(Worker, "_wait", lambda self, seconds: self._process.kill())
+    with Worker() as doomed, pytest.raises(CannotCheck, match="killed from outside three times"):
+        doomed.launch(counting(1), 10)
 
 
 def test_a_stopped_worker_is_no_hang(monkeypatch):

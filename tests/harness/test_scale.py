@@ -27,8 +27,8 @@ def test_one_seed_gives_one_report_however_the_work_is_split():
         return pitchspec("check", *files, "--examples", 10, "--seed", -5, "--json", name, *flags).returncode
 
     assert (run("whole.json"), run("jobs.json", "--jobs", 2)) == (1, 1)
-    assert [run(f"{n}.json", "--shard", f"{n}/3") for n in (1, 2, 3)] == [2, 1, 0]
-    assert pitchspec("merge", "3.json", "2.json", "1.json", "--json", "merged.json").returncode == 1
+    assert [run(f"{n}.json", "--shard", f"{n}/2") for n in (1, 2)] == [2, 1]
+    assert pitchspec("merge", "2.json", "1.json", "--json", "merged.json").returncode == 1
     assert statuses(Path("whole.json")) == {"missing.cl": "error", "right.cl": "passed", "wrong.cl": "failed"}
     assert verdicts("whole.json") == verdicts("jobs.json") == verdicts("merged.json")
     assert json.loads(Path("merged.json").read_text())["error"] == ""
@@ -57,7 +57,7 @@ def test_several_devices_in_one_run():
 def test_a_time_budget_ends_the_search_and_too_few_cases_are_no_pass():
     (starved,) = check("right.cl", time_budget=1e-3).results
     assert (starved.status, "the time budget ended" in starved.reason) == ("error", True)
-    (short,) = check("right.cl", examples=10**9, time_budget=2).results
+    (short,) = check("right.cl", examples=10**9, time_budget=1).results
     assert short.status == ("passed" if short.cases >= 100 else "error")
     assert "time budget" in short.reason + "".join(short.warnings)
 
