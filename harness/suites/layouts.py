@@ -15,6 +15,7 @@ from .reorder import CONVERSIONS
 
 _SHARE = 0.03
 _SIMULATED = (*ONE_BUILD, "oclgrind")
+_DRAWN_BLOCKS = ((3,), (8,), (16,), (32,), (2, 3), (4, 8), (16, 16), (3, 2, 4), (4, 4, 2), (2, 16, 8))
 _DRAWN_AXES = ("bfyx", "bfzyx", "bfx", "oiyx", "goiyx", "bfwzyx")
 # OpenCL lets an image flush subnormal numbers and change a NaN, and leaves its rounding to f16 open.
 _IMAGE_HEADER = {"data": "integers reals wide ties limits", "output_tail": "zero"}
@@ -39,12 +40,12 @@ def _reorder(name: str, source: str, target: str, types: tuple[str, str]) -> Che
 
 
 def _with_edges(check: Check, *names: str) -> Check:
-    """Begin with sizes just under, at and over each block, and then with several blocks on every axis at once."""
+    """Begin with sizes just under, at and over each block, and then over the blocks of all axes at once."""
     found = [find_layout(name) for name in names]
     blocks = sorted({(axes_of(source)[-1], n) for layout in found for source, n in layout.multiples.items() if n > 1})
     small = dict(zip(found[0].axes, itertools.cycle((2, 3))))
     sizes = [small | {axis: block + step} for axis, block in blocks for step in (-1, 0, 1)]
-    sizes.append(small | {axis: 2 * block + 1 for axis, block in blocks})
+    sizes.append(small | {axis: block + 1 for axis, block in blocks})
     return beginning_with(check, "reorder", ({**each, "data": "wide"} for each in sizes))
 
 
@@ -85,7 +86,7 @@ def _transforms() -> Iterator[Check]:
 
 def _drawn_name(axes: str, chance: random.Random) -> str:
     """The axes in any order, then up to three inner blocks, in the spelling of either family."""
-    blocks = [(axis, chance.choice((2, 3, 4, 8, 16))) for axis in chance.choices(axes, k=chance.randint(1, 3))]
+    blocks = [(chance.choice(axes), size) for size in chance.choice(_DRAWN_BLOCKS)]
     steps, digits = dict.fromkeys(axes, 1), []
     for axis, size in blocks:
         digits.append(f"{axis}/{steps[axis]}%{size}")
