@@ -1,4 +1,4 @@
-"""Each example passes, and fails once a fault is planted in it. Those in faulty/ are run by the docs."""
+"""Each example passes, and fails once a fault is planted in it. Those in faulty/ come with theirs."""
 
 import shutil
 
@@ -45,3 +45,7 @@ def test_a_planted_fault_is_caught(name, tmp_path):
     source.write_text(source.read_text().replace(old, new))
     report = check(path, op=op_for(path), examples=100, **flags)
     assert [finding.kind in kinds for finding in report.findings] == [True], report
+
+
+def test_the_faulty_ones_fail():
+    assert {result.status for result in check(EXAMPLES / "faulty", examples=100).results} == {"failed"}
