@@ -1,6 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that the others start quickly."""
 
-import importlib.util
+import importlib
 import os
 import sys
 import traceback
@@ -35,13 +35,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name, _module in _COMMANDS.items():
-    if importlib.util.find_spec(f"{__name__}.{_module}"):  # TEMPORARY
-        app.command(_name)(getattr(importlib.import_module(f"{__name__}.{_module}"), _name))
-
-
-@app.callback()
-def _root() -> None:
-    pass
+    app.command(_name)(getattr(importlib.import_module(f"{__name__}.{_module}"), _name))
 
 
 def main() -> None:

@@ -57,7 +57,7 @@ class Coverage:
         for (name, block), remainders in self._remainders.items():
             if remainders:
                 found[f"{name} % {block}"] = f"{len(remainders)} of {block} remainders"
-        return found | {"longest buffer": f"{self._largest} elements"}
+        return found | {"elements in the longest buffer": str(self._largest)}
 
     def gaps(self) -> Iterator[str]:
         """What was never tried, though the precondition does not speak of it."""

@@ -94,17 +94,16 @@ class Examination:
         chosen += [name for name in effort.require if name not in chosen]
         if "oclgrind" in chosen:
             self._launcher.workers.tracking.start()
-        if not self._draws_at_all():
+        first = next(self._drawer.plans(self._drawer.stream("any"), [2_000]), None)
+        if first is None:
             raise CannotCheck(f"no case was found that meets the precondition `{self._hardest_condition()}`")
+        self._launcher.rig.prepare([first])  # The first build is slow, and must not use up a detector's time.
         for place, name in enumerate(chosen):
             # Under a time limit each detector gets a part of what is left.
             until = time.time() + (effort.deadline - time.time()) / (len(chosen) - place + 1)
             if finding := self._run_detector(name, math.ceil(DETECTORS[name].quota(effort.examples)), until):
                 return finding
         return self._run_detector("shapes", effort.examples - self._result.cases, effort.deadline, "rest")
-
-    def _draws_at_all(self) -> bool:
-        return next(self._drawer.plans(self._drawer.stream("any"), [2_000]), None) is not None
 
     def _hardest_condition(self) -> str:
         broken = [self.space.broken(plan) for plan in self._drawer.steering.samples]

@@ -104,8 +104,14 @@ def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
             return seen.agrees(adjust=lambda e: e._replace(value=function(e.value.astype(np.float64))))
 
     if dtype[0] == "f":
-        narrow = seen.agrees(accumulator="f16") or mapped(lambda v: v.astype(np.float16).astype(np.float64))
-        yield "the output is as accurate as half precision would make it", narrow
+        floats = {name: x for name, x in seen.run.trial.arrays.items() if x.dtype == np.float32}
+        exactly = {f"{name} is": seen.agrees(arrays={name: _halved(x)}) for name, x in floats.items()}
+        exactly["the inputs are"] = seen.agrees(arrays={name: _halved(x) for name, x in floats.items()})
+        exactly["the result is"] = mapped(_halved)
+        yield from (
+            (f"the output is right if {what} rounded to half precision", fits) for what, fits in exactly.items()
+        )
+        yield "the error is small: sums kept in half precision would be allowed it", seen.agrees(accumulator="f16")
         return
     info = np.iinfo(seen.output[1].dtype)
     yield "the output is right if values round toward zero", seen.agrees(rounding="toward_zero")
@@ -114,6 +120,11 @@ def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
     yield "the output is right if ties round up", mapped(lambda v: np.floor(v + 0.5))
     wraps = mapped(lambda v: (np.rint(v) - info.min) % 2.0**info.bits + info.min)
     yield "the output is right if values wrap round and do not saturate", wraps
+
+
+def _halved(values: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return values.astype(np.float16).astype(values.dtype)
 
 
 def _misplacements(tensor: Tensor) -> Iterator[tuple[str, Array]]:

@@ -194,19 +194,24 @@ def expected_of(function: Callable[..., Any], inputs: Mapping[str, Array], arith
     with np.errstate(all="ignore"):
         floats = {name: x.astype(np.float64) for name, x in inputs.items() if x.dtype.kind == "f"}
         whole = {name: x.astype(np.int64) for name, x in inputs.items() if name not in floats}
-        value = np.asarray(function(**{name: x.copy() for name, x in (floats | whole).items()}))
+
+        def plainly(**changed: Array) -> Array:
+            """On copies, since the function may work in place."""
+            return np.asarray(function(**{name: x.copy() for name, x in (changed | whole).items()}))
+
+        value = plainly(**floats)
         traced = {name: replace(_given(x, abs(x), arithmetic), moved=True) for name, x in floats.items()}
         try:
-            result = function(**traced, **whole)
+            result = function(**traced, **{name: x.copy() for name, x in whole.items()})
         except Exception:  # The function has just run on plain arrays, so it is the tracing that fell short.
             result = None
         if not isinstance(result, Traced):
             if value.dtype.kind != "f":
-                return Expected(value, np.zeros(value.shape))
-            radius = _estimate(lambda **changed: function(**changed, **whole), floats, value, inputs, arithmetic)
+                return Expected(value, np.where(_feels_infinities(plainly, floats, value), np.inf, 0))
+            radius = _estimate(plainly, floats, value, inputs, arithmetic)
         elif result.moved:
             # The way through float64 would quieten a signalling NaN.
-            return Expected(np.asarray(function(**{name: inputs[name] for name in floats}, **whole)))
+            return Expected(plainly(**{name: inputs[name] for name in floats}))
         else:
             radius = result.error()
     # NumPy and OpenCL need not agree on what an infinity or a NaN leads to.
@@ -233,11 +238,16 @@ def _estimate(
     terms = np.full(value.shape, min(4, most) if floats else most)
     for n in 4 ** np.arange(1, int(np.log2(most + 1) / 2) + 1):
         terms[change_when_jogging(1 / n) != 0] = min(4 * n, most)
-    if not all(np.isfinite(x).all() for x in floats.values()):
-        # What an output depends on shows when every value that is not finite becomes a NaN, or a number.
-        for stand_in in (np.nan, 1e30, -1e30):
-            other = function(**{name: np.where(np.isfinite(x), x, stand_in) for name, x in floats.items()})
-            slope = np.where(other == value, slope, np.inf)
+    slope = np.where(_feels_infinities(function, floats, value), np.inf, slope)
     # The function's own constants may cancel, as in 1 + tanh(x), where no jog shows it; hence the 1.
     mass = abs(value) + np.sqrt(terms) * slope + 1
     return np.where(mass <= arithmetic.largest / 4, arithmetic.growth(_LEEWAY) * (terms + 16) * mass, np.inf)
+
+
+def _feels_infinities(function: Callable[..., Any], floats: Mapping[str, Array], value: Array) -> Array:
+    """The outputs that change when every value that is not finite becomes a NaN, or a number."""
+    feels = np.zeros(value.shape, bool)
+    if not all(np.isfinite(x).all() for x in floats.values()):
+        for stand_in in (np.nan, 1e30, -1e30):
+            feels |= function(**{name: np.where(np.isfinite(x), x, stand_in) for name, x in floats.items()}) != value
+    return feels

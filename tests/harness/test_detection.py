@@ -28,7 +28,7 @@ MISPLACED = {"wrong_value", "unwritten", "padding_overwritten", "write_outside",
 SAID = {
     "first/k04.cl": "the output is right if stride_x is used in place of stride_y",
     "first/k06.cl": "fails only when f is not a multiple of 4",
-    "first/k07.cl": "as accurate as half precision",
+    "first/k07.cl": "half precision",
     "first/k09.cl": "fails only when x is 3 more than a multiple of 4",
     "first/k10.cl": "past the end of its 1-element buffer",
     "first/k11.cl": "passes with groups=1",

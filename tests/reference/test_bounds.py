@@ -286,3 +286,9 @@ def test_integers_are_exact_and_a_scalar_is_an_array_too():
     for function in (np.exp, np.arctan):
         expected = expected_of(lambda x, function=function: function(x), {"x": np.array(0.5, np.float32)}, F32)
         assert within(function(np.float32(0.5)), expected) and expected.radius < 1e-4
+
+
+def test_an_integer_result_is_exact_unless_a_nan_decides_it():
+    x = np.array([[1, 3, 2], [1, np.nan, 2]], np.float32)
+    value, radius = expected_of(lambda x: x.argmax(axis=1), {"x": x}, Arithmetic())
+    assert (value[0], *radius) == (1, 0, np.inf)
