@@ -31,6 +31,16 @@ def environment(scratch: str, timing: bool) -> dict[str, str]:
     }
 
 
+def oclgrind_alone(scratch: str) -> dict[str, str]:
+    """Hide the other installed drivers: with PoCL 7.1's LLVM in its process, Oclgrind 21.10's compiler crashes."""
+    vendors = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
+    for file in vendors.glob("*.icd"):
+        with suppress(OSError):
+            if b"oclgrind" in file.read_bytes():
+                shutil.copy(file, scratch)
+    return {"OCL_ICD_VENDORS": scratch}
+
+
 def prepare_wheel(device_address: int) -> None:
     """Make the PoCL 3.0 wheel able to build.
 

@@ -62,6 +62,7 @@ class Worker:
         self._connection, theirs = Pipe()
         resources.callback(self._connection.close)
         settings = quirks.environment(scratch, self._timing) | {"OCLGRIND_UNINITIALIZED": str(int(self._uninitialised))}
+        settings |= quirks.oclgrind_alone(scratch) if self._wanted == "oclgrind" else {}
         # A fresh interpreter, since a child forked after OpenCL has started blocks at its first launch; and a
         # session of its own, so that Ctrl-C reaches the parent alone.
         with theirs:

@@ -63,11 +63,7 @@ class Coverage:
         """What was never tried, though the precondition does not speak of it."""
         space = self._space
         present = [key for key in space.paddings if key.partition(".")[0] in self._operands]
-        constant = [
-            key
-            for key in [*space.shaping, *present]
-            if len(self._values[key]) < min(2, len(set(space.settings[key].options)))
-        ]
+        constant = [key for key in [*space.shaping, *present] if len(self._values[key]) < 2 and self._could_vary(key)]
         edges = [
             (name, block, missing)
             for (name, block), seen in self._remainders.items()
@@ -83,3 +79,10 @@ class Coverage:
         for name, block, missing in edges:
             if bound.isdisjoint(set(self._steering.settings_behind([name])) & set(space.sizes)):
                 yield f"{name} % {block} was never {' or '.join(map(str, sorted(missing)))}"
+
+    def _could_vary(self, key: str) -> bool:
+        """Layouts without y, for one, leave some settings a single value."""
+        samples, options = self._steering.samples, set(self._space.settings[key].options)
+        return any(
+            self._space.plan({**plan.values, key: other}) for plan in samples for other in options - {plan.values[key]}
+        )
