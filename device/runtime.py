@@ -155,6 +155,10 @@ class Runtime:
             raise Unfit(f"{needed} bytes of local memory are more than the device has")
         if call.local_size and math.prod(call.local_size) > self._device.max_group:
             raise Unfit(f"a local size of {call.local_size} is past the device's limit, {self._device.max_group}")
+        if any(
+            size > most for size, most in zip(call.local_size or (), self._handle.max_work_item_sizes, strict=False)
+        ):
+            raise Unfit(f"a local size of {call.local_size} is past the limit of an axis on this device")
         return cl.enqueue_nd_range_kernel(self._queue, kernel, call.global_size, call.local_size)
 
 
