@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -13,8 +15,12 @@ collect_ignore = ["kernels"]
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     """Tests share their builds, but neither read nor fill the user's cache."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PITCHSPEC_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PITCHSPEC_CACHE_DIR", str(shared / "cache"))
+        # Hundreds of processes start, and each would compile the package again where bytecode is turned off.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         yield
 
 
