@@ -24,6 +24,7 @@ from pitchspec.reference.selection.kernels import KERNELS
 
 from ..case import Case
 from ..ops.convolution import CONVOLUTION, case_of
+from ..problems import as_cldnn
 from ..report.picture import coordinates
 from .moves import Move, read_move
 
@@ -50,17 +51,7 @@ class Explainer:
         return self.convolution(parse_descriptor(text, upstream=self.upstream).problem())
 
     def convolution(self, problem: Problem) -> Rows:
-        y, x = problem.axes
-        asked = Convolution(
-            self._data([problem.batch, problem.in_features, y.input, x.input]),
-            self._data([problem.batch, problem.out_features, y.output, x.output]),
-            Tensor("oiyx", (*problem.weights_shape[:2], y.kernel, x.kernel), dtype=self.dtype),
-            stride=(y.stride, x.stride),
-            dilation=(y.dilation, x.dilation),
-            input_offset=(-y.before, -x.before),
-            groups=problem.groups,
-            bias="per_feature" if problem.bias else "none",
-        )
+        asked = as_cldnn(problem, self._cldnn_layout, self.dtype)
         yield from _shapes(input=asked.input, weights=asked.weights, output=asked.output)
         yield from self._choice(asked, lambda found: _told(problem, asked, found))
         yield from self._sse42(problem)
@@ -69,8 +60,8 @@ class Explainer:
     def _index_select(self, move: Move) -> Rows:
         if move.kind == "reorder":
             raise CannotCheck("explain takes convolutions, gathers and reversals, but no reorder")
-        source = self._data(move.shape)
-        output = self._data(source.sizes | move.counts)
+        source = Tensor(self._cldnn_layout, move.shape, dtype=self.dtype)
+        output = Tensor(source.layout, source.sizes | move.counts, dtype=self.dtype)
         indices = Tensor("bfyx", {"x": max(move.counts.values())}, dtype="i32") if move.counts else None
         yield from _shapes(input=source, output=output)
         views = {prefix: View(t) for prefix, t in (("INPUT0", source), ("INPUT1", indices), ("OUTPUT", output)) if t}
@@ -96,13 +87,13 @@ class Explainer:
         yield "tuned layouts", " ".join(f"{name}={tensor.layout}" for name, tensor in plan.tensors.items())
         yield "tuned grid", f"global {plan.global_size}, local {plan.local_size}"
 
-    def _data(self, shape: Mapping[str, int] | list[int]) -> Tensor:
+    @property
+    def _cldnn_layout(self) -> str:
         """Kernels declare layouts under clDNN's names, so `nchw` is put to them as `bfyx`."""
         found = find_layout(self.layout)
         if found.axes != ("b", "f", "y", "x"):
             raise CannotCheck(f"--layout must have the axes b f y x, but {found.name} has {' '.join(found.axes)}")
-        name = next((name for name in (found.name, *equivalent_names(found.name)) if name in CATALOGUE), found.name)
-        return Tensor(name, shape, dtype=self.dtype)
+        return next((name for name in (found.name, *equivalent_names(found.name)) if name in CATALOGUE), found.name)
 
     def _choice(self, problem: Convolution | IndexSelect, told: Callable[[Dispatch], Told]) -> Rows:
         try:

@@ -49,8 +49,7 @@ def mutate(
             print(f"{fate:9}{mutant} ({detail})", flush=True)
     if not fates["caught"] + fates["survived"]:
         raise CannotCheck("no fault could be planted that builds")
-    print(
-        f"{fates['caught']} caught, {fates['survived']} survived, {fates['unusable']} unusable; {len(possible)} possible"
-    )
+    counts = ", ".join(f"{fates[fate]} {fate}" for fate in ("caught", "survived", "unusable"))
+    print(f"{counts}; {len(possible)} possible")
     if fates["survived"]:
         print("A survivor changes nothing, or changes what the header keeps from being tried. Read each one.")
