@@ -122,8 +122,9 @@ class Order:
     def _saved_cases(self, examination: Examination) -> Finding | None:
         for line in saved_cases(self.task, self.device):
             with suppress(CannotCheck, SpecError):  # The header may have changed since.
-                case = Case.parse(line)
-                if examination.space.names_variant(case) and (found := examination.replay(case, "saved", shrink=True)):
+                case, space = Case.parse(line), examination.space
+                wanted = space.names_variant(case) and space.read(case).values["data"] in space.kernel.data
+                if wanted and (found := examination.replay(case, "saved", shrink=True)):
                     return found
         return None
 

@@ -38,8 +38,8 @@ def numbers(shape: tuple[int, ...], dtype: str, kind: str, seed: tuple[int, int]
 def _floats(uniform: Array, kind: str, seed: int, dtype: str, output_dtype: str) -> Array:
     signed = 2 * uniform - 1
     reals = signed * (1 if output_dtype[0] == "f" else 127)
-    if kind == "reals":
-        return np.asarray(reals)
+    if kind in ("reals", "positive"):
+        return np.asarray(reals if kind == "reals" else abs(reals))
     # Lower digits of the same draws serve as further, independent ones.
     second, third = uniform * 2**16 % 1, uniform * 2**32 % 1
     if kind == "wide":

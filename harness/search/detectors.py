@@ -65,6 +65,9 @@ def _short_sums(search: Search) -> Iterator[Plan]:
 
 def _large(search: Search, limit: int = 2**16) -> Iterator[Plan]:
     by_sizes = large.by_sizes(search.drawer, search.launcher.rig, search.roomy(), limit)
+    if limit <= 2**16 and "positive" in search.drawer.space.kernel.data:
+        # Among small whole numbers a maximum comes early, and beside a sum that cancels a bound is wide.
+        by_sizes = (case for plan in by_sizes for case in (plan, plan.in_manner(data="positive")))
     in_turns = itertools.zip_longest(large.by_padding(search.drawer, search.roomy(), limit), by_sizes)
     return (plan for pair in in_turns for plan in pair if plan)
 
@@ -103,7 +106,7 @@ DETECTORS = {
         lambda n: min(1 + n / 150, 16),
         shares_builds=False,
     ),
-    "large": Detector(_large, lambda n: max(2, min(n / 20, 20)), _simulated, False, grows=True),
+    "large": Detector(_large, lambda n: max(2, min(n / 20, 30)), _simulated, False, grows=True),
     "huge": Detector(lambda search: _large(search, 2**24), lambda n: 9, _simulated, False, grows=True),
     "index64": Detector(
         _past_int,

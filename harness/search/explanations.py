@@ -111,7 +111,10 @@ def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
         yield from (
             (f"the output is right if {what} rounded to half precision", fits) for what, fits in exactly.items()
         )
-        yield "the error is small: sums kept in half precision would be allowed it", seen.agrees(accumulator="f16")
+        if dtype == "f16":
+            yield "the output is right if values round toward zero", mapped(_halved_toward_zero)
+        elif seen.run.trial.plan.values["data"] != "integers" and not any(exactly.values()):
+            yield "the error is within the bound for `accumulator: f16`", seen.agrees(accumulator="f16")
         return
     info = np.iinfo(seen.output[1].dtype)
     yield "the output is right if values round toward zero", seen.agrees(rounding="toward_zero")
@@ -125,6 +128,11 @@ def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
 def _halved(values: Array) -> Array:
     with np.errstate(over="ignore"):
         return values.astype(np.float16).astype(values.dtype)
+
+
+def _halved_toward_zero(values: Array) -> Array:
+    nearest = _halved(values).astype(np.float16)
+    return np.where(abs(nearest) > abs(values), np.nextafter(nearest, np.float16(0)), nearest).astype(values.dtype)
 
 
 def _misplacements(tensor: Tensor) -> Iterator[tuple[str, Array]]:

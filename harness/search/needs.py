@@ -1,39 +1,49 @@
 """Varies a shrunk case, one setting at a time, to say what its fault needs. Every statement rests on a launch."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 
+from ..case import Values
 from ..kernel.plan import Plan
 from .probing import Prober
 from .space import Space
 
-_SEEDS = 6
+_SEEDS = 8
 _LEAST_SCAN = 24
 _MOST_SCANNED = 128
 
 
 def needs(prober: Prober, plan: Plan, costly: bool) -> Iterator[str]:
     space, values = prober.space, plan.values
-    by_chance = values["data"] != "integers"
-    # Small whole numbers cancel now and then, which would blur the picture.
-    real = not by_chance and not costly and "reals" in space.kernel.data and prober.attempt({**values, "data": "reals"})
-    values = {**values, "data": "reals"} if real and real[1] else values
+    seeds = range(values["seed"], values["seed"] + (1 if costly else _SEEDS))
+
+    def failures(changes: Values) -> Iterator[bool | None]:
+        for seed in seeds:
+            tried = prober.attempt({**values, "seed": seed, **changes})
+            yield None if tried is None else tried[1] is not None
 
     def passes(key: str, value: object) -> bool | None:
-        for seed in range(values["seed"], values["seed"] + (_SEEDS if by_chance else 1)):
-            tried = prober.attempt({**values, "seed": seed, key: value})
-            if tried is None or tried[1]:
-                return None if tried is None else False
-        return True
+        """Two sets of data are enough, since the case itself fails on every one."""
+        verdict = next((fails for fails in itertools.islice(failures({key: value}), 2) if fails is not False), False)
+        return None if verdict is None else not verdict
 
-    if by_chance and "integers" in space.kernel.data and passes("data", "integers"):
-        yield f"passes on small whole numbers; this case has data={values['data']}"
+    kind, kinds = values["data"], space.kernel.data
+    if kind != "integers" and "integers" in kinds and set(failures({"data": "integers"})) == {False}:
+        yield f"passes on small whole numbers; this case has data={kind}"
+    # Small whole numbers cancel now and then, which would blur the picture.
+    if kind == "integers" and not costly and "reals" in kinds and all(failures({"data": "reals"})):
+        values = {**values, "data": "reals"}
+    if (outcomes := list(failures({}))).count(False):
+        yield f"it needs particular values: it fails on {outcomes.count(True)} of {len(outcomes)} sets of data"
+        yield from _brinks(plan)
+        return
     for key, setting in (space.paddings | space.shaping).items():
         if values[key] != setting.default and key not in space.sizes and passes(key, setting.default):
             without = f"without {space.named(key)}" if key in space.paddings else f"with {key}={setting.default}"
             yield f"passes {without}"
     if brinks := list(_brinks(plan)):
         yield from brinks
-    elif values["data"] in ("integers", "reals"):
+    else:
         # Sizes that the shrinking could not bring to 1 come first, while there is budget.
         for key in sorted(space.sizes, key=lambda key: values[key] == 1):
             yield from _size_rule(space, key, values[key], passes)
@@ -79,12 +89,9 @@ def _pattern(passed: Mapping[int, bool]) -> str | None:
                 return f"only when {{}} is {above}not a multiple of {block}"
             if remainders == {0}:
                 return f"only when {{}} is {above}a multiple of {block}"
-            listed = ", ".join(map(str, sorted(remainders))) if len(remainders) < 5 else None
-            if listed:
+            if len(remainders) < 5:
+                listed = ", ".join(map(str, sorted(remainders)))
                 return f"only when {{}} is {above}{listed} more than a multiple of {block}"
-    for block in (64, 32, 16, 8, 4, 2):
-        if 2 * block <= max(passed) and all(size % block for size in failing) and {block, 2 * block} <= set(passed):
-            smaller = block // 2
-            if smaller < 2 or any(size % smaller == 0 for size in failing):
+            if 0 not in remainders and most > block:
                 return f"only when {{}} is not a multiple of {block}, though not always then"
     return None

@@ -1,9 +1,11 @@
 """From the first failing case to a finding: shrunk, confirmed, put to a second runtime, and explained."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.jit import C_TYPES
 
 from ..kernel.plan import Plan
 from ..result import Finding
@@ -17,7 +19,7 @@ from .space import Space
 
 CONFIRMING_PATIENCE = 10
 _SHRINKING_BUDGET = 1000
-_DIAGNOSIS_BUDGET = 500
+_DIAGNOSIS_BUDGET = 700
 _MOST_SIMULATED = 60_000
 _CAUSES = ("data_race", "divergent_barrier", "uninitialised_value")
 """Oclgrind's view of these repeats on every run, where the device's symptoms come and go."""
@@ -114,4 +116,13 @@ class Pursuit:
             prober.budget = 1
             if tried := prober.attempt({**plan.values, "build": "constants"}):
                 found.append(f"{'fails too' if tried[1] else 'passes'} with its sizes compiled in as constants")
-        self._notes[:0] = found
+        self._notes[:0] = [*self._wrong_pointers(plan), *found]
+
+    def _wrong_pointers(self, plan: Plan) -> Iterator[str]:
+        """A kernel may well take bytes or words, so this is said only once something has gone wrong."""
+        rig = self._launcher.rig_for(plan)
+        parameters = () if plan.kernel.arguments else rig.builder.get(rig.request(plan)).parameters
+        for (name, tensor), parameter in zip(plan.tensors.items(), parameters, strict=False):
+            element = re.sub(r"\d*\*$", "", parameter.type)
+            if element in C_TYPES.values() and element != C_TYPES[tensor.dtype]:
+                yield f"the parameter `{parameter.type} {parameter.name}` is given {name}, which holds {tensor.dtype}"

@@ -1,7 +1,7 @@
 """An error bound for any NumPy function, found by running it on arrays that keep account of their roundings."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,11 +34,22 @@ class _Untraceable(Exception):
     """The function does something that is not followed here."""
 
 
+@dataclass(frozen=True)
+class _Account(Arithmetic):
+    """The arithmetic of one run of a function, with the reasons why that run is not exact in whole numbers."""
+
+    inexact: set[str] = field(default_factory=set)
+
+    def note(self, value: Array, mass: Array) -> None:
+        if not (self.inexact or (np.array_equal(value, np.rint(value)) and np.all(mass <= 1 / self.unit))):
+            self.inexact.add("value")
+
+
 @dataclass(frozen=True, eq=False)
 class Traced(NDArrayOperatorsMixin):
     """An array whose error is at most `slack`, and then `depth` roundings of `mass`."""
 
-    arithmetic: Arithmetic
+    arithmetic: _Account
     value: Array
     mass: Array
     slack: Array
@@ -126,8 +137,8 @@ class Traced(NDArrayOperatorsMixin):
         # A filler such as the -inf around a pooling window is exact, so it has no mass.
         unfilled = {key: option for key, option in options.items() if key not in ("constant_values", "initial")}
 
-        def applied(field: str, to: Any = function) -> Array:
-            return np.asarray(abs(to(*_each(arguments, field), **unfilled)))
+        def applied(part: str, to: Any = function) -> Array:
+            return np.asarray(abs(to(*_each(arguments, part), **unfilled)))
 
         value, depth = function(*_each(arguments, "value"), **options), max(part.depth for part in parts)
         if name in _MOVES:
@@ -137,6 +148,7 @@ class Traced(NDArrayOperatorsMixin):
         if name in ("max", "min", "amax", "amin"):
             return Traced(self.arithmetic, value, applied("mass", np.max), applied("slack", np.max), depth)
         if name in ("sum", "mean", "cumsum") and "initial" not in options:
+            self.arithmetic.inexact.update({name} & {"mean"})
             terms = parts[0].size // np.size(value) + 5 if name == "mean" else applied("ones").max()
             return self._rounded(value, applied("mass"), applied("slack"), depth, terms)
         if name in _PRODUCTS and len(parts) == sum(isinstance(item, Traced | np.ndarray) for item in arguments):
@@ -152,26 +164,29 @@ class Traced(NDArrayOperatorsMixin):
 
     def _rounded(self, value: Array, mass: Array, slack: Array, depth: float, roundings: float) -> "Traced":
         """The result of so many more roundings. Each may underflow, and one that may overflow has no bound."""
+        self.arithmetic.note(value, mass)
         slack = np.where(mass <= self.arithmetic.largest / 4, slack + 2 * roundings * self.arithmetic.tiny, np.inf)
         return Traced(self.arithmetic, value, mass, slack, depth + float(roundings))
 
     def _through(self, function: Callable[[Array], Array], name: str) -> "Traced":
         """A function that is not linear turns the error so far into slack. A kernel may rescale its argument."""
         value, reach = function(self.value), self.error(1)
+        self.arithmetic.inexact.add(name)
         within_domain = (lambda x: np.sqrt(np.maximum(x, 0))) if name == "sqrt" else function
         slack = reach if name in ("sin", "cos") else spread(within_domain, self.value, reach)
         return self._rounded(value, abs(value), np.where(np.isfinite(reach), slack, np.inf), 0, 2 * _ULPS[name])
 
     def _where(self, condition: "Traced", a: "Traced", b: "Traced") -> "Traced":
         """Where the condition is in doubt, either side will do."""
-        value, mass, slack = (np.where(condition.value, *_each((a, b), field)) for field in ("value", "mass", "slack"))
+        value, mass, slack = (np.where(condition.value, *_each((a, b), part)) for part in ("value", "mass", "slack"))
         either = abs(a.value - b.value) + a.error() + b.error()
         slack = np.where(condition.error() >= np.maximum(abs(condition.value), 1e-300), either, slack)
         return Traced(self.arithmetic, value, mass, slack, max(a.depth, b.depth))
 
 
-def _given(value: Array, mass: Array, arithmetic: Arithmetic) -> Traced:
+def _given(value: Array, mass: Array, arithmetic: _Account) -> Traced:
     """An input or a constant, which is exact unless the accumulator cannot hold it or the device flushes it."""
+    arithmetic.note(value, mass)
     flushed = arithmetic.flushes & (mass > 0) & (mass < arithmetic.least_normal)
     given = Traced(arithmetic, value, mass, arithmetic.tiny * flushed)
     if np.array_equal(value, value.astype(DTYPES[arithmetic.accumulator]), equal_nan=True):
@@ -183,10 +198,10 @@ def _flat(arguments: Any) -> list[Any]:
     return [item for argument in arguments for item in (argument if isinstance(argument, list | tuple) else [argument])]
 
 
-def _each(arguments: Any, field: str) -> Any:
+def _each(arguments: Any, part: str) -> Any:
     if isinstance(arguments, Traced):
-        return getattr(arguments, field)
-    return type(arguments)(_each(item, field) for item in arguments) if type(arguments) in (list, tuple) else arguments
+        return getattr(arguments, part)
+    return type(arguments)(_each(item, part) for item in arguments) if type(arguments) in (list, tuple) else arguments
 
 
 def expected_of(function: Callable[..., Any], inputs: Mapping[str, Array], arithmetic: Arithmetic) -> Expected:
@@ -200,7 +215,8 @@ def expected_of(function: Callable[..., Any], inputs: Mapping[str, Array], arith
             return np.asarray(function(**{name: x.copy() for name, x in (changed | whole).items()}))
 
         value = plainly(**floats)
-        traced = {name: replace(_given(x, abs(x), arithmetic), moved=True) for name, x in floats.items()}
+        account = _Account(**vars(arithmetic))
+        traced = {name: replace(_given(x, abs(x), account), moved=True) for name, x in floats.items()}
         try:
             result = function(**traced, **{name: x.copy() for name, x in whole.items()})
         except Exception:  # The function has just run on plain arrays, so it is the tracing that fell short.
@@ -213,7 +229,7 @@ def expected_of(function: Callable[..., Any], inputs: Mapping[str, Array], arith
             # The way through float64 would quieten a signalling NaN.
             return Expected(plainly(**{name: inputs[name] for name in floats}))
         else:
-            radius = result.error()
+            radius = result.error() if account.inexact or account.tolerance > 1 else np.zeros(value.shape)
     # NumPy and OpenCL need not agree on what an infinity or a NaN leads to.
     return Expected(value, np.where(np.isfinite(radius) & np.isfinite(value), radius, np.inf))
 

@@ -292,3 +292,10 @@ def test_an_integer_result_is_exact_unless_a_nan_decides_it():
     x = np.array([[1, 3, 2], [1, np.nan, 2]], np.float32)
     value, radius = expected_of(lambda x: x.argmax(axis=1), {"x": x}, Arithmetic())
     assert (value[0], *radius) == (1, 0, np.inf)
+
+
+def test_a_long_sum_of_whole_numbers_is_exact_but_its_mean_is_not():
+    x = (np.arange(70_000, dtype=np.float32) % 17 - 8)[None]
+    assert expected_of(lambda x: (2 * x).sum(axis=1), {"x": x}, Arithmetic()).radius == 0
+    assert expected_of(lambda x: x.mean(axis=1), {"x": x}, Arithmetic()).radius > 0
+    assert expected_of(lambda x: x.sum(axis=1), {"x": x * 2**10}, Arithmetic()).radius > 0
