@@ -50,11 +50,10 @@ def needs(prober: Prober, plan: Plan, costly: bool) -> Iterator[str]:
 
 
 def _brinks(plan: Plan) -> Iterator[str]:
-    """A case that stays large after shrinking mostly stops just past the limit of a narrow type."""
+    """A case that stays large after shrinking mostly stops at most one row past the limit of a narrow type."""
     for name, tensor in plan.tensors.items():
-        for bits in (15, 16, 24, 31):
-            if 2**bits <= tensor.span < 1.25 * 2**bits:
-                yield f"it shrank no further than a buffer of {tensor.span} elements for {name}, just past 2^{bits}"
+        if near := [bits for bits in (15, 16, 24, 31) if 2**bits <= tensor.span <= 2 ** (bits + 1)]:
+            yield f"it shrank no further than a buffer of {tensor.span} elements for {name}, which reaches 2^{near[-1]}"
 
 
 def _size_rule(space: Space, key: str, size: int, passes: Callable[[str, int], bool | None]) -> Iterator[str]:

@@ -38,7 +38,7 @@ SAID = {
     "first/k29.cl": "the output is right if the pitches of input0 are taken as dense",
     "first/k32.cl": "passes when the memory around input0's data holds zeros",
     "first/k33.cl": "upper x padding",
-    "second/narrow_index.cl": "just past 2^16",
+    "second/narrow_index.cl": "which reaches 2^16",
     "second/tail_lanes_not_zeroed.cl": "block tail, lane 16",
 }
 
