@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that the others start quickly."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -44,6 +46,7 @@ def main() -> None:
     from pitchspec.reference import SpecError
 
     catch_interrupts()
+    atexit.register(gc.freeze)  # Collecting the imports at exit would take a fifth of a quick command's time.
     # Hypothesis would leave a folder in the working directory.
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
     for stream in (sys.stdout, sys.stderr):
