@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from pitchspec.device import oclgrind
+from pitchspec.device.worker import Worker
 from pitchspec.harness import Check, Result
 from pitchspec.harness.search.compare import output_of
 from pitchspec.harness.search.drawing import Drawer
@@ -29,16 +30,16 @@ FRIENDLY |= {"top": 1, "bottom": 1, "left": 1, "right": 1, "data": "reals"}
 
 
 def friendly_run(path, worker, guarded):
-    """One well-behaved shape, with no padding, in zeroed memory."""
+    """One well-behaved shape, compiled in, with no padding, in zeroed memory."""
     (kernel,) = Check(path=path).kernels()
     space = Space(kernel)
     plan = space.plan(space.defaults | {key: value for key, value in FRIENDLY.items() if key in space.settings})
-    plan = Drawer(space).steering.steered(plan)
+    plan = Drawer(space).steering.steered(plan).in_manner(build="constants")
     return Rig(kernel, worker).run(plan, 60, Manner(guarded=guarded, clean=[*plan.tensors]))
 
 
-def allclose_flags(path, workers):
-    run = friendly_run(path, workers.main, guarded=True)
+def allclose_flags(path, worker):
+    run = friendly_run(path, worker, guarded=True)
     if run.outcome is None:
         return True
     slot, after = output_of(run.trial, run.outcome)
@@ -47,8 +48,8 @@ def allclose_flags(path, workers):
     return not np.allclose(found, expected, rtol=1e-3, atol=1e-3)
 
 
-def oclgrind_flags(path, workers):
-    run = friendly_run(path, workers.tracking, guarded=False)
+def oclgrind_flags(path, worker):
+    run = friendly_run(path, worker, guarded=False)
     return run.outcome is None or bool(oclgrind.reports(run.outcome.log))
 
 
@@ -69,10 +70,11 @@ def is_faulty(name):
 @pytest.mark.parametrize("name", ["first", "second"])
 def test_table(name, benchmark, tmp_path, capsys):
     faulty = is_faulty(name)
-    with closing(Workers(None)) as workers:
+    # A worker for timing leaves PoCL's compiler as a user's own script finds it.
+    with Worker(timing=True) as device, Worker("oclgrind") as simulator:
         flagged = {
-            "allclose on one shape": {path: allclose_flags(path, workers) for path in faulty},
-            "Oclgrind on that shape": {path: oclgrind_flags(path, workers) for path in faulty},
+            "allclose on one shape": {path: allclose_flags(path, device) for path in faulty},
+            "Oclgrind on that shape": {path: oclgrind_flags(path, simulator) for path in faulty},
         }
     runs = benchmark.pedantic(lambda: {path: pitchspec_flags(path, tmp_path / path.stem) for path in faulty})
     flagged["pitchspec check"] = {path: flags for path, (flags, _) in runs.items()}
