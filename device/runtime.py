@@ -153,6 +153,9 @@ class Runtime:
         needed = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._handle)
         if needed > self._handle.local_mem_size:
             raise Unfit(f"{needed} bytes of local memory are more than the device has")
+        required = tuple(kernel.get_work_group_info(cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, self._handle))
+        if call.local_size and any(required) and (*call.local_size, 1, 1)[:3] != required:
+            raise Unfit(f"the local size is {call.local_size}, but the kernel's reqd_work_group_size is {required}")
         if call.local_size and math.prod(call.local_size) > self._device.max_group:
             raise Unfit(f"a local size of {call.local_size} is past the device's limit, {self._device.max_group}")
         if any(

@@ -16,7 +16,7 @@ Value = int | float | str
 Values = Mapping[str, Any]
 """Every setting of a case, defaults included."""
 
-DATA_KINDS = ("integers", "reals", "wide", "ties", "limits", "specials", "tiny", "positive")
+DATA_KINDS = ("integers", "reals", "wide", "ties", "limits", "specials", "tiny", "far", "positive")
 FILLS = ("nan", "noise", "huge")
 LAUNCHES = ("plain", "repeat", "page_after", "page_before", "oclgrind")
 BUILDS = ("shared", "constants")

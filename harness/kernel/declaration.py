@@ -124,7 +124,7 @@ class Declaration:
         computed = {} if self._template.helpers else over_our_macros(self._borrowed | dict(defines))
         conditions = [part for whole in stated for part in whole.conjuncts()]
         finite_only = not {"-cl-fast-relaxed-math", "-cl-finite-math-only"}.isdisjoint(options)
-        data = [kind for kind in DATA_KINDS if not (finite_only and kind in ("specials", "limits"))]
+        data = [kind for kind in DATA_KINDS if not (finite_only and kind in ("specials", "limits", "far"))]
         sums_in_half = convention == "cldnn" and formats[self._op.operands[0].name].dtype == "f16"
         return Kernel(
             name=name,

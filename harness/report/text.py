@@ -24,7 +24,8 @@ def verdict_line(result: Result) -> str:
     if result.cases:
         line += f": {counted(result.cases, 'case')}, {result.seconds:.1f} s"
     if result.not_run and result.status != "failed":
-        line += "; not run: " + ", ".join(f"{name} ({reason})" for name, reason in result.not_run.items())
+        gaps = {why: [name for name, its in result.not_run.items() if its == why] for why in result.not_run.values()}
+        line += "; not run: " + ", ".join(f"{', '.join(names)} ({why})" for why, names in gaps.items())
     return line
 
 

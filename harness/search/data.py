@@ -9,7 +9,9 @@ from pitchspec.reference.dtypes import DTYPES, Array, convert
 
 _EDGES = (127, 128, 255, 256, 2048, 32767, 65504, 65520, 65536, 2**24, 2**31, 2**32, 2**63, 2**64, 3.0e38)
 _LIMITS = np.array([sign * (edge + step) for edge in _EDGES for step in (-1, -0.5, 0, 0.5, 1) for sign in (1, -1)])
-_SPECIALS = np.array([np.inf, -np.inf, np.nan, -0.0, 0.0, -np.nan])
+_FULL_NAN = np.uint64(2**63 - 1).view(np.float64)
+"""Rounding by an addition carries its payload into the sign."""
+_SPECIALS = np.array([np.inf, -np.inf, np.nan, -0.0, 0.0, -np.nan, _FULL_NAN])
 _LEAST_WEIGHT = 2.0**-10
 _POISON_TILE = 8191
 
@@ -31,15 +33,22 @@ def numbers(shape: tuple[int, ...], dtype: str, kind: str, seed: tuple[int, int]
     elif dtype[0] == "f":
         values = _floats(uniform, kind, seed[0], dtype, output_dtype)
     else:
-        values = _integers(uniform, kind, dtype)
+        values = _integers(uniform, kind, seed[0], dtype)
     return convert(values, dtype).reshape(shape)
 
 
 def _floats(uniform: Array, kind: str, seed: int, dtype: str, output_dtype: str) -> Array:
     signed = 2 * uniform - 1
     reals = signed * (1 if output_dtype[0] == "f" else 127)
-    if kind in ("reals", "positive"):
-        return np.asarray(reals if kind == "reals" else abs(reals))
+    if kind == "reals":
+        return np.asarray(reals)
+    if kind == "positive":
+        # The least and the greatest come last, where only a wide index reaches.
+        sizes = abs(reals)
+        return np.append(sizes, [sizes.min() / 2, sizes.max() * 1.25])[2:]
+    if kind == "far":
+        top = 2.0 ** (15 if dtype == "f16" else 120)
+        return np.asarray((1 + 0.99 * uniform) * (-top, top, -(2.0**14))[seed % 3])
     # Lower digits of the same draws serve as further, independent ones.
     second, third = uniform * 2**16 % 1, uniform * 2**32 % 1
     if kind == "wide":
@@ -56,8 +65,11 @@ def _floats(uniform: Array, kind: str, seed: int, dtype: str, output_dtype: str)
     return np.where(rare, _one_of(_LIMITS if kind == "limits" else _SPECIALS, third), reals)
 
 
-def _integers(uniform: Array, kind: str, dtype: str) -> Array:
+def _integers(uniform: Array, kind: str, seed: int, dtype: str) -> Array:
     limits = np.iinfo(DTYPES[dtype])
+    if kind == "far":
+        steps = (uniform * 3).astype(np.int64)
+        return np.asarray(limits.max - steps if seed % 3 == 1 else limits.min + steps)
     if kind in ("limits", "specials"):
         edges = [int(edge) + step for edge in (*_LIMITS, limits.min, limits.max, 0) for step in (-1, 0, 1)]
         return _one_of(np.array([edge for edge in edges if limits.min <= edge <= limits.max], np.int64), uniform)
@@ -74,13 +86,15 @@ def weights(shape: tuple[int, ...], dtype: str, kind: str, seed: tuple[int, int]
     return convert(np.copysign(np.maximum(abs(values), _LEAST_WEIGHT), values), dtype)
 
 
-def within(shape: tuple[int, ...], dtype: str, low: float, high: float, seed: tuple[int, int]) -> Array:
+def within(shape: tuple[int, ...], dtype: str, kind: str, low: float, high: float, seed: tuple[int, int]) -> Array:
     """From `low` to below `high`. Indices favour the two ends, where over-reads happen."""
     uniform = _uniform(math.prod(shape), *seed)
     if dtype[0] == "f":
         return convert(low + uniform * (high - low) * 0.999, dtype).reshape(shape)
     second = uniform * 2**16 % 1
     values = np.where(second < 0.25, high - 1, np.where(second < 0.35, low, np.floor(low + uniform * (high - low))))
+    if kind == "positive":
+        values[-1] = high - 1
     return convert(values, dtype).reshape(shape)
 
 

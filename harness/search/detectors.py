@@ -50,7 +50,7 @@ class Detector(NamedTuple):
 
 
 def _edges(search: Search) -> Iterator[Plan]:
-    return search.drawn(USUAL_BUDGETS[:4], data=("specials", "ties", "limits", "wide", "specials", "tiny"))
+    return search.drawn(USUAL_BUDGETS[:4], data=("specials", "ties", "limits", "wide", "specials", "tiny", "far"))
 
 
 def _no_edges(search: Search) -> str:
@@ -87,7 +87,7 @@ def _no_pages(search: Search) -> str:
 
 DETECTORS = {
     "shapes": Detector(lambda search: search.drawn(USUAL_BUDGETS), lambda n: 0.3 * n),
-    "edges": Detector(_edges, lambda n: max(6, 0.18 * n), _no_edges),
+    "edges": Detector(_edges, lambda n: max(7, 0.21 * n), _no_edges),
     "short_sums": Detector(_short_sums, lambda n: max(2, 0.04 * n)),
     "repeat": Detector(lambda search: search.drawn(USUAL_BUDGETS, launch=["repeat"]), lambda n: 0.03 * n, _simulated),
     "oclgrind": Detector(

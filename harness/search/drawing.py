@@ -26,6 +26,8 @@ _CHUNK = 48
 _MAX_MISSES = 60
 
 T = TypeVar("T")
+Stretch = tuple[str, Sequence[int]]
+"""A size, and the lengths of which it is to take one."""
 
 
 class _Genes:
@@ -56,7 +58,16 @@ class Drawer:
         optional = tuple(f"{operand.prefix}_" for operand in kernel.op.operands)
         for name, origin in kernel.origins.items():
             if name not in known and not name.startswith(tuple(f"{prefix}LAYOUT_" for prefix in optional)):
-                raise CannotCheck(f"{origin}: {unknown('macro', name, known)}")
+                raise CannotCheck(f"{origin}: {self._as_macro(name) or unknown('macro', name, known)}")
+
+    def _as_macro(self, name: str) -> str | None:
+        """What to write in place of one of the op's own sizes."""
+        samples = self.steering.samples
+        for size in (size for size in self.space.sizes if size.upper() == name):
+            for macro in samples[0].constants:
+                if all(plan.constants.get(macro) == plan.values[size] for plan in samples):
+                    return f"a header names the op's sizes by the tensors' macros; for {size}, write {macro}"
+        return None
 
     @property
     def genomes(self) -> strategies.SearchStrategy[bytes]:
@@ -74,7 +85,7 @@ class Drawer:
 
     def plans(self, genomes: Iterator[bytes], budgets: Sequence[int], unpadded: float = 0.15) -> Iterator[Plan]:
         """Valid cases, for as long as the precondition can be met."""
-        misses, stretches = 0, itertools.cycle(self._stretches())
+        misses, stretches = 0, itertools.cycle(self._stretches(middling=max(budgets) >= 10_000))
         for genome in genomes:
             plan = self.decode(genome, budgets, unpadded, next(stretches) if max(budgets) >= 1000 else None)
             misses = 0 if plan else misses + 1
@@ -83,15 +94,18 @@ class Drawer:
             elif misses == _MAX_MISSES:
                 return
 
-    def _stretches(self) -> Iterator[tuple[str, int] | None]:
-        """Every fourth case takes one size past two of the widest tile, which a few dozen draws might never do."""
+    def _stretches(self, middling: bool) -> Iterator[Stretch | None]:
+        """Every fourth case takes one size past two of the widest tile, which a few dozen draws might never do.
+
+        With `middling`, another takes it to any length below that: a division by a reciprocal is first wrong at 41.
+        """
         two_tiles = max(size for size in self.space.telling_sizes if size % 16 == 0 and size <= 512)
         yield None
         for length, key in itertools.product((two_tiles + 3, two_tiles), self.space.sizes):
-            yield from (None, None, (key, length), None)
+            yield from ((key, range(33, 128)) if middling else None, None, (key, [length]), None)
 
     def decode(
-        self, genome: bytes, budgets: Sequence[int], unpadded: float = 0.15, stretch: tuple[str, int] | None = None
+        self, genome: bytes, budgets: Sequence[int], unpadded: float = 0.15, stretch: Stretch | None = None
     ) -> Plan | None:
         """A case whose weight is within one of the budgets, if the precondition lets it be."""
         space, genes = self.space, _Genes(genome)
@@ -102,8 +116,9 @@ class Drawer:
             values[key] = genes.pick(self._size_options(key, genes.byte()) if setting.size else setting.options)
         focus = genes.pick(space.sizes or [""])
         if stretch:
-            focus, values[stretch[0]] = stretch
-            budget = max(budget, 20 * stretch[1])
+            focus, lengths = stretch
+            values[focus] = lengths[turn % len(lengths)]
+            budget = max(budget, 20 * values[focus])
         if genes.byte() >= 256 * unpadded:
             values |= self._paddings(genes)
         plan = space.repaired(self._trimmed(values, budget, focus))

@@ -165,7 +165,7 @@ class Examination:
             result.coverage["builds"] = f"{len(self._sharing)}; other cases reuse their compiled-in sizes"
         if not searched or result.findings:
             return
-        result.warnings += self._coverage.gaps()
+        result.warnings += self._coverage.gaps() if result.cases else []
         out_of_time = time.time() > effort.deadline and result.cases < effort.examples
         needed = min(effort.examples / 2, _LEAST_CASES_IN_TIME if out_of_time else math.inf)
         short = f"only {result.cases} of {effort.examples} cases ran"

@@ -18,7 +18,7 @@ from .compare import disagreement, output_of
 from .rig import Manner, Rig, Run
 from .trial import Slot
 
-_TRIALS = 6
+_TRIALS = 12
 _PATIENCE = 3
 
 
@@ -45,8 +45,8 @@ class _Seen(NamedTuple):
             )
             expected = adjust(expected)
             found = slot.logical(after) if found is None else found
-            judged = expected.radius is None or bool(np.isfinite(expected.radius).all())
-            return judged and not disagreement(expected, found, slot.tensor.dtype, rounding or kernel.rounding).any()
+            wrong = disagreement(expected, found, slot.tensor.dtype, rounding or kernel.rounding)
+            return _is_judged(expected) and not wrong.any()
         return False
 
     @property
@@ -55,15 +55,23 @@ class _Seen(NamedTuple):
         return output_of(self.run.trial, self.run.outcome)
 
 
+def _is_judged(expected: Expected) -> bool:
+    return expected.radius is None or bool(np.isfinite(expected.radius).all())
+
+
 def explanations(rig: Rig, plan: Plan) -> Iterator[str]:
-    """A reading counts only if it fits each failure on several sets of data."""
+    """A reading counts only if it fits each failure on several sets of data, and would spoil none of the passes."""
     runs = [rig.run(plan.in_manner(seed=plan.values["seed"] + n, launch="plain"), _PATIENCE) for n in range(_TRIALS)]
     failures = [_Seen(run) for run in runs if run.fault and run.outcome]
     if not failures or not all(isinstance(slot.buffer, Buffer) for slot in runs[0].trial.slots):
         return
     unexplained = [seen for seen in failures if not seen.agrees()]
     verdicts = [dict(_readings(seen)) for seen in unexplained]
-    yield from [reading for reading in (verdicts or [{}])[0] if all(v.get(reading) for v in verdicts)][:2]
+    fitting = [reading for reading in (verdicts or [{}])[0] if all(v.get(reading) for v in verdicts)]
+    passes = [
+        dict(_readings(_Seen(run))) for run in runs if fitting and not run.fault and _is_judged(run.trial.expected)
+    ]
+    yield from [reading for reading in fitting if all(v.get(reading, True) for v in passes)][:2]
     kind = failures[0].run.fault.kind if failures[0].run.fault else ""
     for name in plan.tensors if kind in ("wrong_value", "stale_output_read", "tail_not_zeroed") else ():
         cleaned = (rig.run(seen.run.trial.plan, _PATIENCE, Manner(clean=[name])) for seen in failures)
@@ -104,6 +112,9 @@ def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
             return seen.agrees(adjust=lambda e: e._replace(value=function(e.value.astype(np.float64))))
 
     if dtype[0] == "f":
+        output, after = seen.output
+        if not np.isfinite(output.logical(after)).any():
+            return  # An overflow looks the same in any precision.
         floats = {name: x for name, x in seen.run.trial.arrays.items() if x.dtype == np.float32}
         exactly = {f"{name} is": seen.agrees(arrays={name: _halved(x)}) for name, x in floats.items()}
         exactly["the inputs are"] = seen.agrees(arrays={name: _halved(x) for name, x in floats.items()})
@@ -112,7 +123,7 @@ def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
             (f"the output is right if {what} rounded to half precision", fits) for what, fits in exactly.items()
         )
         if dtype == "f16":
-            yield "the output is right if values round toward zero", mapped(_halved_toward_zero)
+            yield "the output is right if halves are stored as by vstore_half_rtz", mapped(_halved_toward_zero)
         elif seen.run.trial.plan.values["data"] != "integers" and not any(exactly.values()):
             yield "the error is within the bound for `accumulator: f16`", seen.agrees(accumulator="f16")
         return

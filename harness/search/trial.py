@@ -62,7 +62,7 @@ class Trial:
             raise Unfit(f"{operand.name} has more than the limit of 2^28 elements")
         seed = values["seed"], place
         if between := operand.between(values):
-            return data.within(tensor.shape, tensor.dtype, *between, seed)
+            return data.within(tensor.shape, tensor.dtype, values["data"], *between, seed)
         if operand.finite:
             return data.weights(tensor.shape, tensor.dtype, values["data"], seed)
         return data.numbers(tensor.shape, tensor.dtype, values["data"], seed, self.plan.tensors["output"].dtype)

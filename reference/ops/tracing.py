@@ -87,7 +87,7 @@ class Traced(NDArrayOperatorsMixin):
             return np.transpose(self)
         if name in ("reshape", "transpose"):
             return lambda *axes: getattr(np, name)(self, axes[0] if len(axes) == 1 else axes or None)
-        if name in (*_MOVES, "sum", "mean", "var", "max", "min", "cumsum", "clip", "dot"):
+        if name in (*_MOVES, "sum", "mean", "var", "std", "max", "min", "cumsum", "clip", "dot"):
             return lambda *arguments, **options: getattr(np, name)(self, *arguments, **options)
         raise AttributeError(name)
 
@@ -124,9 +124,16 @@ class Traced(NDArrayOperatorsMixin):
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Mapping[str, Any]) -> Any:
         name, parts = function.__name__, [part for part in _flat(arguments) if isinstance(part, Traced)]
-        if name == "var" and len(arguments) <= 2 and "ddof" not in options:
-            centred = arguments[0] - np.mean(*arguments, **{**options, "keepdims": True})
-            return np.mean(centred * centred, *arguments[1:], **options)
+        if name == "std":
+            return np.sqrt(np.var(*arguments, **options))
+        if name == "var" and len(arguments) <= 2:
+            along = {key: option for key, option in options.items() if key != "ddof"}
+            centred = arguments[0] - np.mean(*arguments, **{**along, "keepdims": True})
+            mean = np.mean(centred * centred, *arguments[1:], **along)
+            terms = centred.size / mean.size
+            return mean * (terms / (terms - options["ddof"])) if options.get("ddof") else mean
+        if name == "norm" and len(arguments) == 1 and "ord" not in options:
+            return np.sqrt(np.sum(arguments[0] * arguments[0], **options))
         if name == "clip" and len(arguments) == 3:
             return np.minimum(np.maximum(arguments[0], arguments[1]), arguments[2])
         if name == "where":
@@ -223,7 +230,7 @@ def expected_of(function: Callable[..., Any], inputs: Mapping[str, Array], arith
             result = None
         if not isinstance(result, Traced):
             if value.dtype.kind != "f":
-                return Expected(value, np.where(_feels_infinities(plainly, floats, value), np.inf, 0))
+                return Expected(value, np.where(_feels_extremes(plainly, floats, value), np.inf, 0))
             radius = _estimate(plainly, floats, value, inputs, arithmetic)
         elif result.moved:
             # The way through float64 would quieten a signalling NaN.
@@ -254,16 +261,21 @@ def _estimate(
     terms = np.full(value.shape, min(4, most) if floats else most)
     for n in 4 ** np.arange(1, int(np.log2(most + 1) / 2) + 1):
         terms[change_when_jogging(1 / n) != 0] = min(4 * n, most)
-    slope = np.where(_feels_infinities(function, floats, value), np.inf, slope)
+    # Its steps are unknown, and one may be a sum of squares.
+    squarable = 2.0**-63, np.sqrt(arithmetic.largest / (4 * most))
+    slope = np.where(_feels_extremes(function, floats, value, *squarable), np.inf, slope)
     # The function's own constants may cancel, as in 1 + tanh(x), where no jog shows it; hence the 1.
     mass = abs(value) + np.sqrt(terms) * slope + 1
     return np.where(mass <= arithmetic.largest / 4, arithmetic.growth(_LEEWAY) * (terms + 16) * mass, np.inf)
 
 
-def _feels_infinities(function: Callable[..., Any], floats: Mapping[str, Array], value: Array) -> Array:
-    """The outputs that change when every value that is not finite becomes a NaN, or a number."""
+def _feels_extremes(
+    function: Callable[..., Any], floats: Mapping[str, Array], value: Array, least: float = 0, most: float = np.inf
+) -> Array:
+    """The outputs that change when each value that is neither 0 nor of a size within the limits becomes another."""
     feels = np.zeros(value.shape, bool)
-    if not all(np.isfinite(x).all() for x in floats.values()):
+    ordinary = {name: (x == 0) | (least < abs(x)) & (abs(x) < most) for name, x in floats.items()}
+    if not all(mask.all() for mask in ordinary.values()):
         for stand_in in (np.nan, 1e30, -1e30):
-            feels |= function(**{name: np.where(np.isfinite(x), x, stand_in) for name, x in floats.items()}) != value
+            feels |= function(**{name: np.where(ordinary[name], x, stand_in) for name, x in floats.items()}) != value
     return feels

@@ -232,3 +232,22 @@ def test_a_barrier_kernel_that_only_pocl_gets_wrong_is_neither_passed_nor_blamed
     if "PoCL" not in repr(report):
         pytest.skip("the device is not PoCL")
     assert report.exit_status == 2 and "try another device" in repr(report)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        "input[GET_DATA_INDEX(INPUT0, b, (ushort)f0, y, x)]",
+        "input[from + (int)(b * OUTPUT_SIZE_Y * (1.0f / OUTPUT_SIZE_Y)) - b]",
+    ],
+    ids=["an index of 16 bits", "division by a reciprocal"],
+)
+def test_a_fault_that_needs_a_rare_size_is_found(edited, mistake):
+    picked = "const int f0 = indices[GET_DATA_INDEX(INPUT1, 0, 0, 0, f)];"
+    assert check(edited(GATHER, (COPY, picked + COPY.replace("input[from]", mistake)))).exit_status == 1
+
+
+def test_a_local_size_that_the_kernel_forbids_is_named(edited):
+    path = edited(GATHER, ("KERNEL(", "__attribute__((reqd_work_group_size(2, 1, 1))) KERNEL("))
+    (result,) = check(path, local_size="1, 1, 1", examples=20).results
+    assert result.status == "error" and "reqd_work_group_size is (2, 1, 1)" in result.reason

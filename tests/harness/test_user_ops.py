@@ -174,3 +174,49 @@ def test_packages_add_ops_and_layouts(tmp_path):
     assert "data at b=0 f=0 y=1 x=0" in pitchspec("layout", "tiles", "y=2,x=4", "--offset", 2, **options).stdout
     done = pitchspec("check", "k.cl", "--op", "bad", **options)
     assert (done.returncode, "`bad = mine:np` in pitchspec.ops: it is a module" in done.stdout) == (2, True)
+
+
+ROWS = """// op: mine.py
+// arguments: input0, output, {length}
+// global_size: INPUT0_BATCH_NUM
+__kernel void k(const __global {type}* x, __global {type}* y, int n)
+{{
+    const int row = get_global_id(0);
+    {body}
+}}
+"""
+
+
+def check_rows(folder, result, body, dtype="f32", length="INPUT0_FEATURE_NUM", examples=200):
+    declared = f'@op("rows, n", output="rows", dtypes={{"input0": "{dtype}"}})\ndef mine(x):\n    return {result}\n'
+    (folder / "mine.py").write_text(IMPORTS + declared)
+    (folder / "k.cl").write_text(
+        ROWS.format(length=length, type={"f32": "float", "f16": "half", "i32": "int"}[dtype], body=body)
+    )
+    return check(folder / "k.cl", examples=examples)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "start", "status"),
+    [
+        ("max", "f32", "-1e30f", 1),
+        ("min", "f32", "1e30f", 1),
+        ("max", "i32", "-INT_MAX", 1),
+        ("max", "f32", "-FLT_MAX", 0),
+    ],
+)
+def test_an_extreme_must_start_beyond_all_data(tmp_path, name, dtype, start, status):
+    body = f"y[row] = {start}; for (int i = 0; i < n; ++i) y[row] = {name}(y[row], x[row * n + i]);"
+    assert check_rows(tmp_path, f"x.{name}(axis=1)", body, dtype, examples=None).exit_status == status
+
+
+@pytest.mark.parametrize(
+    ("store", "blamed"), [("vstore_half_rtz(v,", True), ("vstore_half(fabs(v) < 2e-7f ? 0 : v,", False)]
+)
+def test_a_rounding_is_blamed_only_if_it_fits_the_passes_too(tmp_path, store, blamed):
+    report = check_rows(tmp_path, "x[:, 0] * 0.7", f"float v = vload_half(row * n, x) * 0.7f; {store} row, y);", "f16")
+    assert report.exit_status == 1 and ("as by vstore_half_rtz" in repr(report)) == blamed
+
+
+def test_a_size_of_the_op_in_a_header_gets_its_macro(tmp_path):
+    assert "for n, write INPUT0_FEATURE_NUM" in repr(check_rows(tmp_path, "x[:, 0]", "", length="n"))

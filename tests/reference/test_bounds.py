@@ -197,6 +197,10 @@ def unit_length(x):
     return x / np.sqrt((x * x).sum(axis=1, keepdims=True))
 
 
+def deviation_kernel(x):
+    return np.sqrt(((x - mean_kernel(x)) ** 2).sum(axis=1) / np.float32(x.shape[1] - 1))
+
+
 FUNCTIONS = {
     "softmax": (softmax, softmax_kernel),
     "matmul": (lambda x: x[:9] @ x[9:].T, lambda x: np.cumsum(x[:9, None] * x[9:], axis=2)[..., -1]),
@@ -206,6 +210,7 @@ FUNCTIONS = {
     "layer norm": (layer_norm, layer_norm_kernel),
     "gelu": (gelu, gelu),
     "unit length": (unit_length, unit_length),
+    "norm": (lambda x: x / np.linalg.norm(x, axis=1, keepdims=True), unit_length),
     "untraceable": (smoothed, lambda x: np.log(np.exp(x) + np.exp(np.roll(x, 1, axis=1)))),
 }
 
@@ -232,6 +237,17 @@ def test_steps_that_underflow_or_overflow_raise_no_false_alarm(name, scale, flus
     with np.errstate(all="ignore"):
         computed = flushed(kernel(flushed(x))) if flushes else kernel(x)
     assert within(computed, expected_of(function, {"x": x}, Arithmetic(flushes=flushes))).all()
+
+
+@pytest.mark.rule("bound.traced")
+@pytest.mark.parametrize("scale", [1e-22, 1, 1e19])
+@pytest.mark.parametrize("columns", [3, 100])
+def test_a_sample_deviation_is_told_from_the_population_s(columns, scale):
+    x = normal(ROWS, columns) * np.float32(scale)
+    expected = expected_of(lambda x: x.std(axis=1, ddof=1), {"x": x}, F32)
+    with np.errstate(all="ignore"):
+        assert within(deviation_kernel(x), expected).all()
+    assert scale != 1 or not within(x.std(axis=1), expected).any()
 
 
 @pytest.mark.rule("bound.traced")
@@ -286,6 +302,15 @@ def test_integers_are_exact_and_a_scalar_is_an_array_too():
     for function in (np.exp, np.arctan):
         expected = expected_of(lambda x, function=function: function(x), {"x": np.array(0.5, np.float32)}, F32)
         assert within(function(np.float32(0.5)), expected) and expected.radius < 1e-4
+
+
+@pytest.mark.rule("bound.estimate")
+def test_an_estimate_allows_for_squares_that_overflow_or_underflow():
+    x = np.array([[3, 4], [3e20, 4], [3e-30, 4e-30]], np.float32)
+    expected = expected_of(lambda x: x / np.hypot(x[:, :1], x[:, 1:]), {"x": x}, F32)
+    with np.errstate(all="ignore"):
+        assert within(unit_length(x), expected).all()
+    assert (expected.radius[0] < 1e-4).all()
 
 
 def test_an_integer_result_is_exact_unless_a_nan_decides_it():
