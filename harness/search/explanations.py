@@ -23,7 +23,7 @@ _PATIENCE = 3
 
 
 class _Seen(NamedTuple):
-    """One failing launch, to be judged again under another reading."""
+    """One launch, to be judged again under another reading."""
 
     run: Run
 
