@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import ChainMap
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,15 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from . import sub_groups
-from .errors import BuildError, CannotCheck
+from .code import Code
+from .errors import BuildError, BuildLimit, CannotCheck
 from .jit import Constants
 from .launch import Argument, Buffer, Call, Launch, Local, Parameter, Placement, Program, SparseBuffer
+from .options import parse_options
 from .outline import names_in
-from .program import Template, run_time_words
+from .predefined import Predefined
+from .program import Template, run_time_words, uses_sub_groups
 from .worker import Worker
 
 _MAX_BATCH = 16
 _BYTES_PER_LANE = 64
+_USUAL_LANES = 8
 
 
 class Request(NamedTuple):
@@ -36,7 +41,8 @@ class Build:
     """The user's own, without those that were added."""
     compiled: frozenset[str] | None
     """The numbers that are compiled in; None for all."""
-    emulates: bool
+    lanes: str | None
+    """The width of the sub-groups, if they are emulated."""
 
     def launch(
         self,
@@ -51,8 +57,8 @@ class Build:
         if self.compiled is not None:
             added.append(len(buffers))
             buffers.append(Buffer(np.array(run_time_words(constants, self.compiled) or [0], np.int32)))
-        if self.emulates:
-            added.append(Local(_BYTES_PER_LANE * math.prod(calls[0].local_size or ())))
+        if self.lanes:
+            added.append(Local(_BYTES_PER_LANE * math.prod(calls[0].local_size or () if calls else ())))
         calls = [call._replace(arguments=added + call.arguments) for call in calls]
         return Launch(self.program, self.entry, buffers, calls, placement, timed_runs)
 
@@ -63,6 +69,9 @@ class Builder:
         self._builds: dict[Hashable, Build] = {}
         self._seen: set[str] = set()
         self._native: dict[Hashable, bool] = {}
+        self._preprocessor, self._predefined = template.preprocessor(), Predefined(worker, options)
+        self._defines = parse_options(options).defines
+        self._reached: dict[Code, Code] = {}
         self._can_batch = bool(template.own.kernels)
         self.compiled: frozenset[str] | None = frozenset() if template.own.kernels else None
         """The numbers known to be needed at build time; None for all. It grows as builds fail."""
@@ -84,32 +93,48 @@ class Builder:
             (name, value) if compiled is None or name in compiled or type(value) is str else name
             for name, value in constants.items()
         )
-        return fixed, compiled is None, self._emulates(request), request.soil
+        return fixed, compiled is None, self._emulated_lanes(request), request.soil
 
-    def _emulates(self, request: Request) -> bool:
-        if not self._template.uses_sub_groups:
-            return False
-        if request.local_size is None:
+    def _code(self, constants: Constants) -> Code:
+        """The whole source, as this device's compiler sees it with these constants."""
+        given: ChainMap[str, object] = ChainMap(constants, self._defines, self._predefined.macros)  # type: ignore[arg-type]
+        while True:
+            code, asked = self._preprocessor.read(given)
+            if not self._predefined.learn(asked):
+                return code
+
+    def entry_code(self, constants: Constants) -> Code:
+        """The kernel that is checked, and what it calls."""
+        code = self._code(constants)
+        if code not in self._reached:
+            self._reached[code] = code.reached_from(self._entry)
+        return self._reached[code]
+
+    def _emulated_lanes(self, request: Request) -> str | None:
+        if not uses_sub_groups(self._code(request.constants)):
+            return None
+        if request.local_size is None and uses_sub_groups(self.entry_code(request.constants)):
             raise CannotCheck("a kernel that uses sub-groups needs a local_size")
-        lanes = self._lanes(request.constants)
-        if (lanes, request.local_size) not in self._native:
-            behave = lanes is not None and sub_groups.behave(self._worker, lanes, request.local_size)
-            self._native[lanes, request.local_size] = behave
-        return not self._native[lanes, request.local_size]
+        required, size = self._required_lanes(request.constants), request.local_size
+        if (required, size) not in self._native:
+            # Without a required width the device would choose one of its own.
+            probed = required.isdecimal() and size and sub_groups.behave(self._worker, int(required), size)
+            self._native[required, size] = bool(probed)
+        return None if self._native[required, size] else str(self._template.lanes or required or _USUAL_LANES)
 
-    def _lanes(self, constants: Constants) -> int | None:
-        """The sub-group size that the source requires, if it is a number or a macro for one."""
-        stated = self._template.required_lanes
-        if stated is None:
-            return None  # The device would choose a size of its own.
-        own = re.search(rf"#\s*define\s+{re.escape(stated)}\s+(\d+)\s", self._template.own.code)
-        size = str(own[1] if own else constants.get(stated, stated))
-        return int(size) if size.isdecimal() else None
+    def _required_lanes(self, constants: Constants) -> str:
+        """The width that the kernel's attribute asks for: a number if it plainly is one, and else C."""
+        tokens = self.entry_code(constants).attribute("intel_reqd_sub_group_size") or ()
+        text = " ".join(str(constants.get(token, token)) for token in tokens)
+        number = re.fullmatch(r"[( ]*(\d+)[uU]?[ )]*", text)
+        return number[1] if number else text
 
     def get(self, request: Request) -> Build:
         while (key := self.key(request)) not in self._builds:
             try:
                 self._build([request])
+            except BuildLimit:
+                raise
             except BuildError as error:
                 if self._compiled_for(request) is None and not self._retry_emulated(request):
                     raise
@@ -121,9 +146,9 @@ class Builder:
 
     def _retry_emulated(self, request: Request) -> bool:
         """A device may pass the probe and still lack a function that the kernel calls."""
-        if not self._template.uses_sub_groups or self._emulates(request):
+        if not uses_sub_groups(self._code(request.constants)) or self._emulated_lanes(request):
             return False
-        self._native[self._lanes(request.constants), request.local_size] = False
+        self._native[self._required_lanes(request.constants), request.local_size] = False
         return True
 
     def _compile_more(self, log: str, constants: Constants) -> None:
@@ -147,7 +172,7 @@ class Builder:
         batches: dict[Hashable, dict[Hashable, Request]] = {}
         for request in requests:
             if (key := self.key(request)) not in self._builds:
-                batches.setdefault((request.compile_all, self._emulates(request)), {})[key] = request
+                batches.setdefault((request.compile_all, self._emulated_lanes(request)), {})[key] = request
         for batch in batches.values():
             waiting = list(batch.values())
             while self._can_batch and len(waiting) > 1:
@@ -159,19 +184,21 @@ class Builder:
 
     def _build(self, requests: Sequence[Request]) -> None:
         first = requests[0]
-        compiled, emulates = self._compiled_for(first), self._emulates(first)
-        text = self._template.text([request.constants for request in requests], compiled, emulates, first.soil)
+        compiled, lanes = self._compiled_for(first), self._emulated_lanes(first)
+        text = self._template.text([request.constants for request in requests], compiled, lanes, first.soil)
         # Optimised code makes Oclgrind abort, or report races that are not there.
         simulated = ("-cl-opt-disable",) * self._worker.device.simulator + (
             "-ftrivial-auto-var-init=pattern",
         ) * first.soil
-        program = Program(text, self._options + simulated)
+        # What the compiler includes by itself may change unseen, so such a binary is not kept.
+        complete = not any(self._code(request.constants).unread for request in requests)
+        program = Program(text, self._options + simulated, cached=complete)
         signatures = self._worker.build(program)
-        added = len(self._template.added_parameters(compiled is not None, emulates))
+        added = len(self._template.added_parameters(compiled is not None, lanes is not None))
         for number, request in enumerate(requests):
             suffix = f"_v{number}" if self._template.own.kernels else ""
             entry = self._pick({name.removesuffix(suffix) for name in signatures if name.endswith(suffix)}) + suffix
-            self._builds[self.key(request)] = Build(program, entry, signatures[entry][added:], compiled, emulates)
+            self._builds[self.key(request)] = Build(program, entry, signatures[entry][added:], compiled, lanes)
 
     def _pick(self, kernels: set[str]) -> str:
         if self._entry in kernels or (self._entry is None and len(kernels) == 1):

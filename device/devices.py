@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from .errors import CannotCheck
 
 _NO_DEVICE = (
-    "no OpenCL device was found. Install a runtime (on Debian or Ubuntu: apt install pocl-opencl-icd), "
-    "or point OCL_ICD_VENDORS at the folder that holds its .icd file"
+    "no OpenCL device was found. Run `pitchspec setup`, or install a runtime (on Debian or Ubuntu: "
+    "apt install pocl-opencl-icd). If OCL_ICD_VENDORS is set, it must name the folder that holds an .icd file"
 )
+
+Origin = Literal["setup", "system", "wheel"]
+"""Where a runtime comes from: `pitchspec setup`, the machine, or our dependency on PoCL. The first is preferred."""
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,7 @@ class Device:
     opencl: str
     kind: str
     """cpu, gpu, accelerator, or simulator for Oclgrind, which claims to be all three."""
-    bundled: bool
-    """Whether it is the PoCL that was installed as a dependency."""
+    origin: Origin
     extensions: frozenset[str]
     compute_units: int
     vector_width: int
@@ -31,10 +34,13 @@ class Device:
     images: bool
     max_allocation: int
     max_group: int
+    fingerprint: str = ""
+    """Differs between devices whose builds may differ."""
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.runtime}{', wheel' * self.bundled})"
+        origin = "" if self.origin == "system" else f", {self.origin}"
+        return f"{self.name} ({self.runtime}{origin})"
 
     @property
     def half(self) -> bool:
@@ -56,7 +62,9 @@ def choose(devices: Sequence[Device], wanted: str | None) -> Device:
         fitting = [device for device in devices if not device.simulator]
         if not fitting:
             raise CannotCheck(_NO_DEVICE)
-    return min(fitting, key=lambda device: (device.simulator, device.bundled, device.kind != "gpu"))
+    return min(
+        fitting, key=lambda device: (device.simulator, device.kind != "gpu", get_args(Origin).index(device.origin))
+    )
 
 
 def _fits(device: Device, wanted: str) -> bool:

@@ -9,6 +9,10 @@ class BuildError(CannotCheck):
     """The compiler refused the program; the message is its log."""
 
 
+class BuildLimit(BuildError):
+    """The compiler used up its time or its memory, so no other way to build is tried."""
+
+
 class Unsupported(CannotCheck):
     """The device lacks something that the kernel needs, so the kernel is skipped."""
 

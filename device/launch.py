@@ -24,6 +24,8 @@ alignment and leaves a gap; `open_after` is as misaligned as `page_after`, but h
 class Program:
     text: str
     options: tuple[str, ...] = ()
+    cached: bool = True
+    """Whether its binary may be kept for later runs."""
 
     @cached_property
     def key(self) -> str:

@@ -13,8 +13,10 @@ _KINDS = {
     "Unaligned": "invalid_access",
     "ninitialized": "uninitialised_value",
 }
-"""By a phrase of the report's first line. Causes come before the symptoms that they bring."""
-REPORTED_KINDS = frozenset(_KINDS.values())
+"""By a phrase of the report's first line."""
+_OTHER_KIND = "undefined_behaviour"
+REPORTED_KINDS = tuple(dict.fromkeys(("invalid_write", "invalid_read", _OTHER_KIND, *_KINDS.values())))
+"""Causes come before the symptoms that they bring."""
 _REPORT = re.compile(r"^(\S.*)\n((?:\t.*\n)+)", re.MULTILINE)
 _PLACE = re.compile(r"At line (\d+)(?: \(column \d+\))? of (.+?):?$", re.MULTILINE)
 _ADDRESS = re.compile(r"global memory address 0x([0-9a-f]+)")
@@ -39,14 +41,14 @@ def gave_up(log: str) -> str | None:
 
 
 def reports(log: str) -> list[Report]:
-    """The first report of each kind, causes first."""
+    """The first report of each kind, causes first. Whatever names a kernel is a report, in known words or not."""
     first: dict[str, Report] = {}
     for match in _REPORT.finditer(log):
-        kind = next((kind for phrase, kind in _KINDS.items() if phrase in match[1]), None)
-        if kind and kind not in first:
+        kind = next((kind for phrase, kind in _KINDS.items() if phrase in match[1]), _OTHER_KIND)
+        if "\tKernel:" in match[2] and kind not in first:
             places = tuple(dict.fromkeys((file, int(line)) for line, file in _PLACE.findall(match[2])))
             first[kind] = Report(kind, re.sub(r"( at)? address 0x\w+", "", match[1]), places, *_buffer_offset(match[1]))
-    return [first[kind] for kind in dict.fromkeys(_KINDS.values()) if kind in first]
+    return [first[kind] for kind in REPORTED_KINDS if kind in first]
 
 
 def _buffer_offset(text: str) -> tuple[int | None, int]:

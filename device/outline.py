@@ -1,7 +1,8 @@
-"""A light reading of OpenCL C: which functions and macros a text defines, and which names each one mentions.
+"""Where a text, before preprocessing, defines and calls its functions, and which names each one mentions.
 
-It may be wrong about unusual text. Nothing rests on it but speed: a program that it leads astray fails to
-build, and is then built unedited, with every constant compiled in.
+It serves to edit the text and to choose which constants are compiled in. It may be wrong about unusual text: a
+program that it leads astray fails to build, and is then built with every constant compiled in. No check depends on
+it; facts about a source come from `code`.
 """
 
 import re

@@ -3,13 +3,15 @@
 import math
 import re
 import struct
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
 
+from .code import Code
 from .jit import Constants, Vector
 from .outline import Outline, names_in
+from .preprocessor import Preprocessor
 from .source import Source, line_marker
 
 SUB_GROUP_HEADER = "<sub_groups.h>"
@@ -31,6 +33,15 @@ barrier(CLK_LOCAL_MEM_FENCE);
 @cache
 def _header(name: str) -> str:
     return (files("pitchspec.device") / "include" / name).read_text()
+
+
+@cache
+def _sub_group_functions() -> frozenset[str]:
+    return frozenset(name for name in _DEFINITION.findall(_header("sub_groups.h")) if name.islower())
+
+
+def uses_sub_groups(code: Code) -> bool:
+    return not code.built_ins.isdisjoint(_sub_group_functions())
 
 
 def literal(value: int | float) -> str:
@@ -94,25 +105,19 @@ class Template:
         taken = self.own.macros | self.own.functions
         return _DEFINITION.sub(lambda macro: "" if macro[1] in taken else f"#undef {macro[1]}\n{macro[0]}", header)
 
-    @cached_property
-    def uses_sub_groups(self) -> bool:
-        supplied = {name for name in _DEFINITION.findall(_header("sub_groups.h")) if name.islower()}
-        return not supplied.isdisjoint(names_in(self.own.code) - self.own.macros - self.own.functions)
+    def preprocessor(self, undecided: Callable[[str], bool] = lambda name: False) -> Preprocessor:
+        prelude = self._yielding(_header("helpers.h")) if self.helpers else ""
+        return Preprocessor(self.source.text, prelude, undecided)
 
-    @cached_property
-    def required_lanes(self) -> str | None:
-        """The sub-group size that the source's attribute asks for."""
-        stated = re.search(r"\bintel_reqd_sub_group_size\s*\(([^()]+)\)", self.own.code)
-        return stated[1].strip() if stated else None
-
-    def _emulation(self) -> str:
-        lanes = f"#define PITCHSPEC_LANES ({self.lanes or self.required_lanes or 8})\n"
-        return lanes + line_marker(1, SUB_GROUP_HEADER) + self._yielding(_header("sub_groups.h"))
+    def _emulation(self, lanes: str) -> str:
+        header = line_marker(1, SUB_GROUP_HEADER) + self._yielding(_header("sub_groups.h"))
+        return f"#define PITCHSPEC_LANES ({lanes})\n{header}"
 
     @cached_property
     def _outline(self) -> Outline:
         """Of the source and our headers together, to follow a name through both."""
-        macros = "".join(macro[0] for macro in _DEFINITION.finditer(self._emulation())) * self.uses_sub_groups
+        emulation = self._yielding(_header("sub_groups.h"))
+        macros = "".join(macro[0] for macro in _DEFINITION.finditer(emulation))
         return Outline(self._helper_text + macros + self.source.text)
 
     def used(self, names: Collection[str], constants: Constants) -> set[str]:
@@ -130,13 +135,17 @@ class Template:
     def added_parameters(self, run_time: bool, emulate: bool) -> list[str]:
         return [name for name, wanted in zip(_PARAMETERS, (run_time, emulate), strict=True) if wanted]
 
-    def text(self, copies: Sequence[Constants], compiled: Collection[str] | None, emulate: bool, soil: bool) -> str:
+    def text(self, copies: Sequence[Constants], compiled: Collection[str] | None, lanes: str | None, soil: bool) -> str:
         """One program with a copy of the source for each set of constants; copy n's kernels end in `_vn`.
 
-        Numbers outside `compiled` are read from the added parameter; None compiles all in.
+        Numbers outside `compiled` are read from the added parameter; None compiles all in. With `lanes`, sub-groups
+        of that width are emulated.
         """
         pieces = ["#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n", self._helper_text]
-        pieces += [self._emulation()] * emulate + [_SOIL] * soil
+        if lanes:
+            pieces.append(self._emulation(lanes))
+        if soil:
+            pieces.append(_SOIL)
         for number, constants in enumerate(copies):
             definitions = _definitions(constants, constants if compiled is None else compiled)
             if len(copies) > 1:
@@ -145,7 +154,7 @@ class Template:
                 definitions |= {f"{name}_function": f"{name}_function_v{number}" for name in sorted(private)}
             pieces.append(line_marker(1, "<constants>"))
             pieces += [f"#define {head} {body}\n" for head, body in definitions.items()]
-            pieces.append(self._edited(number, constants, compiled, emulate, soil))
+            pieces.append(self._edited(number, constants, compiled, lanes is not None, soil))
             if number + 1 < len(copies):
                 names = [head.partition("(")[0] for head in definitions] + sorted(self.own.macros)
                 pieces += [f"#undef {name}\n" for name in names]
@@ -160,7 +169,7 @@ class Template:
         needy = own.kernels | {
             name
             for name in own.functions
-            if "pitchspec_lanes" in self._outline.reach([name]) or self.used([name], constants) & numbers
+            if (emulate and "pitchspec_lanes" in self._outline.reach([name])) or self.used([name], constants) & numbers
         }
         edits = [
             (found.end(), found.end(), f" PITCHSPEC_SOIL({found[1]})") for found in _LOCAL_ARRAY.finditer(own.code)

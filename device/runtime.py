@@ -14,53 +14,22 @@ import pyopencl as cl
 
 from . import cache, oclgrind, quirks
 from .devices import Device
+from .discovery import handle_of
 from .errors import BuildError, Crash, Unfit
 from .launch import Call, Launch, Local, Outcome, Parameter, Program, Signatures
 from .memory import Allocation
 
 _MAX_TIMING_SECONDS = 0.5
 
-
-def _handles() -> dict[tuple[int, int], Any]:
-    try:
-        platforms = cl.get_platforms()
-    except cl.Error:  # With no driver the loader gives an error, not an empty list.
-        return {}
-    return {(p, d): device for p, platform in enumerate(platforms) for d, device in enumerate(platform.get_devices())}
-
-
-def list_devices() -> list[Device]:
-    return [_describe(position, handle) for position, handle in _handles().items()]
-
-
-def _describe(position: tuple[int, int], handle: Any) -> Device:
-    platform, driver = handle.platform.name.strip(), handle.driver_version.strip()
-    family = {"Portable Computing Language": "PoCL", "Oclgrind": ""}.get(platform, platform)
-    kind = "gpu" if handle.type & cl.device_type.GPU else "cpu" if handle.type & cl.device_type.CPU else "accelerator"
-    return Device(
-        position=position,
-        name=handle.name.strip(),
-        platform=platform,
-        runtime=f"{family} {driver}".strip(),
-        opencl=handle.version.strip(),
-        kind="simulator" if platform == "Oclgrind" else kind,
-        bundled=family == "PoCL" and driver == quirks.WHEEL_DRIVER,
-        extensions=frozenset(handle.extensions.split()),
-        compute_units=handle.max_compute_units,
-        vector_width=handle.native_vector_width_float,
-        denormals=bool(handle.single_fp_config & cl.device_fp_config.DENORM),
-        images=bool(handle.image_support),
-        max_allocation=handle.max_mem_alloc_size,
-        max_group=handle.max_work_group_size,
-    )
+_ALLOCATION_FAILURES = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
 
 
 class Runtime:
     """A context on one device, with the programs built in it."""
 
     def __init__(self, device: Device) -> None:
-        self._device, self._handle = device, _handles()[device.position]
-        if device.bundled:
+        self._device, self._handle = device, handle_of(device)
+        if device.origin == "wheel":
             quirks.prepare_wheel(self._handle.int_ptr)
         self._context = cl.Context([self._handle])
         self._queue = cl.CommandQueue(self._context, properties=cl.command_queue_properties.PROFILING_ENABLE)
@@ -70,8 +39,8 @@ class Runtime:
 
     def build(self, program: Program) -> Signatures:
         """Loading a binary takes 3 ms, where PoCL's first build in a process takes a second."""
-        key = f"{self._device.label} {self._device.opencl} {self._handle.platform.version} {program.key}"
-        if stored := cache.recall("binaries", key):
+        key = f"{self._device.fingerprint} {program.key}"
+        if program.cached and (stored := cache.recall("binaries", key)):
             described, _, binary = stored.partition(b"\n")
             try:
                 self._programs[program.key] = cl.Program(self._context, [self._handle], [binary]).build()
@@ -83,11 +52,16 @@ class Runtime:
         signatures = {kernel.function_name: _parameters(kernel) for kernel in built.all_kernels()}
         # Oclgrind builds quickly, and needs the source to say where a fault lies.
         if signatures and not self._device.simulator:
-            if not self._has_pruned:
-                cache.prune("binaries")
-                self._has_pruned = True
-            cache.keep("binaries", key, json.dumps(signatures).encode() + b"\n" + built.binaries[0])
+            binary = built.binaries[0]  # PoCL generates code only now, which must count as part of the build.
+            if program.cached:
+                self._keep(key, json.dumps(signatures).encode() + b"\n" + binary)
         return signatures
+
+    def _keep(self, key: str, content: bytes) -> None:
+        if not self._has_pruned:
+            cache.prune("binaries")
+            self._has_pruned = True
+        cache.keep("binaries", key, content)
 
     def _compile(self, program: Program) -> Any:
         try:
@@ -113,7 +87,7 @@ class Runtime:
             for allocation in allocations:
                 allocation.start_reading()
             self._queue.finish()
-            cl.wait_for_events(events)
+            _wait_for(events)
             outcome = Outcome([allocation.read() for allocation in allocations])
             outcome.strays = {n: found.stray for n, found in enumerate(allocations) if found.stray is not None}
             if self._device.simulator and os.fstat(2).st_size:
@@ -123,9 +97,13 @@ class Runtime:
                 len(outcome.seconds) < 3 or time.monotonic() < deadline
             ):
                 events = [self._enqueue(kernel, call, allocations) for call in launch.calls]
-                cl.wait_for_events(events)
+                _wait_for(events)
                 outcome.seconds.append(sum(event.profile.end - event.profile.start for event in events) * 1e-9)
+        except MemoryError:
+            raise Unfit("out of memory") from None
         except cl.Error as error:
+            if error.code in _ALLOCATION_FAILURES:  # Drivers allocate as late as they can.
+                raise Unfit(str(error)) from None
             raise Crash(f"the device reported {error}") from None
         return outcome
 
@@ -163,6 +141,14 @@ class Runtime:
         ):
             raise Unfit(f"a local size of {call.local_size} is past the limit of an axis on this device")
         return cl.enqueue_nd_range_kernel(self._queue, kernel, call.global_size, call.local_size)
+
+
+def _wait_for(events: list[Any]) -> None:
+    """A command that failed holds the cause as its status."""
+    if any(event.command_execution_status in _ALLOCATION_FAILURES for event in events):
+        raise MemoryError
+    for event in events:
+        event.wait()
 
 
 def _parameters(kernel: Any) -> list[Parameter]:

@@ -11,9 +11,9 @@ from typing import Any
 
 import pyopencl as cl
 
-from .devices import choose
+from .discovery import list_devices
 from .errors import CannotCheck, Crash, Unfit
-from .runtime import Runtime, list_devices
+from .runtime import Runtime
 
 
 def _leave_with_parent(scratch: str) -> None:
@@ -32,8 +32,7 @@ def serve(connection: Connection) -> None:
             if request == "list":
                 answer = list_devices()
             elif request == "open":
-                answer = choose(list_devices(), *arguments)
-                runtime = Runtime(answer)
+                runtime, answer = Runtime(*arguments), None
             else:
                 answer = getattr(runtime, request)(*arguments)
         except (CannotCheck, Crash, Unfit) as error:

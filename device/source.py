@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from .errors import CannotCheck
@@ -53,6 +54,19 @@ class Source:
     def line(self, name: str, number: int) -> str:
         lines = self.lines.get(name, [])
         return lines[number - 1] if 0 < number <= len(lines) else ""
+
+    @cached_property
+    def places(self) -> dict[int, tuple[str, int]]:
+        """For each line of `text` that comes from a file, from 1: the file's name and the line's number in it."""
+        found, name, number = {}, "", 0
+        for place, line in enumerate(self.text.split("\n"), 1):
+            if marker := re.fullmatch(r'#line (\d+) "(.*)"', line):
+                name, number = marker[2], int(marker[1])
+            else:
+                if line and line == self.line(name, number):
+                    found[place] = name, number
+                number += 1
+        return found
 
 
 def load_source(files: Sequence[tuple[Path, str]], include_folders: Sequence[Path] = ()) -> Source:

@@ -22,7 +22,18 @@ from .settings import Settings, settings_from
 from .suites import check_for_case, checks_in
 from .tasks import Check, checks_of
 
-_SETTINGS = ("device", "examples", "seed", "case", "large", "require", "known_failures", "time_budget")
+_SETTINGS = (
+    "device",
+    "examples",
+    "seed",
+    "case",
+    "large",
+    "require",
+    "strict",
+    "allow",
+    "known_failures",
+    "time_budget",
+)
 
 
 def _split(options: dict[str, Any], header_keys: Sequence[str]) -> tuple[Settings, dict[str, object]]:

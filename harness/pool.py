@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 
@@ -18,8 +19,12 @@ from .verdict import Order
 
 def in_parallel(
     blanks: Sequence[Result], order_for: Callable[[int], Order], jobs: int
-) -> Generator[tuple[int, Result], None, None]:
-    """Each result with its place, as it comes in. An order is made when a process is free, and so knows the time."""
+) -> Generator[tuple[int, Result, bool], None, None]:
+    """Each result as it comes in, with its place and whether it is final: a fault is sent before it is shrunk.
+
+    An order is made when a process is free, and so knows the time.
+    """
+    faulty: dict[int, Result] = {}
     waiting, retried = list(range(len(blanks)))[::-1], set()
     running: dict[Connection, int] = {}
     free: list[Connection] = []
@@ -34,16 +39,22 @@ def in_parallel(
             for connection in [connection for connection in running if connection in ready]:
                 place = running.pop(connection)
                 try:
-                    result = connection.recv()
-                    free.append(connection)
+                    result, is_final = connection.recv()
                 except (EOFError, OSError):
-                    if place not in retried:
+                    if place in faulty:
+                        yield place, faulty[place], True
+                    elif place not in retried:
                         retried.add(place)
                         waiting.append(place)
-                        continue
-                    result = blanks[place]
-                    result.reason = "its process died twice; is the machine out of memory?"
-                yield place, result
+                    else:
+                        blanks[place].reason = "its process died twice; is the machine out of memory?"
+                        yield place, blanks[place], True
+                    continue
+                if is_final:
+                    free.append(connection)
+                else:
+                    running[connection], faulty[place] = place, result
+                yield place, result, is_final
 
 
 def _start(processes: ExitStack) -> Connection:
@@ -73,8 +84,13 @@ def _serve(connection: Connection) -> None:
                 workers[order.device] = Workers(order.device)
                 closing.callback(workers[order.device].close)
             kernel = order.task.check.kernels()[order.task.variant]
-            order.carry_out(kernel, workers[order.device], result, lambda: None)
-            connection.send(result)
+            order.carry_out(kernel, workers[order.device], result, partial(_send_if_failed, connection, result))
+            connection.send((result, True))
+
+
+def _send_if_failed(connection: Connection, result: Result) -> None:
+    if result.findings:
+        connection.send((result, False))
 
 
 if __name__ == "__main__":

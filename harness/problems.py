@@ -7,6 +7,7 @@ from pitchspec.reference import Tensor
 from pitchspec.reference.selection import Convolution, Problem, parse_descriptor, read_batch
 
 from .case import Case
+from .limitations import skipped
 from .ops.convolution import case_of
 from .result import Result
 
@@ -16,7 +17,7 @@ def read_problems(descriptors: Sequence[str], batches: Sequence[Path]) -> tuple[
     problems, skips = [parse_descriptor(text.strip()).problem() for text in descriptors], []
     for batch in map(read_batch, batches):
         problems += [layer.problem for layer in batch.layers]
-        skips += [Result(name=f"{s.origin} {s.descriptor}", status="skipped", reason=s.reason) for s in batch.skipped]
+        skips += [skipped(f"{s.origin} {s.descriptor}", s.reason) for s in batch.skipped]
     return problems, skips
 
 

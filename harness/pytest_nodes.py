@@ -20,7 +20,7 @@ from .suites import checks_in
 from .tasks import Check, Task, tasks_of
 
 _RUNNER = pytest.StashKey[Runner]()
-_OPTIONS = ("device", "examples", "seed", "known_failures")
+_OPTIONS = ("device", "examples", "seed", "strict", "allow", "known_failures")
 
 
 @contextmanager

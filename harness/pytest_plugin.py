@@ -17,6 +17,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--pitchspec-device", action="append", metavar="TEXT", help="By default PYOPENCL_CTX. May be repeated.")
     add("--pitchspec-examples", type=int, metavar="N", help="Cases for each kernel.")
     add("--pitchspec-seed", type=int, metavar="N", help="The same seed gives the same cases.")
+    add("--pitchspec-strict", action="store_true", default=None, help="Fail a check that has a limitation.")
+    add("--pitchspec-allow", action="append", metavar="NAME", help="A limitation to accept. May be repeated.")
     add("--pitchspec-known-failures", type=Path, metavar="FILE", help="Cases that are expected to fail.")
     add(
         "--pitchspec-suite", action="append", metavar="NAME", help="Add a conformance suite, or `all`. May be repeated."

@@ -62,6 +62,8 @@ class Result:
     coverage: dict[str, str] = field(default_factory=dict)
     allowances: list[str] = field(default_factory=list)
     """What the kernel declared that makes the check weaker than the default."""
+    limitations: list[str] = field(default_factory=list)
+    """Each way in which the check was weaker than the default, as `name: reason`. The two fields above are in it."""
     warnings: list[str] = field(default_factory=list)
     known: list[Finding] = field(default_factory=list)
     """Pinned failures that still fail. They make the result a skip."""

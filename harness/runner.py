@@ -15,6 +15,7 @@ from pitchspec.device.errors import CannotCheck
 from .case import Case
 from .kernel.kernel import Kernel
 from .known import read_pins
+from .limitations import hold_strictly
 from .pool import in_parallel
 from .result import Report, Result
 from .search.examination import Effort
@@ -28,6 +29,7 @@ from .verdict import Order, blank_result
 class Observer:
     """Is told how a run goes."""
 
+    def loaded(self) -> None: ...
     def began(self, report: Report, results: int) -> None: ...
     def working(self, result: Result) -> None: ...
     def finished(self, result: Result) -> None: ...
@@ -82,6 +84,7 @@ class Runner:
         report, observer = self.report, observer or Observer()
         report.partial = True
         tasks, settled = self._tasks(checks, settled)
+        observer.loaded()
         shard, shards = self.settings.part
         devices = self._devices() if tasks else {}
         work = [(task, kernel, label) for label in devices for task, kernel in tasks][shard - 1 :: shards]
@@ -91,7 +94,7 @@ class Runner:
         observer.began(report, len(settled) + len(work))
         for result in settled:
             report.results.append(result)
-            observer.finished(result)
+            self._finish(result, observer)
 
         def order_for(place: int) -> Order:
             task, _, label = work[place]
@@ -111,17 +114,23 @@ class Runner:
         result = blank_result(kernel, label)
         self.report.results.append(result)
         order.carry_out(kernel, self.workers[order.device], result, lambda: observer.working(result))
-        observer.finished(result)
+        self._finish(result, observer)
         return result
+
+    def _finish(self, result: Result, observer: Observer) -> None:
+        if self.settings.strict:
+            hold_strictly(result, self.settings.allow)
+        observer.finished(result)
 
     def _run_in_parallel(self, blanks: list[Result], order_for: Callable[[int], Order], observer: Observer) -> None:
         self.__exit__()
         first = len(self.report.results)
         self.report.results += blanks
         with closing(in_parallel(blanks, order_for, self.settings.jobs)) as results:
-            for place, result in results:
+            for place, result, is_final in results:
                 self.report.results[first + place] = result
-                observer.finished(result)
+                if is_final:
+                    self._finish(result, observer)
 
     def _tasks(
         self, checks: Sequence[Check], settled: Sequence[Result]

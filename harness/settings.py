@@ -11,14 +11,15 @@ from pitchspec.device.errors import CannotCheck
 from pitchspec.device.source import read_text
 from pitchspec.reference.errors import unknown
 
+from .limitations import Weakness
 from .search.detectors import DETECTORS
 
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(("examples", "seed", "jobs"), int),
-    **dict.fromkeys(("device", "require"), list | str),
+    **dict.fromkeys(("device", "require", "allow"), list | str),
     **dict.fromkeys(("known_failures", "json", "junit", "html"), str),
     "time_budget": int | float,
-    "large": bool,
+    **dict.fromkeys(("large", "strict"), bool),
 }
 _PATHS = ("known_failures", "json", "junit", "html")
 MAX_JOBS = 256
@@ -32,6 +33,8 @@ class Settings:
     case: str | None = None
     large: bool = False
     require: Sequence[str] = ()
+    strict: bool = False
+    allow: Sequence[str] = ()
     known_failures: Path | None = None
     jobs: int = 1
     time_budget: float | None = None
@@ -48,6 +51,9 @@ class Settings:
         for name in self.require:
             if name not in DETECTORS:
                 raise CannotCheck(unknown("detector", name, DETECTORS))
+        for name in self.allow:
+            if name not in Weakness.__members__:
+                raise CannotCheck(unknown("limitation", name, Weakness.__members__))
         self.part  # noqa: B018
 
     @property
@@ -67,10 +73,12 @@ class Settings:
 def settings_from(given: Mapping[str, Any], folder: Path | None = None) -> Settings:
     """What is given, and not None, wins over the pyproject.toml at or above `folder`, if there is a folder."""
     found = (_configured(folder) if folder else {}) | {key: value for key, value in given.items() if value is not None}
-    for key in ("device", "require"):
+    for key in ("device", "require", "allow"):
         if isinstance(found.get(key), str):
             found[key] = [found[key]]
-    found["require"] = [name.strip().lower() for names in found.get("require", ()) for name in names.split(",")]
+    for key in ("require", "allow"):
+        names = [name for names in found.get(key, ()) for name in names.split(",")]
+        found[key] = tuple(name.strip().lower().replace("-", "_") for name in names)
     return Settings(**found)
 
 
@@ -89,7 +97,7 @@ def _configured(folder: Path) -> dict[str, Any]:
         if key not in _TYPES:
             raise CannotCheck(f"{path}: [tool.pitchspec]: {unknown('setting', name, _TYPES)}")
         words_only = not isinstance(value, list) or all(isinstance(item, str) for item in value)
-        if not (isinstance(value, _TYPES[key]) and words_only) or isinstance(value, bool) != (key == "large"):
+        if not (isinstance(value, _TYPES[key]) and words_only) or isinstance(value, bool) != (_TYPES[key] is bool):
             raise CannotCheck(f"{path}: [tool.pitchspec]: {name} cannot be {value!r}")
         found[key] = Path(str(path)).parent / value if key in _PATHS else value
     return found

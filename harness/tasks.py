@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.source import read_text
+from pitchspec.device.preprocessor import Preprocessor
+from pitchspec.device.source import load_source, read_text
 from pitchspec.reference import SpecError
 from pitchspec.reference.errors import unknown
 
@@ -16,6 +17,7 @@ from .kernel.header import Entry, read_header
 from .kernel.kernel import Kernel
 from .kernel.keys import KEYS
 from .kernel.load import load_kernels
+from .limitations import skipped
 from .result import Result
 
 Header = Mapping[str, object]
@@ -93,20 +95,28 @@ def has_header(path: Path) -> bool:
         return True
 
 
+def _may_define_kernel(path: Path) -> bool:
+    try:
+        code, _ = Preprocessor(load_source([(path, read_text(path))]).text, undecided=lambda name: True).read({})
+    except CannotCheck:
+        return True
+    return not code.names.isdisjoint(("kernel", "__kernel", "KERNEL"))
+
+
 def checks_of(paths: Iterable[Path], header: Header, cases: Sequence[Case] = ()) -> tuple[list[Check], list[Result]]:
     """A folder stands for the `.cl` files under it. Those without a header, such as includes, are skipped."""
-    files, skipped = [], []
+    files, skips = [], []
     for path in paths:
         found = sorted(file for file in path.rglob("*") if file.suffix.lower() == ".cl" and file.is_file())
         if path.is_dir() and not found:
             raise CannotCheck(f"{path} holds no .cl file")
         for file in found if path.is_dir() else [path]:
-            if (
-                not path.is_dir()
-                or has_header(file)
-                or (header.keys() & {"op", "like"} and "kernel" in read_text(file).lower())
-            ):
+            if not path.is_dir() or has_header(file):
+                files.append(file)
+            elif not _may_define_kernel(file):
+                skips.append(Result(name=str(file), kernel=str(file), status="skipped", reason="it has no header"))
+            elif header.keys() & {"op", "like"}:
                 files.append(file)
             else:
-                skipped.append(Result(name=str(file), kernel=str(file), status="skipped", reason="it has no header"))
-    return [Check(path=file, header=header, cases=cases) for file in dict.fromkeys(files)], skipped
+                skips.append(skipped(str(file), "it has no header", kernel=str(file)))
+    return [Check(path=file, header=header, cases=cases) for file in dict.fromkeys(files)], skips

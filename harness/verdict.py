@@ -5,7 +5,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from functools import partial
 
 from pitchspec.device.errors import CannotCheck, Unsupported
 from pitchspec.reference import SpecError
@@ -13,9 +13,11 @@ from pitchspec.reference import SpecError
 from .case import Case
 from .kernel.kernel import Kernel
 from .known import Pin, save_case, saved_cases
+from .limitations import Limitations, Weakness
 from .result import Finding, Result
 from .search.examination import Effort, Examination
 from .search.launcher import Workers
+from .search.pursuit import RuntimeInDoubt
 from .search.space import Space, Unaccepted
 from .tasks import Task
 
@@ -33,7 +35,8 @@ def blank_result(kernel: Kernel, device: str) -> Result:
         kernel=kernel.file_name,
         op=kernel.op.name,
         formats=formats,
-        allowances=list(kernel.allowances),
+        allowances=kernel.allowances,
+        limitations=list(map(str, kernel.limitations)),
     )
 
 
@@ -46,6 +49,10 @@ def _operands_in_use(space: Space) -> list[str]:
     cases = [space.defaults, everything, *(everything | {key: option} for key, option in choices)]
     used = {name for values in cases for name in space.shapes(values)}
     return [name for name in space.kernel.formats if name in used]
+
+
+def _listed(finding: Finding | None) -> list[Finding]:
+    return [finding] if finding else []
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,24 +78,29 @@ class Order:
         )
         try:
             result.formats = {name: result.formats[name] for name in _operands_in_use(Space(kernel))}
-            examination = Examination(kernel, workers, effort, result, tick)
+            replay_command = partial(check.replay_command, device=self.device)
+            examination = Examination(kernel, workers, effort, result, tick, replay_command)
             searched = self._examine(kernel, examination, result)
             examination.conclude(searched)
             result.status, result.reason = ("failed" if result.findings else "passed"), ""
             if result.known:
                 result.status, result.reason = "skipped", "a known failure still fails, so no search was made"
+                examination.limitations.add(Weakness.known_failure, "no search is made while it fails")
         except Unsupported as error:
             result.status, result.reason = "skipped", str(error)
+            Limitations(result.limitations).add(Weakness.skipped, str(error))
         except (CannotCheck, SpecError) as error:
             result.status, result.reason = "error", str(error)
         except MemoryError:
             result.status, result.reason = "error", "the machine ran out of memory"
+        if result.findings:
+            result.status = "failed"
         result.seconds = round(time.monotonic() - start, 3)
 
     def _examine(self, kernel: Kernel, examination: Examination, result: Result) -> bool:
         """Says whether a search was made."""
         if self.case:
-            result.findings += self._signed(examination.replay(self.case))
+            result.findings = _listed(examination.replay(self.case))
             return False
         for pin in self.pins:
             if pin.concerns(kernel) and examination.space.names_variant(pin.case):
@@ -96,36 +108,35 @@ class Order:
         if result.known:
             return False
         if self.task.check.cases:
-            result.findings += self._signed(self._given_cases(examination, result))
+            result.findings = _listed(self._given_cases(examination, result))
             return False
         first = (examination.replay(case, "given", shrink=True) for case in self.task.check.first_cases)
         finding = self._saved_cases(examination) or next(filter(None, first), None) or examination.search()
         if finding:
             save_case(self.task, self.device, finding.case)
-        result.findings += self._signed(finding)
+        result.findings = _listed(finding)
         return True
-
-    def _signed(self, finding: Finding | None) -> list[Finding]:
-        if finding is None:
-            return []
-        return [dataclasses.replace(finding, replay=self.task.check.replay_command(finding.case, self.device))]
 
     def _try_pin(self, pin: Pin, examination: Examination, result: Result) -> None:
         try:
-            found = self._signed(examination.replay(pin.case, "known"))
+            found = _listed(examination.replay(pin.case, "known"))
         except (CannotCheck, SpecError) as error:
-            result.warnings.append(f"a known failure could not be run: {error}")
+            examination.warn(Weakness.cases_not_run, f"a known failure could not be run: {error}")
         else:
             result.known += found
             result.unexpected_passes += [] if found else [str(pin.case)]
 
     def _saved_cases(self, examination: Examination) -> Finding | None:
         for line in saved_cases(self.task, self.device):
-            with suppress(CannotCheck, SpecError):  # The header may have changed since.
+            try:
                 case, space = Case.parse(line), examination.space
                 wanted = space.names_variant(case) and space.read(case).values["data"] in space.kernel.data
                 if wanted and (found := examination.replay(case, "saved", shrink=True)):
                     return found
+            except RuntimeInDoubt:
+                raise
+            except (CannotCheck, SpecError):  # The header may have changed since.
+                continue
         return None
 
     def _given_cases(self, examination: Examination, result: Result) -> Finding | None:
@@ -142,5 +153,6 @@ class Order:
                 refusals[str(error)] += 1
         if not result.detectors.get("given"):
             raise Unsupported(f"it takes none of the given cases: {next(iter(refusals))}")
-        result.warnings += [f"{count} given cases were not run: {reason}" for reason, count in refusals.items()]
+        for reason, count in refusals.items():
+            examination.warn(Weakness.cases_not_run, f"{count} given cases were not run: {reason}")
         return None

@@ -9,7 +9,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # These kernels are the tests' data, most of them faulty, and not tests for the plugin to collect.
-collect_ignore = ["kernels"]
+collect_ignore = ["cases", "kernels"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -19,6 +19,7 @@ def _private_cache(tmp_path_factory):
     shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PITCHSPEC_CACHE_DIR", str(shared / "cache"))
+        patch.setenv("PITCHSPEC_DATA_DIR", os.environ.get("PITCHSPEC_DATA_DIR", str(shared / "data")))
         # Hundreds of processes start, and each would compile the package again where bytecode is turned off.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         yield

@@ -16,6 +16,7 @@ _COMMANDS = {
     "run": "checking",
     "check": "checking",
     "devices": "devices",
+    "setup": "setup",
     "new": "new",
     "mutate": "mutate",
     "bench": "bench",

@@ -42,7 +42,7 @@ def run(
         checks = catalogue.checks_in(suites or (), settings.seed) if suites or not (problem or batch) else []
         return checks + catalogue.checks_for_problems(problems) if problems else checks, skips
 
-    _conduct(flags, work, coverage=False)
+    _conduct(flags, work, batch or [], detailed=False)
 
 
 @with_header_flags
@@ -63,24 +63,31 @@ def check(
         checks, headless = checks_of(files, header, cases_of(problems))
         return [] if skips and not problems else checks, skips + headless
 
-    _conduct(flags, work, coverage=True)
+    _conduct(flags, work, [*files, *(batch or ())], detailed=True)
 
 
-def _conduct(flags: dict[str, Any], work: Callable[["Settings"], Work], coverage: bool) -> None:
+def _conduct(flags: dict[str, Any], work: Callable[["Settings"], Work], inputs: list[Path], detailed: bool) -> None:
     """However the run ends, the reports are written and say so."""
     from pitchspec.device.errors import CannotCheck
     from pitchspec.reference import SpecError
 
     from ..interrupts import hold_interrupts
     from ..report.console import Display
-    from ..report.files import check_writable, write_reports
+    from ..report.files import check_writable, refuse_inputs, write_reports
+    from ..report.inputs import note_inputs, watch_inputs
     from ..result import Report
     from ..runner import Runner
     from ..settings import settings_from
 
+    class Guarded(Display):
+        def loaded(self) -> None:
+            refuse_inputs(settings.json, settings.junit, settings.html)
+
+    watch_inputs()
     settings = settings_from(flags, Path.cwd())
+    note_inputs(*inputs, settings.known_failures)
     check_writable(settings.json, settings.junit, settings.html)
-    report, display = Report(seed=settings.seed, shards=settings.shards), Display(coverage)
+    report, display = Report(seed=settings.seed, shards=settings.shards), Guarded(detailed)
     try:
         runner = Runner(settings)
         report = runner.report

@@ -2,10 +2,12 @@
 
 
 def devices() -> None:
-    """List the OpenCL devices, and mark the one that is used by default."""
+    """List the OpenCL devices, test each, and mark the one that is used by default."""
     import os
+    import textwrap
 
     from pitchspec.device.devices import choose
+    from pitchspec.device.errors import CannotCheck
     from pitchspec.device.worker import Worker
 
     with Worker() as worker:
@@ -24,4 +26,9 @@ def devices() -> None:
         position = "{}:{}".format(*device.position)
         print(f"{'*' if device == default else ' '} {position}  {device.label}")
         print(f"       {', '.join(ability for ability, has in abilities.items() if has)}")
+        try:
+            with Worker("oclgrind" if device.simulator else position, retest=True) as worker:
+                worker.device  # noqa: B018
+        except CannotCheck as error:
+            print(textwrap.indent(str(error), " " * 7))
     choose(found, None)  # Says what to do if Oclgrind is all there is.

@@ -25,6 +25,7 @@ def export(
 
     from ..case import Case
     from ..report.files import check_writable, write_text
+    from ..report.inputs import note_inputs, watch_inputs
     from ..report.reproducer import how_to_run, reproducer
     from ..report.text import printable
     from ..runner import Runner
@@ -32,11 +33,11 @@ def export(
     from ..suites import check_for_case
     from ..tasks import Check
 
+    watch_inputs()
+    note_inputs(file)
     check_writable(output)
     if header and not file:
         raise CannotCheck("header flags need a kernel file; a suite's case line says all that is needed")
-    if file and output and file.resolve() == output.resolve():
-        raise CannotCheck(f"will not write over the kernel, {file}")
     settings = settings_from({"device": device}, Path.cwd())
     with Runner(settings) as runner:
         check = Check(path=file, header=header) if file else check_for_case(Case.parse(case), settings.seed)

@@ -24,6 +24,8 @@ RUN_FLAGS: dict[str, Any] = {
     "case": Annotated[str | None, Option(metavar="LINE", help="Run this one case.")],
     "large": Annotated[bool | None, Option("--large", help="Add tensors past 2^24 elements.")],
     "require": Annotated[list[str] | None, Option(metavar="DETECTOR", help="Exit 2 if this detector cannot run.")],
+    "strict": Annotated[bool | None, Option("--strict", help="Exit 2 if a check has a limitation.")],
+    "allow": Annotated[list[str] | None, Option(metavar="NAME", help="A limitation that --strict accepts.")],
     "known_failures": Annotated[Path | None, Option(metavar="FILE", help="Cases that are expected to fail.")],
     "jobs": Annotated[int | None, Option(metavar="N", help="Check so many kernels at once. [1]")],
     "time_budget": Annotated[float | None, Option(metavar="SECONDS", help="Share this time among the kernels.")],

@@ -35,10 +35,13 @@ def merge(flags: dict[str, Any], files: Annotated[list[Path], typer.Argument(met
     """Join the JSON reports of a run's shards. The exit status is that of the whole run."""
     from ..report.console import Display
     from ..report.files import check_writable, write_reports
+    from ..report.inputs import note_inputs, watch_inputs
     from ..report.merging import merged
     from ..report.stored import read_report
 
     paths = flags.get("json"), flags.get("junit"), flags.get("html")
+    watch_inputs()
+    note_inputs(*files)
     check_writable(*paths)
     report, display = merged([read_report(file) for file in files]), Display()
     write_reports(report, *paths)

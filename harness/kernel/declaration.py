@@ -7,8 +7,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 
+from pitchspec.device.code import Code
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.outline import names_in
+from pitchspec.device.options import parse_options
+from pitchspec.device.preprocessor import Preprocessor
 from pitchspec.device.program import Template
 from pitchspec.device.source import Source
 from pitchspec.reference.dtypes import ROUNDINGS
@@ -19,7 +21,7 @@ from ..ops.op import Op, Operand
 from .arguments import read_arguments
 from .header import Entry, split_items
 from .kernel import Format, HostRules, Kernel, Mapped
-from .macros import Macros, declared_in, defined_by, over_our_macros, own_macros
+from .macros import Macros, over_our_macros, own_macros
 from .variants import one_of, variants_of
 
 _CHOICES = {
@@ -41,6 +43,17 @@ def _number(text: str, least: float, most: float) -> float:
         if least <= float(text) <= most:
             return float(text)
     raise CannotCheck(f"{text[:40]!r} is no number from {least:g} to {most:g}")
+
+
+def options_in(entries: Sequence[Entry]) -> list[str]:
+    options = []
+    for entry in entries:
+        if entry.key == "options" and entry.text.lower() != "none":
+            try:
+                options += shlex.split(entry.text)
+            except ValueError as error:
+                raise CannotCheck(f"{entry.origin}: options: {error}") from None
+    return options
 
 
 class Declaration:
@@ -72,18 +85,22 @@ class Declaration:
         return self._read("arguments", lambda text: read_arguments(text, self._operands), None)
 
     @cached_property
+    def _code(self) -> Code:
+        """All that some variant, case or device may compile."""
+        return Preprocessor(self._source.text, undecided=lambda name: True).read({})[0]
+
+    @cached_property
     def _template(self) -> Template:
         bits = int(self._choice("index_bits"))
         lanes = self._read("sub_group_size", lambda text: int(_number(text, 1, 64)), None)
-        template = Template(self._source, self._choice("convention") != "openvino", bits, lanes)
         # A source that knows none of our macros may use their names for itself.
         ours = {"KERNEL", "GET_DATA_INDEX", *(f"{operand.prefix}_TYPE" for operand in self._op.operands)}
-        knows_none = self._arguments is not None and ours.isdisjoint(names_in(template.own.code) - template.own.macros)
-        return Template(self._source, False, bits, lanes) if knows_none else template
+        knows_none = self._arguments is not None and ours.isdisjoint(self._code.names - self._code.macros.keys())
+        return Template(self._source, self._choice("convention") != "openvino" and not knows_none, bits, lanes)
 
     @cached_property
     def _own_macros(self) -> dict[str, str]:
-        found = own_macros(self._template.own.code, [operand.prefix for operand in self._op.operands])
+        found = own_macros(self._code, [operand.prefix for operand in self._op.operands])
         # The source's definition of a macro that it is given is a stand-in for other builds.
         return {name: body for name, body in found.items() if not (self._template.helpers and name in self._op.macros)}
 
@@ -92,16 +109,17 @@ class Declaration:
         """The few of our macros that a plain source names without declaring them, each standing for itself."""
         if self._choice("convention") == "openvino":
             return {}
-        own, prefixes = self._template.own, tuple(f"{operand.prefix}_" for operand in self._op.operands)
-        free = names_in(own.code) - own.macros - declared_in(own.code)
+        prefixes = tuple(f"{operand.prefix}_" for operand in self._op.operands)
+        free = self._code.names - self._code.macros.keys() - self._code.variables
         return {name: name for name in sorted(free) if name.startswith(prefixes) or name in self._op.macros}
 
     def _kernel(
         self, name: str, formats: Mapping[str, Format], defines: Mapping[str, str], identity: Mapping[str, Value]
     ) -> Kernel:
         convention, options = self._choice("convention"), self._options()
+        parsed = parse_options(options)
         features = frozenset(self._words("features", sorted(self._op.features), ()))
-        macros = Macros(self._own_macros | dict(defines) | defined_by(options))
+        macros = Macros(self._own_macros | dict(defines) | parsed.defines)
 
         def expressions(key: str, most: int) -> tuple[Expression, ...] | None:
             origin = next((entry.origin for entry in reversed(self._entries) if entry.key == key), "")
@@ -123,8 +141,7 @@ class Declaration:
         arguments = self._read("arguments", lambda _: self._resolved_arguments(macros), None)
         computed = {} if self._template.helpers else over_our_macros(self._borrowed | dict(defines))
         conditions = [part for whole in stated for part in whole.conjuncts()]
-        finite_only = not {"-cl-fast-relaxed-math", "-cl-finite-math-only"}.isdisjoint(options)
-        data = [kind for kind in DATA_KINDS if not (finite_only and kind in ("specials", "limits", "far"))]
+        data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in ("specials", "limits", "far"))]
         sums_in_half = convention == "cldnn" and formats[self._op.operands[0].name].dtype == "f16"
         return Kernel(
             name=name,
@@ -160,14 +177,8 @@ class Declaration:
         )
 
     def _options(self) -> tuple[str, ...]:
-        options = ["-cl-mad-enable"] * (self._choice("convention") == "cldnn")
-        for entry in self._entries:
-            if entry.key == "options" and entry.text.lower() != "none":
-                try:
-                    options += shlex.split(entry.text)
-                except ValueError as error:
-                    raise CannotCheck(f"{entry.origin}: options: {error}") from None
-        return tuple(options)
+        habit = ("-cl-mad-enable",) if self._choice("convention") == "cldnn" else ()
+        return *habit, *options_in(self._entries)
 
     def _resolved_arguments(self, macros: Macros) -> tuple[Mapped, ...]:
         origin = next(entry.origin for entry in reversed(self._entries) if entry.key == "arguments")
@@ -182,7 +193,7 @@ class Declaration:
         """An optional operand is always there if it is an argument, and never if not, unless its flag is one too."""
         given = [item.value for item in arguments or ()]
         told = {name for value in given if isinstance(value, Expression) for name in value.names}
-        told |= names_in(self._template.own.code) if self._template.helpers else set()
+        told |= self._code.names if self._template.helpers else set()
         for operand in self._op.operands:
             if arguments and operand.flag and not (operand.flag in told and operand.name in given):
                 yield parse(f"{operand.flag} == {int(operand.name in given)}")

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from pitchspec.device.code import Code
 from pitchspec.device.jit import Constants
+from pitchspec.device.options import parse_options
 from pitchspec.device.program import Template
 from pitchspec.reference import Layout, Tensor
 
 from ..case import DATA_KINDS, Value, Values
 from ..expression import Expression
+from ..limitations import Limitation, Weakness
 from ..ops.op import Op, Setting
 
 
@@ -84,16 +87,37 @@ class Kernel:
         return {name: form.layout for name, form in self.formats.items()}
 
     @cached_property
-    def allowances(self) -> list[str]:
-        """How this check is weaker than the default one."""
+    def all_defines(self) -> dict[str, str]:
+        """Those of the options too."""
+        return parse_options(self.options).defines | dict(self.defines)
+
+    @cached_property
+    def code(self) -> Code:
+        """All that some case or device may compile."""
+        known = {head.partition("(")[0] for head in self.all_defines}
+        return self.template.preprocessor(lambda name: name not in known).read(self.all_defines)[0]
+
+    @cached_property
+    def limitations(self) -> list[Limitation]:
+        """Those that the header and the op declare."""
         unpadded = ", ".join(f"{side} {name}" for name, side in sorted(self.unpadded))
         left_out = ", ".join(kind for kind in DATA_KINDS if kind not in self.data)
-        said = {
-            f"sums are kept in {self.accumulator}": self.accumulator != "f32",
-            f"the error bound is {self.tolerance:g} times the derived one": self.tolerance != 1,
-            "input padding holds zeros": self.input_padding == "zero",
-            "the output's tail is not checked": self.output_tail == "any",
-            f"data of these kinds is left out: {left_out}": bool(left_out),
-            f"the arguments give no pitch or offset, so there is no padding: {unpadded}": bool(unpadded),
-        }
-        return [text for text, holds in said.items() if holds] + [*filter(None, (self.op.allowance, *self.notes))]
+        declared = [
+            (self.accumulator != "f32", Weakness.accumulator, f"sums are kept in {self.accumulator}"),
+            (self.tolerance != 1, Weakness.tolerance, f"the error bound is {self.tolerance:g} times the derived one"),
+            (self.input_padding == "zero", Weakness.input_padding, "input padding holds zeros"),
+            (self.output_tail == "any", Weakness.output_tail, "the output's tail is not checked"),
+            (left_out, Weakness.data_left_out, f"data of these kinds is left out: {left_out}"),
+            (
+                unpadded,
+                Weakness.no_padding,
+                f"the arguments give no pitch or offset, so there is no padding: {unpadded}",
+            ),
+            (self.op.allowance, Weakness.own_bound, self.op.allowance),
+            *((True, Weakness.header_line_ignored, note) for note in self.notes),
+        ]
+        return [Limitation(kind, reason) for holds, kind, reason in declared if holds]
+
+    @property
+    def allowances(self) -> list[str]:
+        return [limitation.reason for limitation in self.limitations]

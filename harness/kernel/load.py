@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pitchspec.device import KERNEL_FOLDER
 from pitchspec.device.errors import CannotCheck
+from pitchspec.device.options import parse_options
 from pitchspec.device.source import load_source, read_text
 from pitchspec.reference.errors import unknown
 
@@ -14,7 +15,7 @@ from ..extensions import add_installed_layouts
 from ..ops import find_op
 from ..ops.op import Op
 from . import custom_layer
-from .declaration import Declaration
+from .declaration import Declaration, options_in
 from .header import Entry, read_header, split_items, stray_lines
 from .host_rules import UPSTREAM
 from .kernel import HostRules, Kernel
@@ -68,6 +69,7 @@ def declare(name: str, files: Sequence[tuple[Path, str]], entries: Sequence[Entr
             folders.append(entry.folder / item.strip('"'))
             if not os.path.isdir(folders[-1]):
                 raise CannotCheck(f"{entry.origin}: include: {folders[-1]} is no folder")
+    folders += map(Path, parse_options(options_in(entries)).include_folders)
     return Declaration(name, named_op(name, entries), entries, load_source(files, folders), host).kernels()
 
 

@@ -1,34 +1,21 @@
 """Names in a header's expressions: its defines and the source's own macros are put in place, and the rest are ours."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+
+from pitchspec.device.code import Code
 
 from ..expression import Expression, ExpressionError, parse, parse_list
 
-_DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+(\S.*)", re.MULTILINE)
 _ARRAY = re.compile(r"\( ?(int|float) ?\[ ?\] ?\) ?\{(.*)\}")
-_DECLARED = re.compile(r"\b(?:u?(?:char|short|int|long)|size_t|half|float|double)\d*[\s*]+(\w+)|\b(\w+)\s*=(?!=)")
 _MAX_SUBSTITUTIONS = 100
 
 
-def own_macros(code: str, prefixes: Collection[str]) -> dict[str, str]:
+def own_macros(code: Code, prefixes: Collection[str]) -> dict[str, str]:
     """The macros that a source defines in just one way. A stand-in for one of a tensor's constants is left out."""
-    found: dict[str, str] = {}
-    for name, body in _DEFINITION.findall(code):
-        found[name] = "" if found.get(name, body) != body or name.partition("_")[0] in prefixes else body
-    return {name: body for name, body in found.items() if body}
-
-
-def declared_in(code: str) -> set[str]:
-    """Names that the code evidently gives to variables or parameters."""
-    return {after_type or assigned for after_type, assigned in _DECLARED.findall(code)}
-
-
-def defined_by(options: Sequence[str]) -> dict[str, str]:
-    """The macros that `-D` sets among the compiler's options."""
-    pairs = (item.partition("=") for item in re.findall(r"(?:^|\0)-D\0?([^\0]+)", "\0".join(options)))
-    return {name: value if equals else "1" for name, equals, value in pairs}
+    single = {name: min(bodies) for name, bodies in code.macros.items() if len(bodies) == 1}
+    return {name: body for name, body in single.items() if body and name.partition("_")[0] not in prefixes}
 
 
 class Macros:

@@ -73,6 +73,7 @@ def op(
             requires=" && ".join(f"({condition})" for condition in dict.fromkeys(conditions)),
             reads_output=lambda values: reference.reads_output,
             file=reference.file,
+            any_rank=False,
             allowance="the op gives its own error bound, in place of the derived one" * (bound is not None),
         )
 
@@ -204,6 +205,8 @@ class _Reference:
         for name, shape in self._shapes.items():
             renamed = _AS_WEIGHTS if layouts[name].kind == "weights" else {}
             axes = [renamed.get(axis, axis) for axis in ("bfzyx" if len(shape) == 5 else "bfyx")]
+            if len(layouts[name].axes) == len(shape) and not set(axes[: len(shape)]) <= set(layouts[name].axes):
+                axes = list(layouts[name].axes)  # Such as ncw, whose third axis is x.
             found[name] = dict(zip(axes, self._sizes(name, values), strict=False))
         return found
 

@@ -101,6 +101,8 @@ class Op:
     """Features that change how a case is presented, and have no setting."""
     file: str = ""
     """Of the function, for an op that was declared with one."""
+    any_rank: bool = True
+    """Whether it has sizes for more axes than a layout is expected to have."""
     allowance: str = ""
     """How its check is weaker than the default one, if it is."""
 

@@ -27,8 +27,8 @@ class _Console(Console):
 
 
 class Display(Observer):
-    def __init__(self, coverage: bool = False) -> None:
-        self._console, self._coverage = _Console(highlight=False, soft_wrap=True), coverage
+    def __init__(self, detailed: bool = False) -> None:
+        self._console, self._detailed = _Console(highlight=False, soft_wrap=True), detailed
         columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
         self._progress = Progress(
             *columns, console=self._console, transient=True, disable=not self._console.is_terminal
@@ -61,8 +61,8 @@ class Display(Observer):
     def finished(self, result: Result) -> None:
         line = verdict_line(result) + f" [{result.device}]" * (self._names_devices and bool(result.device))
         self._console.print(Text.assemble((f"{result.status:8}", _STYLES[result.status]), printable(line)))
-        for detail in detail_lines(result, self._coverage):
-            self._say(f"        {detail}", "dim" if detail.startswith(("detectors:", "covered:")) else "")
+        for detail in detail_lines(result, coverage=self._detailed, brief=not self._detailed):
+            self._say(f"        {detail}", "dim" if detail.startswith("covered:") else "")
         self._progress.advance(self._bar)
 
     def ended(self, report: Report) -> None:

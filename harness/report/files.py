@@ -8,6 +8,7 @@ from pitchspec.device.cache import write_atomically
 from pitchspec.device.errors import CannotCheck
 
 from ..result import Report
+from .inputs import is_input
 from .junit import to_junit
 from .page import to_html
 from .stored import to_json
@@ -22,6 +23,7 @@ def check_writable(*paths: Path | None) -> None:
             raise CannotCheck(f"cannot write {path}: it is a folder; name a file")
         if path.suffix.lower() == ".cl":
             raise CannotCheck(f"will not write over {path}: was the name of the output left out before the kernel's?")
+        refuse_inputs(path)
         if real in files:
             raise CannotCheck(f"{path} is named for two reports; give each its own file")
         try:
@@ -32,7 +34,15 @@ def check_writable(*paths: Path | None) -> None:
             raise CannotCheck(f"cannot write {path}: {error.strerror}; name a file in a writable folder") from None
 
 
+def refuse_inputs(*paths: Path | None) -> None:
+    """An op file or an include is safe even if an error comes before it is read."""
+    for path in filter(None, paths):
+        if is_input(path) or (os.path.isfile(path) and path.resolve().suffix.lower() in (".py", ".h", ".cl")):
+            raise CannotCheck(f"will not write over {path}, which is an input; give the output another name")
+
+
 def write_text(path: Path, text: str) -> None:
+    refuse_inputs(path)
     try:
         write_atomically(path, text.encode(errors="replace"))
     except OSError as error:
@@ -48,4 +58,4 @@ def write_reports(report: Report, json_path: Path | None, junit_path: Path | Non
                 write_text(path, form(report))
         except CannotCheck as error:
             troubles.append(str(error))
-    report.error = "\n".join(filter(None, [report.error, *troubles]))
+    report.error = "\n".join(filter(None, dict.fromkeys([report.error, *troubles])))

@@ -35,8 +35,7 @@ def _test_case(result: Result) -> Element:
     case = Element("testcase", classname=result.device or "pitchspec", name=result.name, time=f"{result.seconds:.3f}")
     details = "\n".join(detail_lines(result, coverage=True))
     if result.status == "passed":
-        gaps = [f"not run: {name} ({reason})" for name, reason in result.not_run.items()]
-        SubElement(case, "system-out").text = "\n".join([details, *gaps])
+        SubElement(case, "system-out").text = details
     elif result.findings:
         first = result.findings[0]
         SubElement(case, _TAGS[result.status], type=first.kind, message=first.message).text = details

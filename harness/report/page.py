@@ -10,7 +10,7 @@ from pitchspec.reference import SpecError, Tensor
 from ..result import Marks, Report, Result
 from . import picture
 from .rendering import render
-from .text import WORDS, counted, printable, shortcoming
+from .text import WORDS, counted, limitation_lines, printable, shortcoming
 
 _WORST_FIRST = ("failed", "error", "passed", "skipped")
 _GLYPHS = {"failed": "✕", "error": "!", "passed": "✓", "skipped": "–"}
@@ -46,6 +46,7 @@ def to_html(report: Report) -> str:
         glyphs=_GLYPHS,
         counted=counted,
         picture=_picture,
+        limitations=limitation_lines,
     )
     return printable(page)
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from ..limitations import kinds_of
 from ..result import Finding, Report, Result
 
 WORDS = {"passed": "passed", "failed": "failed", "skipped": "skipped", "error": "could not be checked"}
@@ -23,10 +24,13 @@ def verdict_line(result: Result) -> str:
     line = result.name
     if result.cases:
         line += f": {counted(result.cases, 'case')}, {result.seconds:.1f} s"
-    if result.not_run and result.status != "failed":
-        gaps = {why: [name for name, its in result.not_run.items() if its == why] for why in result.not_run.values()}
-        line += "; not run: " + ", ".join(f"{', '.join(names)} ({why})" for why, names in gaps.items())
     return line
+
+
+def limitation_lines(result: Result) -> list[str]:
+    """A report of an earlier release has only the fields that `limitations` now takes in."""
+    earlier = [*result.allowances, *(f"not run: {name} ({why})" for name, why in result.not_run.items())]
+    return result.limitations or earlier
 
 
 def finding_lines(finding: Finding) -> Iterator[str]:
@@ -37,17 +41,24 @@ def finding_lines(finding: Finding) -> Iterator[str]:
     yield f"replay: {finding.replay}"
 
 
-def detail_lines(result: Result, coverage: bool = False) -> Iterator[str]:
+def detail_lines(result: Result, coverage: bool = False, brief: bool = False) -> Iterator[str]:
+    """With `brief`, the limitations of a pass are only named."""
     yield from result.reason.splitlines()
     for finding in result.findings:
         yield from finding_lines(finding)
     yield from (f"known {finding.kind}: {finding.message}" for finding in result.known)
     yield from (f"unexpected pass of a known failure: {line}" for line in result.unexpected_passes)
-    yield from (f"allowed: {allowance}" for allowance in result.allowances)
-    yield from (f"warning: {warning}" for warning in result.warnings)
+    if brief and result.status == "passed" and result.limitations:
+        yield f"limited: {', '.join(kinds_of(result))}"
+    else:
+        repeated = f"skipped: {result.reason}"
+        yield from (f"limited: {line}" for line in limitation_lines(result) if line != repeated)
+    stated = {line.partition(": ")[2] for line in result.limitations}
+    yield from (f"warning: {warning}" for warning in result.warnings if warning not in stated)
     if coverage and result.status == "passed":
-        yield "detectors: " + ", ".join(f"{name} {count}" for name, count in result.detectors.items())
-        yield "covered: " + "; ".join(f"{what} {extent}" for what, extent in result.coverage.items())
+        covered = [f"{what} {extent}" for what, extent in result.coverage.items()]
+        detectors = ", ".join(f"{name} {count}" for name, count in result.detectors.items())
+        yield "covered: " + "; ".join([*covered, f"detectors: {detectors}"])
 
 
 def summary_line(report: Report) -> str:

@@ -9,9 +9,12 @@ import psutil
 
 from ..case import Value
 from ..kernel.plan import Plan
+from ..limitations import Limitations
 from . import large
+from .boundaries import boundary_cases
 from .drawing import Drawer
 from .launcher import Launcher
+from .space import MAX_DRAWN_BLOCK
 
 USUAL_BUDGETS = (2_000, 2_000, 10_000, 10_000, 40_000, 150_000)
 _SMALL = (300, 1_000, 3_000)
@@ -22,6 +25,8 @@ class Search(NamedTuple):
     drawer: Drawer
     launcher: Launcher
     genomes: Iterator[bytes]
+    tried: Callable[[str, int], bool]
+    """Whether a case with this value of a size has passed."""
 
     def drawn(self, budgets: Sequence[int], unpadded: float = 0.15, **manners: Sequence[Value]) -> Iterator[Plan]:
         """Cases that take each of the given settings' values in turn."""
@@ -47,6 +52,20 @@ class Detector(NamedTuple):
     if_empty: str = "the precondition allows none of its cases"
     grows: bool = False
     """Whether its sizes may be too much for an array whose length is compiled in."""
+    extra_builds: float = 0
+    """For each of its cases, beyond the search's own budget."""
+
+
+def _boundaries(search: Search) -> Iterator[Plan]:
+    drawer, launcher = search.drawer, search.launcher
+    kinds = drawer.space.kernel.data
+    for number, key, plan in boundary_cases(drawer, search.tried):
+        plan = plan.in_manner(data="reals" if "reals" in kinds else kinds[0], seed=number)
+        if number > MAX_DRAWN_BLOCK:
+            impractical = launcher.device.simulator or key in large.compiled_sizes(drawer, launcher.rig)
+            if impractical or not (number <= 4096 or large.is_quick(drawer, launcher.rig, plan, key, Limitations())):
+                continue
+        yield plan
 
 
 def _edges(search: Search) -> Iterator[Plan]:
@@ -64,7 +83,7 @@ def _short_sums(search: Search) -> Iterator[Plan]:
 
 
 def _large(search: Search, limit: int = 2**16) -> Iterator[Plan]:
-    by_sizes = large.by_sizes(search.drawer, search.launcher.rig, search.roomy(), limit)
+    by_sizes = large.by_sizes(search.drawer, search.launcher.rig, search.roomy(), limit, search.launcher.limitations)
     if limit <= 2**16 and "positive" in search.drawer.space.kernel.data:
         # Among small whole numbers a maximum comes early, and beside a sum that cancels a bound is wide.
         by_sizes = (case for plan in by_sizes for case in (plan, plan.in_manner(data="positive")))
@@ -86,7 +105,10 @@ def _no_pages(search: Search) -> str:
 
 
 DETECTORS = {
-    "shapes": Detector(lambda search: search.drawn(USUAL_BUDGETS), lambda n: 0.3 * n),
+    "shapes": Detector(lambda search: search.drawn(USUAL_BUDGETS), lambda n: 0.15 * n),
+    "boundaries": Detector(
+        _boundaries, lambda n: max(15, 0.15 * n, 0.3 * n - 100), if_empty="", grows=True, extra_builds=0.15
+    ),
     "edges": Detector(_edges, lambda n: max(7, 0.21 * n), _no_edges),
     "short_sums": Detector(_short_sums, lambda n: max(2, 0.04 * n)),
     "repeat": Detector(lambda search: search.drawn(USUAL_BUDGETS, launch=["repeat"]), lambda n: 0.03 * n, _simulated),

@@ -1,22 +1,27 @@
 """The search on one variant of one kernel: each detector in turn, until a case fails or the examples are spent."""
 
+import dataclasses
 import itertools
 import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 
+from pitchspec.device.code import Code
 from pitchspec.device.errors import BuildError, CannotCheck, Unfit
 
 from ..case import Case
 from ..kernel.kernel import Kernel
 from ..kernel.plan import Plan
+from ..limitations import Limitations, Weakness
 from ..result import Finding, Result
+from .branches import source_gaps
+from .compare import Fault
 from .coverage import Coverage
-from .detectors import DETECTORS, Search
+from .detectors import DETECTORS, Detector, Search
 from .drawing import Drawer
+from .large import ProbeFailed
 from .launcher import Launcher, Workers
-from .pursuit import CONFIRMING_PATIENCE, NotHanging, Pursuit
+from .pursuit import CONFIRMING_PATIENCE, NotHanging, Pursuit, RuntimeInDoubt
 from .sharing import Sharing
 from .simulation import CannotSimulate
 from .space import Space
@@ -27,7 +32,7 @@ _LEAST_CASES_IN_TIME = 100
 _MOST_AHEAD = 64
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Effort:
     examples: int
     seed: int = 0
@@ -45,17 +50,27 @@ class Effort:
 
 class Examination:
     def __init__(
-        self, kernel: Kernel, workers: Workers, effort: Effort, result: Result, tick: Callable[[], None]
+        self,
+        kernel: Kernel,
+        workers: Workers,
+        effort: Effort,
+        result: Result,
+        tick: Callable[[], None],
+        replay_command: Callable[[str], str] = lambda case: "",
     ) -> None:
         """The verdict is written into `result` as it forms, so that an interrupted run keeps what it has."""
         self._effort, self._result, self._tick = effort, result, tick
+        self._replay_command = replay_command
         self.space = Space(kernel)
         self._drawer = Drawer(self.space)
-        self._launcher = Launcher(kernel, workers)
+        self.limitations = Limitations(result.limitations)
+        self._launcher = Launcher(kernel, workers, self.limitations)
         self._sharing = Sharing(self._drawer, self._launcher.rig)
         self._coverage = Coverage(self._drawer)
         self._seen: set[int] = set()
         self._unfit: dict[str, str] = {}
+        self._compiled: dict[Code, Plan] = {}
+        self._cut_short: set[str] = set()
         self._patience = _PATIENCE
 
     def replay(self, case: Case, detector: str = "case", shrink: bool = False) -> Finding | None:
@@ -75,17 +90,33 @@ class Examination:
         self._tick()
         if run.fault is None:
             self._coverage.add(run.trial)
+            self._compiled.setdefault(self._launcher.rig_for(plan).code(plan), plan)
             return None
-        pursuit = Pursuit(self.space, self._launcher, 3 * self._patience)
+        return self._pursue(plan, run.fault, detector, shrink)
+
+    def _pursue(self, plan: Plan, fault: Fault, detector: str, shrink: bool = True) -> Finding | None:
+        pursuit, result = Pursuit(self.space, self._launcher, 3 * self._patience), self._result
+        found = self._signed(pursuit.as_found(plan, fault, detector))
         if not (shrink and self._effort.explains):
-            return pursuit.as_found(plan, run.fault, detector)
+            return found
+        before = result.status, result.reason
+        if fault.kind != "hang":  # Should the run be cut short now, the fault is in its report.
+            result.status, result.reason, result.findings = "failed", "", [found]
+            self._tick()
         try:
-            return pursuit.finding(plan, run.fault, detector, self._effort.tests_device)
+            found = self._signed(pursuit.finding(plan, fault, detector, self._effort.tests_device))
+        except RuntimeInDoubt:
+            (result.status, result.reason), result.findings = before, []
+            raise
         except NotHanging:
             self._patience *= 4
             if self._patience > _MOST_PATIENCE:
-                raise CannotCheck(f"the kernel is too slow to check: {run.fault.message}") from None
+                raise CannotCheck(f"the kernel is too slow to check: {fault.message}") from None
             return self._attempt(plan, detector)
+        return found
+
+    def _signed(self, finding: Finding) -> Finding:
+        return dataclasses.replace(finding, replay=self._replay_command(finding.case))
 
     def search(self) -> Finding | None:
         effort, kernel = self._effort, self.space.kernel
@@ -112,14 +143,19 @@ class Examination:
 
     def _run_detector(self, name: str, count: int, until: float, turn: str = "") -> Finding | None:
         detector, result = DETECTORS[name], self._result
-        search = Search(self._drawer, self._launcher, self._drawer.stream(f"{self._effort.seed} {name} {turn}"))
+        search = Search(
+            self._drawer,
+            self._launcher,
+            self._drawer.stream(f"{self._effort.seed} {name} {turn}"),
+            self._coverage.tried,
+        )
         if obstacle := detector.obstacle(search):
             result.not_run[name] = obstacle
             return None
         goal = result.cases + count
         plans = itertools.islice(detector.cases(search), max(0, 2 * count))
         try:
-            for plan in self._built_ahead(plans, detector.shares_builds, lambda: goal - result.cases, until):
+            for plan in self._built_ahead(plans, detector, lambda: goal - result.cases, until):
                 try:
                     if finding := self._attempt(plan, name):
                         return finding
@@ -129,24 +165,29 @@ class Examination:
                     if not detector.grows:
                         raise
                     self._unfit[name] = "the kernel does not build at such sizes"
+        except ProbeFailed as probe:
+            return self._pursue(probe.plan, probe.fault, name) or self._run_detector(name, count, until, turn)
         except CannotSimulate as error:
             if self._launcher.device.simulator:
                 raise
             result.not_run[name] = str(error).partition("\n")[0].rstrip(":")
             return None
-        if name not in result.detectors and count > 0:
-            result.not_run[name] = self._unfit.get(name, detector.if_empty)
+        if time.time() > until and result.cases < goal:
+            self._cut_short.add(name)
+        if name not in result.detectors and count > 0 and (reason := self._unfit.get(name, detector.if_empty)):
+            result.not_run[name] = reason
         return None
 
     def _built_ahead(
-        self, plans: Iterator[Plan], share: bool, wanted: Callable[[], int], until: float
+        self, plans: Iterator[Plan], detector: Detector, wanted: Callable[[], int], until: float
     ) -> Iterator[Plan]:
         """In batches that grow, since builds are cheaper together but the first case may already fail."""
+        share, extra = detector.shares_builds, detector.extra_builds * wanted()
         for size in itertools.chain((1, 4, 16), itertools.repeat(_MOST_AHEAD)):
             most = size if share or until < math.inf else 16  # Sixteen builds at once would overrun a time budget.
             batch: Sequence[Plan] = list(itertools.islice(plans, max(0, min(most, wanted()))))
             if share:
-                budget = 24 + (self._result.cases + len(batch)) / 16
+                budget = 24 + extra + (self._result.cases + len(batch)) / 16
                 batch = [self._sharing.within(budget, plan) for plan in batch]
             if not batch:
                 return
@@ -157,25 +198,53 @@ class Examination:
                     return
 
     def conclude(self, searched: bool) -> None:
-        """Say what was covered, and refuse a pass that would be empty."""
-        result, effort = self._result, self._effort
+        """Say what was covered and what was not, and refuse a pass that would be empty."""
+        result = self._result
         result.coverage = self._coverage.summary() if result.cases else {}
         result.warnings += self._launcher.simulation.warnings
+        if result.findings:
+            return
+        self.limitations.extend(self._coverage.judging_gaps())
+        if not searched:
+            return
+        self._note_what_did_not_run()
+        self._refuse_an_empty_pass()
+        result.warnings += self._coverage.never_varied()
+        self.limitations.extend(self._coverage.search_gaps())
+        self.limitations.extend(source_gaps(self._compiled, next(iter(self._compiled.values())), self._drawer.steering))
         if self._sharing.borrowed:
             result.coverage["builds"] = f"{len(self._sharing)}; other cases reuse their compiled-in sizes"
-        if not searched or result.findings:
-            return
-        result.warnings += self._coverage.gaps() if result.cases else []
+            reason = f"{self._sharing.borrowed} cases reuse the compiled-in sizes of {len(self._sharing)} others"
+            self.limitations.add(Weakness.shared_builds, reason)
+
+    def _note_what_did_not_run(self) -> None:
+        result = self._result
+        for name, reason in result.not_run.items():
+            self.limitations.add(Weakness.detector_not_run, f"{name} ({reason})")
+        for name, reason in self._unfit.items():
+            if name not in result.not_run:
+                self.warn(Weakness.cases_not_run, f"some cases of {name} could not run: {reason}")
+        short = f"only {result.cases} of {self._effort.examples} cases ran"
+        if result.cases < self._effort.examples:
+            if self._cut_short:
+                self.warn(Weakness.time_budget, f"{short} within the time budget")
+            elif not self._unfit:
+                self.limitations.add(Weakness.cases_not_run, f"{short}: no more were found")
+        elif self._cut_short:
+            self.limitations.add(Weakness.time_budget, f"it cut short {', '.join(sorted(self._cut_short))}")
+
+    def warn(self, kind: Weakness, reason: str) -> None:
+        self._result.warnings.append(reason)
+        self.limitations.add(kind, reason)
+
+    def _refuse_an_empty_pass(self) -> None:
+        result, effort = self._result, self._effort
         out_of_time = time.time() > effort.deadline and result.cases < effort.examples
-        needed = min(effort.examples / 2, _LEAST_CASES_IN_TIME if out_of_time else math.inf)
-        short = f"only {result.cases} of {effort.examples} cases ran"
-        if result.cases < needed:
+        if result.cases < min(effort.examples / 2, _LEAST_CASES_IN_TIME if out_of_time else math.inf):
             why = (
                 "the time budget ended" if out_of_time else self._unfit.get("shapes", "the precondition is rarely met")
             )
-            raise CannotCheck(f"{short}: {why}")
-        result.warnings += [f"{short} within the time budget"] * out_of_time
-        result.warnings += [f"some cases could not run: {self._unfit['shapes']}"] if "shapes" in self._unfit else []
+            raise CannotCheck(f"only {result.cases} of {effort.examples} cases ran: {why}")
         if self._coverage.vacuous:
             raise CannotCheck("nearly every expected output is zero, or within its error bound of zero")
         for name in effort.require:

@@ -8,11 +8,23 @@ from pitchspec.device.errors import Unfit
 from pitchspec.reference.dtypes import DTYPES
 
 from ..kernel.plan import Plan
+from ..limitations import Limitations, Weakness
+from .compare import Fault
 from .drawing import Drawer
 from .rig import Manner, Rig
 
 _MAX_SECONDS = 1.5
 _MAX_PAIRS = 6
+_SHARES = (256, 64, 16)
+"""The fractions of a size at which it is timed first."""
+
+
+class ProbeFailed(Exception):
+    """A launch that was only to be timed went wrong."""
+
+    def __init__(self, plan: Plan, fault: Fault) -> None:
+        super().__init__(fault.message)
+        self.plan, self.fault = plan, fault
 
 
 def by_padding(drawer: Drawer, starts: Iterator[Plan], limit: int) -> Iterator[Plan]:
@@ -50,26 +62,32 @@ def _last(plan: Plan, name: str) -> int:
     return tensor.offset(**{axis: size - 1 for axis, size in tensor.sizes.items()})
 
 
-def by_sizes(drawer: Drawer, rig: Rig, starts: Iterator[Plan], limit: int) -> Iterator[Plan]:
+def compiled_sizes(drawer: Drawer, rig: Rig) -> list[str]:
+    """Such a size may be an array's length, and no device holds a private array of any length."""
+    sizes, compiled = drawer.space.sizes, rig.builder.compiled
+    behind = sizes if compiled is None else drawer.steering.settings_behind(compiled - {"BIAS_TERM"})
+    return [key for key in sizes if key in behind]
+
+
+def by_sizes(drawer: Drawer, rig: Rig, starts: Iterator[Plan], limit: int, limitations: Limitations) -> Iterator[Plan]:
     """Each size alone past `limit`, and pairs whose product is."""
-    space, compiled = drawer.space, rig.builder.compiled
-    # A size that is compiled in may be an array's length, and no device holds a private array of any length.
-    tied = space.sizes if compiled is None else drawer.steering.settings_behind(compiled - {"BIAS_TERM"} or ())
+    space, tied = drawer.space, compiled_sizes(drawer, rig)
+    if tied:
+        limitations.add(Weakness.large_sizes, f"compiled in, so not grown alone past 2^16: {', '.join(tied)}")
     groups: list[tuple[str, ...]] = [(key,) for key in space.sizes if key not in tied and limit <= 2**16]
     pairs = [*itertools.pairwise(reversed(space.sizes)), *itertools.combinations(space.sizes, 2)]
     groups += [*dict.fromkeys(tuple(sorted(pair)) for pair in pairs)][: _MAX_PAIRS if limit <= 2**16 else 3]
     for keys, start in zip(groups or [(key,) for key in space.sizes], starts, strict=False):
         side = math.ceil((1.1 * limit) ** (1 / len(keys))) | 1
-        plan = _grown(drawer, start, keys, side, limit)
-        if (
-            plan
-            and max(tensor.count for tensor in plan.tensors.values()) > limit
-            and _is_quick(drawer, rig, plan, keys)
-        ):
+        plan = _grown(drawer, start, keys, side, limit, limitations)
+        large = plan and max(tensor.count for tensor in plan.tensors.values()) > limit
+        if plan and large and (len(keys) > 1 or is_quick(drawer, rig, plan, keys[0], limitations)):
             yield plan
 
 
-def _grown(drawer: Drawer, start: Plan, keys: tuple[str, ...], side: int, limit: int) -> Plan | None:
+def _grown(
+    drawer: Drawer, start: Plan, keys: tuple[str, ...], side: int, limit: int, limitations: Limitations
+) -> Plan | None:
     """Paddings, and then the other settings, are given up for as long as the case is too heavy."""
     space = drawer.space
     values = {**start.values, **dict.fromkeys(keys, side)}
@@ -85,25 +103,33 @@ def _grown(drawer: Drawer, start: Plan, keys: tuple[str, ...], side: int, limit:
             and plan.work <= most_work
         ):
             return plan
+    if plan and len(keys) == 1:
+        limitations.add(Weakness.large_sizes, f"a case with {keys[0]}={side} is too heavy to run")
     return None
 
 
-def _is_quick(drawer: Drawer, rig: Rig, plan: Plan, keys: tuple[str, ...]) -> bool:
-    """A sound kernel may take quadratic time along an axis. Two smaller runs foretell that."""
-    if len(keys) > 1:
-        return True
-    seconds = []
-    for share in (64, 16):
-        smaller = drawer.space.repaired({**plan.values, keys[0]: max(1, plan.values[keys[0]] // share)})
+def is_quick(drawer: Drawer, rig: Rig, plan: Plan, key: str, limitations: Limitations) -> bool:
+    """A sound kernel may take quadratic time along an axis. Smaller cases foretell that, and are judged too."""
+    size, seconds = plan.values[key], math.inf
+    for share, next_share in itertools.pairwise((*_SHARES, 1)):
+        smaller = drawer.space.repaired({**plan.values, key: max(1, size // share)})
         smaller = smaller and drawer.steering.steered(smaller)
+        if smaller is None:
+            continue
         try:
-            outcome = smaller and rig.run(smaller, 10, Manner(timed_runs=2)).outcome
+            run = rig.run(smaller, 10, Manner(timed_runs=2))
         except Unfit:
+            return True  # The case itself will say why it cannot run.
+        if run.fault:
+            raise ProbeFailed(smaller, run.fault)
+        assert run.outcome
+        before, seconds = seconds, min(run.outcome.seconds, default=0) + 1e-5
+        growth = min(64, max(4, seconds / before))  # For each factor of 4 in the size.
+        if seconds * growth ** math.log(share / next_share, 4) > _MAX_SECONDS:
+            reason = f"the kernel is too slow for a long {key}, which was grown to {smaller.values[key]} only"
+            limitations.add(Weakness.large_sizes, reason)
             return False
-        if not (outcome and outcome.seconds):
-            return True
-        seconds.append(min(outcome.seconds) + 1e-5)
-    return seconds[1] * min(16, seconds[1] / seconds[0]) ** 2 < _MAX_SECONDS
+    return True
 
 
 def fits(rig: Rig, plan: Plan, memory: int) -> bool:

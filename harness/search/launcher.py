@@ -1,6 +1,5 @@
 """Runs a case in the way that its `launch` setting names."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -16,6 +15,7 @@ from pitchspec.reference.selection.grids import default_local_size
 from ..case import FILLS
 from ..kernel.kernel import Kernel
 from ..kernel.plan import Plan
+from ..limitations import Limitations, Weakness
 from .compare import Fault, bits, marks, output_of, whereabouts
 from .rig import Manner, Rig, Run
 from .simulation import CannotSimulate, Simulation
@@ -34,8 +34,9 @@ class Workers:
         """Why Oclgrind cannot be used, if it cannot."""
         try:
             self.tracking.device  # noqa: B018
-        except CannotCheck:
-            return "Oclgrind is not installed"
+        except CannotCheck as error:
+            reason = str(error).partition("\n")[0]
+            return "Oclgrind is not installed" if reason.startswith("no device matches") else reason
         return ""
 
     def close(self) -> None:
@@ -44,13 +45,12 @@ class Workers:
 
 
 class Launcher:
-    def __init__(self, kernel: Kernel, workers: Workers) -> None:
-        self.workers, self.rig = workers, Rig(kernel, workers.main)
+    def __init__(self, kernel: Kernel, workers: Workers, limitations: Limitations | None = None) -> None:
+        self.limitations = limitations or Limitations()
+        self.workers, self.rig = workers, Rig(kernel, workers.main, self.limitations)
         self.device = self.rig.device
-        self.simulation = Simulation(kernel, workers.tracking, workers.untracking)
+        self.simulation = Simulation(kernel, workers.tracking, workers.untracking, self.limitations)
         self._needs_alignment = False
-        # Atomic operations may add in another order each time.
-        self._is_orderly = not re.search(r"\batom(ic)?_", kernel.template.own.code)
 
     def simulates(self, plan: Plan) -> bool:
         return bool(plan.values["launch"] == "oclgrind" or self.device.simulator)
@@ -77,8 +77,8 @@ class Launcher:
         """Oclgrind is believed for its reports. Its arithmetic has defects, so a wrong value must be confirmed."""
         if self.workers.no_simulator:
             raise CannotCheck(f"the case needs Oclgrind: {self.workers.no_simulator}")
-        local_size = _other_local_size(plan)
         try:
+            local_size = _other_local_size(plan, self.simulation.rig)
             run = self.simulation.run(plan, local_size)
         except (BuildError, Unsupported) as error:
             raise error if self.device.simulator else CannotSimulate(str(error)) from None
@@ -86,14 +86,18 @@ class Launcher:
             return run
         native = self.rig.run(plan, patience, Manner(local_size=local_size))
         if native.fault is None:
-            self.simulation.warnings[f"Oclgrind gave a result that the device did not: {run.fault.kind}"] = None
+            reason = f"Oclgrind gave a result that the device did not: {run.fault.kind}"
+            self.limitations.add(Weakness.oclgrind_disagrees, reason)
         return native
 
     def _plain(self, plan: Plan, patience: float) -> Run:
         """A NaN that was read and carried through a sum looks just like one that was never overwritten."""
         run = self.rig.run(plan, patience)
         if run.fault and run.fault.kind == "unwritten" and plan.values["fill"] == "nan":
-            finite = self.rig.run(plan.in_manner(fill="noise"), patience).fault
+            try:
+                finite = self.rig.run(plan.in_manner(fill="noise"), patience).fault
+            except Unfit:
+                return run
             if finite is None or finite.kind == "wrong_value":
                 message = run.fault.message.replace(
                     "left the old content in", "the old content, a NaN, came through in"
@@ -111,9 +115,13 @@ class Launcher:
         at_end = placement == "page_after"
         run = placed("page_after_aligned" if at_end and self._needs_alignment else placement)
         # A buffer that ends at a page does not start aligned, and a kernel may count on one that does.
-        if run.fault and at_end and not self._needs_alignment and placed("open_after").fault:
-            run = placed("page_after_aligned")
-            self._needs_alignment = run.fault is None
+        with suppress(Unfit):  # The fault then stands.
+            if run.fault and at_end and not self._needs_alignment and placed("open_after").fault:
+                run = placed("page_after_aligned")
+                self._needs_alignment = run.fault is None
+        if self._needs_alignment:
+            reason = "the kernel needs aligned buffers, so a protected page may lie some bytes past a buffer's end"
+            self.limitations.add(Weakness.alignment, reason)
         if run.fault and run.fault.kind == "crash":
             side = "after" if placement == "page_after" else "before"
             message = f"with a protected page just {side} each buffer, {run.fault.message}"
@@ -127,12 +135,17 @@ class Launcher:
             return first
         fill = FILLS[(FILLS.index(plan.values["fill"]) + 1) % len(FILLS)]
         second = self.rig.run(plan.in_manner(fill=fill), patience)
-        if fault := second.fault or (self._is_orderly and _difference(first, second)):
+        if second.fault:
+            return second
+        if self.rig.code(plan).uses_atomics:
+            self.limitations.add(Weakness.atomics, "they may add in any order, so two launches need not agree in bits")
+        elif fault := _difference(first, second):
             return second._replace(fault=fault)
-        if other := _other_local_size(plan):
+        if other := _other_local_size(plan, self.rig):
             try:
                 third = self.rig.run(plan, patience, Manner(local_size=other))
             except Unfit:
+                self.limitations.add(Weakness.cases_not_run, "the device refused some of the local sizes to be tried")
                 return first
             if third.fault:
                 message = f"with a local size of {other}, which the runtime may choose: {third.fault.message}"
@@ -140,10 +153,10 @@ class Launcher:
         return first
 
 
-def _other_local_size(plan: Plan) -> tuple[int, ...] | None:
+def _other_local_size(plan: Plan, rig: Rig) -> tuple[int, ...] | None:
     """One that a runtime which is left the choice could make."""
     size = plan.global_size
-    if plan.local_size or min(size) < 1 or "reqd_work_group_size" in plan.kernel.template.own.code:
+    if plan.local_size or min(size) < 1 or rig.code(plan).attribute("reqd_work_group_size"):
         return None
     return default_local_size(size) if plan.values["seed"] % 2 else (1,) * len(size)
 

@@ -20,6 +20,8 @@ _SIMULATION_COST = 3
 class Prober:
     def __init__(self, space: Space, launcher: Launcher, budget: int) -> None:
         self.space, self.launcher, self.budget = space, launcher, budget
+        self.first_fault: tuple[Plan, Fault] | None = None
+        """Of any kind but a hang, which may be mere slowness."""
         self._seen: dict[Hashable, tuple[Plan, Fault | None] | None] = {}
 
     def attempt(self, values: Values) -> tuple[Plan, Fault | None] | None:
@@ -38,6 +40,8 @@ class Prober:
         except (CannotCheck, Unfit):
             self.budget -= _BUILD_COST
             return None
+        if fault and fault.kind != "hang":
+            self.first_fault = self.first_fault or (plan, fault)
         effort = _SIMULATION_COST + plan.work // 500 if self.launcher.simulates(plan) else 1 + plan.span // 200_000
         self.budget -= effort + _BUILD_COST * (len(builder) - builds) + _COSTS.get(fault.kind if fault else "", 0)
         return plan, fault

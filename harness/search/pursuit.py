@@ -6,6 +6,8 @@ from contextlib import suppress
 
 from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.device.jit import C_TYPES
+from pitchspec.device.program import uses_sub_groups
+from pitchspec.reference import SpecError
 
 from ..kernel.plan import Plan
 from ..result import Finding
@@ -21,7 +23,7 @@ CONFIRMING_PATIENCE = 10
 _SHRINKING_BUDGET = 1000
 _DIAGNOSIS_BUDGET = 700
 _MOST_SIMULATED = 60_000
-_CAUSES = ("data_race", "divergent_barrier", "uninitialised_value")
+_CAUSES = ("data_race", "divergent_barrier", "uninitialised_value", "undefined_behaviour")
 """Oclgrind's view of these repeats on every run, where the device's symptoms come and go."""
 
 
@@ -29,14 +31,30 @@ class NotHanging(Exception):
     """Given more time, the launch ended."""
 
 
+class RuntimeInDoubt(CannotCheck):
+    """The failure may be the runtime's own."""
+
+
 class Pursuit:
     def __init__(self, space: Space, launcher: Launcher, patience: float) -> None:
         self._space, self._launcher, self._patience = space, launcher, max(patience, CONFIRMING_PATIENCE)
         self._notes: list[str] = []
+        self._other_fault: tuple[Plan, Fault] | None = None
 
     def finding(self, plan: Plan, fault: Fault, detector: str, trust_device: bool) -> Finding:
         """With `trust_device`, a failure that Oclgrind does not share may be put down to the runtime."""
+        self._best = plan, fault
+        try:
+            self._explain(plan, fault, trust_device)
+        except RuntimeInDoubt:
+            raise
+        except (CannotCheck, SpecError, Unfit, MemoryError) as error:  # Whatever else goes wrong, the fault stands.
+            self._notes.append(f"the diagnosis ended early: {str(error).partition(chr(10))[0] or 'out of memory'}")
+        return self.as_found(*self._best, detector)
+
+    def _explain(self, plan: Plan, fault: Fault, trust_device: bool) -> None:
         plan, fault, probed = self._smallest(plan, fault)
+        self._best = plan, fault
         if not self._launcher.simulates(plan):
             simulated, opinion = self._simulated(plan)
             if opinion and opinion.kind in _CAUSES:
@@ -48,8 +66,8 @@ class Pursuit:
                 fault = fault._replace(source=opinion.source, marks=fault.marks or opinion.marks)
             elif simulated and not opinion:
                 self._doubt(plan, fault, trust_device)
+        self._best = plan, fault
         self._diagnose(plan, fault, probed)
-        return self.as_found(plan, fault, detector)
 
     def as_found(self, plan: Plan, fault: Fault, detector: str) -> Finding:
         return Finding(
@@ -63,7 +81,10 @@ class Pursuit:
         )
 
     def _shrunk(self, plan: Plan, fault: Fault) -> tuple[Plan, Fault]:
-        return Shrinker(Prober(self._space, self._launcher, _SHRINKING_BUDGET), plan, fault).shrink()
+        prober = Prober(self._space, self._launcher, _SHRINKING_BUDGET)
+        shrunk = Shrinker(prober, plan, fault).shrink()
+        self._other_fault = prober.first_fault
+        return shrunk
 
     def _again(self, plan: Plan) -> Fault | None:
         with suppress(Unfit):
@@ -84,6 +105,8 @@ class Pursuit:
         if confirmed := self._again(small):
             return small, confirmed, small
         if fault.kind == "hang":
+            if self._other_fault:
+                return self._smallest(*self._other_fault)
             raise NotHanging
         self._notes.append("it does not fail on every launch")
         return small, seen, small
@@ -97,10 +120,10 @@ class Pursuit:
         return False, None
 
     def _doubt(self, plan: Plan, fault: Fault, trust_device: bool) -> None:
-        template, device = self._space.kernel.template, self._launcher.device
-        has_barriers = template.uses_sub_groups or re.search(r"\b\w*barrier\s*\(", template.own.code)
+        code, device = self._launcher.rig.code(plan), self._launcher.device
+        has_barriers = code.uses_barriers or uses_sub_groups(code)
         if has_barriers and device.runtime.startswith("PoCL") and plan.local_size and not trust_device:
-            raise CannotCheck(
+            raise RuntimeInDoubt(
                 f"on {device.label}: {fault.message}. Oclgrind finds the same case right, and PoCL is known to "
                 f"miscompile some kernels with barriers; try another device with --case '{self._space.case(plan)}'"
             )

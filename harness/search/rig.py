@@ -5,20 +5,23 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from pitchspec.device.builder import Builder, Request
+from pitchspec.device.code import Code
 from pitchspec.device.errors import BuildError, Crash, Hang, Unsupported
 from pitchspec.device.launch import Launch, Outcome, Placement
+from pitchspec.device.options import parse_options
 from pitchspec.device.worker import Worker
 from pitchspec.reference.ops.bounds import Arithmetic
 
 from ..kernel.arguments import TooNarrow
 from ..kernel.kernel import Kernel
 from ..kernel.plan import Plan
+from ..limitations import Limitations, Weakness
 from .compare import Fault, judge
 from .trial import BadGrid, Trial
 
 _STEPS_PER_SECOND = 5e6
 """Far below what any device does: a case gets its patience again for this much work."""
-_MISSING = {"cl_khr_fp16": r"\bhalf\d*\b|cl_khr_fp16", "cl_khr_fp64": r"\bdouble\d*\b|cl_khr_fp64"}
+_EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 
 
 class Manner(NamedTuple):
@@ -41,13 +44,17 @@ class Run(NamedTuple):
 
 
 class Rig:
-    def __init__(self, kernel: Kernel, worker: Worker) -> None:
+    def __init__(self, kernel: Kernel, worker: Worker, limitations: Limitations | None = None) -> None:
         self.kernel, self.worker, self.device = kernel, worker, worker.device
+        self._limitations = limitations or Limitations()
         if any(layout.image for layout in kernel.layouts.values()) and not self.device.images:
             raise Unsupported("the device has no images")
         self.builder = Builder(worker, kernel.template, kernel.options, kernel.entry)
-        asks_to_flush = any("denorms-are-zero" in option or "math" in option for option in kernel.options)
-        flushes = asks_to_flush or not self.device.denormals or kernel.accumulator == "f16"
+        flushes = kernel.accumulator == "f16"
+        if parse_options(kernel.options).flushes or not self.device.denormals:
+            cause = "the options allow it" if self.device.denormals else f"{self.device.runtime} does so"
+            self._limitations.add(Weakness.flushed_subnormals, f"subnormal numbers may be taken as zero, as {cause}")
+            flushes = True
         self.arithmetic = Arithmetic(kernel.accumulator, flushes, kernel.tolerance)
         has = {"FP16_SUPPORTED": self.device.half, "FP64_SUPPORTED": "cl_khr_fp64" in self.device.extensions}
         self._abilities = {name: str(int(yes)) for name, yes in has.items() if kernel.template.helpers}
@@ -62,12 +69,18 @@ class Rig:
         except BuildError as error:
             raise self._explained(error) from None
 
+    def code(self, plan: Plan) -> Code:
+        """What this case compiles of the kernel, and of the functions that it calls."""
+        return self.builder.entry_code(self._abilities | plan.supplied)
+
     def _explained(self, error: BuildError) -> Exception:
-        complaints = "\n".join(line for line in str(error).splitlines() if "error" in line)
-        for extension, pattern in _MISSING.items():
-            if extension not in self.device.extensions and re.search(pattern, complaints):
+        """A skip only if the compiler objects to a missing type as such, and not to a file or a call that names it."""
+        complaints = [re.sub(r"^.*?:\d+:\d+:", "", line) for line in str(error).splitlines() if "error" in line]
+        for scalar, extension in _EXTENSIONS.items():
+            lacks = rf"{extension}|(?:type|identifier|name|function|to|of) '(?:\w+ )*(?:as_|convert_)?{scalar}\d*'"
+            if extension not in self.device.extensions and any(re.search(lacks, line) for line in complaints):
                 return Unsupported(f"it computes in a type that needs {extension}, which the device lacks")
-        return BuildError(f"it does not build on {self.device.label}:\n{error}")
+        return type(error)(f"it does not build on {self.device.label}:\n{error}")
 
     def launch_of(self, trial: Trial, manner: Manner) -> Launch:
         request = self.request(trial.plan, manner.soil)
@@ -75,6 +88,12 @@ class Rig:
             build = self.builder.get(request)
         except BuildError as error:
             raise self._explained(error) from None
+        if build.lanes:
+            self._limitations.add(
+                Weakness.emulated_sub_groups,
+                f"on {self.device.runtime} they are emulated, at a width of {build.lanes} only and with barriers "
+                "that may hide a race",
+            )
         calls = trial.calls(build.parameters, trial.plan.local_size or manner.local_size)
         buffers = [slot.buffer for slot in trial.slots]
         return build.launch(request.constants, buffers, calls, manner.placement, manner.timed_runs)

@@ -5,18 +5,16 @@ import re
 from pitchspec.device import oclgrind
 from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.device.program import SUB_GROUP_HEADER
-from pitchspec.device.worker import Worker
+from pitchspec.device.worker import MAX_LOG_BYTES, Worker
 from pitchspec.reference.dtypes import DTYPES
 
 from ..kernel.kernel import Kernel
 from ..kernel.plan import Plan
+from ..limitations import Limitations, Weakness
 from .compare import Fault, marks, whereabouts
 from .rig import Manner, Rig, Run
 
 _PATIENCE = 30
-_VECTOR_TYPE = re.compile(
-    r"\b(u?(char|short|int|long)|float|half|double)(2|3|4|8|16)\b|MAKE_VECTOR_TYPE|\bvload|struct"
-)
 _EXACT = Manner(guarded=False)
 """Guard bands would hide over-reads."""
 
@@ -26,9 +24,9 @@ class CannotSimulate(CannotCheck):
 
 
 class Simulation:
-    def __init__(self, kernel: Kernel, tracking: Worker, plain: Worker) -> None:
+    def __init__(self, kernel: Kernel, tracking: Worker, plain: Worker, limitations: Limitations) -> None:
         """`tracking` follows uninitialised values. That gives up on some valid code, which then goes to `plain`."""
-        self._kernel, self._workers = kernel, (tracking, plain)
+        self._kernel, self._workers, self._limitations = kernel, (tracking, plain), limitations
         self._tracks = True
         self._rigs: dict[bool, Rig] = {}
         self.warnings: dict[str, None] = {}
@@ -36,7 +34,7 @@ class Simulation:
     @property
     def rig(self) -> Rig:
         if self._tracks not in self._rigs:
-            self._rigs[self._tracks] = Rig(self._kernel, self._workers[not self._tracks])
+            self._rigs[self._tracks] = Rig(self._kernel, self._workers[not self._tracks], self._limitations)
         return self._rigs[self._tracks]
 
     def run(self, plan: Plan, local_size: tuple[int, ...] | None = None, patience: float = _PATIENCE) -> Run:
@@ -48,12 +46,15 @@ class Simulation:
             raise Unfit("it was too slow under Oclgrind")
         reports = oclgrind.reports(run.outcome.log) if run.outcome else []
         trouble = oclgrind.gave_up(run.outcome.log) if run.outcome else "it crashed"
+        if run.outcome and len(run.outcome.log) >= MAX_LOG_BYTES:
+            trouble = "its log is too long to read"
         for report in reports:
             if report.kind != "uninitialised_value" or (not trouble and self._is_real(report, run)):
                 return run._replace(fault=self._fault(report, run))
         if trouble and self._tracks:
             self._tracks = False
-            self.warnings["Oclgrind cannot follow uninitialised values here, so variables were started as NaN"] = None
+            reason = "Oclgrind cannot follow uninitialised values here, so variables were started as NaN"
+            self._limitations.add(Weakness.uninitialised_values, reason)
             return self.run(plan, local_size, patience)
         if trouble:
             raise CannotSimulate(f"Oclgrind cannot run this kernel: {trouble}")
@@ -64,7 +65,7 @@ class Simulation:
 
     def _is_real(self, report: oclgrind.Report, run: Run) -> bool:
         """Oclgrind takes a vector with one unset lane for unset, and minds a branch whose result is thrown away."""
-        if run.fault or ("global memory" in report.text and not _VECTOR_TYPE.search(self._kernel.template.own.code)):
+        if run.fault or ("global memory" in report.text and not self.rig.code(run.trial.plan).uses_aggregates):
             return True
         if self.rig.run(run.trial.plan, _PATIENCE, _EXACT._replace(soil=True)).fault:
             return True

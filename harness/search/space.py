@@ -1,7 +1,6 @@
 """All the cases that a kernel can be given: which settings vary, and how values and case lines stand for each other."""
 
 import math
-import re
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -27,6 +26,8 @@ MANNER = {
 }
 """The settings that leave shapes and constants alone."""
 _PADDINGS = (0, 0, 1, 1, 1, 2, 2, 3)
+MAX_DRAWN_BLOCK = 1024
+MAX_BOUNDARY = 2**16
 
 
 class Space:
@@ -37,7 +38,7 @@ class Space:
         self.defaults = {key: setting.default for key, setting in (every | self.paddings | MANNER).items()}
         self.defaults |= {name: str(form) for name, form in kernel.formats.items()}
         allowed = {key: s for key, s in every.items() if s.feature is None or s.feature in kernel.features}
-        self.shaping = {key: s for key, s in allowed.items() if not s.size or self._changes_a_shape(key, allowed)}
+        self.shaping = {key: s for key, s in allowed.items() if not s.size or self._is_used(key, allowed)}
         """The op's settings that vary."""
         self.sizes = [key for key, setting in self.shaping.items() if setting.size]
         self.settings = self.shaping | self.paddings | MANNER
@@ -56,8 +57,10 @@ class Space:
                             Setting(_PADDINGS + whole_blocks, True, about=about),
                         )
 
-    def _changes_a_shape(self, key: str, others: dict[str, Setting]) -> bool:
-        """Some sizes are of axes that the layouts lack."""
+    def _is_used(self, key: str, others: dict[str, Setting]) -> bool:
+        """Some sizes of an op for any rank are of axes that the layouts lack."""
+        if not self.kernel.op.any_rank:
+            return True
         starts = [self.defaults, self.defaults | {name: s.options[-1] for name, s in others.items()}]
         return any(self.shapes(start | {key: int(start[key]) + 1}) != self.shapes(start) for start in starts)
 
@@ -120,10 +123,10 @@ class Space:
 
     def names_variant(self, case: Case) -> bool:
         """Whether the line's op, formats and defines, as far as it gives them, are this variant's."""
-        own = {**self.kernel.identity, **{name: str(form) for name, form in self.kernel.formats.items()}}
-        return case.op == self.kernel.op.name and all(
-            str(own.get(k, value)) == str(value) for k, value in case.settings
-        )
+        kernel = self.kernel
+        own = {**kernel.identity, **kernel.formats, **{f"D.{name}": text for name, text in kernel.all_defines.items()}}
+        given = [(key, value) for key, value in case.settings if key in own or key.startswith("D.")]
+        return case.op == kernel.op.name and all(key in own and str(own[key]) == str(value) for key, value in given)
 
     def read(self, case: Case) -> Plan:
         """The plan of a case line, which must be one that the kernel may be given."""
@@ -173,15 +176,21 @@ class Space:
         return [(name, block) for name, block in dict.fromkeys(found) if 1 < block <= 1024]
 
     @cached_property
+    def boundaries(self) -> list[int]:
+        """The numbers of the source and the precondition at which a size may matter. Limits come first."""
+        numbers = self.kernel.code.numbers | {n: True for each in self.kernel.conditions for n in each.numbers}
+        wanted = [n for n, is_limit in numbers.items() if 4 < n <= (MAX_BOUNDARY if is_limit else MAX_DRAWN_BLOCK)]
+        return sorted(wanted, key=lambda number: not numbers[number])
+
+    @cached_property
     def telling_sizes(self) -> list[int]:
         """Sizes just under, at and over one and two of each number that may be a block."""
-        kernel = self.kernel
-        code = " ".join([kernel.template.own.code, *kernel.defines.values()])
-        written = [int(digits) for digits in re.findall(r"(?<![\w.])(\d{1,4})u?(?![\w.])", code)]
-        written += [number for condition in self.conditions for number in condition.numbers]
-        guessed = [number for number in dict.fromkeys([16, 32, 64, *written]) if 4 < number <= 1024][:16]
-        certain = [block for _, block in self.blocks]
-        return [times * n + step for n in guessed + certain * 2 for times in (1, 1, 2) for step in (-1, 0, 1)]
+        usual = [16, 32, 64]
+        numbers = dict.fromkeys([*self.boundaries, *(n for condition in self.conditions for n in condition.numbers)])
+        written = [number for number in numbers if 4 < number <= MAX_DRAWN_BLOCK and number not in usual]
+        weight = 1 + len(written) // 16  # A long table must not crowd the others out.
+        blocks = usual * weight + written + [block for _, block in self.blocks] * 2 * weight
+        return [times * block + step for block in blocks for times in (1, 1, 2) for step in (-1, 0, 1)]
 
     def named(self, key: str) -> str:
         about = self.settings[key].about

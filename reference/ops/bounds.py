@@ -16,6 +16,8 @@ class Expected(NamedTuple):
     value: Array
     radius: Array | None = None
     """The error allowed in each element; infinite where any result passes. None for a copy, which keeps its bits."""
+    estimated: bool = False
+    """Whether the radius comes from jogging the inputs, and is not derived."""
 
 
 @dataclass(frozen=True)

@@ -238,7 +238,9 @@ def expected_of(function: Callable[..., Any], inputs: Mapping[str, Array], arith
         else:
             radius = result.error() if account.inexact or account.tolerance > 1 else np.zeros(value.shape)
     # NumPy and OpenCL need not agree on what an infinity or a NaN leads to.
-    return Expected(value, np.where(np.isfinite(radius) & np.isfinite(value), radius, np.inf))
+    return Expected(
+        value, np.where(np.isfinite(radius) & np.isfinite(value), radius, np.inf), not isinstance(result, Traced)
+    )
 
 
 def _estimate(

@@ -91,7 +91,7 @@ def outputs():
         builder = Builder(worker, Template(load_source([(Path("probe.cl"), SOURCE)]), lanes=LANES), (), None)
         for size in LOCAL_SIZES:
             build = builder.get(Request({}, size))
-            assert build.emulates
+            assert build.lanes == "8"
             results = [np.zeros((len(EXCHANGES) + 1) * 32, np.int32), *np.zeros((2, len(BLOCKS) * ROOM), np.uint32)]
             launch = build.launch({}, [*map(Buffer, [WORDS, *results])], [Call([0, 1, 2, 3], size, size)])
             seen, read, written = worker.launch(launch, 30).buffers[1:4]

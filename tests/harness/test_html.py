@@ -67,7 +67,7 @@ def test_the_page_shows_the_run(browse, sample):
         ["bad.cl", "!", "", ""],
     ]
     assert (seen["colours"], seen["targets"], seen["pictures"]) == (4, [True] * 6, [[True, 16]])
-    in_view = [sample.devices[0]["label"], f"numpy {sample.versions['numpy']}", "not run: oclgrind", "1 allowance"]
+    in_view = [sample.devices[0]["label"], f"numpy {sample.versions['numpy']}", "not run: oclgrind", "2 limitations"]
     for text in [*in_view, finding.message, *finding.diagnosis, finding.replay, "undeclared identifier"]:
         assert text in seen["shown"]
     for text in ("input padding holds zeros", "Oclgrind is not installed", "input0 padding: 8 of 8 sides"):

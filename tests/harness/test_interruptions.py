@@ -151,7 +151,7 @@ def test_a_worker_killed_from_outside_is_replaced_and_is_no_finding():
 
 
 def test_a_worker_that_is_killed_every_time_ends_in_a_message(monkeypatch):
-    monkeypatch.setattr(Worker, "_wait", lambda self, seconds: self._process.kill())
+    monkeypatch.setattr(Worker, "_wait", lambda self, *limits: self._process.kill())
     with Worker() as doomed, pytest.raises(CannotCheck, match="killed from outside three times"):
         doomed.launch(counting(1), 10)
 

@@ -80,7 +80,7 @@ def test_settings_come_from_the_nearest_pyproject_and_flags_win(tmp_path):
     lines = ["\ufeff[tool.pitchspec]", "examples = 7", "seed = 3", 'known-failures = "k.txt"', 'device = "cpu"']
     Path("pyproject.toml").write_bytes("\r\n".join([*lines, 'require = "Pages, oclgrind"']).encode())
     Path("below").mkdir()
-    wanted = Settings(examples=7, known_failures=tmp_path / "k.txt", device=["cpu"], require=["pages", "oclgrind"])
+    wanted = Settings(examples=7, known_failures=tmp_path / "k.txt", device=["cpu"], require=("pages", "oclgrind"))
     assert settings_from({"seed": 0, "examples": None}, Path("below")) == wanted
 
 

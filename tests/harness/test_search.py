@@ -150,7 +150,7 @@ def test_a_gap_in_coverage_warns():
 
 def test_a_detector_that_cannot_run_is_named_and_may_be_required():
     report = check(GATHER, data="integers", examples=20)
-    assert report.passed and "not run: edges" in repr(report) and "data of these kinds is left out" in repr(report)
+    assert report.passed and "not_run: edges" in repr(report) and "data of these kinds is left out" in repr(report)
     assert check(GATHER, data="integers", examples=20, require="edges").exit_status == 2
 
 

@@ -74,15 +74,18 @@ def test_devices_marks_one_default_and_not_oclgrind():
     assert "Oclgrind" not in default
 
 
-def device(number, name, kind, bundled=False):
-    return Device((number, 0), name, name, name, "", kind, bundled, frozenset(), 1, 1, True, True, 1, 1)
+def device(number, name, kind, origin="system"):
+    return Device((number, 0), name, name, name, "", kind, origin, frozenset(), 1, 1, True, True, 1, 1)
 
 
 def test_the_order_in_which_devices_are_preferred():
-    devices = [device(0, "Oclgrind", "simulator"), device(1, "PoCL", "cpu", True)]
+    devices = [device(0, "Oclgrind", "simulator"), device(1, "PoCL", "cpu", "wheel")]
     devices += [device(2, "PoCL", "cpu"), device(3, "Card", "gpu")]
     assert [choose(devices[:count], None).position[0] for count in (2, 3, 4)] == [1, 2, 3]
     asked = {"OCLGRIND": 0, "wheel": 1, "pocl": 2, "cpu": 2, "1": 1, " 0:0 ": 0, "card:0": 3}
     assert {wanted: choose(devices, wanted).position[0] for wanted in asked} == asked
+    devices.append(device(4, "PoCL", "cpu", "setup"))
+    assert [choose(devices, wanted).position[0] for wanted in (None, "pocl", "setup", "2")] == [3, 4, 4, 2]
+    assert choose(devices[:3] + devices[4:], None).position[0] == 4
     with pytest.raises(CannotCheck, match="no OpenCL device"):
         choose(devices[:1], None)

@@ -1,0 +1,39 @@
+"""What a list of compiler options says."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_FAST = {"-cl-fast-relaxed-math", "-ffast-math"}
+
+
+class Options(NamedTuple):
+    defines: dict[str, str]
+    include_folders: list[str]
+    flags: frozenset[str]
+
+    @property
+    def flushes(self) -> bool:
+        """Whether subnormal numbers may be taken as zero."""
+        return not self.flags.isdisjoint({*_FAST, "-cl-denorms-are-zero", "-cl-unsafe-math-optimizations"})
+
+    @property
+    def finite_only(self) -> bool:
+        return not self.flags.isdisjoint({*_FAST, "-cl-finite-math-only"})
+
+
+def parse_options(words: Sequence[str]) -> Options:
+    defines, folders, flags = {}, [], set()
+    remaining = iter(words)
+    for word in remaining:
+        if word[:2] not in ("-D", "-U", "-I"):
+            flags.add(word)
+            continue
+        value = word[2:] or next(remaining, "")
+        name, equals, body = value.partition("=")
+        if word[:2] == "-D":
+            defines[name] = body if equals else "1"
+        elif word[:2] == "-U":
+            defines.pop(name, None)
+        else:
+            folders.append(value)
+    return Options(defines, folders, frozenset(flags))

@@ -1,0 +1,63 @@
+"""The macros that a device's compiler defines, found by asking it for those that a source's conditions name."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .errors import BuildError, CannotCheck, Crash, Hang, Unfit
+from .launch import Buffer, Call, Launch, Program
+from .preprocessor import Asked
+from .worker import Worker
+
+_PREFIXES = ("_", "cl_", "CL_", "CLK_", "FP_", "POCL_")
+_SECONDS = 10
+
+
+def is_reserved(name: str) -> bool:
+    return name.startswith(_PREFIXES)
+
+
+class Predefined:
+    def __init__(self, worker: Worker, options: Sequence[str]) -> None:
+        self._worker, self._options = worker, tuple(options)
+        self._settled: set[Asked] = set()
+        self._known: set[tuple[str, bool]] = set()
+        self.macros: dict[str, int] = {}
+
+    def learn(self, asked: Asked) -> bool:
+        """Says whether anything was new."""
+        if asked in self._settled:
+            return False
+        self._settled.add(asked)
+        questions = {(name, False) for name in asked.defined} | {(name, True) for name in asked.values}
+        new = sorted(
+            (name, valued) for name, valued in questions - self._known if is_reserved(name) and "(" not in name
+        )
+        self._known.update(new)
+        for (name, valued), (defined, value) in zip(new, self._ask(new) if new else [], strict=True):
+            if defined and (valued or name not in self.macros):
+                self.macros[name] = value
+        return bool(new)
+
+    def _ask(self, questions: Sequence[tuple[str, bool]]) -> list[list[int]]:
+        body = "\n".join(line for place, question in enumerate(questions) for line in _probe(2 * place, *question))
+        program = Program(f"__kernel void probe(__global int* found) {{\n{body}\n}}", self._options)
+        zeros = np.zeros(2 * len(questions), np.int32)
+        try:
+            outcome = self._worker.launch(Launch(program, "probe", [Buffer(zeros)], [Call([0], (1,), None)]), _SECONDS)
+        except BuildError as error:
+            raise BuildError(
+                f"its options, or the compiler's macros in its conditions, are refused:\n{error}"
+            ) from None
+        except (Crash, Hang, Unfit) as error:
+            raise CannotCheck(f"the compiler could not be asked for its macros: {error}") from None
+        answers: list[list[int]] = (zeros if outcome.buffers[0] is None else outcome.buffers[0]).reshape(-1, 2).tolist()
+        return answers
+
+
+def _probe(place: int, name: str, valued: bool) -> Iterator[str]:
+    """The value is taken bit by bit, since only the preprocessor is sure to make a number of it."""
+    yield f"#ifdef {name}\nfound[{place}] = 1;"
+    for bit in range(31) if valued else ():
+        yield f"#if ({name} + 0) >> {bit} & 1\nfound[{place + 1}] |= 1 << {bit};\n#endif"
+    yield "#endif"

@@ -1,0 +1,33 @@
+"""`pitchspec setup`."""
+
+from pitchspec.device.errors import CannotCheck
+
+
+def setup() -> None:
+    """Install a current PoCL, an ICD loader and the OpenCL headers, for pitchspec alone. It needs no root."""
+    import os
+    from contextlib import suppress
+
+    from pitchspec.device import installer, own_runtime
+    from pitchspec.device.worker import Worker
+
+    chosen_elsewhere = [name for name in ("OCL_ICD_VENDORS", "PYOPENCL_CTX") if os.environ.pop(name, "")]
+
+    def tested_label() -> str:
+        with Worker("setup", retest=True) as worker:
+            return worker.device.label
+
+    with installer.one_at_a_time():
+        label = None
+        if installer.is_current():
+            with suppress(CannotCheck):  # A damaged one is installed afresh.
+                label = tested_label()
+        if label is None:
+            print(f"installing {', '.join(installer.PACKAGES)} from conda-forge", flush=True)
+            installer.install()
+            label = tested_label()
+    print(f"{label} is in {own_runtime.prefix()}, and passes its self-test")
+    if chosen_elsewhere:
+        print(f"it is not the default while {' or '.join(chosen_elsewhere)} is set")
+    else:
+        print("it is the default, unless there is a GPU")

@@ -1,0 +1,46 @@
+"""Notes every file that the command reads, so that no output replaces one."""
+
+import os
+import stat
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+_read: set[str] = set()
+
+
+def watch_inputs() -> None:
+    """Python tells of each file that is opened, whoever opens it: an include, a nested batch file, an op's table."""
+    _read.clear()
+    _install_hook()
+
+
+@cache
+def _install_hook() -> None:
+    sys.addaudithook(_on_event)
+
+
+def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and not isinstance(arguments[0], int) and arguments[2] & os.O_ACCMODE == os.O_RDONLY:
+        note_inputs(arguments[0])
+
+
+def note_inputs(*paths: str | os.PathLike[str] | None) -> None:
+    """For those that may never be opened, if the command ends early."""
+    with suppress(OSError):  # The working folder may be gone.
+        _read.update(os.path.abspath(os.fsdecode(path)) for path in paths if path)
+
+
+def is_input(path: Path) -> bool:
+    identity = _identity(path)
+    return identity is not None and identity in map(_identity, list(_read))
+
+
+def _identity(path: str | Path) -> tuple[int, int] | None:
+    """Of a regular file, under whichever name or link."""
+    with suppress(OSError, ValueError):
+        status = os.stat(path)
+        return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    return None

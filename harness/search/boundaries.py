@@ -1,0 +1,21 @@
+"""Cases with one size just under, at or over a number of the source, where one path hands over to another."""
+
+from collections.abc import Callable, Iterator
+
+from ..kernel.plan import Plan
+from .drawing import Drawer
+
+MAX_NUMBERS = 256
+"""Each costs a try at meeting the precondition for every size."""
+
+
+def boundary_cases(drawer: Drawer, tried: Callable[[str, int], bool]) -> Iterator[tuple[int, str, Plan]]:
+    """Each number, with a size that has not `tried` it and a case. The other sizes are as small as they can be."""
+    space = drawer.space
+    for number in space.boundaries[:MAX_NUMBERS]:
+        for size in (number, number + 1, number - 1):
+            for key in space.sizes:
+                plan = None if tried(key, size) else space.repaired({**space.defaults, key: size})
+                plan = plan and drawer.steering.steered(plan)
+                if plan and plan.values[key] == size:
+                    yield number, key, plan

@@ -1,0 +1,120 @@
+"""The self-test, the limits of a build, inherited settings, and failed allocations."""
+
+import os
+import signal
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+from pitchspec.device import oclgrind, runtime, worker
+from pitchspec.device.devices import Device
+from pitchspec.device.errors import BuildError, BuildLimit, CannotCheck, Crash, Unfit
+from pitchspec.device.launch import Buffer, Call, Launch, Outcome, Program
+from pitchspec.device.self_test import require_sound
+from pitchspec.device.worker import Worker
+
+COUNT = Launch(
+    Program("__kernel void k(__global int* n) { n[get_global_id(0)] += 1; }"),
+    "k",
+    [Buffer(np.zeros(4, np.int32))],
+    [Call([0], (4,), (1,))],
+)
+
+
+def device(tmp_path, kind="cpu"):
+    return Device(
+        (0, 0), "abacus", "", "Beads 1", "", kind, "system", frozenset(), 1, 1, True, True, 1, 1, str(tmp_path)
+    )
+
+
+def raising(error):
+    def launch(*_):
+        raise error
+
+    return launch
+
+
+def sound(launch, _):
+    return Outcome([None, np.array([max(x, 0) for x in launch.buffers[0].data])])
+
+
+@pytest.mark.parametrize(
+    "broken", [raising(BuildError("LLVM ERROR")), raising(Crash("SIGILL")), lambda *_: Outcome([None, np.zeros(32)])]
+)
+def test_a_runtime_that_fails_is_named_and_remembered_until_it_is_tested_again(tmp_path, broken):
+    for launch in (broken, sound):
+        with pytest.raises(CannotCheck, match=r"abacus \(Beads 1\) fails its self-test: .*\n`pitchspec setup`"):
+            require_sound(device(tmp_path), launch)
+    require_sound(device(tmp_path), sound, again=True)
+    require_sound(device(tmp_path), broken)
+
+
+def test_a_lack_of_memory_is_not_remembered(tmp_path):
+    with pytest.raises(CannotCheck, match="could not run its self-test"):
+        require_sound(device(tmp_path), raising(Unfit("out of memory")))
+    require_sound(device(tmp_path), sound)
+
+
+def test_a_simulator_must_report_a_race(tmp_path):
+    with pytest.raises(CannotCheck, match="does not report a data race"):
+        require_sound(device(tmp_path, "simulator"), sound)
+
+
+@pytest.mark.parametrize(("limit", "value", "said"), [("SECONDS", 0.3, "processor time"), ("BYTES", 2**26, "memory")])
+def test_a_build_has_limits(monkeypatch, limit, value, said):
+    doubling = "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40))
+    with Worker() as limited:
+        limited.launch(COUNT, 10)
+        monkeypatch.setattr(worker, f"MAX_BUILD_{limit}", value)
+        with pytest.raises(BuildLimit, match=said):
+            limited.build(Program(f"#define A0 ++*n;\n{doubling}__kernel void k(__global int* n) {{ A40 }}"))
+
+
+def test_inherited_settings_change_nothing(monkeypatch, tmp_path):
+    monkeypatch.setenv("OCLGRIND_QUICK", "1")
+    monkeypatch.setenv("OCLGRIND_LOG", str(tmp_path / "log"))
+    monkeypatch.setenv("OCLGRIND_INTERACTIVE", "1")
+    for name in ("OCLGRIND_BUILD_OPTIONS", "PYOPENCL_BUILD_OPTIONS", "POCL_EXTRA_BUILD_FLAGS"):
+        monkeypatch.setenv(name, "-Dn=0")
+    uncached = Launch(Program(COUNT.program.text, cached=False), "k", COUNT.buffers, COUNT.calls)
+    for wanted in (None, "oclgrind"):
+        with Worker(wanted, retest=True) as each:
+            assert each.launch(uncached, 10).buffers[0].tolist() == [1] * 4
+
+
+def test_a_report_in_unknown_words_is_a_report_and_other_output_is_none():
+    log = "\nSomething new went wrong\n\tKernel: k\n\tAt line 7 of k.cl:\n\nA table\n\tof numbers\n"
+    assert oclgrind.reports(log) == [oclgrind.Report("undefined_behaviour", "Something new went wrong", (("k.cl", 7),))]
+
+
+def test_a_command_that_failed_to_allocate_is_told_from_one_that_crashed():
+    event = SimpleNamespace(command_execution_status=cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE)
+    with pytest.raises(MemoryError):
+        runtime._wait_for([event])
+
+
+@pytest.mark.parametrize(
+    ("words", "deaths", "error"),
+    [(b"terminate called after throwing 'std::bad_alloc'", 1, Unfit), (b"", 2, Unfit), (b"", 1, Crash)],
+    ids=["it says so", "it dies with no kernel too", "it dies only with the kernel"],
+)
+def test_a_runtime_that_dies_of_an_allocation_is_no_crash_of_the_kernel(words, deaths, error):
+    with Worker() as doomed:
+        doomed.launch(COUNT, 10)
+        ask, left = doomed._ask, [words] * deaths
+
+        def dying(seconds, request, *arguments, **options):
+            if request == "launch" and left:
+                doomed._log.write(left.pop())
+                # LLVM's handler swallows the first signal.
+                while not os.waitid(os.P_PID, doomed._process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
+                    os.kill(doomed._process.pid, signal.SIGABRT)
+                    time.sleep(0.02)
+            return ask(seconds, request, *arguments, **options)
+
+        doomed._ask = dying
+        with pytest.raises(error):
+            doomed.launch(COUNT, 10)
