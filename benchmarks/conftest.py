@@ -87,8 +87,8 @@ def tuned(worker):
         trial = Trial(plan, rig.arithmetic)
         trial.arrays |= arrays
         launch = rig.launch_of(trial, Manner(timed_runs=runs))
-        assert judge(trial, worker.launch(launch, seconds=60)) is None
-        return lambda: min(worker.launch(launch, seconds=60).seconds)
+        assert judge(trial, worker.launch(launch, 60)) is None
+        return lambda: min(worker.launch(launch, 60).seconds)
 
     return prepare
 

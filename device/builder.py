@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from . import sub_groups
+from .backend import Backend
 from .code import Code
 from .errors import BuildError, BuildLimit, CannotCheck
 from .jit import Constants
-from .launch import Argument, Buffer, Call, Launch, Local, Parameter, Placement, Program, SparseBuffer
+from .launch import Argument, Buffer, Call, Local, Parameter, Program, SparseBuffer
 from .options import parse_options
 from .outline import names_in
 from .predefined import Predefined
 from .program import Template, run_time_words, uses_sub_groups
-from .worker import Worker
 
 _MAX_BATCH = 16
 _BYTES_PER_LANE = 64
@@ -29,7 +29,7 @@ class Request(NamedTuple):
     constants: Constants
     local_size: tuple[int, ...] | None = None
     compile_all: bool = False
-    soil: bool = False
+    poison_variables: bool = False
     """Start private and local variables as NaN or the like. For Oclgrind only."""
 
 
@@ -44,32 +44,31 @@ class Build:
     lanes: str | None
     """The width of the sub-groups, if they are emulated."""
 
-    def launch(
+    def calls(
         self,
         constants: Constants,
-        buffers: Sequence[Buffer | SparseBuffer],
-        calls: Sequence[Call],
-        placement: Placement = "aligned",
-        timed_runs: int = 0,
-    ) -> Launch:
-        buffers = list(buffers)
+        buffers: list[Buffer | SparseBuffer],
+        arguments: Sequence[Argument],
+        global_size: tuple[int, ...],
+        local_size: tuple[int, ...] | None,
+    ) -> list[Call]:
+        """What stands for one launch of the user's. The buffers of our added parameters are appended to `buffers`."""
         added: list[Argument] = []
         if self.compiled is not None:
             added.append(len(buffers))
             buffers.append(Buffer(np.array(run_time_words(constants, self.compiled) or [0], np.int32)))
         if self.lanes:
-            added.append(Local(_BYTES_PER_LANE * math.prod(calls[0].local_size or () if calls else ())))
-        calls = [call._replace(arguments=added + call.arguments) for call in calls]
-        return Launch(self.program, self.entry, buffers, calls, placement, timed_runs)
+            added.append(Local(_BYTES_PER_LANE * math.prod(local_size or ())))
+        return [Call(self.program, self.entry, [*added, *arguments], global_size, local_size)]
 
 
 class Builder:
-    def __init__(self, worker: Worker, template: Template, options: Sequence[str], entry: str | None) -> None:
-        self._worker, self._template, self._options, self._entry = worker, template, tuple(options), entry
+    def __init__(self, backend: Backend, template: Template, options: Sequence[str], entry: str | None) -> None:
+        self._backend, self._template, self._options, self._entry = backend, template, tuple(options), entry
         self._builds: dict[Hashable, Build] = {}
         self._seen: set[str] = set()
         self._native: dict[Hashable, bool] = {}
-        self._preprocessor, self._predefined = template.preprocessor(), Predefined(worker, options)
+        self._preprocessor, self._predefined = template.preprocessor(), Predefined(backend, options)
         self._defines = parse_options(options).defines
         self._reached: dict[Code, Code] = {}
         self._can_batch = bool(template.own.kernels)
@@ -93,7 +92,7 @@ class Builder:
             (name, value) if compiled is None or name in compiled or type(value) is str else name
             for name, value in constants.items()
         )
-        return fixed, compiled is None, self._emulated_lanes(request), request.soil
+        return fixed, compiled is None, self._emulated_lanes(request), request.poison_variables
 
     def _code(self, constants: Constants) -> Code:
         """The whole source, as this device's compiler sees it with these constants."""
@@ -118,7 +117,7 @@ class Builder:
         required, size = self._required_lanes(request.constants), request.local_size
         if (required, size) not in self._native:
             # Without a required width the device would choose one of its own.
-            probed = required.isdecimal() and size and sub_groups.behave(self._worker, int(required), size)
+            probed = required.isdecimal() and size and sub_groups.behave(self._backend, int(required), size)
             self._native[required, size] = bool(probed)
         return None if self._native[required, size] else str(self._template.lanes or required or _USUAL_LANES)
 
@@ -185,15 +184,15 @@ class Builder:
     def _build(self, requests: Sequence[Request]) -> None:
         first = requests[0]
         compiled, lanes = self._compiled_for(first), self._emulated_lanes(first)
-        text = self._template.text([request.constants for request in requests], compiled, lanes, first.soil)
+        text = self._template.text([request.constants for request in requests], compiled, lanes, first.poison_variables)
         # Optimised code makes Oclgrind abort, or report races that are not there.
-        simulated = ("-cl-opt-disable",) * self._worker.device.simulator + (
-            "-ftrivial-auto-var-init=pattern",
-        ) * first.soil
+        simulated = ["-cl-opt-disable"] if self._backend.device.simulator else []
+        if first.poison_variables:
+            simulated.append("-ftrivial-auto-var-init=pattern")
         # What the compiler includes by itself may change unseen, so such a binary is not kept.
         complete = not any(self._code(request.constants).unread for request in requests)
-        program = Program(text, self._options + simulated, cached=complete)
-        signatures = self._worker.build(program)
+        program = Program(text, (*self._options, *simulated), cached=complete)
+        signatures = self._backend.build(program)
         added = len(self._template.added_parameters(compiled is not None, lanes is not None))
         for number, request in enumerate(requests):
             suffix = f"_v{number}" if self._template.own.kernels else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from pitchspec.reference import Tensor
-from pitchspec.reference.dtypes import DTYPES
+from pitchspec.reference.elements import element_type
 from pitchspec.reference.layouts.catalogue import CATALOGUE
 from pitchspec.reference.layouts.layout import Layout
 
@@ -102,7 +102,7 @@ def format_constants(prefix: str, layout: Layout, dtype: str, rounding: str) -> 
         f"{prefix}_SIZE": len(layout.axes),
         f"{prefix}_SIMPLE": int(layout.plain),
         f"{prefix}_LAYOUT_{layout.name.upper()}": 1,
-        f"{prefix}_TYPE_SIZE": DTYPES[dtype].itemsize,
+        f"{prefix}_TYPE_SIZE": element_type(dtype).bytes,
         f"{prefix}_CHANNELS": layout.image[1] if layout.image else 0,
         f"{prefix}_IS_FP": int(dtype[0] == "f"),
         f"{prefix}_BITS_TYPE": _BIT_TYPES[dtype],

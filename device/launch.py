@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pitchspec.reference.dtypes import Array
+from pitchspec.reference.elements import Array
 
 GUARD_BYTES = 4096
 """Guard bands are multiples of this, which is a multiple of every device's base alignment."""
@@ -71,6 +71,8 @@ Argument = int | np.generic | Local | None
 
 
 class Call(NamedTuple):
+    program: Program
+    entry: str
     arguments: list[Argument]
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
@@ -78,8 +80,8 @@ class Call(NamedTuple):
 
 @dataclass(frozen=True)
 class Launch:
-    program: Program
-    entry: str
+    """Calls that run one after another, on the same buffers."""
+
     buffers: list[Buffer | SparseBuffer]
     calls: list[Call]
     placement: Placement = "aligned"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from pitchspec.reference.dtypes import Array
+from pitchspec.reference.elements import Array
 
 from .errors import Unfit
 from .launch import Buffer, Placement, SparseBuffer

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from .backend import Backend
 from .errors import BuildError, CannotCheck, Crash, Hang, Unfit
 from .launch import Buffer, Call, Launch, Program
 from .preprocessor import Asked
-from .worker import Worker
 
 _PREFIXES = ("_", "cl_", "CL_", "CLK_", "FP_", "POCL_")
 _SECONDS = 10
@@ -18,8 +18,8 @@ def is_reserved(name: str) -> bool:
 
 
 class Predefined:
-    def __init__(self, worker: Worker, options: Sequence[str]) -> None:
-        self._worker, self._options = worker, tuple(options)
+    def __init__(self, backend: Backend, options: Sequence[str]) -> None:
+        self._backend, self._options = backend, tuple(options)
         self._settled: set[Asked] = set()
         self._known: set[tuple[str, bool]] = set()
         self.macros: dict[str, int] = {}
@@ -44,7 +44,7 @@ class Predefined:
         program = Program(f"__kernel void probe(__global int* found) {{\n{body}\n}}", self._options)
         zeros = np.zeros(2 * len(questions), np.int32)
         try:
-            outcome = self._worker.launch(Launch(program, "probe", [Buffer(zeros)], [Call([0], (1,), None)]), _SECONDS)
+            outcome = self._backend.launch(Launch([Buffer(zeros)], [Call(program, "probe", [0], (1,), None)]), _SECONDS)
         except BuildError as error:
             raise BuildError(
                 f"its options, or the compiler's macros in its conditions, are refused:\n{error}"

@@ -23,7 +23,7 @@ _LOCAL_ARRAY = re.compile(
 _MAX_LOOP = 64
 
 # Fills a local array with the bits of a NaN, so that reading it too early shows in the output.
-_SOIL = """#define PITCHSPEC_SOIL(a) \
+_POISON = """#define PITCHSPEC_POISON(a) \
 if (!get_local_id(0) && !get_local_id(1) && !get_local_id(2)) \
 for (uint pitchspec_n = 0; pitchspec_n < sizeof(a); ++pitchspec_n) ((__local uchar*)&a)[pitchspec_n] = 0xFF; \
 barrier(CLK_LOCAL_MEM_FENCE);
@@ -91,7 +91,7 @@ class Template:
     def _helper_text(self) -> str:
         if not self.helpers:
             return ""
-        text = f"#define PITCHSPEC_WIDE(n) ({'(long)' * (self.index_bits == 64)}(n))\n"
+        text = f"#define PITCHSPEC_WIDE(n) ({'(long)' if self.index_bits == 64 else ''}(n))\n"
         text += self._yielding(_header("helpers.h")) + _header("layouts.h")
         if any(re.fullmatch(r"LOOP\d*", name) for name in names_in(self.own.code)):
             steps = "".join(f"#define LOOP{n + 1}(v, s) LOOP{n}(v, s) (s); (v)++;\n" for n in range(_MAX_LOOP))
@@ -135,7 +135,9 @@ class Template:
     def added_parameters(self, run_time: bool, emulate: bool) -> list[str]:
         return [name for name, wanted in zip(_PARAMETERS, (run_time, emulate), strict=True) if wanted]
 
-    def text(self, copies: Sequence[Constants], compiled: Collection[str] | None, lanes: str | None, soil: bool) -> str:
+    def text(
+        self, copies: Sequence[Constants], compiled: Collection[str] | None, lanes: str | None, poison_variables: bool
+    ) -> str:
         """One program with a copy of the source for each set of constants; copy n's kernels end in `_vn`.
 
         Numbers outside `compiled` are read from the added parameter; None compiles all in. With `lanes`, sub-groups
@@ -144,8 +146,8 @@ class Template:
         pieces = ["#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n", self._helper_text]
         if lanes:
             pieces.append(self._emulation(lanes))
-        if soil:
-            pieces.append(_SOIL)
+        if poison_variables:
+            pieces.append(_POISON)
         for number, constants in enumerate(copies):
             definitions = _definitions(constants, constants if compiled is None else compiled)
             if len(copies) > 1:
@@ -154,14 +156,14 @@ class Template:
                 definitions |= {f"{name}_function": f"{name}_function_v{number}" for name in sorted(private)}
             pieces.append(line_marker(1, "<constants>"))
             pieces += [f"#define {head} {body}\n" for head, body in definitions.items()]
-            pieces.append(self._edited(number, constants, compiled, lanes is not None, soil))
+            pieces.append(self._edited(number, constants, compiled, lanes is not None, poison_variables))
             if number + 1 < len(copies):
                 names = [head.partition("(")[0] for head in definitions] + sorted(self.own.macros)
                 pieces += [f"#undef {name}\n" for name in names]
         return "".join(pieces)
 
     def _edited(
-        self, number: int, constants: Constants, compiled: Collection[str] | None, emulate: bool, soil: bool
+        self, number: int, constants: Constants, compiled: Collection[str] | None, emulate: bool, poison_variables: bool
     ) -> str:
         """The source with the added parameters passed down to each function that needs them. No line moves."""
         own, added = self.own, self.added_parameters(compiled is not None, emulate)
@@ -172,9 +174,9 @@ class Template:
             if (emulate and "pitchspec_lanes" in self._outline.reach([name])) or self.used([name], constants) & numbers
         }
         edits = [
-            (found.end(), found.end(), f" PITCHSPEC_SOIL({found[1]})") for found in _LOCAL_ARRAY.finditer(own.code)
+            (found.end(), found.end(), f" PITCHSPEC_POISON({found[1]})") for found in _LOCAL_ARRAY.finditer(own.code)
         ]
-        edits = edits if soil else []
+        edits = edits if poison_variables else []
         for site in own.sites:
             if site.name in own.kernels:
                 edits.append((site.name_end, site.name_end, f"_v{number}"))

@@ -72,14 +72,18 @@ class Runtime:
             log = re.sub(r"(?s)\A.*?Build on <.*?>:\s*|\s*\(options: .*| <Spelling=[^>]*>", "", str(error))
             raise BuildError(log or str(error).partition("\n")[0]) from None
 
-    def launch(self, key: str, launch: Launch) -> Outcome:
-        if (key, launch.entry) not in self._kernels:
-            self._kernels[key, launch.entry] = cl.Kernel(self._programs[key], launch.entry)
-        kernel = self._kernels[key, launch.entry]
+    def _kernel(self, key: str, entry: str) -> Any:
+        if (key, entry) not in self._kernels:
+            self._kernels[key, entry] = cl.Kernel(self._programs[key], entry)
+        return self._kernels[key, entry]
+
+    def launch(self, keys: list[str], launch: Launch) -> Outcome:
+        """`keys` are those of each call's program."""
+        calls = [(self._kernel(key, call.entry), call) for key, call in zip(keys, launch.calls, strict=True)]
         placement = launch.placement if self._device.kind == "cpu" else None
         try:
             allocations = [Allocation(self._queue, buffer, placement) for buffer in launch.buffers]
-            events = [self._enqueue(kernel, call, allocations) for call in launch.calls]
+            events = [self._enqueue(kernel, call, allocations) for kernel, call in calls]
         except (cl.Error, MemoryError, OSError) as error:
             self._queue.finish()
             raise Unfit(str(error) or "out of memory") from None
@@ -96,7 +100,7 @@ class Runtime:
             while len(outcome.seconds) < launch.timed_runs and (
                 len(outcome.seconds) < 3 or time.monotonic() < deadline
             ):
-                events = [self._enqueue(kernel, call, allocations) for call in launch.calls]
+                events = [self._enqueue(kernel, call, allocations) for kernel, call in calls]
                 _wait_for(events)
                 outcome.seconds.append(sum(event.profile.end - event.profile.start for event in events) * 1e-9)
         except MemoryError:

@@ -43,7 +43,7 @@ def _defect(device: Device, program: Program, launch: Launcher) -> str:
     x = np.arange(-16, 16, dtype=np.float32)
     buffers = [Buffer(x), Buffer(np.full_like(x, np.nan))]
     try:
-        outcome = launch(Launch(program, "test", [*buffers], [Call([0, 1], (2,), (1,))]), _SECONDS)
+        outcome = launch(Launch([*buffers], [Call(program, "test", [0, 1], (2,), (1,))]), _SECONDS)
     except (BuildError, Crash, Hang) as error:
         return str(error).strip().partition("\n")[0] or "a one-line kernel does not build"
     except Unfit as error:  # A lack of memory may pass, so it is not remembered.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pitchspec.device.errors import CannotCheck, Unfit, Unsupported
 from pitchspec.device.worker import Worker
 from pitchspec.reference import SpecError
-from pitchspec.reference.dtypes import DTYPES
+from pitchspec.reference.elements import element_type
 
 from .case import Case
 from .kernel.kernel import Kernel
@@ -34,7 +34,9 @@ class Timing(NamedTuple):
         tensors = self.plan.tensors
         if self.plan.kernel.op.name == "convolution":
             return 2 * self.plan.work / self.seconds / 1e9, "GFLOP/s"
-        moved = tensors["output"].count * sum(DTYPES[tensors[name].dtype].itemsize for name in ("input0", "output"))
+        moved = tensors["output"].count * sum(
+            element_type(tensors[name].dtype).stored.itemsize for name in ("input0", "output")
+        )
         return moved / self.seconds / 1e9, "GB/s"
 
 

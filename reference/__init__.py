@@ -1,7 +1,8 @@
 """What is right: layouts, pitch rules, ops and host rules, in pure NumPy. `__all__` is the public surface."""
 
-from .dtypes import convert
+from .elements import convert
 from .errors import SpecError
+from .host import HostTensor
 from .layouts.addressing import Region
 from .layouts.layout import Layout
 from .layouts.names import add_layout, equivalent_names
@@ -11,7 +12,6 @@ from .ops.index_select import index_select, reverse
 from .ops.post_ops import PostOp, apply_post_ops
 from .ops.reorder import reorder
 from .pitches.api import ApiLayout
-from .pitches.host import HostTensor
 from .pitches.identity import identical, reinterpretable
 from .pitches.merging import merge, merged, merges_bytewise
 from .tensor import Tensor

@@ -1,198 +1,31 @@
 """A tensor: a layout, a shape, paddings and an element type. It describes a buffer and holds no data."""
 
-import math
-import operator
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Literal, overload
+from typing import Literal, overload
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from .dtypes import Array, convert, numpy_type
-from .errors import SpecError
-from .layouts.addressing import Addressing, Region
-from .layouts.host_pitches import host_extents, host_pitches
-from .layouts.layout import AXES, Layout
-from .layouts.names import find_layout
-
-if TYPE_CHECKING:
-    from .pitches.host import HostTensor
-
-MAX_ARRAY_ELEMENTS = 2**28
-"""The longest array that is built. Queries that build none have no limit."""
-
-PerAxis = Mapping[str, int] | Sequence[int]
-"""A number for each axis: by name, or all of them in logical order."""
+from .host import HostTensor, host_of, transformed
+from .layouts.geometry import Geometry
 
 
-class Tensor:
+class Tensor(Geometry):
     """`Tensor("bfyx", {"f": 6, "x": 3}, lower={"x": 1})`. Treat it as immutable."""
 
-    def __init__(
-        self,
-        layout: str,
-        shape: PerAxis,
-        lower: PerAxis | None = None,
-        upper: PerAxis | None = None,
-        dtype: str = "f32",
-    ) -> None:
-        self.definition = find_layout(layout, weights=isinstance(shape, Mapping) and bool({"o", "i"} & set(shape)))
-        self.layout = self.definition.name
-        self.sizes = _per_axis(self.definition, shape, "size", 1)
-        self.lower = _per_axis(self.definition, {} if lower is None else lower, "lower padding", 0)
-        self.upper = _per_axis(self.definition, {} if upper is None else upper, "upper padding", 0)
-        self.dtype = dtype
-        numpy_type(dtype)
-        self._check_padding()
-
-    def _check_padding(self) -> None:
-        allowed = self.definition.padded_axes
-        for axis in self.axes:
-            if axis not in allowed and (self.lower[axis] or self.upper[axis]):
-                room = f"only {', '.join(allowed)}" if allowed else "no axis"
-                raise SpecError("layout.padding", f"{axis} is padded, but {self.layout} can pad {room}")
-        if self.definition.upper_only and any(self.lower.values()):
-            raise SpecError("layout.padding", f"{self.layout} can hold upper padding only")
-
-    @cached_property
-    def _addressing(self) -> Addressing:
-        return Addressing(self.definition, self.sizes, self.lower, self.upper)
-
-    @property
-    def axes(self) -> tuple[str, ...]:
-        """The layout's axes, in logical order."""
-        return self.definition.axes
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.sizes.values())
-
-    @property
-    def count(self) -> int:
-        """The number of logical elements."""
-        return math.prod(self.sizes.values())
-
-    @property
-    def span(self) -> int:
-        """The number of elements that the buffer needs."""
-        return self._addressing.span
-
-    @cached_property
-    def pitches(self) -> dict[str, int]:
-        """The host pitches, innermost first. They give addresses in plain layouts only."""
-        return host_pitches(self.definition, host_extents(self.definition, self.sizes, self._addressing))
-
-    @property
-    def image(self) -> tuple[int, int, int] | None:
-        """Width, height and channels, if the layout is an image's."""
-        if not self.definition.image:
-            return None
-        row_digits, channels = self.definition.image
-        height = math.prod(self._addressing.radices(self.definition.digits)[:row_digits])
-        return self.span // height // channels, height, channels
-
-    def offset(self, **at: int) -> int:
-        """The true address of one element, which may lie in the padding. A coordinate left out is 0."""
-        position = _per_axis(self.definition, at, "coordinate", 0, signed=True)
-        for axis, index in position.items():
-            low, high = -self.lower[axis], self.sizes[axis] + self.upper[axis]
-            if not low <= index < high:
-                raise SpecError("layout.address", f"{axis}={index} is outside {low} to {high - 1}")
-        return int(self._addressing.address(position))
-
-    def locate(self, offset: int) -> tuple[Region, dict[str, int]]:
-        """What lies at an address: its region, and its coordinates, which only for data are within the shape."""
-        if not 0 <= offset < self.span:
-            raise SpecError("layout.address", f"offset {offset} is outside the buffer's 0 to {self.span - 1}")
-        return self._addressing.locate(int(offset))
-
-    def offsets(self) -> Array:
-        """The true address of each element, as an array of the tensor's shape."""
-        check_length(self.count)
-        if self.span >= 2**63:
-            raise SpecError("layout.limit", f"addresses up to {self.span} do not fit in 64 bits")
-        return self._addressing.offsets()
-
-    def regions(self) -> Array:
-        """The `Region` of each slot of the buffer."""
-        check_length(self.span)
-        return self._addressing.regions()
-
-    def pack(self, array: ArrayLike, fill: float = 0) -> Array:
-        """Lay a logical array out as a flat buffer of the element type, with `fill` in padding and tail."""
-        check_length(self.span)
-        if np.shape(array) != self.shape:
-            raise SpecError("layout.pack", f"the array has shape {np.shape(array)}, the tensor {self.shape}")
-        return self._addressing.pack(convert(array, self.dtype), fill)
-
-    def unpack(self, buffer: ArrayLike) -> Array:
-        """The logical array that a flat buffer holds, in the buffer's own type."""
-        check_length(self.span)
-        if np.shape(buffer) != (self.span,):
-            raise SpecError("layout.pack", f"the buffer has shape {np.shape(buffer)}, not ({self.span},)")
-        return self._addressing.unpack(np.asarray(buffer))
-
-    def host(self, upstream: bool = False) -> "HostTensor":
+    def host(self, upstream: bool = False) -> HostTensor:
         """What the host tells a kernel about this tensor."""
-        # The pitch rules are built on this class, so they are imported on use.
-        if upstream:
-            from .upstream.host import host_of
-        else:
-            from .pitches.host import host_of
-        return host_of(self)
+        return host_of(self, upstream)
 
     @overload
     def transform(self, layout: str, upstream: Literal[False] = False) -> "Tensor": ...
     @overload
-    def transform(self, layout: str, upstream: Literal[True]) -> "HostTensor": ...
+    def transform(self, layout: str, upstream: Literal[True]) -> HostTensor: ...
     @overload
     def transform(self, layout: str, upstream: bool) -> "Tensor | HostTensor": ...
     def transform(self, layout: str, upstream: bool = False) -> "Tensor | HostTensor":
         """A new, unpadded tensor in another layout. Upstream's may be no valid tensor, so it is a host tensor."""
-        from .pitches.host import transformed
+        if upstream:
+            return self.host().transform(layout, upstream=True)
+        target = transformed(self, layout)
+        return Tensor(target.layout, target.sizes, dtype=self.dtype)
 
-        return self.host().transform(layout, upstream=True) if upstream else transformed(self, layout)
-
-    def flatten(self, upstream: bool = False) -> "HostTensor":
+    def flatten(self, upstream: bool = False) -> HostTensor:
         """The same elements at the same addresses, with features and spatial axes counted as one axis."""
         return self.host(upstream).flatten(upstream)
-
-    def _key(self) -> tuple[object, ...]:
-        return self.layout, self.axes, self.shape, *self.lower.values(), *self.upper.values(), self.dtype
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tensor) and self._key() == other._key()
-
-    def __hash__(self) -> int:
-        return hash(self._key())
-
-    def __repr__(self) -> str:
-        sides = {"lower": self.lower, "upper": self.upper}
-        padded = {side: {axis: n for axis, n in pads.items() if n} for side, pads in sides.items()}
-        padding = "".join(f", {side}={pads}" for side, pads in padded.items() if pads)
-        return f"Tensor({self.layout!r}, {self.sizes}{padding}, dtype={self.dtype!r})"
-
-
-def check_length(elements: int) -> None:
-    if elements > MAX_ARRAY_ELEMENTS:
-        raise SpecError("layout.limit", f"an array of {elements} elements is past the limit of 2^28")
-
-
-def _per_axis(layout: Layout, given: PerAxis, what: str, default: int, *, signed: bool = False) -> dict[str, int]:
-    """A number for each axis, no less than `default`. An axis that the layout lacks may be named with the default."""
-    axes = layout.axes
-    if not isinstance(given, Mapping):
-        if len(given) != len(axes):
-            raise SpecError("layout.shape", f"{layout.name} has axes {' '.join(axes)}, but got {len(given)} numbers")
-        given = dict(zip(axes, given, strict=True))
-    numbers = dict.fromkeys(axes, default)
-    for axis, number in given.items():
-        if axis not in numbers:
-            if axis in AXES and number == default:
-                continue
-            raise SpecError("layout.shape", f"{layout.name} has no axis {axis!r}, only {' '.join(axes)}")
-        if not hasattr(number, "__index__") or (number < default and not signed):
-            raise SpecError("layout.shape", f"the {what} of {axis} is {number!r}, not a whole number from {default}")
-        numbers[axis] = operator.index(number)
-    return numbers

@@ -7,8 +7,8 @@ from tables import answer, both, named, numbers, table
 
 from pitchspec.harness.report.picture import coordinates
 from pitchspec.reference import ApiLayout, HostTensor, Tensor, merge, merged, merges_bytewise, reinterpretable
+from pitchspec.reference.layouts.formats import FORMATS, Format
 from pitchspec.reference.ops.winograd import transform_output, weights_tensor
-from pitchspec.reference.pitches.formats import FORMATS, Format
 
 _FAULTS = {
     "L1": "Building three layouts stores a fifth pitch",

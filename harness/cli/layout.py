@@ -100,7 +100,7 @@ def _offset_of(tensor: "Tensor", indices: dict[str, int] | list[int]) -> int:
 
 def _facts(tensor: "Tensor") -> Iterator[tuple[str, str]]:
     from pitchspec.reference import equivalent_names
-    from pitchspec.reference.dtypes import DTYPES
+    from pitchspec.reference.elements import element_type
 
     from ..report.picture import coordinates
 
@@ -121,6 +121,6 @@ def _facts(tensor: "Tensor") -> Iterator[tuple[str, str]]:
     if tensor.image:
         yield "image", "width={} height={} channels={}".format(*tensor.image)
     yield "first element", f"at offset {tensor.offset()}"
-    yield "span", f"{tensor.span} elements, {tensor.span * DTYPES[tensor.dtype].itemsize} bytes of {tensor.dtype}"
+    yield "span", f"{tensor.span} elements, {tensor.span * element_type(tensor.dtype).bytes} bytes of {tensor.dtype}"
     wasted = tensor.span - tensor.count
     yield "wasted", f"{wasted} elements, {wasted / tensor.span:.1%}"

@@ -13,7 +13,7 @@ from pitchspec.device.options import parse_options
 from pitchspec.device.preprocessor import Preprocessor
 from pitchspec.device.program import Template
 from pitchspec.device.source import Source
-from pitchspec.reference.dtypes import ROUNDINGS
+from pitchspec.reference.elements import ROUNDINGS
 
 from ..case import DATA_KINDS, Value
 from ..expression import Expression, parse

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.reference.dtypes import numpy_type
+from pitchspec.reference.elements import element_type
 from pitchspec.reference.errors import unknown
 from pitchspec.reference.layouts.names import find_layout
 
@@ -117,5 +117,5 @@ def _layout_name(operand: Operand, name: str) -> str:
 
 
 def _type_name(operand: Operand, name: str) -> str:
-    numpy_type(name.lower())
+    element_type(name.lower())
     return name.lower()

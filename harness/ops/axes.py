@@ -1,6 +1,6 @@
 """An operand's array has the axes of its layout, which may be more or fewer than its op has."""
 
-from pitchspec.reference.dtypes import Array
+from pitchspec.reference.elements import Array
 from pitchspec.reference.layouts.names import find_layout
 
 from ..case import Values

@@ -8,7 +8,7 @@ import numpy as np
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import Constants, View
 from pitchspec.reference import Layout, Tensor, convolution
-from pitchspec.reference.dtypes import Array
+from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, activated, finite_size, sum_radius
 from pitchspec.reference.ops.convolution import window_extent
 from pitchspec.reference.selection import Problem

@@ -10,7 +10,7 @@ import numpy as np
 from pitchspec.device import jit
 from pitchspec.device.errors import CannotCheck
 from pitchspec.reference import Layout, Tensor
-from pitchspec.reference.dtypes import DTYPES, Array, numpy_type
+from pitchspec.reference.elements import Array, element_type
 from pitchspec.reference.errors import unknown
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 from pitchspec.reference.ops.tracing import expected_of
@@ -137,7 +137,7 @@ def _operand(
     has_z = len(shapes[name]) == 5
     follows_input = name == "output" and has_z == (len(shapes["input0"]) == 5)
     if dtype is not None:
-        numpy_type(dtype)
+        element_type(dtype)
     limits = [_expression(f"the range of {name}", end, settings) if isinstance(end, str) else end for end in ends or ()]
 
     def between(values: Values) -> tuple[float, float] | None:
@@ -212,7 +212,9 @@ class _Reference:
 
     def _call(self, function: Function, values: Values, tensors: Mapping[str, Any]) -> Any:
         # A kernel sees a real parameter as a float.
-        given = {key: float(DTYPES["f32"].type(v)) if isinstance(v, float) else v for key, v in values.items()}
+        given = {
+            key: float(element_type("f32").stored.type(v)) if isinstance(v, float) else v for key, v in values.items()
+        }
         keywords = {name: tensors[name] if name in tensors else given[name] for name in self._named[function]}
         return function(*(tensors[name] for name in self._inputs), **keywords)
 

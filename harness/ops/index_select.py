@@ -5,7 +5,7 @@ from itertools import combinations
 
 from pitchspec.device.jit import Constants
 from pitchspec.reference import Layout, Tensor, index_select, reverse
-from pitchspec.reference.dtypes import Array
+from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 from pitchspec.reference.selection.grids import index_select_constants
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from pitchspec.device.jit import Constants, View
 from pitchspec.reference import Layout, Tensor
-from pitchspec.reference.dtypes import Array
+from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 
 from ..case import Value, Values

@@ -6,7 +6,7 @@ import numpy as np
 
 from pitchspec.device.jit import Constants
 from pitchspec.reference import Layout, Tensor
-from pitchspec.reference.dtypes import Array
+from pitchspec.reference.elements import Array
 from pitchspec.reference.layouts.layout import AXES
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, finite_size
 from pitchspec.reference.ops.reorder import MEAN_MODES, apply_mean

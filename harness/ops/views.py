@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pitchspec.device.jit import Constants, View, tensor_constants
 from pitchspec.reference import Layout, SpecError, Tensor, merged, merges_bytewise, reinterpretable
-from pitchspec.reference.dtypes import Array
+from pitchspec.reference.elements import Array
 from pitchspec.reference.layouts.layout import AXES
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from pitchspec.reference import Layout
-from pitchspec.reference.dtypes import Array
+from pitchspec.reference.elements import Array
 from pitchspec.reference.ops import winograd
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, finite_size, sum_radius
 

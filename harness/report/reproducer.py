@@ -9,7 +9,7 @@ import numpy as np
 
 from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.device.launch import Argument, Local
-from pitchspec.reference.dtypes import DTYPES
+from pitchspec.reference.elements import element_type
 
 from ..case import Case
 from ..search.compare import Fault
@@ -80,7 +80,7 @@ def _buffer(trial: Trial, slot: Slot) -> dict[str, object]:
     return {
         "name": slot.operand,
         "type": slot.tensor.dtype.upper(),
-        "size": DTYPES[slot.tensor.dtype].itemsize,
+        "size": element_type(slot.tensor.dtype).bytes,
         "length": sum(stretch.length for stretch in table),
         "guard": slot.guard,
         "image": slot.tensor.image or (0, 0, 0),

@@ -8,7 +8,7 @@ import numpy as np
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.launch import SparseBuffer
 from pitchspec.reference import Region
-from pitchspec.reference.dtypes import DTYPES, Array, convert
+from pitchspec.reference.elements import Array, convert, element_type
 
 from ..search.compare import bits, disagreement, owned, whereabouts
 from ..search.trial import Slot, Trial
@@ -85,7 +85,7 @@ def _allowed(trial: Trial, dtype: str) -> tuple[Array, Array, Array]:
         with np.errstate(invalid="ignore", over="ignore"):
             ends = (value - radius, value + radius) if radius.any() else (value, value)
     if dtype[0] == "f":
-        strange_nan = np.full(value.size * DTYPES[dtype].itemsize, 0xFF, np.uint8).view(DTYPES[dtype])
+        strange_nan = np.full(value.size * element_type(dtype).bytes, 0xFF, np.uint8).view(element_type(dtype).stored)
         rule[~disagreement(expected, strange_nan, dtype, rounding) & (rule != Rule.ANYTHING)] = Rule.ANY_NAN
     low, high = (bits(np.ascontiguousarray(convert(end, dtype, rounding))) for end in ends)
     return rule, low, high

@@ -6,7 +6,7 @@ import numpy as np
 
 from pitchspec.device.launch import Outcome, SparseBuffer
 from pitchspec.reference import Region, Tensor
-from pitchspec.reference.dtypes import Array, convert
+from pitchspec.reference.elements import Array, convert
 from pitchspec.reference.layouts.layout import axes_of, round_up
 from pitchspec.reference.ops.bounds import Expected
 

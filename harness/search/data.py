@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from pitchspec.reference.dtypes import DTYPES, Array, convert
+from pitchspec.reference.elements import Array, convert, element_type
 
 _EDGES = (127, 128, 255, 256, 2048, 32767, 65504, 65520, 65536, 2**24, 2**31, 2**32, 2**63, 2**64, 3.0e38)
 _LIMITS = np.array([sign * (edge + step) for edge in _EDGES for step in (-1, -0.5, 0, 0.5, 1) for sign in (1, -1)])
@@ -58,7 +58,7 @@ def _floats(uniform: Array, kind: str, seed: int, dtype: str, output_dtype: str)
         ties = (np.floor(signed * 2048) + 0.5) / 1024 if output_dtype == "f16" else np.floor(signed**3 * 260) + 0.5
         return np.asarray(ties * (1 + _one_of(np.array([0, 0, 0, 1, -1]), second) * 2.0**-23))
     if kind == "tiny":
-        least = float(np.finfo(DTYPES["f16" if "f16" in (dtype, output_dtype) else "f32"]).smallest_normal)
+        least = float(np.finfo(element_type("f16" if "f16" in (dtype, output_dtype) else "f32").stored).smallest_normal)
         return np.asarray(signed * least * 2 ** np.floor(4 - second * 14))
     # In a long sum one infinity hides everything else, so some cases have few.
     rare = second < (1 / 4, 1 / 2, 1 / 32)[seed % 3]
@@ -66,7 +66,7 @@ def _floats(uniform: Array, kind: str, seed: int, dtype: str, output_dtype: str)
 
 
 def _integers(uniform: Array, kind: str, seed: int, dtype: str) -> Array:
-    limits = np.iinfo(DTYPES[dtype])
+    limits = np.iinfo(element_type(dtype).stored)
     if kind == "far":
         steps = (uniform * 3).astype(np.int64)
         return np.asarray(limits.max - steps if seed % 3 == 1 else limits.min + steps)
@@ -106,7 +106,7 @@ def poison(length: int, dtype: str, fill: str, place: int) -> Array:
 
 @lru_cache(64)
 def _poison_tile(dtype: str, fill: str, place: int) -> Array:
-    target = DTYPES[dtype]
+    target = element_type(dtype).stored
     if fill == "zero":
         return np.zeros(_POISON_TILE, target)
     if fill == "noise":

@@ -9,7 +9,7 @@ import numpy as np
 
 from pitchspec.device.launch import Buffer
 from pitchspec.reference import Tensor
-from pitchspec.reference.dtypes import Array
+from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Expected
 
 from ..case import Values

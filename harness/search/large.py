@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 
 from pitchspec.device.errors import Unfit
-from pitchspec.reference.dtypes import DTYPES
+from pitchspec.reference.elements import element_type
 
 from ..kernel.plan import Plan
 from ..limitations import Limitations, Weakness
@@ -133,5 +133,5 @@ def is_quick(drawer: Drawer, rig: Rig, plan: Plan, key: str, limitations: Limita
 
 
 def fits(rig: Rig, plan: Plan, memory: int) -> bool:
-    sizes = [tensor.span * DTYPES[tensor.dtype].itemsize for tensor in plan.tensors.values()]
+    sizes = [tensor.span * element_type(tensor.dtype).bytes for tensor in plan.tensors.values()]
     return max(sizes) <= rig.device.max_allocation and (rig.device.kind != "cpu" or sum(sizes) < 0.7 * memory)

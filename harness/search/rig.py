@@ -94,9 +94,10 @@ class Rig:
                 f"on {self.device.runtime} they are emulated, at a width of {build.lanes} only and with barriers "
                 "that may hide a race",
             )
-        calls = trial.calls(build.parameters, trial.plan.local_size or manner.local_size)
+        wanted = trial.calls(build.parameters, trial.plan.local_size or manner.local_size)
         buffers = [slot.buffer for slot in trial.slots]
-        return build.launch(request.constants, buffers, calls, manner.placement, manner.timed_runs)
+        calls = [call for each in wanted for call in build.calls(request.constants, buffers, *each)]
+        return Launch(buffers, calls, manner.placement, manner.timed_runs)
 
     def run(self, plan: Plan, patience: float, manner: Manner = Manner()) -> Run:  # noqa: B008
         """`patience` is the processor time, in seconds, after which a small case counts as hanging."""

@@ -4,9 +4,10 @@ import re
 
 from pitchspec.device import oclgrind
 from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.process import MAX_LOG_BYTES
 from pitchspec.device.program import SUB_GROUP_HEADER
-from pitchspec.device.worker import MAX_LOG_BYTES, Worker
-from pitchspec.reference.dtypes import DTYPES
+from pitchspec.device.worker import Worker
+from pitchspec.reference.elements import element_type
 
 from ..kernel.kernel import Kernel
 from ..kernel.plan import Plan
@@ -89,10 +90,10 @@ class Simulation:
         if report.buffer not in numbers:
             return Fault(report.kind, f"Oclgrind found: {text}", None, self._source(report))
         slot = run.trial.slots[numbers.index(report.buffer)]
-        offset = report.offset // DTYPES[slot.tensor.dtype].itemsize
+        offset = report.offset // element_type(slot.tensor.dtype).bytes
         size = re.search(r"of size (\d+)", text)
         if report.kind.startswith("invalid") and size and 0 <= offset < len(slot.buffer.data):
-            offset += (int(size[1]) - 1) // DTYPES[slot.tensor.dtype].itemsize  # A vector that runs off the end.
+            offset += (int(size[1]) - 1) // element_type(slot.tensor.dtype).bytes  # A vector that runs off the end.
         text = re.sub(" (at|to|from) global memory", "", text)
         message = f"Oclgrind found: {text} at {whereabouts(slot, offset)}"
         return Fault(report.kind, message, marks(slot, [offset]), self._source(report))

@@ -7,17 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from pitchspec.device.errors import Unfit
-from pitchspec.device.launch import GUARD_BYTES, Argument, Buffer, Call, Parameter, SparseBuffer
+from pitchspec.device.launch import GUARD_BYTES, Argument, Buffer, Parameter, SparseBuffer
 from pitchspec.reference import Region, Tensor
-from pitchspec.reference.dtypes import DTYPES, Array
+from pitchspec.reference.elements import Array, element_type
+from pitchspec.reference.layouts.geometry import MAX_ARRAY_ELEMENTS
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
-from pitchspec.reference.tensor import MAX_ARRAY_ELEMENTS
 
 from ..kernel.arguments import bind
 from ..kernel.kernel import Mapped
 from ..kernel.plan import Plan
 from ..ops.op import Operand
 from . import data
+
+_Call = tuple[list[Argument], tuple[int, ...], tuple[int, ...] | None]
 
 
 class Slot(NamedTuple):
@@ -92,7 +94,7 @@ class Trial:
         fill = "zero" if name in self._clean else self.plan.values["fill"]
         if tensor.span > MAX_ARRAY_ELEMENTS:
             return Slot(name, tensor, self._sparse(name, tensor, arrays[0], fill, place))
-        guard = GUARD_BYTES // DTYPES[tensor.dtype].itemsize * (self._guarded and not tensor.image)
+        guard = GUARD_BYTES // element_type(tensor.dtype).bytes * (self._guarded and not tensor.image)
         content = data.poison(len(arrays) * tensor.span + 2 * guard, tensor.dtype, fill, place)
         regions = tensor.regions() if tensor.span > tensor.count else None
         written: Array | bool = True
@@ -114,7 +116,7 @@ class Trial:
         zeros = self.plan.kernel.input_padding == "zero" and name != "output"
         return SparseBuffer(content, offsets[order], tensor.span, 0 if zeros else 0x5B + place)
 
-    def calls(self, parameters: Sequence[Parameter], local_size: tuple[int, ...] | None) -> list[Call]:
+    def calls(self, parameters: Sequence[Parameter], local_size: tuple[int, ...] | None) -> list[_Call]:
         plan, launches = self.plan, self.plan.presentation.launches
         size = plan.global_size
         if min(size) < 0 or (local_size and any(n < 1 or whole % n for whole, n in zip(size, local_size, strict=True))):
@@ -125,7 +127,7 @@ class Trial:
             buffers = {slot.operand: n for n, slot in enumerate(self.slots) if slot.launch in (None, launch)}
             numbered = [*mapped, Mapped(launch, "uint")] if launches else mapped
             arguments: list[Argument] = bind(numbered, parameters, buffers, plan.scalar)
-            calls.append(Call(arguments, size, local_size))
+            calls.append((arguments, size, local_size))
         return calls
 
 

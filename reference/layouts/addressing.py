@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array
+from ..elements import Array
 from .layout import Digit, Layout, axes_of, parse_digits, round_up
 
 Coordinates = Mapping[str, Any]

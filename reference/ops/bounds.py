@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dtypes import DTYPES, Array
+from ..elements import Array, element_type
 from .activations import ACTIVATIONS, activate
 
 
@@ -32,7 +32,7 @@ class Arithmetic:
 
     @property
     def _limits(self) -> "np.finfo[np.floating]":
-        return np.finfo(DTYPES[self.accumulator])
+        return element_type(self.accumulator).precision
 
     @property
     def unit(self) -> float:

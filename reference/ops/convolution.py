@@ -6,9 +6,9 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike
 
-from ..dtypes import Array
+from ..elements import Array
 from ..errors import SpecError
-from ..tensor import check_length
+from ..layouts.geometry import check_length
 
 _TILE_ELEMENTS = 2**19
 """Windows are unfolded this many elements (4 MiB) at a time, or one output row's worth if that is more."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..dtypes import Array
+from ..elements import Array
 from ..errors import SpecError
 
 _AXES = ("b", "f", "y", "x")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..dtypes import Array
+from ..elements import Array
 from ..errors import SpecError
 from .activations import activate
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..dtypes import Array, convert
+from ..elements import Array, convert
 from ..errors import SpecError, unknown
 from ..tensor import Tensor
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ..dtypes import DTYPES, Array
+from ..elements import Array, element_type
 from .bounds import Arithmetic, Expected, finite_size, spread
 
 _LEEWAY = 4
@@ -196,7 +196,7 @@ def _given(value: Array, mass: Array, arithmetic: _Account) -> Traced:
     arithmetic.note(value, mass)
     flushed = arithmetic.flushes & (mass > 0) & (mass < arithmetic.least_normal)
     given = Traced(arithmetic, value, mass, arithmetic.tiny * flushed)
-    if np.array_equal(value, value.astype(DTYPES[arithmetic.accumulator]), equal_nan=True):
+    if np.array_equal(value, value.astype(element_type(arithmetic.accumulator).stored), equal_nan=True):
         return given
     return given._rounded(value, mass, given.slack, 0, 1)
 
@@ -211,11 +211,23 @@ def _each(arguments: Any, part: str) -> Any:
     return type(arguments)(_each(item, part) for item in arguments) if type(arguments) in (list, tuple) else arguments
 
 
-def expected_of(function: Callable[..., Any], inputs: Mapping[str, Array], arithmetic: Arithmetic) -> Expected:
-    """The function's result on the named inputs, with a bound. Integer inputs are taken as exact."""
+def widened(array: Array) -> Array:
+    """As an op's function gets it."""
+    if array.dtype in (np.bool_, np.uint64):
+        return array
+    return array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
+
+
+def expected_of(
+    function: Callable[..., Any], inputs: Mapping[str, Array], arithmetic: Arithmetic, masses: Mapping[str, Array] = {}
+) -> Expected:
+    """The function's result on the named inputs, with a bound. Integer inputs are taken as exact.
+
+    `masses` are for inputs that are themselves sums, as dequantised ones are: the sizes of their terms, added up.
+    """
     with np.errstate(all="ignore"):
         floats = {name: x.astype(np.float64) for name, x in inputs.items() if x.dtype.kind == "f"}
-        whole = {name: x.astype(np.int64) for name, x in inputs.items() if name not in floats}
+        whole = {name: widened(x) for name, x in inputs.items() if name not in floats}
 
         def plainly(**changed: Array) -> Array:
             """On copies, since the function may work in place."""
@@ -223,7 +235,7 @@ def expected_of(function: Callable[..., Any], inputs: Mapping[str, Array], arith
 
         value = plainly(**floats)
         account = _Account(**vars(arithmetic))
-        traced = {name: replace(_given(x, abs(x), account), moved=True) for name, x in floats.items()}
+        traced = {name: replace(_given(x, masses.get(name, abs(x)), account), moved=True) for name, x in floats.items()}
         try:
             result = function(**traced, **{name: x.copy() for name, x in whole.items()})
         except Exception:  # The function has just run on plain arrays, so it is the tracing that fell short.

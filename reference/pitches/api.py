@@ -4,16 +4,17 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..dtypes import numpy_type
+from ..elements import element_type
 from ..errors import SpecError
+from ..host import HostTensor, whole
 from ..layouts.catalogue import CATALOGUE
+from ..layouts.formats import SLOTS, find_format, format_of
 from ..layouts.host_pitches import dense_pitches
+from ..layouts.host_record import assemble
 from ..layouts.names import find_layout
+from ..layouts.reshape import view_of
 from ..tensor import Tensor
 from ..upstream import api as upstream_api
-from .formats import SLOTS, find_format, format_of
-from .host import HostTensor, assemble, whole
-from .reshape import view_of
 
 _INDEXED = ("b", "f", "y", "x")
 
@@ -39,7 +40,7 @@ class ApiLayout:
         self.lower = _per_slot(lower, "lower padding", 0)
         self.upper = _per_slot(upper, "upper padding", 0)
         self.dtype, self.fill = dtype, fill
-        numpy_type(dtype)
+        element_type(dtype)
 
     @staticmethod
     def format_of(layout: str, upstream: bool = False) -> str:
@@ -103,7 +104,7 @@ class ApiLayout:
         return math.prod(self.extents.values()) if counted else tensor.span
 
     def bytes(self, upstream: bool = False) -> int:
-        return self.linear_size(upstream) * numpy_type(self.dtype).itemsize
+        return self.linear_size(upstream) * element_type(self.dtype).bytes
 
     def to_data(
         self, split: int = 1, view_offset: Mapping[str, int] | None = None, upstream: bool = False
@@ -115,7 +116,7 @@ class ApiLayout:
                 raise SpecError("api.data", f"the view starts at {slot}={index}, past {self.size[slot] - 1}")
         split = whole(split, 1, "api.data", "split")
         if upstream:
-            return upstream_api.to_data(self, split, start)
+            return HostTensor.of(upstream_api.to_data(self, split, start))
         if not self.definition.data:
             raise SpecError("api.data", f"{self.format} holds weights only")
         tensor = self.tensor()
@@ -126,12 +127,12 @@ class ApiLayout:
         rounded = Tensor(tensor.layout, sizes, tensor.lower, tensor.upper).host()
         view = assemble(tensor.layout, sizes, tensor.pitches, tensor.lower, rounded.upper, self.dtype, offset)
         # Rounding counts towards the physical size, but a conversion reports only the padding that was asked for.
-        return replace(view, upper=tensor.upper)
+        return HostTensor.of(replace(view, upper=tensor.upper))
 
     def to_weights(self, upstream: bool = False) -> HostTensor:
         """The host tensor of weights, whose o is b and whose i is the features."""
         if upstream:
-            return upstream_api.to_weights(self)
+            return HostTensor.of(upstream_api.to_weights(self))
         if not self.definition.weights:
             raise SpecError("api.weights", f"{self.format} holds data only")
         return self._tensor(self.definition.weights).host()

@@ -1,11 +1,11 @@
 """Whether two descriptions are the same, or at least describe the same bytes."""
 
 from ..errors import SpecError
+from ..layouts.formats import format_of
 from ..layouts.layout import Layout
 from ..tensor import Tensor
 from ..upstream import api as upstream_api
 from .api import ApiLayout
-from .formats import format_of
 from .steps import paired_pieces
 
 _AS_DATA = {"o": "b", "i": "f"}

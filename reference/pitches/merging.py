@@ -6,12 +6,13 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..dtypes import Array
+from ..elements import Array
 from ..errors import SpecError
-from ..tensor import Tensor, check_length
+from ..host import whole
+from ..layouts.geometry import check_length
+from ..tensor import Tensor
 from ..upstream import api as upstream_api
 from .api import ApiLayout
-from .host import whole
 from .identity import true_tensor
 from .steps import EVERY, Line, Piece, paired_pieces
 

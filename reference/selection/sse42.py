@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..dtypes import Array
+from ..elements import Array
 from ..errors import SpecError
+from ..layouts.geometry import check_length
 from ..ops.post_ops import apply_post_ops
-from ..tensor import Tensor, check_length
+from ..tensor import Tensor
 from ..upstream import validation as lax
 from .onednn import Axis, Problem
 

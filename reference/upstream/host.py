@@ -7,12 +7,12 @@ from dataclasses import replace
 from ..errors import SpecError
 from ..layouts.addressing import Addressing
 from ..layouts.catalogue import CATALOGUE
+from ..layouts.geometry import Geometry
 from ..layouts.host_pitches import dense_pitches, host_extents, host_pitches
+from ..layouts.host_record import HostRecord, assemble
 from ..layouts.layout import Layout, round_up
 from ..layouts.names import equivalent_names, find_layout
-from ..pitches.host import HostTensor, assemble
-from ..pitches.reshape import transformed_sizes
-from ..tensor import Tensor
+from ..layouts.reshape import transformed_sizes
 
 # L10: f and b were meant in the last. L3, L11: the other blocked layouts are missing.
 _CONVERSION_ROUNDING = {"byxf_af32": {"f": 32}, "byx8_f4": {"f": 4, "x": 8}, "fs_bs_yx_bsv4_fsv32": {"x": 32, "y": 4}}
@@ -28,7 +28,7 @@ def catalogued(layout: Layout, label: str) -> Layout:
     raise SpecError(label, f"upstream has no layout like {layout.name}, and so no answer")
 
 
-def host_of(tensor: Tensor) -> HostTensor:
+def host_of(tensor: Geometry) -> HostRecord:
     """Upstream builds a tensor from its sizes, but gets a padded one only by converting an API layout."""
     layout = catalogued(tensor.definition, "host.pitches")
     if any(tensor.lower.values()) or any(tensor.upper.values()):
@@ -37,7 +37,7 @@ def host_of(tensor: Tensor) -> HostTensor:
     return built(layout, tensor.sizes, tensor.dtype)
 
 
-def built(layout: Layout, sizes: Mapping[str, int], dtype: str) -> HostTensor:
+def built(layout: Layout, sizes: Mapping[str, int], dtype: str) -> HostRecord:
     sizes = {axis: sizes[axis] for axis in layout.axes}
     extents = host_extents(layout, sizes, Addressing(layout, sizes, {}, {}))
     match layout.name:
@@ -63,7 +63,7 @@ def converted_pitches(
     return dense_pitches({a: lower[a] + round_up(sizes[a], rounding.get(a, 1)) + upper[a] for a in layout.host_axes})
 
 
-def transform(host: HostTensor, layout: str) -> HostTensor:
+def transform(host: HostRecord, layout: str) -> HostRecord:
     source = catalogued(host.definition, "host.transform")
     target = catalogued(find_layout(layout, weights=source.kind == "weights"), "host.transform")
     sizes = transformed_sizes(source, host.sizes, target)
@@ -79,7 +79,7 @@ def transform(host: HostTensor, layout: str) -> HostTensor:
     return built(target, sizes, host.dtype)
 
 
-def flatten(host: HostTensor) -> HostTensor:
+def flatten(host: HostRecord) -> HostRecord:
     layout = catalogued(host.definition, "host.flatten")
     if layout.name in ("bf", "fb"):
         return host

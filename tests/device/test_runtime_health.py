@@ -16,12 +16,8 @@ from pitchspec.device.launch import Buffer, Call, Launch, Outcome, Program
 from pitchspec.device.self_test import require_sound
 from pitchspec.device.worker import Worker
 
-COUNT = Launch(
-    Program("__kernel void k(__global int* n) { n[get_global_id(0)] += 1; }"),
-    "k",
-    [Buffer(np.zeros(4, np.int32))],
-    [Call([0], (4,), (1,))],
-)
+SOURCE = "__kernel void k(__global int* n) { n[get_global_id(0)] += 1; }"
+COUNT = Launch([Buffer(np.zeros(4, np.int32))], [Call(Program(SOURCE), "k", [0], (4,), (1,))])
 
 
 def device(tmp_path, kind="cpu"):
@@ -79,7 +75,7 @@ def test_inherited_settings_change_nothing(monkeypatch, tmp_path):
     monkeypatch.setenv("OCLGRIND_INTERACTIVE", "1")
     for name in ("OCLGRIND_BUILD_OPTIONS", "PYOPENCL_BUILD_OPTIONS", "POCL_EXTRA_BUILD_FLAGS"):
         monkeypatch.setenv(name, "-Dn=0")
-    uncached = Launch(Program(COUNT.program.text, cached=False), "k", COUNT.buffers, COUNT.calls)
+    uncached = Launch(COUNT.buffers, [COUNT.calls[0]._replace(program=Program(SOURCE, cached=False))])
     for wanted in (None, "oclgrind"):
         with Worker(wanted, retest=True) as each:
             assert each.launch(uncached, 10).buffers[0].tolist() == [1] * 4
@@ -108,10 +104,10 @@ def test_a_runtime_that_dies_of_an_allocation_is_no_crash_of_the_kernel(words, d
 
         def dying(seconds, request, *arguments, **options):
             if request == "launch" and left:
-                doomed._log.write(left.pop())
+                doomed._child.log.write(left.pop())
                 # LLVM's handler swallows the first signal.
-                while not os.waitid(os.P_PID, doomed._process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
-                    os.kill(doomed._process.pid, signal.SIGABRT)
+                while not os.waitid(os.P_PID, doomed._child.process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
+                    os.kill(doomed._child.process.pid, signal.SIGABRT)
                     time.sleep(0.02)
             return ask(seconds, request, *arguments, **options)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pitchspec.device.builder import Builder, Request
-from pitchspec.device.launch import Buffer, Call
+from pitchspec.device.launch import Buffer, Launch
 from pitchspec.device.program import Template
 from pitchspec.device.source import load_source
 from pitchspec.device.worker import Worker
@@ -93,7 +93,8 @@ def outputs():
             build = builder.get(Request({}, size))
             assert build.lanes == "8"
             results = [np.zeros((len(EXCHANGES) + 1) * 32, np.int32), *np.zeros((2, len(BLOCKS) * ROOM), np.uint32)]
-            launch = build.launch({}, [*map(Buffer, [WORDS, *results])], [Call([0, 1, 2, 3], size, size)])
+            buffers = [*map(Buffer, [WORDS, *results])]
+            launch = Launch(buffers, build.calls({}, buffers, [0, 1, 2, 3], size, size))
             seen, read, written = worker.launch(launch, 30).buffers[1:4]
             found[size] = seen.reshape(-1, 32), read.reshape(-1, ROOM), written.reshape(-1, ROOM)
     return found

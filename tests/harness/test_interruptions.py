@@ -19,6 +19,7 @@ from defusedxml import ElementTree
 from pitchspec.device import cache, worker
 from pitchspec.device.errors import CannotCheck, Hang
 from pitchspec.device.launch import Buffer, Call, Launch, Program
+from pitchspec.device.process import Child
 from pitchspec.device.worker import Worker
 from pitchspec.harness import check
 from pitchspec.harness.runner import Runner
@@ -130,7 +131,7 @@ def test_a_job_that_is_killed_is_tried_again_once():
 def counting(steps):
     """A sound launch that leaves `steps` in its buffer."""
     text = "__kernel void count(volatile __global int* n) { for (int i = 0; i < n[1]; ++i) n[0] += 1; }"
-    return Launch(Program(text), "count", [Buffer(np.array([0, steps], np.int32))], [Call([0], (1,), None)])
+    return Launch([Buffer(np.array([0, steps], np.int32))], [Call(Program(text), "count", [0], (1,), None)])
 
 
 @contextmanager
@@ -151,7 +152,7 @@ def test_a_worker_killed_from_outside_is_replaced_and_is_no_finding():
 
 
 def test_a_worker_that_is_killed_every_time_ends_in_a_message(monkeypatch):
-    monkeypatch.setattr(Worker, "_wait", lambda self, *limits: self._process.kill())
+    monkeypatch.setattr(Child, "_wait", lambda self, *limits: self.process.kill())
     with Worker() as doomed, pytest.raises(CannotCheck, match="killed from outside three times"):
         doomed.launch(counting(1), 10)
 

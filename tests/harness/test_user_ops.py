@@ -121,7 +121,7 @@ def mine(x, n):
         (SAME, SAME + ', parameters={"n": [np.nan]}', "the parameter n needs a list"),
         (SAME, SAME + ', parameters={"kernel": [3]}', "'kernel' cannot name"),
         (SAME, SAME + ', dtypes={"input": "f32"}', "nearest: input0"),
-        (SAME, SAME + ', dtypes={"input0": "f64"}', "unknown element type"),
+        (SAME, SAME + ', dtypes={"input0": "f128"}', "unknown element type"),
         (SAME, SAME + ', ranges={"input0": (1,)}', "is a pair"),
         (SAME, SAME + ", bound=lambda x: -1", "none of them negative"),
         ("2 * x", f"2 * x\n@op({SAME})\ndef other(x): ...", "declares twice, other; say which"),

@@ -10,7 +10,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pitchspec.reference import activate
-from pitchspec.reference.dtypes import DTYPES
+from pitchspec.reference.elements import element_type
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, activated, finite_size, sum_radius
 from pitchspec.reference.ops.tracing import expected_of
 
@@ -40,7 +40,7 @@ def dot_bound(x, w, arithmetic):
 
 def dots(x, w, arithmetic):
     """Each row's dot product, in every manner that a kernel might choose."""
-    narrow, after = DTYPES[arithmetic.accumulator], flushed if arithmetic.flushes else np.asarray
+    narrow, after = element_type(arithmetic.accumulator).stored, flushed if arithmetic.flushes else np.asarray
     x, w = after(x.astype(narrow)), after(w.astype(narrow))
     products = after(x * w)
 
@@ -83,7 +83,7 @@ def operands(kind, terms, dtype, limits):
 def test_a_sum_in_any_order_is_within_the_bound(stored, accumulator, flushes, kind):
     arithmetic = Arithmetic(accumulator, flushes)
     for terms in (1, 2, 9, 200):
-        x, w = operands(kind, terms, DTYPES[stored], np.finfo(DTYPES[accumulator]))
+        x, w = operands(kind, terms, element_type(stored).stored, np.finfo(element_type(accumulator).stored))
         expected = dot_bound(x, w, arithmetic)
         assert np.isfinite(expected.radius).mean() > 0.9
         assert all(within(computed, expected).all() for computed in dots(x, w, arithmetic))
@@ -315,7 +315,7 @@ def test_an_estimate_allows_for_squares_that_overflow_or_underflow():
 
 def test_an_integer_result_is_exact_unless_a_nan_decides_it():
     x = np.array([[1, 3, 2], [1, np.nan, 2]], np.float32)
-    value, radius = expected_of(lambda x: x.argmax(axis=1), {"x": x}, Arithmetic())
+    value, radius, _ = expected_of(lambda x: x.argmax(axis=1), {"x": x}, Arithmetic())
     assert (value[0], *radius) == (1, 0, np.inf)
 
 

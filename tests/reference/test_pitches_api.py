@@ -6,7 +6,7 @@ from pitch_vectors import describes, padding_is_allowed
 
 from pitchspec.reference import ApiLayout, SpecError, Tensor
 from pitchspec.reference.layouts.catalogue import CATALOGUE
-from pitchspec.reference.pitches.formats import FORMATS
+from pitchspec.reference.layouts.formats import FORMATS
 from pitchspec.reference.upstream.api import order
 from support import vectors
 

@@ -3,41 +3,30 @@
 import math
 import operator
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..dtypes import Array
-from ..errors import SpecError
-from ..layouts.addressing import Addressing
-from ..layouts.host_pitches import host_extents
-from ..layouts.layout import Layout
-from ..layouts.names import find_layout
-from ..tensor import PerAxis, Tensor, check_length
-from .reshape import split_axes, transformed_sizes
+from .elements import Array
+from .errors import SpecError
+from .layouts.addressing import Addressing
+from .layouts.geometry import Geometry, PerAxis, check_length
+from .layouts.host_pitches import host_extents
+from .layouts.host_record import HostRecord, assemble
+from .layouts.layout import Layout
+from .layouts.names import find_layout
+from .layouts.reshape import split_axes, transformed_sizes
+from .upstream import host as upstream_host
 
 
 @dataclass(frozen=True)
-class HostTensor:
+class HostTensor(HostRecord):
     """Made by `Tensor.host`, `Tensor.flatten`, an `ApiLayout`'s conversions or `HostTensor.strided`."""
 
-    layout: str
-    sizes: dict[str, int] = field(hash=False)
-    pitches: dict[str, int] = field(hash=False)
-    """Innermost first. They give addresses in plain layouts only."""
-    lower: dict[str, int] = field(hash=False)
-    upper: dict[str, int] = field(hash=False)
-    view_offset: int
-    first: int
-    """The offset of the first element."""
-    span: int
-    """The physical size."""
-    dtype: str
-
     @staticmethod
-    def strided(tensor: Tensor, pitches: PerAxis, view_offset: int = 0) -> "HostTensor":
+    def strided(tensor: Geometry, pitches: PerAxis, view_offset: int = 0) -> "HostTensor":
         """A plain tensor with pitches of the caller's choosing, `view_offset` elements into its buffer."""
         _require_plain(tensor.definition, "host.pitches")
         if isinstance(pitches, Mapping) and set(pitches) == set(tensor.axes):
@@ -48,15 +37,8 @@ class HostTensor:
         # The dense pitch of an axis is the product of the extents inside it.
         checked = {a: whole(chosen[a], dense, "host.pitches", f"pitch of {a}") for a, dense in tensor.pitches.items()}
         view_offset = whole(view_offset, 0, "host.pitches", "view offset")
-        return assemble(tensor.layout, tensor.sizes, checked, tensor.lower, tensor.upper, tensor.dtype, view_offset)
-
-    @property
-    def definition(self) -> Layout:
-        return find_layout(self.layout, weights="o" in self.sizes)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.sizes.values())
+        record = assemble(tensor.layout, tensor.sizes, checked, tensor.lower, tensor.upper, tensor.dtype, view_offset)
+        return HostTensor.of(record)
 
     def offsets(self) -> Array:
         """The address of each element of a plain tensor, as an array of its shape."""
@@ -81,17 +63,13 @@ class HostTensor:
     def transform(self, layout: str, upstream: bool = False) -> "HostTensor":
         """A new tensor of as many values in another layout, without padding or offset."""
         if upstream:
-            from ..upstream.host import transform
-
-            return transform(self, layout)
-        return transformed(self, layout).host()
+            return HostTensor.of(upstream_host.transform(self, layout))
+        return host_of(transformed(self, layout))
 
     def flatten(self, upstream: bool = False) -> "HostTensor":
         """The same elements at the same addresses, with features and spatial axes counted as one axis."""
         if upstream:
-            from ..upstream.host import flatten
-
-            return flatten(self)
+            return HostTensor.of(upstream_host.flatten(self))
         _require_plain(self.definition, "host.flatten")
         leading, spatial = split_axes(self.definition)
         if leading not in (("b", "f"), ("o", "i")):
@@ -124,32 +102,19 @@ class HostTensor:
         return inner
 
 
-def assemble(
-    layout: str,
-    sizes: Mapping[str, int],
-    pitches: Mapping[str, int],
-    lower: Mapping[str, int],
-    upper: Mapping[str, int],
-    dtype: str,
-    view_offset: int = 0,
-) -> HostTensor:
-    """The host tensor with the first offset and the physical size that follow from the rest."""
-    first = view_offset + sum(pitch * lower[axis] for axis, pitch in pitches.items())
-    span = view_offset + max(pitch * (lower[axis] + sizes[axis] + upper[axis]) for axis, pitch in pitches.items())
-    return HostTensor(layout, dict(sizes), dict(pitches), dict(lower), dict(upper), view_offset, first, span, dtype)
-
-
-def host_of(tensor: Tensor) -> HostTensor:
+def host_of(tensor: Geometry, upstream: bool = False) -> HostTensor:
     """The host counts what rounding adds as upper padding."""
+    if upstream:
+        return HostTensor.of(upstream_host.host_of(tensor))
     layout, sizes, lower = tensor.definition, tensor.sizes, tensor.lower
     extents = host_extents(layout, sizes, Addressing(layout, sizes, lower, tensor.upper))
     upper = {axis: extents[axis] - lower[axis] - size for axis, size in sizes.items()}
-    return assemble(tensor.layout, sizes, tensor.pitches, lower, upper, tensor.dtype)
+    return HostTensor.of(assemble(tensor.layout, sizes, tensor.pitches, lower, upper, tensor.dtype))
 
 
-def transformed(source: Tensor | HostTensor, layout: str) -> Tensor:
+def transformed(source: Geometry | HostTensor, layout: str) -> Geometry:
     target = find_layout(layout, weights=source.definition.kind == "weights")
-    return Tensor(target.name, transformed_sizes(source.definition, source.sizes, target), dtype=source.dtype)
+    return Geometry(target.name, transformed_sizes(source.definition, source.sizes, target), dtype=source.dtype)
 
 
 def whole(number: int, least: int, label: str, what: str) -> int:

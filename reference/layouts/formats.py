@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from ..errors import SpecError, unknown
-from ..layouts.catalogue import CATALOGUE
-from ..layouts.layout import Layout
-from ..layouts.names import equivalent_names
+from .catalogue import CATALOGUE
+from .layout import Layout
+from .names import equivalent_names
 
 SLOTS = ("b", "f", "ly", "lx", "y", "x")
 """The axes of an API size, in logical order."""

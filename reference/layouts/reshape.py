@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from ..errors import SpecError
-from ..layouts.layout import Layout
+from .layout import Layout
 
 _SPATIAL = ("w", "z", "y", "x")
 

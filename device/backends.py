@@ -1,0 +1,36 @@
+"""The backends that one device's checks share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from .backend import Backend
+from .errors import CannotCheck
+from .worker import Worker
+
+
+@dataclass
+class Backends:
+    main: Backend
+    simulator: Backend
+    """Oclgrind, which follows uninitialised values. That makes it give up on some valid code."""
+    plain_simulator: Backend
+    """Oclgrind, which does not follow them."""
+
+    @classmethod
+    def for_device(cls, wanted: str | None) -> "Backends":
+        """Each starts when it is first needed."""
+        return cls(Worker(wanted), Worker("oclgrind"), Worker("oclgrind", uninitialised=False))
+
+    @cached_property
+    def no_simulator(self) -> str:
+        """Why Oclgrind cannot be used, if it cannot."""
+        try:
+            self.simulator.device  # noqa: B018
+        except CannotCheck as error:
+            reason = str(error).partition("\n")[0]
+            return "Oclgrind is not installed" if reason.startswith("no device matches") else reason
+        return ""
+
+    def close(self) -> None:
+        for backend in (self.main, self.simulator, self.plain_simulator):
+            backend.close()

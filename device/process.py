@@ -1,0 +1,144 @@
+"""A child process that answers requests. It may crash or hang at no cost to its parent, and never outlives it."""
+
+import math
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any
+
+import psutil
+
+from .errors import Crash, Hang
+
+MAX_LOG_BYTES = 2**24
+_STALL_SECONDS = 30
+"""Wall-clock grace for a request that uses no processor time, as in a deadlock."""
+_POLL_SECONDS = 0.02
+_STOPPED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+_OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+class Killed(Exception):
+    """The process was ended from outside, which is no fault of what it was running."""
+
+
+class Child:
+    """Runs `python -m module`, which calls `serve`."""
+
+    def __init__(self, module: str, environment: Callable[[str], Mapping[str, str]], logged: bool = True) -> None:
+        """`environment` is given the child's private folder. Unless `logged`, it prints to our standard error."""
+        self._resources = resources = ExitStack()
+        scratch = resources.enter_context(tempfile.TemporaryDirectory(prefix="pitchspec-", ignore_cleanup_errors=True))
+        self.log = resources.enter_context(open(os.path.join(scratch, "log"), "a+b", buffering=0))  # noqa: SIM115
+        self._connection, theirs = Pipe()
+        resources.callback(self._connection.close)
+        # A fresh interpreter, since a child forked after OpenCL has started blocks at its first launch; and a
+        # session of its own, so that Ctrl-C reaches the parent alone.
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, str(theirs.fileno()), scratch],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL if logged else 2,  # A kernel's printf must not pass for a report.
+                stderr=self.log if logged else None,
+                pass_fds=[theirs.fileno()],
+                env=environment(scratch),
+                start_new_session=True,
+            )
+        resources.enter_context(self.process)
+        resources.callback(self._kill)
+        self._usage = psutil.Process(self.process.pid)
+
+    def _kill(self) -> None:
+        if self.process.returncode is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    @property
+    def resident_bytes(self) -> int:
+        return self._usage.memory_info().rss
+
+    def ask(
+        self,
+        request: object,
+        seconds: float,
+        memory: float = math.inf,
+        deadline: float = math.inf,
+        meanwhile: Callable[[], object] | None = None,
+    ) -> Any:
+        """The answer, within `seconds` of processor time, so that a busy machine does not look like a hang.
+
+        After any exception, such as `Crash`, `Hang` or `Killed`, the child must be closed.
+        """
+        try:
+            self._connection.send(request)
+            if meanwhile:
+                meanwhile()
+            self._wait(seconds, memory, deadline)
+            return self._connection.recv()
+        except (EOFError, OSError, psutil.Error):
+            status = self.process.wait()
+        if -status in _OUTSIDE_SIGNALS:
+            raise Killed
+        cause = f"the worker died of {signal.Signals(-status).name}" if status < 0 else f"the worker exited ({status})"
+        last_words = self.read_log().strip().rpartition("\n")[2][:300]
+        raise Crash(f"{cause}: {last_words}" if last_words else cause)
+
+    def _wait(self, seconds: float, memory: float, deadline: float) -> None:
+        if self._connection.poll(_POLL_SECONDS):
+            return
+        used, resident, waited = self._processor_seconds(), self.resident_bytes, 0.0
+        while not self._connection.poll(_POLL_SECONDS):
+            # Polls are counted in place of the clock, which runs on while either process is stopped.
+            if self._usage.status() not in _STOPPED:
+                waited += _POLL_SECONDS
+            if self._processor_seconds() - used > seconds:
+                raise Hang(f"it was still running after {seconds:.3g} s of processor time")
+            if self.resident_bytes - resident > memory:
+                raise Hang(f"it took more than {memory / 2**30:.3g} GiB of memory")
+            if waited > _STALL_SECONDS + 10 * seconds:
+                raise Hang(f"it gave no answer in {waited:.0f} s")
+            if time.time() > deadline:
+                raise Hang("it was still running when the time budget ended")
+
+    def _processor_seconds(self) -> float:
+        return sum(self._usage.cpu_times()[:2])
+
+    def read_log(self) -> str:
+        size = min(os.fstat(self.log.fileno()).st_size, MAX_LOG_BYTES)
+        return os.pread(self.log.fileno(), size, 0).decode(errors="replace")
+
+
+def serve(answer: Callable[[Any], object]) -> None:
+    """The child's side: it answers each request until its parent goes."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Crashes are routine here.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    connection, lifeline = Connection(int(sys.argv[1])), os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    watcher = threading.Thread(target=_leave_with_parent, args=[lifeline, sys.argv[2]], daemon=True)
+    watcher.start()
+    try:
+        while True:
+            connection.send(answer(connection.recv()))
+    except MemoryError:  # Half a message is in the pipe. End as the system ends a process that is out of memory.
+        signal.raise_signal(signal.SIGKILL)
+    except (EOFError, OSError):
+        watcher.join()
+
+
+def _leave_with_parent(lifeline: int, scratch: str) -> None:
+    """The pipe closes however the parent ends, and this thread runs even while a kernel spins."""
+    os.read(lifeline, 1)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os.killpg(os.getpgrp(), signal.SIGKILL)  # The group may hold a linker.

@@ -1,0 +1,104 @@
+"""Element types, and conversion between them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import SpecError, unknown
+
+Array = NDArray[Any]
+
+ROUNDINGS = {"nearest_even": np.rint, "toward_zero": np.trunc}
+
+
+@dataclass(frozen=True)
+class ElementType:
+    name: str
+    stored: np.dtype[Any]
+    """One item of a buffer."""
+    kind: Literal["float", "integer", "bool"]
+
+    @property
+    def bytes(self) -> int:
+        return self.stored.itemsize
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind == "float"
+
+    @property
+    def is_narrow_float(self) -> bool:
+        """Whether kernels mostly move it through float, which may change a NaN's payload."""
+        return self.is_float and self.bytes < 4
+
+    @cached_property
+    def precision(self) -> "np.finfo[Any]":
+        """Of a float."""
+        return ml_dtypes.finfo(self.stored)  # type: ignore[no-untyped-call]
+
+    @cached_property
+    def limits(self) -> tuple[Any, Any]:
+        """The least and the greatest finite value."""
+        if self.is_float:
+            return float(self.precision.min), float(self.precision.max)
+        return (0, 1) if self.kind == "bool" else (np.iinfo(self.stored).min, np.iinfo(self.stored).max)
+
+    def values(self, items: Array) -> Array:
+        """Stored items as an array that NumPy can compute with. Nothing is lost."""
+        if self.kind == "bool":
+            return np.asarray(items != 0)
+        return items.astype(np.float32) if self.stored.kind == "V" else items
+
+    def convert(self, values: ArrayLike, rounding: str = "nearest_even", float_rounding: str = "nearest_even") -> Array:
+        """Integers follow `rounding`, saturate, and take NaN as 0. Floats follow `float_rounding`."""
+        source = np.asarray(values)
+        for mode in (rounding, float_rounding):
+            if mode not in ROUNDINGS:
+                raise SpecError("type.convert", unknown("rounding", mode, ROUNDINGS))
+        if self.kind == "bool":
+            return np.asarray(source != 0, self.stored)
+        if self.is_float or source.dtype == self.stored or source.dtype.kind == "b":
+            with np.errstate(over="ignore", invalid="ignore"):
+                nearest = source.astype(self.stored, copy=False)
+            return _toward_zero(source, nearest) if self.is_float and float_rounding == "toward_zero" else nearest
+        low, high = self.limits
+        if source.dtype.kind in "iu":
+            own = np.iinfo(source.dtype)
+            return np.asarray(source.clip(max(low, own.min), min(high, own.max)), self.stored)
+        whole = ROUNDINGS[rounding](source.astype(np.float64))
+        # float64 cannot hold the largest i64, so saturate by comparing with the power of two above it.
+        over = whole >= float(high + 1)
+        return np.where(over, high, np.where(over | np.isnan(whole), 0, np.maximum(whole, low)).astype(self.stored))
+
+
+def _toward_zero(exact: Array, nearest: Array) -> Array:
+    """One less in a float's bits is its neighbour towards zero, for an infinity too."""
+    with np.errstate(invalid="ignore"):
+        too_far = abs(nearest.astype(np.longdouble)) > abs(exact.astype(np.longdouble))
+    return np.asarray(nearest.view(f"u{nearest.itemsize}") - too_far).view(nearest.dtype)
+
+
+ELEMENT_TYPES = {
+    element.name: element
+    for element in (
+        *(ElementType(f"f{8 * size}", np.dtype(f"f{size}"), "float") for size in (4, 2, 8)),
+        ElementType("bf16", np.dtype(ml_dtypes.bfloat16), "float"),
+        *(ElementType(f"{sign}{8 * n}", np.dtype(f"{sign}{n}"), "integer") for n in (1, 2, 4, 8) for sign in "iu"),
+        ElementType("bool", np.dtype(np.uint8), "bool"),
+    )
+}
+
+
+def element_type(name: str) -> ElementType:
+    if name not in ELEMENT_TYPES:
+        raise SpecError("type.name", unknown("element type", str(name), ELEMENT_TYPES))
+    return ELEMENT_TYPES[name]
+
+
+def convert(values: ArrayLike, dtype: str, rounding: str = "nearest_even") -> Array:
+    """Convert to `dtype`. Floats round to nearest even; integers follow `rounding`, saturate, and take NaN as 0."""
+    return element_type(dtype).convert(values, rounding)
