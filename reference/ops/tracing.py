@@ -255,6 +255,23 @@ def expected_of(
     )
 
 
+def expected_of_each(
+    function: Callable[..., Any], inputs: Mapping[str, Array], arithmetic: Arithmetic, masses: Mapping[str, Array] = {}
+) -> list[Expected]:
+    """As `expected_of`, for a function that returns an array or a tuple of arrays: one entry for each."""
+
+    def results(**arrays: Any) -> tuple[Any, ...]:
+        returned = function(**arrays)
+        return tuple(returned) if isinstance(returned, tuple | list) else (returned,)
+
+    def one(place: int) -> Expected:
+        return expected_of(lambda **arrays: results(**arrays)[place], inputs, arithmetic, masses)
+
+    with np.errstate(all="ignore"):
+        count = len(results(**{name: widened(x).copy() for name, x in inputs.items()}))
+    return [one(place) for place in range(count)]
+
+
 def _estimate(
     function: Callable[..., Any],
     floats: Mapping[str, Array],

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pitchspec.reference import activate
 from pitchspec.reference.elements import element_type
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, activated, finite_size, sum_radius
-from pitchspec.reference.ops.tracing import expected_of
+from pitchspec.reference.ops.tracing import expected_of, expected_of_each
 
 F32 = Arithmetic()
 ROWS = 300
@@ -324,3 +324,11 @@ def test_a_long_sum_of_whole_numbers_is_exact_but_its_mean_is_not():
     assert expected_of(lambda x: (2 * x).sum(axis=1), {"x": x}, Arithmetic()).radius == 0
     assert expected_of(lambda x: x.mean(axis=1), {"x": x}, Arithmetic()).radius > 0
     assert expected_of(lambda x: x.sum(axis=1), {"x": x * 2**10}, Arithmetic()).radius > 0
+
+
+def test_each_of_several_results_has_a_bound_of_its_own():
+    x = normal(4, 9)
+    copy, total, place = expected_of_each(lambda x: (x.T, x.sum(axis=1), x.argmax(axis=1)), {"x": x}, F32)
+    assert copy.radius is None and np.array_equal(copy.value, x.T)
+    assert within(x.sum(axis=1), total).all() and not within(x[:, 1:].sum(axis=1), total).any()
+    assert np.array_equal(place.value, x.argmax(axis=1)) and not place.radius.any()
