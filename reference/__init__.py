@@ -11,6 +11,7 @@ from .ops.convolution import convolution
 from .ops.index_select import index_select, reverse
 from .ops.post_ops import PostOp, apply_post_ops
 from .ops.reorder import reorder
+from .ops.standard import evaluate
 from .pitches.api import ApiLayout
 from .pitches.identity import identical, reinterpretable
 from .pitches.merging import merge, merged, merges_bytewise
@@ -30,6 +31,7 @@ __all__ = [
     "convert",
     "convolution",
     "equivalent_names",
+    "evaluate",
     "identical",
     "index_select",
     "merge",

@@ -9,7 +9,8 @@ from support import ROOT
 
 SPEC = (ROOT / "SPEC.md").read_text(encoding="utf-8")
 LABEL = r"[a-z][a-z0-9]*\.[a-z_]+"
-RULES = re.findall(rf"^\*\*`({LABEL})`\*\* ", SPEC, re.MULTILINE)
+WITH_PARTS = "\n".join([SPEC, *(part.read_text(encoding="utf-8") for part in sorted((ROOT / "spec").glob("*.md")))])
+RULES = re.findall(rf"^\*\*`({LABEL})`\*\* ", WITH_PARTS, re.MULTILINE)
 
 
 def nodes(*folders):
@@ -46,7 +47,7 @@ def test_every_raised_label_is_a_rule():
 
 
 def test_every_label_that_the_text_cites_is_a_rule():
-    assert set(re.findall(rf"`({LABEL})`", SPEC)) == set(RULES)
+    assert set(re.findall(rf"`({LABEL})`", WITH_PARTS)) == set(RULES)
 
 
 def test_every_erratum_is_listed():
