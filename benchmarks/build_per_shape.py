@@ -13,10 +13,10 @@ import pyopencl as cl
 
 from pitchspec.device.worker import Worker
 from pitchspec.harness import Check
-from pitchspec.harness.search.detectors import USUAL_BUDGETS
-from pitchspec.harness.search.drawing import Drawer
-from pitchspec.harness.search.space import Space
-from pitchspec.harness.search.trial import Trial
+from pitchspec.harness.execute.buffers import Workload
+from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.runs.search.detectors import USUAL_BUDGETS
 from pitchspec.reference import convert
 from pitchspec.reference.ops.bounds import Arithmetic
 
@@ -42,15 +42,19 @@ with Worker() as worker:
     platform, device = worker.device.position
 queue = cl.CommandQueue(cl.Context([cl.get_platforms()[platform].get_devices()[device]]))
 (kernel,) = Check(path=Path(path)).kernels()
-drawer = Drawer(Space(kernel))
-plans = itertools.islice(drawer.plans(drawer.stream("peer"), USUAL_BUDGETS), int(count))
-trials = [Trial(plan, Arithmetic(), guarded=False) for plan in plans]
+generator = Generator(CaseSpace(kernel))
+plans = itertools.islice(generator.plans(generator.stream("peer"), USUAL_BUDGETS), int(count))
+workloads = [Workload(plan, Arithmetic(), guarded=False) for plan in plans]
 entry = f"{min(kernel.template.own.kernels)}_v0"
-jobs = [(kernel.template.text([t.plan.supplied], None, False, False), [s.buffer.data for s in t.slots]) for t in trials]
+jobs = [
+    (kernel.template.text([t.plan.supplied], None, False, False), [s.memory.data for s in t.buffers]) for t in workloads
+]
 
 start = time.perf_counter()
-for trial, (source, arrays) in zip(trials, jobs, strict=True):
-    place = [slot.operand for slot in trial.slots].index("output")
-    found = trial.slots[place].logical(globals()[f"with_{peer}"](source, entry, arrays, trial.plan)[place])
-    assert np.allclose(found, convert(trial.expected.value, trial.slots[place].tensor.dtype).reshape(found.shape))
+for workload, (source, arrays) in zip(workloads, jobs, strict=True):
+    place = [buffer.operand for buffer in workload.buffers].index("output")
+    found = workload.buffers[place].logical(globals()[f"with_{peer}"](source, entry, arrays, workload.plan)[place])
+    assert np.allclose(
+        found, convert(workload.expected.value, workload.buffers[place].tensor.dtype).reshape(found.shape)
+    )
 print(time.perf_counter() - start)

@@ -11,10 +11,10 @@ from rich.console import Console
 from rich.table import Table
 
 from pitchspec.device.worker import Worker
-from pitchspec.harness.search.compare import judge
-from pitchspec.harness.search.rig import Manner, Rig
-from pitchspec.harness.search.trial import Trial
-from pitchspec.harness.tuned import tuned_plan
+from pitchspec.harness.execute.buffers import Workload
+from pitchspec.harness.execute.compare import judge
+from pitchspec.harness.execute.executable import Executable, LaunchOptions
+from pitchspec.harness.runs.tuned import tuned_plan
 
 ROUNDS = 4
 SETTLING_SECONDS = 0.15
@@ -82,12 +82,12 @@ def tuned(worker):
     """Checks the device's tuned kernel on a case, and gives a function that returns its best time in so many runs."""
 
     def prepare(case, runs, **arrays):
-        plan = tuned_plan(worker.device, case).in_manner(build="constants", data="reals")
-        rig = Rig(plan.kernel, worker)
-        trial = Trial(plan, rig.arithmetic)
-        trial.arrays |= arrays
-        launch = rig.launch_of(trial, Manner(timed_runs=runs))
-        assert judge(trial, worker.launch(launch, 60)) is None
+        plan = tuned_plan(worker.device, case).with_settings(build="constants", data="reals")
+        executable = Executable(plan.kernel, worker)
+        workload = Workload(plan, executable.arithmetic)
+        workload.arrays |= arrays
+        launch = executable.launch_of(workload, LaunchOptions(timed_runs=runs))
+        assert judge(workload, worker.launch(launch, 60)) is None
         return lambda: min(worker.launch(launch, 60).seconds)
 
     return prepare

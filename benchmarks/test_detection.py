@@ -13,15 +13,15 @@ import numpy as np
 import pytest
 
 from pitchspec.device import oclgrind
+from pitchspec.device.backends import Backends
 from pitchspec.device.worker import Worker
 from pitchspec.harness import Check, Result
-from pitchspec.harness.search.compare import output_of
-from pitchspec.harness.search.drawing import Drawer
-from pitchspec.harness.search.examination import Effort, Examination
-from pitchspec.harness.search.launcher import Workers
-from pitchspec.harness.search.rig import Manner, Rig
-from pitchspec.harness.search.space import Space
-from pitchspec.harness.settings import Settings
+from pitchspec.harness.execute.compare import output_of
+from pitchspec.harness.execute.executable import Executable, LaunchOptions
+from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.runs.search.search import Search, SearchOptions
+from pitchspec.harness.runs.settings import Settings
 from pitchspec.reference import convert
 
 KERNELS = Path(__file__).parent.parent / "tests/kernels"
@@ -32,19 +32,19 @@ FRIENDLY |= {"top": 1, "bottom": 1, "left": 1, "right": 1, "data": "reals"}
 def friendly_run(path, worker, guarded):
     """One well-behaved shape, compiled in, with no padding, in zeroed memory."""
     (kernel,) = Check(path=path).kernels()
-    space = Space(kernel)
+    space = CaseSpace(kernel)
     plan = space.plan(space.defaults | {key: value for key, value in FRIENDLY.items() if key in space.settings})
-    plan = Drawer(space).steering.steered(plan).in_manner(build="constants")
-    return Rig(kernel, worker).run(plan, 60, Manner(guarded=guarded, clean=[*plan.tensors]))
+    plan = Generator(space).solver.solved(plan).with_settings(build="constants")
+    return Executable(kernel, worker).run(plan, 60, LaunchOptions(guarded=guarded, clean=[*plan.tensors]))
 
 
 def allclose_flags(path, worker):
     run = friendly_run(path, worker, guarded=True)
     if run.outcome is None:
         return True
-    slot, after = output_of(run.trial, run.outcome)
-    found = slot.logical(after)
-    expected = convert(run.trial.expected.value, slot.tensor.dtype).reshape(found.shape)
+    buffer, after = output_of(run.workload, run.outcome)
+    found = buffer.logical(after)
+    expected = convert(run.workload.expected.value, buffer.tensor.dtype).reshape(found.shape)
     return not np.allclose(found, expected, rtol=1e-3, atol=1e-3)
 
 
@@ -93,10 +93,10 @@ def test_table(name, benchmark, tmp_path, capsys):
 def test_seeds(seed):
     """The default search alone: no saved counterexample goes before it, and no shrinking after."""
     faulty, flagged = is_faulty("first"), {}
-    with closing(Workers(None)) as workers:
+    with closing(Backends.for_device(None)) as backends:
         for path in faulty:
             (kernel,) = Check(path=path).kernels()
-            effort = Effort(examples=Settings.examples, seed=seed, explains=False)
-            examination = Examination(kernel, workers, effort, Result(name=path.name, status="error"), lambda: None)
-            flagged[path] = examination.search() is not None
+            options = SearchOptions(examples=Settings.examples, seed=seed, explains=False)
+            search = Search(kernel, backends, options, Result(name=path.name, status="error"), lambda: None)
+            flagged[path] = search.search() is not None
     assert flagged == faulty

@@ -11,7 +11,7 @@ from pitchspec.reference.selection import read_batch
 
 torch = pytest.importorskip("torch")
 
-LAYERS = read_batch(files("pitchspec.harness.suites") / "resnet50.batch").layers
+LAYERS = read_batch(files("pitchspec.harness.runs.suites") / "resnet50.batch").layers
 RUNS = 30
 
 each_layer = pytest.mark.parametrize("layer", [layer.problem for layer in LAYERS], ids=lambda problem: problem.name)

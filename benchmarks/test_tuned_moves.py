@@ -6,7 +6,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from pitchspec.harness.case import Case
+from pitchspec.harness.model.case import Case
 
 SHAPES = [(20, 256, 56, 56), (80, 1024, 14, 14), (160, 2048, 7, 7)]
 MOVES = {

@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pitchspec.device.errors import CannotCheck
+    from pitchspec.harness.model.report import Report
 
     from .api import cases, check, run
-    from .case import Case
+    from .model.case import Case
+    from .model.result import Finding, Result
     from .ops.declared import op
-    from .result import Finding, Report, Result
-    from .tasks import Check
+    from .runs.tasks import Check
 
 _HOMES = {
     "CannotCheck": "pitchspec.device.errors",
     **dict.fromkeys(("cases", "check", "run"), ".api"),
-    "Case": ".case",
-    **dict.fromkeys(("Finding", "Report", "Result"), ".result"),
-    "Check": ".tasks",
+    "Case": ".model.case",
+    **dict.fromkeys(("Finding", "Result"), ".model.result"),
+    "Report": ".model.report",
+    "Check": ".runs.tasks",
     "op": ".ops.declared",
 }
 __all__ = ["CannotCheck", "Case", "Check", "Finding", "Report", "Result", "cases", "check", "op", "run"]

@@ -8,19 +8,20 @@ from typing import Any
 
 from hypothesis import strategies
 
-from .case import Case
-from .kernel.keys import KEYS
-from .kernel.plan import Plan
+from pitchspec.harness.model.report import Report
+
+from .generate.generator import Generator
+from .generate.space import CaseSpace
+from .model.case import Case
+from .model.op import Op
 from .ops.files import header_text
-from .ops.op import Op
-from .result import Report
-from .runner import Runner
-from .search.detectors import USUAL_BUDGETS
-from .search.drawing import Drawer
-from .search.space import Space
-from .settings import Settings, settings_from
-from .suites import check_for_case, checks_in
-from .tasks import Check, checks_of
+from .runs.runner import Runner
+from .runs.search.detectors import USUAL_BUDGETS
+from .runs.settings import Settings, settings_from
+from .runs.suites import check_for_case, checks_in
+from .runs.tasks import Check, checks_of
+from .subjects.kernel.keys import KEYS
+from .subjects.kernel.plan import Plan
 
 _SETTINGS = (
     "device",
@@ -73,16 +74,16 @@ def run(*suites: str, **options: Any) -> Report:
 def cases(path: str | os.PathLike[str], **header: object) -> strategies.SearchStrategy[Case]:
     """The cases that a kernel file may be given, over all its variants. `check(path, case=...)` runs one."""
     kernels = Check(path=Path(path), header=_header(header)).kernels()
-    return strategies.one_of([_cases(Space(kernel)) for kernel in kernels])
+    return strategies.one_of([_cases(CaseSpace(kernel)) for kernel in kernels])
 
 
-def _cases(space: Space) -> strategies.SearchStrategy[Case]:
-    drawer = Drawer(space)
+def _cases(space: CaseSpace) -> strategies.SearchStrategy[Case]:
+    generator = Generator(space)
 
     @lru_cache(2**12)  # The steering learns as it goes, but Hypothesis needs the same answer each time.
     def decode(genome: bytes) -> Plan | None:
-        return drawer.decode(genome, USUAL_BUDGETS)
+        return generator.decode(genome, USUAL_BUDGETS)
 
-    plans = drawer.genomes.map(decode).filter(bool)
+    plans = generator.genomes.map(decode).filter(bool)
     kinds = strategies.sampled_from(space.kernel.data)
-    return strategies.builds(lambda plan, data: space.case(plan.in_manner(data=data)), plans, kinds)
+    return strategies.builds(lambda plan, data: space.case(plan.with_settings(data=data)), plans, kinds)

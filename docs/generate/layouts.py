@@ -19,9 +19,9 @@ def _code(*words: str) -> str:
 
 def _notes(layout: Layout) -> str:
     notes = [f"{axis}→{multiple}" for axis, multiple in layout.align.items()]
-    notes += ["rounds before padding"] * layout.rounds_before_padding
-    notes += [f"odd last column `{layout.odd_column}`"] * bool(layout.odd_column)
-    notes += [f"Winograd, {layout.winograd} outputs a tile"] * bool(layout.winograd)
+    notes += ["rounds before padding"] if layout.rounds_before_padding else []
+    notes += [f"odd last column `{layout.odd_column}`"] if layout.odd_column else []
+    notes += [f"Winograd, {layout.winograd} outputs a tile"] if layout.winograd else []
     if layout.image:
         row_digits, channels = layout.image
         notes.append(f"image with row `{' '.join(map(str, layout.digits[:row_digits]))}`, channels {channels}")
@@ -30,11 +30,11 @@ def _notes(layout: Layout) -> str:
 
 def _padding(layout: Layout) -> str:
     axes = "all" if layout.padded_axes == layout.axes else " ".join(layout.padded_axes) or "none"
-    return axes + ", upper only" * layout.upper_only
+    return axes + (", upper only" if layout.upper_only else "")
 
 
 def catalogue(kind: str) -> str:
-    head = ["layout", "address", "also", "host axes", *["padding"] * (kind == "data")]
+    head = ["layout", "address", "also", "host axes", *(["padding"] if kind == "data" else [])]
     rows = (
         [_code(name), _code(layout.address), _notes(layout), " ".join(layout.host_axes), _padding(layout)][: len(head)]
         for name, layout in CATALOGUE.items()

@@ -9,7 +9,7 @@ import traceback
 
 import typer
 
-from ..interrupts import catch_interrupts
+from pitchspec.harness.runs.interrupts import catch_interrupts
 
 # Each command is the function of its own name in the module that is given here.
 _COMMANDS = {

@@ -21,11 +21,11 @@ def bench(
 ) -> None:
     """Check a kernel, then time it beside the best built-in one. The flags from --op on are as for check."""
     from pitchspec.device.errors import CannotCheck
+    from pitchspec.harness.report.console import Display
+    from pitchspec.harness.runs.runner import Runner
+    from pitchspec.harness.runs.settings import Settings
+    from pitchspec.harness.runs.tasks import Check
 
-    from ..report.console import Display
-    from ..runner import Runner
-    from ..settings import Settings
-    from ..tasks import Check
     from .timetable import Timetable, named_cases
 
     if not problem and not batch:
@@ -34,9 +34,9 @@ def bench(
     problems, skips = named_cases(problem or (), batch or ())
     timetable = Timetable(check, problems)
     with Runner(Settings(device=[device] if device else [], examples=examples)) as runner, Display() as display:
-        [(wanted, workers)] = runner.workers.items()
-        if workers.main.device.simulator:
-            raise CannotCheck(f"{workers.main.device.label} is a simulator, whose times mean nothing")
+        [(wanted, backends)] = runner.backends.items()
+        if backends.main.device.simulator:
+            raise CannotCheck(f"{backends.main.device.label} is a simulator, whose times mean nothing")
         report = runner.run([check], skips, display)
     if report.passed and (failure := timetable.print(wanted)):
         report.results.append(failure)

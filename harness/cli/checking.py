@@ -10,9 +10,9 @@ import typer
 from .options import Batches, Problems, with_header_flags, with_run_flags
 
 if TYPE_CHECKING:
-    from ..result import Result
-    from ..settings import Settings
-    from ..tasks import Check
+    from pitchspec.harness.model.result import Result
+    from pitchspec.harness.runs.settings import Settings
+    from pitchspec.harness.runs.tasks import Check
 
 Work = tuple[list["Check"], list["Result"]]
 
@@ -26,9 +26,9 @@ def run(
     listing: Annotated[bool, typer.Option("--list", help="Name the suites, and run none.")] = False,
 ) -> None:
     """Run the conformance suites on a device."""
-    from .. import suites as catalogue
-    from ..case import Case
-    from ..problems import read_problems
+    from pitchspec.harness.model.case import Case
+    from pitchspec.harness.runs import suites as catalogue
+    from pitchspec.harness.runs.problems import read_problems
 
     if listing:
         for name, suite in catalogue.suites().items():
@@ -55,8 +55,8 @@ def check(
     batch: Batches = None,
 ) -> None:
     """Check your kernels. The flags from --op on stand for lines of a kernel's header."""
-    from ..problems import cases_of, read_problems
-    from ..tasks import checks_of
+    from pitchspec.harness.runs.problems import cases_of, read_problems
+    from pitchspec.harness.runs.tasks import checks_of
 
     def work(settings: "Settings") -> Work:
         problems, skips = read_problems(problem or (), batch or ())
@@ -69,15 +69,14 @@ def check(
 def _conduct(flags: dict[str, Any], work: Callable[["Settings"], Work], inputs: list[Path], detailed: bool) -> None:
     """However the run ends, the reports are written and say so."""
     from pitchspec.device.errors import CannotCheck
+    from pitchspec.harness.model.report import Report
+    from pitchspec.harness.report.console import Display
+    from pitchspec.harness.report.files import check_writable, refuse_inputs, write_reports
+    from pitchspec.harness.report.inputs import note_inputs, watch_inputs
+    from pitchspec.harness.runs.interrupts import hold_interrupts
+    from pitchspec.harness.runs.runner import Runner
+    from pitchspec.harness.runs.settings import settings_from
     from pitchspec.reference import SpecError
-
-    from ..interrupts import hold_interrupts
-    from ..report.console import Display
-    from ..report.files import check_writable, refuse_inputs, write_reports
-    from ..report.inputs import note_inputs, watch_inputs
-    from ..result import Report
-    from ..runner import Runner
-    from ..settings import settings_from
 
     class Guarded(Display):
         def loaded(self) -> None:

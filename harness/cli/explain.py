@@ -40,7 +40,7 @@ def explain(
     sections = [[("problem", text), *explainer.text(text)] for text in texts]
     for layers, skipped in map(read_batch, batch or ()):
         for found, repeats, origin in layers:
-            title = f"{found.name} ({origin})" + f", {repeats} times" * (repeats > 1)
+            title = f"{found.name} ({origin})" + (f", {repeats} times" if repeats > 1 else "")
             sections.append([("problem", title), *explainer.convolution(found)])
         sections += [[("problem", f"{text} ({origin})"), ("skipped", why)] for text, why, origin in skipped]
     print_columns([row for section in sections for row in (("", ""), *section)][1:])

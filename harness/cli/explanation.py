@@ -7,6 +7,10 @@ from dataclasses import dataclass, replace
 from pitchspec.device.devices import Device
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import Constants, View, tensor_constants
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.ops.convolution import CONVOLUTION, case_of
+from pitchspec.harness.report.picture import coordinates
+from pitchspec.harness.runs.problems import as_cldnn
 from pitchspec.reference import SpecError, Tensor, equivalent_names
 from pitchspec.reference.layouts.catalogue import CATALOGUE
 from pitchspec.reference.layouts.names import find_layout
@@ -22,10 +26,6 @@ from pitchspec.reference.selection import (
 )
 from pitchspec.reference.selection.kernels import KERNELS
 
-from ..case import Case
-from ..ops.convolution import CONVOLUTION, case_of
-from ..problems import as_cldnn
-from ..report.picture import coordinates
 from .moves import Move, read_move
 
 Rows = Iterator[tuple[str, str]]
@@ -72,7 +72,7 @@ class Explainer:
         """A tuned kernel brings its own layouts, so only the type must agree."""
         if self.device is None:
             return
-        from ..tuned import tuned_plan  # The search's modules are slow to import.
+        from pitchspec.harness.runs.tuned import tuned_plan  # The search's modules are slow to import.
 
         yield "device", self.device.label
         try:
@@ -165,4 +165,4 @@ def _shapes(**tensors: Tensor) -> Rows:
 def _wrapped(heading: str, values: Mapping[str, object]) -> Rows:
     text = " ".join(name if value == "" else f"{name}={value}" for name, value in values.items())
     for n, line in enumerate(textwrap.wrap(text, _WIDTH, break_long_words=False, break_on_hyphens=False)):
-        yield heading * (n == 0), line
+        yield heading if n == 0 else "", line

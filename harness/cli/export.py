@@ -22,16 +22,15 @@ def export(
     import sys
 
     from pitchspec.device.errors import CannotCheck
-
-    from ..case import Case
-    from ..report.files import check_writable, write_text
-    from ..report.inputs import note_inputs, watch_inputs
-    from ..report.reproducer import how_to_run, reproducer
-    from ..report.text import printable
-    from ..runner import Runner
-    from ..settings import settings_from
-    from ..suites import check_for_case
-    from ..tasks import Check
+    from pitchspec.harness.model.case import Case
+    from pitchspec.harness.model.wording import printable
+    from pitchspec.harness.report.files import check_writable, write_text
+    from pitchspec.harness.report.inputs import note_inputs, watch_inputs
+    from pitchspec.harness.report.reproducer import how_to_run, reproducer
+    from pitchspec.harness.runs.runner import Runner
+    from pitchspec.harness.runs.settings import settings_from
+    from pitchspec.harness.runs.suites import check_for_case
+    from pitchspec.harness.runs.tasks import Check
 
     watch_inputs()
     note_inputs(file)
@@ -41,7 +40,7 @@ def export(
     settings = settings_from({"device": device}, Path.cwd())
     with Runner(settings) as runner:
         check = Check(path=file, header=header) if file else check_for_case(Case.parse(case), settings.seed)
-        made = reproducer(check, Case.parse(case), next(iter(runner.workers.values())))
+        made = reproducer(check, Case.parse(case), next(iter(runner.backends.values())))
     if output:
         write_text(output, made.text)
     else:

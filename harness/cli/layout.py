@@ -29,10 +29,9 @@ def layout(
     """Show a tensor's pitches, span and other names, and draw its buffer."""
     from rich.console import Console
 
+    from pitchspec.harness.ops.extensions import add_installed_layouts
+    from pitchspec.harness.report import picture
     from pitchspec.reference import Tensor
-
-    from ..extensions import add_installed_layouts
-    from ..report import picture
 
     add_installed_layouts()
     before, after = (None if text is None else per_axis(text) for text in (lower, upper))
@@ -52,10 +51,9 @@ def layout(
 
 def layouts() -> None:
     """List the layouts that are declared. Any other OpenVINO name or oneDNN tag is read by its grammar."""
+    from pitchspec.harness.ops.extensions import add_installed_layouts
     from pitchspec.reference import equivalent_names
     from pitchspec.reference.layouts.names import declared_layouts
-
-    from ..extensions import add_installed_layouts
 
     add_installed_layouts()
     rows = [
@@ -70,7 +68,7 @@ def per_axis(text: str) -> dict[str, int] | list[int]:
     bare = re.sub(r"\s*=\s*", "=", text.strip().strip("()[]").lower())
     named = "=" in bare
     words = re.split(r"[\s,]+" if named else r"\s*[,x×]\s*|\s+", bare.strip().removesuffix(","))
-    if not all(re.fullmatch(r"[a-z]+=" * named + _NUMBER, word) for word in words):
+    if not all(re.fullmatch((r"[a-z]+=" if named else "") + _NUMBER, word) for word in words):
         raise CannotCheck(f"{text[:80]!r} is not like 1,3,4,4 or f=3,x=4, in numbers of at most {MAX_DIGITS} digits")
     if not named:
         return [int(word) for word in words]
@@ -99,10 +97,9 @@ def _offset_of(tensor: "Tensor", indices: dict[str, int] | list[int]) -> int:
 
 
 def _facts(tensor: "Tensor") -> Iterator[tuple[str, str]]:
+    from pitchspec.harness.report.picture import coordinates
     from pitchspec.reference import equivalent_names
     from pitchspec.reference.elements import element_type
-
-    from ..report.picture import coordinates
 
     definition = tensor.definition
     yield "layout", tensor.layout
@@ -117,7 +114,10 @@ def _facts(tensor: "Tensor") -> Iterator[tuple[str, str]]:
     for side, pads in (("lower", tensor.lower), ("upper", tensor.upper)):
         if any(pads.values()):
             yield f"{side} padding", coordinates({axis: pad for axis, pad in pads.items() if pad})
-    yield "host pitches", coordinates(tensor.pitches) + " (these do not give addresses)" * (not definition.plain)
+    yield (
+        "host pitches",
+        coordinates(tensor.pitches) + (" (these do not give addresses)" if not definition.plain else ""),
+    )
     if tensor.image:
         yield "image", "width={} height={} channels={}".format(*tensor.image)
     yield "first element", f"at offset {tensor.offset()}"

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from pitchspec.device.errors import CannotCheck
+from pitchspec.harness.model.case import Case, Value
 from pitchspec.reference import Tensor
 
-from ..case import Case, Value
 from .layout import per_axis
 
 _SPELLINGS = {

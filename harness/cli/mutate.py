@@ -22,29 +22,27 @@ def mutate(
     from collections import Counter
 
     from pitchspec.device.errors import CannotCheck
-
-    from .. import mutation
-    from ..report.text import describe
-    from ..runner import Runner
-    from ..search.examination import Effort
-    from ..settings import settings_from
-    from ..tasks import Check
+    from pitchspec.harness.runs import mutation
+    from pitchspec.harness.runs.runner import Runner
+    from pitchspec.harness.runs.search.search import SearchOptions
+    from pitchspec.harness.runs.settings import settings_from
+    from pitchspec.harness.runs.tasks import Check
 
     settings = settings_from({"examples": examples, "seed": seed, "device": device}, Path.cwd())
     settings = dataclasses.replace(settings, device=settings.device[:1], jobs=1, time_budget=None, known_failures=None)
     check = Check(path=file, header=header)
     with Runner(settings) as runner:
         report = runner.run([check])
-        print(describe(report), flush=True)
+        print(report, flush=True)
         if not report.passed:
             raise typer.Exit(report.exit_status)
         passed = {result.name for result in report.results if result.status == "passed"}
         kernels = [kernel for kernel in check.kernels() if kernel.name in passed]
         possible = mutation.mutants(kernels[0].template.source, settings.seed)
-        effort = Effort(examples=settings.examples, seed=settings.seed, large=settings.large, explains=False)
+        options = SearchOptions(examples=settings.examples, seed=settings.seed, large=settings.large, explains=False)
         fates: Counter[str] = Counter()
         for mutant in sorted(possible[:mutants], key=lambda mutant: mutant.start):
-            fate, detail = mutation.fate(mutant, kernels, next(iter(runner.workers.values())), effort)
+            fate, detail = mutation.fate(mutant, kernels, next(iter(runner.backends.values())), options)
             fates[fate] += 1
             print(f"{fate:9}{mutant} ({detail})", flush=True)
     if not fates["caught"] + fates["survived"]:

@@ -34,7 +34,7 @@ def _files(name: str) -> dict[str, str]:
 
     from jinja2 import Template
 
-    from ..ops import BUILT_IN, installed_ops
+    from pitchspec.harness.ops import BUILT_IN, installed_ops
 
     folder = files("pitchspec.harness.templates")
     kernels = {file.name.removesuffix(".cl"): file for file in folder.iterdir() if file.name.endswith(".cl")}

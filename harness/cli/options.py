@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ..kernel.keys import KEYS
+from pitchspec.harness.subjects.kernel.keys import KEYS
 
 Command = Callable[..., None]
 
@@ -66,7 +66,7 @@ def _gathering(
 
 
 def _as_header(flags: dict[str, Any]) -> dict[str, object]:
-    from ..kernel.header import split_items
+    from pitchspec.harness.subjects.kernel.header import split_items
 
     joined = {"layouts": " ", "dtypes": " ", "options": " ", "features": " ", "defines": " ", "include": ","}
     header = {

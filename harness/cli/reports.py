@@ -13,11 +13,10 @@ def compare(
 ) -> None:
     """List regressions and fixes between two runs, or two devices. Exit 1 on a regression."""
     from pitchspec.device.errors import CannotCheck
-
-    from ..report.changes import changes
-    from ..report.console import Display
-    from ..report.stored import read_report
-    from ..report.text import shortcoming
+    from pitchspec.harness.model.report import shortcoming
+    from pitchspec.harness.report.changes import changes
+    from pitchspec.harness.report.console import Display
+    from pitchspec.harness.report.stored import read_report
 
     before, after = read_report(old), read_report(new)
     found = changes(before, after)
@@ -33,11 +32,11 @@ def compare(
 @with_report_flags
 def merge(flags: dict[str, Any], files: Annotated[list[Path], typer.Argument(metavar="REPORT.json...")]) -> None:
     """Join the JSON reports of a run's shards. The exit status is that of the whole run."""
-    from ..report.console import Display
-    from ..report.files import check_writable, write_reports
-    from ..report.inputs import note_inputs, watch_inputs
-    from ..report.merging import merged
-    from ..report.stored import read_report
+    from pitchspec.harness.report.console import Display
+    from pitchspec.harness.report.files import check_writable, write_reports
+    from pitchspec.harness.report.inputs import note_inputs, watch_inputs
+    from pitchspec.harness.report.merging import merged
+    from pitchspec.harness.report.stored import read_report
 
     paths = flags.get("json"), flags.get("junit"), flags.get("html")
     watch_inputs()

@@ -6,15 +6,15 @@ from statistics import geometric_mean
 
 from pitchspec.device.errors import CannotCheck, Unfit, Unsupported
 from pitchspec.device.worker import Worker
+from pitchspec.harness.generate.space import CaseSpace, NotTaken
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.result import Finding, Result
+from pitchspec.harness.model.wording import printable
+from pitchspec.harness.ops.convolution import case_of
+from pitchspec.harness.runs.problems import read_problems
+from pitchspec.harness.runs.tasks import Check
+from pitchspec.harness.runs.timing import Faulty, best_built_in, measure
 
-from ..case import Case
-from ..ops.convolution import case_of
-from ..problems import read_problems
-from ..report.text import printable
-from ..result import Finding, Result
-from ..search.space import Space, Unaccepted
-from ..tasks import Check
-from ..timing import Faulty, best_built_in, measure
 from .moves import read_move
 
 Named = tuple[str, Case]
@@ -34,7 +34,7 @@ class Timetable:
     def __init__(self, check: Check, problems: Sequence[Named]) -> None:
         """Refuses at once if there is nothing to time, so that nobody waits for the check in vain."""
         self._check, self._problems = check, problems
-        self._spaces = [Space(kernel) for kernel in check.kernels()]
+        self._spaces = [CaseSpace(kernel) for kernel in check.kernels()]
         self._width = max((len(name) for name, _ in problems), default=0)
         refusals = [_refusal(space, case) for space in self._spaces for _, case in problems]
         if all(refusals):
@@ -54,7 +54,7 @@ class Timetable:
             raise CannotCheck("none of the problems could run on this device")
         return None
 
-    def _print_variant(self, space: Space, worker: Worker) -> int:
+    def _print_variant(self, space: CaseSpace, worker: Worker) -> int:
         """Returns how many problems were timed."""
         print(printable(f"\n{space.kernel.name}"))
         timed, ratios = 0, []
@@ -78,18 +78,18 @@ class Timetable:
     def _row(self, name: str, text: str) -> None:
         print(printable(f"  {name:{self._width}}  {text}"), flush=True)
 
-    def _failure(self, space: Space, faulty: Faulty, device: str | None) -> Result:
+    def _failure(self, space: CaseSpace, faulty: Faulty, device: str | None) -> Result:
         line = str(space.case(faulty.plan))
         replay = self._check.replay_command(line, device)
         finding = Finding(kind=faulty.fault.kind, message=faulty.fault.message, case=line, replay=replay)
         return Result(name=space.kernel.name, status="failed", findings=[finding])
 
 
-def _refusal(space: Space, case: Case) -> str:
+def _refusal(space: CaseSpace, case: Case) -> str:
     if not space.names_variant(case):
         return f"the problem is of {case.op}, but the kernel of {space.kernel.op.name}"
     try:
         space.read(case)
-    except Unaccepted as error:
+    except NotTaken as error:
         return str(error)
     return ""

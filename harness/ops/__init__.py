@@ -4,13 +4,13 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from pitchspec.device.errors import CannotCheck
+from pitchspec.harness.model.op import Op
 from pitchspec.reference.errors import unknown
 
-from ..extensions import loaded
 from .convolution import CONVOLUTION
+from .extensions import loaded
 from .files import op_in_file
 from .index_select import INDEX_SELECT
-from .op import Op
 from .reorder import REORDER
 from .views import VIEW_OPS
 from .winograd import WINOGRAD_OPS

@@ -3,10 +3,9 @@
 import re
 
 from pitchspec.device.jit import Constants
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.op import Setting
 from pitchspec.reference.ops.activations import ACTIVATIONS
-
-from ..case import Values
-from .op import Setting
 
 _CLDNN = tuple(name for name in ACTIVATIONS if not name.startswith("eltwise_"))
 _ONEDNN = ("none", *(name.removeprefix("eltwise_") for name in ACTIVATIONS if name.startswith("eltwise_")))

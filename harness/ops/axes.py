@@ -1,9 +1,8 @@
 """An operand's array has the axes of its layout, which may be more or fewer than its op has."""
 
+from pitchspec.harness.model.case import Values
 from pitchspec.reference.elements import Array
 from pitchspec.reference.layouts.names import find_layout
-
-from ..case import Values
 
 
 def sizes_of(v: Values, operand: str, array: Array) -> dict[str, int]:

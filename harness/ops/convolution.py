@@ -7,6 +7,8 @@ import numpy as np
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import Constants, View
+from pitchspec.harness.model.case import Case, Value, Values
+from pitchspec.harness.model.op import SIZE, Op, Operand, Presentation, Setting, Shapes
 from pitchspec.reference import Layout, Tensor, convolution
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, activated, finite_size, sum_radius
@@ -14,10 +16,8 @@ from pitchspec.reference.ops.convolution import window_extent
 from pitchspec.reference.selection import Problem
 from pitchspec.reference.selection.problems import can_merge
 
-from ..case import Case, Value, Values
 from . import activation
 from .axes import sizes_of
-from .op import SIZE, Op, Operand, Presentation, Setting, Shapes
 
 SIDES = {"y": ("top", "bottom"), "x": ("left", "right")}
 """The settings for the implicit zeros before and after each axis."""
@@ -65,7 +65,7 @@ def _crop(v: Values, axis: str) -> int:
 
 def _shapes(v: Values, layouts: Mapping[str, Layout]) -> Shapes:
     groups = v["groups"]
-    sizes = {axis: size + _crop(v, axis) * (size > 0) for axis in SIDES for size in [_input_size(v, axis)]}
+    sizes = {axis: size + _crop(v, axis) if size > 0 else size for axis in SIDES for size in [_input_size(v, axis)]}
     filters = {"g": groups, "o": v["o"]} if "g" in layouts["weights"].axes else {"o": groups * v["o"]}
     shapes = {
         "input0": {"b": v["b"], "f": groups * v["i"], **sizes},
@@ -135,7 +135,7 @@ def _present(v: Values, tensors: Mapping[str, Tensor], convention: str, features
     if by_group:
         divided = {"weights": "g" if "g" in tensors["weights"].axes else "o"}
         # Merged biases of the output's shape stay whole, since the one launch sees the whole output.
-        divided |= {name: "f" for name in ("biases", "output_biases")[: 2 - merged] if name in tensors}
+        divided |= {name: "f" for name in (("biases",) if merged else ("biases", "output_biases")) if name in tensors}
     for name, axis in divided.items():
         whole = tensors[name]
         views[name] = View(Tensor(whole.layout, whole.sizes | {axis: whole.sizes[axis] // groups}, dtype=whole.dtype))

@@ -9,16 +9,16 @@ import numpy as np
 
 from pitchspec.device import jit
 from pitchspec.device.errors import CannotCheck
+from pitchspec.harness.model.case import Value, Values
+from pitchspec.harness.model.expression import Expression, ExpressionError, parse, parse_list
+from pitchspec.harness.model.op import SIZE, Op, Operand, Presentation, Setting, Shapes
 from pitchspec.reference import Layout, Tensor
 from pitchspec.reference.elements import Array, element_type
 from pitchspec.reference.errors import unknown
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 from pitchspec.reference.ops.tracing import expected_of
 
-from ..case import Value, Values
-from ..expression import Expression, ExpressionError, parse, parse_list
-from ..extensions import blaming
-from .op import SIZE, Op, Operand, Presentation, Setting, Shapes
+from .extensions import blaming
 
 Function = Callable[..., Any]
 
@@ -74,7 +74,7 @@ def op(
             reads_output=lambda values: reference.reads_output,
             file=reference.file,
             any_rank=False,
-            allowance="the op gives its own error bound, in place of the derived one" * (bound is not None),
+            allowance=("the op gives its own error bound, in place of the derived one" if bound is not None else ""),
         )
 
     return declare
@@ -185,7 +185,9 @@ class _Reference:
         self._named: dict[Function, list[str]] = {function: self._keywords(function, [*settings, "output"])}
         self.reads_output = "output" in self._named[function]
         if bound is not None:
-            self._named[bound] = self._keywords(bound, [*settings, "result", *["output"] * self.reads_output])
+            self._named[bound] = self._keywords(
+                bound, [*settings, "result", *(["output"] if self.reads_output else [])]
+            )
 
     def _keywords(self, function: Function, known: Sequence[str]) -> list[str]:
         """The arguments after the inputs that the function is to be given."""

@@ -8,10 +8,10 @@ from types import ModuleType
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.source import read_text
+from pitchspec.harness.model.op import Op
 from pitchspec.reference.errors import unknown
 
-from ..extensions import blaming
-from .op import Op
+from .extensions import blaming
 
 _FILE_AND_NAME = re.compile(r"""["']?(.*\.py)["']?(?:\s*:+\s*(\w+))?["']?""", re.IGNORECASE)
 _given: dict[str, Op] = {}

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from itertools import combinations
 
 from pitchspec.device.jit import Constants
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.op import SIZE, Op, Operand, Presentation, Setting, Shapes
 from pitchspec.reference import Layout, Tensor, index_select, reverse
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 from pitchspec.reference.selection.grids import index_select_constants
-
-from ..case import Values
-from .op import SIZE, Op, Operand, Presentation, Setting, Shapes
 
 _FLIPS = tuple("".join(axes) for count in range(1, 5) for axes in combinations("bfyx", count))
 

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from pitchspec.device.jit import Constants
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.op import SIZE, Op, Operand, Presentation, Setting, Shapes
 from pitchspec.reference import Layout, Tensor
 from pitchspec.reference.elements import Array
 from pitchspec.reference.layouts.layout import AXES
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, finite_size
 from pitchspec.reference.ops.reorder import MEAN_MODES, apply_mean
 
-from ..case import Values
 from .axes import sizes_of
-from .op import SIZE, Op, Operand, Presentation, Setting, Shapes
 
 _OPERATORS = {"subtract": "-", "multiply": "*", "divide": "/"}
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pitchspec.device.jit import Constants, View, tensor_constants
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.op import SIZE, Op, Operand, Presentation, Shapes
 from pitchspec.reference import Layout, SpecError, Tensor, merged, merges_bytewise, reinterpretable
 from pitchspec.reference.elements import Array
 from pitchspec.reference.layouts.layout import AXES
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 
-from ..case import Values
-from .op import SIZE, Op, Operand, Presentation, Shapes
 from .reorder import shared_sizes
 
 _SIZES = dict.fromkeys(AXES, SIZE)

@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.op import SIZE, Op, Operand, Presentation, Setting, Shapes
 from pitchspec.reference import Layout
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops import winograd
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, finite_size, sum_radius
-
-from ..case import Values
-from .op import SIZE, Op, Operand, Presentation, Setting, Shapes
 
 _TILES = {"b": SIZE, "f": SIZE, "y": SIZE, "tiles": SIZE, "odd": Setting((0, 1))}
 

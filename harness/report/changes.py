@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from ..result import Report, Result
-from ..verdict import INTERRUPTED
+from pitchspec.harness.model.report import Report
+from pitchspec.harness.model.result import INTERRUPTED, Result
 
 KINDS = ("regression", "fixed", "unchecked", "changed", "new")
 
@@ -44,7 +44,7 @@ def state(result: Result | None) -> str:
     if result is None:
         return "absent"
     kinds = ", ".join(finding.kind for finding in result.findings + result.known)
-    return ("known failure" if result.known else result.status) + f" ({kinds})" * bool(kinds)
+    return ("known failure" if result.known else result.status) + (f" ({kinds})" if kinds else "")
 
 
 def _kind(old: Result | None, new: Result | None) -> str:

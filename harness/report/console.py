@@ -10,10 +10,12 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from ..result import Report, Result
-from ..runner import Observer
+from pitchspec.harness.model.report import Report, summary_line
+from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.wording import counted, detail_lines, printable, verdict_line
+from pitchspec.harness.runs.runner import Observer
+
 from .changes import Change, state
-from .text import counted, detail_lines, printable, summary_line, verdict_line
 
 _STYLES = {"passed": "green", "failed": "bold red", "skipped": "yellow", "error": "bold magenta"}
 _STYLES |= {"regression": _STYLES["failed"], "fixed": _STYLES["passed"]}
@@ -59,7 +61,7 @@ class Display(Observer):
             self._progress.update(self._bar, description=printable(f"{counted(result.cases, 'case')}  {result.name}"))
 
     def finished(self, result: Result) -> None:
-        line = verdict_line(result) + f" [{result.device}]" * (self._names_devices and bool(result.device))
+        line = verdict_line(result) + (f" [{result.device}]" if self._names_devices and bool(result.device) else "")
         self._console.print(Text.assemble((f"{result.status:8}", _STYLES[result.status]), printable(line)))
         for detail in detail_lines(result, coverage=self._detailed, brief=not self._detailed):
             self._say(f"        {detail}", "dim" if detail.startswith("covered:") else "")
@@ -78,7 +80,7 @@ class Display(Observer):
         for kind, before, after in changes:
             result = after or before
             assert result
-            device = f" [{result.device}]" * (len(old.devices) > 1 or len(new.devices) > 1)
+            device = f" [{result.device}]" if len(old.devices) > 1 or len(new.devices) > 1 else ""
             line = printable(f"{result.name}{device}: {state(before)} -> {state(after)}")
             self._console.print(Text.assemble((f"{kind:12}", _STYLES.get(kind, "yellow")), line))
             for detail in detail_lines(result) if kind == "regression" else ():

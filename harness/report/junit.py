@@ -2,8 +2,9 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ..result import Report, Result
-from .text import detail_lines, printable, shortcoming
+from pitchspec.harness.model.report import Report, shortcoming
+from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.wording import detail_lines, printable
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
 _COUNTS = {"failures": "failed", "errors": "error", "skipped": "skipped"}

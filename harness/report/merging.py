@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
-from ..result import Report, Result
+from pitchspec.harness.model.report import Report
+from pitchspec.harness.model.result import Result
 
 _MOST_NAMED = 8
 
@@ -14,7 +15,7 @@ def merged(reports: Sequence[Report]) -> Report:
     """Every result is kept. If the reports do not make one whole, `error` says so, and the outcome is no pass."""
     shards = sorted((shard for report in reports for shard in report.shards), key=lambda shard: (len(shard), shard))
     missing = _missing(shards)
-    troubles = [report.error for report in reports] + [f"missing shards: {_some(missing)}"] * bool(missing)
+    troubles = [report.error for report in reports] + ([f"missing shards: {_some(missing)}"] if missing else [])
     return Report(
         results=_in_order_of_the_work(reports),
         seed=reports[0].seed,
@@ -64,4 +65,6 @@ def _clashes(reports: Sequence[Report], shards: list[str]) -> Iterator[str]:
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+    return ", ".join(names[:_MOST_NAMED]) + (
+        f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    )

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from pitchspec.harness.model.report import Report, shortcoming
+from pitchspec.harness.model.result import Marks, Result
+from pitchspec.harness.model.wording import WORDS, counted, limitation_lines, printable
 from pitchspec.reference import SpecError, Tensor
 
-from ..result import Marks, Report, Result
 from . import picture
 from .rendering import render
-from .text import WORDS, counted, limitation_lines, printable, shortcoming
 
 _WORST_FIRST = ("failed", "error", "passed", "skipped")
 _GLYPHS = {"failed": "✕", "error": "!", "passed": "✓", "skipped": "–"}

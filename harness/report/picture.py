@@ -53,7 +53,7 @@ class _Row(NamedTuple):
         if self.slots[0].region is None:
             return "before the buffer" if self.slots[0].offset < 0 else "after the buffer"
         values = {axis: [slot.at[axis] for slot in self.slots] for axis in self.slots[0].at}
-        return " ".join(f"{axis}={min(v)}" + f"..{max(v)}" * (max(v) > min(v)) for axis, v in values.items())
+        return " ".join(f"{axis}={min(v)}" + (f"..{max(v)}" if max(v) > min(v) else "") for axis, v in values.items())
 
 
 class _Window:
@@ -116,8 +116,10 @@ class _Window:
         """What the window leaves out, if anything."""
         inside = [slot.offset for slot in self.slots if slot.region is not None]
         hidden = len(self._marked) - sum(slot.marked for slot in self.slots)
-        notes = [f"offsets {inside[0]} to {inside[-1]} of {self._tensor.span}"] * (len(inside) < self._tensor.span)
-        return "; ".join(notes + [f"{hidden} more {mark} not shown"] * (hidden > 0))
+        notes = (
+            [f"offsets {inside[0]} to {inside[-1]} of {self._tensor.span}"] if len(inside) < self._tensor.span else []
+        )
+        return "; ".join(notes + ([f"{hidden} more {mark} not shown"] if hidden > 0 else []))
 
 
 def coordinates(at: dict[str, int]) -> str:
@@ -144,7 +146,7 @@ def terminal(tensor: Tensor, wrong: Sequence[int] = (), *, mark: str = "wrong") 
 def _glyphs(row: _Row) -> Iterator[tuple[str, str]]:
     for slot in row.slots:
         look = _MARK if slot.marked else _LOOKS[slot.region]
-        yield " " * slot.starts_block, ""
+        yield (" " if slot.starts_block else ""), ""
         yield look.glyph, look.colour
 
 
@@ -204,7 +206,9 @@ def _places(row: _Row) -> list[int]:
 
 def _cell(slot: _Slot, x: int, y: int, axis: str, mark: str) -> str:
     look, index = _LOOKS[slot.region], str(slot.at.get(axis, ""))
-    tooltip = f"offset {slot.offset}: {look.name} {coordinates(slot.at)}".strip() + f" ({mark})" * slot.marked
+    tooltip = f"offset {slot.offset}: {look.name} {coordinates(slot.at)}".strip() + (
+        f" ({mark})" if slot.marked else ""
+    )
     shown = index if len(index) <= 3 else "…" + index[-2:]
     content = _text(x + _CELL // 2 - 1, y, shown, f'text-anchor="middle" font-size="10" fill="{look.ink}"')
     return f"<g><title>{escape(tooltip)}</title>{_square(x, y, look)}{_cross(x, y) if slot.marked else content}</g>"

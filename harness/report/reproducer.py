@@ -7,20 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pitchspec.device.backends import Backends
 from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.device.launch import Argument, Local
+from pitchspec.harness.execute.buffers import OperandBuffer, Workload
+from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.executor import Executor
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.runs.tasks import Check
 from pitchspec.reference.elements import element_type
 
-from ..case import Case
-from ..search.compare import Fault
-from ..search.launcher import Launcher, Workers
-from ..search.space import Space
-from ..search.trial import Slot, Trial
-from ..tasks import Check
 from .rendering import render
 from .stretches import stretches
 
-_PATIENCE = 3
+_TIMEOUT = 3
 _ESCAPES = {ord("\n"): "\\n", **{ord(sign): f"\\{sign}" for sign in '\\"?'}}
 
 
@@ -32,35 +33,35 @@ class Reproducer(NamedTuple):
     simulated: bool
 
 
-def reproducer(check: Check, case: Case, workers: Workers) -> Reproducer:
+def reproducer(check: Check, case: Case, backends: Backends) -> Reproducer:
     """The case is run first, since some are launched in several ways, and the file must hold the one that fails."""
-    space = next((space for space in map(Space, check.kernels()) if space.names_variant(case)), None)
+    space = next((space for space in map(CaseSpace, check.kernels()) if space.names_variant(case)), None)
     if space is None:
         raise CannotCheck("the case's op, layouts, types or defines are not those of any variant of the kernel")
-    plan = space.read(case).in_manner(build="constants")
-    launcher = Launcher(space.kernel, workers)
+    plan = space.read(case).with_settings(build="constants")
+    executor = Executor(space.kernel, backends)
     try:
-        run = launcher.run(plan, _PATIENCE)
+        run = executor.run(plan, _TIMEOUT)
     except Unfit as error:
         raise CannotCheck(f"the case cannot run on this device: {error}") from None
-    kind, rig = run.fault.kind if run.fault else "", launcher.rig_for(plan)
+    kind, executable = run.fault.kind if run.fault else "", executor.executable_for(plan)
     if run.fault and kind in ("bad_grid", "narrow_argument"):
         raise CannotCheck(f"there is no launch to export: {run.fault.message}")
-    launch = rig.launch_of(run.trial, run.manner)
-    trials = [Trial(plan, rig.arithmetic)] * (kind == "unrepeatable") + [run.trial]
+    launch = executable.launch_of(run.workload, run.options)
+    workloads = ([Workload(plan, executable.arithmetic)] if kind == "unrepeatable" else []) + [run.workload]
     text = render(
         "reproducer.c.jinja",
         version=version("pitchspec"),
         case=str(case),
-        seen=f"{rig.device.label}: {f'{kind}: {run.fault.message}' if run.fault else 'no fault'}",
-        simulated=rig.device.simulator,
+        seen=f"{executable.device.label}: {f'{kind}: {run.fault.message}' if run.fault else 'no fault'}",
+        simulated=executable.device.simulator,
         tracks_uninitialised=kind == "uninitialised_value",
         launch=launch,
-        rounds=[[_buffer(trial, slot) for slot in trial.slots] for trial in trials],
+        rounds=[[_buffer(workload, buffer) for buffer in workload.buffers] for workload in workloads],
         string=_string,
         argument=_argument,
     )
-    return Reproducer(text, run.fault, rig.device.label, rig.device.simulator)
+    return Reproducer(text, run.fault, executable.device.label, executable.device.simulator)
 
 
 def how_to_run(source: Path, simulated: bool) -> str:
@@ -75,15 +76,15 @@ def how_to_run(source: Path, simulated: bool) -> str:
     return "\n".join([f"{compile_it} && oclgrind ./reproducer", *others])
 
 
-def _buffer(trial: Trial, slot: Slot) -> dict[str, object]:
-    table = stretches(trial, slot)
+def _buffer(workload: Workload, buffer: OperandBuffer) -> dict[str, object]:
+    table = stretches(workload, buffer)
     return {
-        "name": slot.operand,
-        "type": slot.tensor.dtype.upper(),
-        "size": element_type(slot.tensor.dtype).bytes,
+        "name": buffer.operand,
+        "type": buffer.tensor.dtype.upper(),
+        "size": element_type(buffer.tensor.dtype).bytes,
         "length": sum(stretch.length for stretch in table),
-        "guard": slot.guard,
-        "image": slot.tensor.image or (0, 0, 0),
+        "guard": buffer.guard,
+        "image": buffer.tensor.image or (0, 0, 0),
         "stretches": table,
     }
 

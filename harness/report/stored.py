@@ -5,8 +5,7 @@ import json
 from pathlib import Path
 
 from pitchspec.device.errors import CannotCheck
-
-from ..result import Report
+from pitchspec.harness.model.report import Report
 
 SCHEMA = 1
 MAX_REPORT_BYTES = 2**26

@@ -7,11 +7,10 @@ import numpy as np
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.launch import SparseBuffer
+from pitchspec.harness.execute.buffers import OperandBuffer, Workload
+from pitchspec.harness.execute.compare import bits, disagreement, owned, whereabouts
 from pitchspec.reference import Region
 from pitchspec.reference.elements import Array, convert, element_type
-
-from ..search.compare import bits, disagreement, owned, whereabouts
-from ..search.trial import Slot, Trial
 
 MAX_STRETCHES = 2**19
 _MOST_SPELLED_OUT = 1024
@@ -40,42 +39,44 @@ class Stretch(NamedTuple):
     """Of a lone element, in the kernel's terms; else empty."""
 
 
-def stretches(trial: Trial, slot: Slot) -> list[Stretch]:
-    before = bits(slot.buffer.data)
+def stretches(workload: Workload, buffer: OperandBuffer) -> list[Stretch]:
+    before = bits(buffer.memory.data)
     rule, low, high = np.zeros(len(before), np.uint8), np.zeros_like(before), np.zeros_like(before)
     alone = np.zeros(len(before), bool)
-    slot.inside(alone)[:] = len(slot.inside(alone)) <= _MOST_SPELLED_OUT
-    if slot.operand == "output":
-        _rule_tail(slot, slot.inside(rule), trial.plan.kernel.output_tail)
-        data = slot.logical(np.arange(len(before))).ravel()
-        rule[data], low[data], high[data] = _allowed(trial, slot.tensor.dtype)
+    buffer.inside(alone)[:] = len(buffer.inside(alone)) <= _MOST_SPELLED_OUT
+    if buffer.operand == "output":
+        _rule_tail(buffer, buffer.inside(rule), workload.plan.kernel.output_tail)
+        data = buffer.logical(np.arange(len(before))).ravel()
+        rule[data], low[data], high[data] = _allowed(workload, buffer.tensor.dtype)
         alone[data] = True
-    if isinstance(slot.buffer, SparseBuffer):
+    if isinstance(buffer.memory, SparseBuffer):
         alone[:] = True
     differs = alone[1:] | alone[:-1] | (before[1:] != before[:-1]) | (rule[1:] != rule[:-1])
     starts = np.flatnonzero(np.append(True, differs))
     if len(starts) > MAX_STRETCHES:
-        raise CannotCheck(f"{slot.operand} has more than the 2^19 values that a reproducer holds; take a smaller case")
-    offsets = slot.buffer.places if isinstance(slot.buffer, SparseBuffer) else starts - slot.guard
+        raise CannotCheck(
+            f"{buffer.operand} has more than the 2^19 values that a reproducer holds; take a smaller case"
+        )
+    offsets = buffer.memory.places if isinstance(buffer.memory, SparseBuffer) else starts - buffer.guard
     columns = np.diff(starts, append=len(before)), *(column[starts] for column in (before, rule, low, high, alone))
     found = [
-        Stretch(length, start, Rule(kind).name, least, most, whereabouts(slot, offset) if lone else "")
+        Stretch(length, start, Rule(kind).name, least, most, whereabouts(buffer, offset) if lone else "")
         for length, start, kind, least, most, lone, offset in zip(
             *(c.tolist() for c in (*columns, offsets)), strict=True
         )
     ]
-    return _with_gaps(found, slot.buffer) if isinstance(slot.buffer, SparseBuffer) else found
+    return _with_gaps(found, buffer.memory) if isinstance(buffer.memory, SparseBuffer) else found
 
 
-def _rule_tail(slot: Slot, rule: Array, output_tail: str) -> None:
-    if slot.regions is not None and output_tail != "untouched":
-        zeroed = np.where(owned(slot.tensor), Rule.ZERO, Rule.ZERO_OR_KEPT)
-        np.copyto(rule, Rule.ANYTHING if output_tail == "any" else zeroed, "unsafe", slot.regions == Region.TAIL)
+def _rule_tail(buffer: OperandBuffer, rule: Array, output_tail: str) -> None:
+    if buffer.regions is not None and output_tail != "untouched":
+        zeroed = np.where(owned(buffer.tensor), Rule.ZERO, Rule.ZERO_OR_KEPT)
+        np.copyto(rule, Rule.ANYTHING if output_tail == "any" else zeroed, "unsafe", buffer.regions == Region.TAIL)
 
 
-def _allowed(trial: Trial, dtype: str) -> tuple[Array, Array, Array]:
+def _allowed(workload: Workload, dtype: str) -> tuple[Array, Array, Array]:
     """The rule and the two ends for each element of the output's data."""
-    expected, rounding = trial.expected, trial.plan.kernel.rounding
+    expected, rounding = workload.expected, workload.plan.kernel.rounding
     value = expected.value.ravel()
     if expected.radius is None:
         rule, ends = np.full(len(value), Rule.SAME_BITS), (value, value)

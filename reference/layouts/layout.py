@@ -34,8 +34,8 @@ class Digit(NamedTuple):
     mirrored: bool = False
 
     def __str__(self) -> str:
-        step, radix = f"/{self.step}" * (self.step > 1), f"%{self.radix}" * (self.radix is not None)
-        return "-" * self.mirrored + self.source + step + radix
+        step, radix = (f"/{self.step}" if self.step > 1 else ""), (f"%{self.radix}" if self.radix is not None else "")
+        return ("-" if self.mirrored else "") + self.source + step + radix
 
 
 def parse_digits(text: str) -> tuple[Digit, ...]:

@@ -74,7 +74,9 @@ class Descriptor:
             "p": any(axis.before or _centred_padding(axis) for axis in axes.values()),
             "d": any(axis.dilation != 1 for axis in axes.values()),
         }
-        head = f"g{self.groups}" * (self.groups is not None) + f"mb{self.batch}" * (self.batch != DEFAULT_BATCH)
+        head = (f"g{self.groups}" if self.groups is not None else "") + (
+            f"mb{self.batch}" if self.batch != DEFAULT_BATCH else ""
+        )
         sizes = f"ic{self.in_features}{words['i']}oc{self.out_features}{words['o']}{words['k']}"
         return head + sizes + "".join(words[key] for key in shown if shown[key]) + f"n{self.name}"
 

@@ -102,7 +102,7 @@ def _wildcards(pattern: str) -> str:
     match = _PATTERN.fullmatch(pattern)
     if not match:
         raise _refused(f"--match is {pattern!r}, but may hold only plain text, . and .*, [sets], ^ and $")
-    return "*" * (not match[1]) + match[2].replace(".*", "*").replace(".", "?") + "*" * (not match[3])
+    return ("*" if not match[1] else "") + match[2].replace(".*", "*").replace(".", "?") + ("*" if not match[3] else "")
 
 
 def _refused(reason: str) -> SpecError:

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from pitchspec.device import jit
-from pitchspec.harness.case import Case
-from pitchspec.harness.search.space import Space, Unaccepted
-from pitchspec.harness.tasks import Check
+from pitchspec.harness.generate.space import CaseSpace, NotTaken
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.runs.tasks import Check
 from support import tensor_of, vectors
 
 HEADERLESS = Path(__file__).parent / "stand_in/kernels/convolution.cl"
@@ -28,7 +28,7 @@ def plain(constants):
 @cache
 def space(**header):
     (kernel,) = Check(path=HEADERLESS, header={"convention": "cldnn", **header}).kernels()
-    return Space(kernel)
+    return CaseSpace(kernel)
 
 
 def planned(case, settings, weights="", **header):
@@ -97,7 +97,7 @@ def test_index_select(case):
     "cldnn_index_select_dispatch", lambda case: not case["supports"] and "pad_lower" in case["input"] | case["output"]
 )
 def test_index_select_is_given_no_padding_under_cldnn(case):
-    with pytest.raises(Unaccepted, match="PAD"):
+    with pytest.raises(NotTaken, match="PAD"):
         index_select_plan(case)
 
 

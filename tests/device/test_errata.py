@@ -4,7 +4,7 @@ import pytest
 
 from pitchspec.device import KERNEL_FOLDER
 from pitchspec.harness.api import check
-from pitchspec.harness.case import Case
+from pitchspec.harness.model.case import Case
 
 POINTWISE = {"layouts": "weights=os_iyx_osv16", "features": "input_offset output_size per_output_bias"}
 OUTSIDE = {"invalid_read", "invalid_write", "write_outside", "crash"}

@@ -3,7 +3,7 @@ import pytest
 
 from pitchspec.device.launch import Local, Parameter
 from pitchspec.harness import CannotCheck, check
-from pitchspec.harness.kernel.arguments import TooNarrow, bind, read_arguments
+from pitchspec.harness.subjects.kernel.arguments import TooNarrow, bind, read_arguments
 
 BUFFERS = {"input0": 0, "output": 1}
 

@@ -11,13 +11,13 @@ from pitchspec.device import KERNEL_FOLDER
 from pitchspec.device.devices import Device
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.worker import Worker
-from pitchspec.harness.case import Case
 from pitchspec.harness.cli import app
 from pitchspec.harness.cli.timetable import named_cases
-from pitchspec.harness.kernel.load import load_kernels
-from pitchspec.harness.search.space import Unaccepted
-from pitchspec.harness.timing import best_built_in
-from pitchspec.harness.tuned import tuned_plan
+from pitchspec.harness.generate.space import NotTaken
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.runs.timing import best_built_in
+from pitchspec.harness.runs.tuned import tuned_plan
+from pitchspec.harness.subjects.kernel.load import load_kernels
 from pitchspec.reference import SpecError
 from running import RIGHT, write_kernel
 
@@ -78,7 +78,7 @@ def test_the_choice_follows_the_device_and_the_problem(device, problem, chosen):
     ],
 )
 def test_what_no_tuned_kernel_takes_is_refused(device, problem, reason):
-    with pytest.raises(Unaccepted, match=reason):
+    with pytest.raises(NotTaken, match=reason):
         tuned_plan(device, problem)
 
 

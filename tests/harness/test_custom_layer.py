@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pitchspec.device.jit import Vector
 from pitchspec.harness import CannotCheck, Case, Check, check
-from pitchspec.harness.search.space import Space
+from pitchspec.harness.generate.space import CaseSpace
 from support import ROOT, vectors
 
 EXAMPLE = ROOT / "examples/custom_layer"
@@ -27,7 +27,7 @@ def load(folder, xml, **flags):
 
 
 def plan(kernel, settings=CASE):
-    return Space(kernel).read(Case.parse(f"v1 {kernel.op.name} {settings}"))
+    return CaseSpace(kernel).read(Case.parse(f"v1 {kernel.op.name} {settings}"))
 
 
 def test_tensor_constants_are_upstreams(folder):

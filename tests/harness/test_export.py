@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 
 from pitchspec.device import KERNEL_FOLDER
+from pitchspec.device.backends import Backends
 from pitchspec.device.launch import Outcome
 from pitchspec.harness import CannotCheck, Case, Check
+from pitchspec.harness.execute.buffers import Workload
+from pitchspec.harness.execute.compare import judge
+from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.report.reproducer import how_to_run, reproducer
 from pitchspec.harness.report.stretches import stretches
-from pitchspec.harness.search.compare import judge
-from pitchspec.harness.search.launcher import Workers
-from pitchspec.harness.search.space import Space
-from pitchspec.harness.search.trial import Trial
 from pitchspec.reference import Region
 from pitchspec.reference.ops.bounds import Arithmetic
 from running import CASE, RIGHT, SPINNING, WRONG, pitchspec, write_kernel
@@ -33,10 +33,10 @@ BLOCKED_CASE = "v1 reorder b=1 f=3 y=2 x=3 output.lower.x=1 data=specials"
 
 
 @pytest.fixture(scope="module")
-def workers():
-    workers = Workers(None)
-    yield workers
-    workers.close()
+def backends():
+    backends = Backends.for_device(None)
+    yield backends
+    backends.close()
 
 
 def compiled_and_run(*flags, env=None):
@@ -49,8 +49,8 @@ def compiled_and_run(*flags, env=None):
     return done.returncode, done.stdout.split("\n", 2)[2] + done.stderr
 
 
-def export(workers, path, line, **header):
-    made = reproducer(Check(path=Path(path), header=header), Case.parse(line), workers)
+def export(backends, path, line, **header):
+    made = reproducer(Check(path=Path(path), header=header), Case.parse(line), backends)
     Path("case.c").write_text(made.text)
     return made
 
@@ -68,9 +68,9 @@ def test_the_command_writes_a_file_that_shows_the_mismatch():
     assert compiled_and_run(env={"OCL_ICD_VENDORS": "/nonexistent"})[0] == 2
 
 
-def test_guards_padding_and_inputs_are_checked(workers):
+def test_guards_padding_and_inputs_are_checked(backends):
     write_kernel(Path("k.cl"), f"{RIGHT} if (!x) output[-1] = output[0] = output[4] = input[0] = 50;")
-    export(workers, "k.cl", f"{CASE} output.lower.x=1")
+    export(backends, "k.cl", f"{CASE} output.lower.x=1")
     status, output = compiled_and_run()
     assert status == 1
     for place in (
@@ -90,16 +90,16 @@ def test_guards_padding_and_inputs_are_checked(workers):
         ("output[to] = get_local_size(0) == 1 ? 100 : input[from];", "launch=repeat", "found 100"),
     ],
 )
-def test_faults_that_need_a_certain_launch(workers, monkeypatch, body, manner, words):
-    monkeypatch.setattr("pitchspec.harness.report.reproducer._PATIENCE", 0.5)
-    export(workers, write_kernel(Path("k.cl"), body), f"{CASE} {manner}")
+def test_faults_that_need_a_certain_launch(backends, monkeypatch, body, settings, words):
+    monkeypatch.setattr("pitchspec.harness.report.reproducer._TIMEOUT", 0.5)
+    export(backends, write_kernel(Path("k.cl"), body), f"{CASE} {settings}")
     status, output = compiled_and_run(*["-DPATIENCE=1"] * (body == SPINNING))
     assert (status, words in output) == (1, True), output
 
 
 @pytest.mark.parametrize(("body", "status"), [(f"{RIGHT} output[0] = input[from];", 1), (RIGHT, 0)])
-def test_a_case_for_oclgrind_runs_as_the_advice_says(workers, body, status):
-    made = export(workers, write_kernel(Path("k.cl"), body), f"{CASE} launch=oclgrind")
+def test_a_case_for_oclgrind_runs_as_the_advice_says(backends, body, status):
+    made = export(backends, write_kernel(Path("k.cl"), body), f"{CASE} launch=oclgrind")
     advice = re.search(r"OCL_ICD_VENDORS=(\S+)", how_to_run(Path("case.c"), made.simulated))
     if not advice:
         pytest.skip("the Oclgrind wheel is not installed")
@@ -120,19 +120,19 @@ def test_a_case_for_oclgrind_runs_as_the_advice_says(workers, body, status):
     ],
     ids=["half", "image", "several launches", "tail", "error bound"],
 )
-def test_the_file_agrees_with_the_harness(workers, file, header, line, words):
-    made = export(workers, KERNEL_FOLDER / file, line, **header)
+def test_the_file_agrees_with_the_harness(backends, file, header, line, words):
+    made = export(backends, KERNEL_FOLDER / file, line, **header)
     status, output = compiled_and_run()
     assert (status, words in output) == (int(words != "RIGHT"), True), output
     assert bool(made.fault) == bool(status)
 
 
-def test_two_launches_that_disagree(workers):
+def test_two_launches_that_disagree(backends):
     Path("k.cl").write_text("""// op: convolution
         // global_size: 1
         KERNEL(c)(__global float* i, __global float* o, __global float* w)
         { const float sum = i[0] * w[0] + i[1] * w[1]; o[0] = isnan(o[0]) ? sum : nextafter(sum, 9.f); }""")
-    assert export(workers, "k.cl", "v1 convolution i=2 data=reals launch=repeat").fault.kind == "unrepeatable"
+    assert export(backends, "k.cl", "v1 convolution i=2 data=reals launch=repeat").fault.kind == "unrepeatable"
     status, output = compiled_and_run()
     assert (status, "two launches with the same inputs disagree" in output) == (1, True)
 
@@ -155,24 +155,26 @@ def test_a_suites_case_needs_only_its_line():
 )
 def test_the_tables_allow_at_each_element_what_the_harness_allows(layouts, sizes, tail):
     (kernel,) = Check(path=Path("right.cl"), header={"layouts": layouts, "output_tail": tail}).kernels()
-    trial = Trial(Space(kernel).read(Case.parse(f"v1 reorder {sizes}")), Arithmetic("f32", False, 1), guarded=False)
-    output = trial.slots[1]
-    rules = [stretch.rule for stretch in stretches(trial, output)]
-    old, packed = output.buffer.data, output.tensor.pack(trial.arrays["input0"])
+    workload = Workload(
+        CaseSpace(kernel).read(Case.parse(f"v1 reorder {sizes}")), Arithmetic("f32", False, 1), guarded=False
+    )
+    output = workload.buffers[1]
+    rules = [stretch.rule for stretch in stretches(workload, output)]
+    old, packed = output.memory.data, output.tensor.pack(workload.arrays["input0"])
     right = np.where(np.isin(rules, ["SAME_BITS", "ZERO"]), packed, old)
-    assert judge(trial, Outcome([None, right])) is None
+    assert judge(workload, Outcome([None, right])) is None
     takes = {"KEPT": "old", "ZERO": "zero", "ZERO_OR_KEPT": "old zero", "ANYTHING": "old zero other"}
     for place in np.flatnonzero(output.regions != Region.DATA):
         for name, value in {"old": old[place], "zero": 0, "other": 77}.items():
             after = right.copy()
             after[place] = value
-            assert (judge(trial, Outcome([None, after])) is None) == (name in takes[rules[place]]), (place, name)
+            assert (judge(workload, Outcome([None, after])) is None) == (name in takes[rules[place]]), (place, name)
 
 
-def test_what_cannot_be_exported_is_refused(workers):
+def test_what_cannot_be_exported_is_refused(backends):
     with pytest.raises(CannotCheck, match="not those of any variant"):
-        export(workers, "right.cl", CASE.replace("bfyx", "yxfb"))
+        export(backends, "right.cl", CASE.replace("bfyx", "yxfb"))
     with pytest.raises(CannotCheck, match="no launch to export"):
-        export(workers, "right.cl", CASE, local_size="2, 1, 1")
+        export(backends, "right.cl", CASE, local_size="2, 1, 1")
     with pytest.raises(CannotCheck, match="take a smaller case"):
-        export(workers, "right.cl", CASE.replace("x=3", "x=1000000"))
+        export(backends, "right.cl", CASE.replace("x=3", "x=1000000"))

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pitchspec.harness import check
-from pitchspec.harness.expression import MAX_DEPTH, MAX_LENGTH, MAX_NESTING, ExpressionError, parse, parse_list
+from pitchspec.harness.model.expression import MAX_DEPTH, MAX_LENGTH, MAX_NESTING, ExpressionError, parse, parse_list
 
 OPERATORS = ["||", "&&", "|", "^", "&", "==", "!=", "<", "<=", ">", ">=", "<<", ">>", "+", "-", "*", "/", "%"]
 NAMES = {"A": -7, "B": 3, "C": 0, "D": 41}

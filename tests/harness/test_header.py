@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 
 from pitchspec.device.source import MAX_FILE_BYTES, MAX_INCLUDE_DEPTH
 from pitchspec.harness import CannotCheck, Check, check
-from pitchspec.harness.kernel.header import MAX_COMMENT_LINES
-from pitchspec.harness.kernel.keys import KEYS
-from pitchspec.harness.known import read_pins
-from pitchspec.harness.tasks import checks_of
+from pitchspec.harness.runs.known import read_pins
+from pitchspec.harness.runs.tasks import checks_of
+from pitchspec.harness.subjects.kernel.header import MAX_COMMENT_LINES
+from pitchspec.harness.subjects.kernel.keys import KEYS
 
 LINES = [
     "op: reorder",

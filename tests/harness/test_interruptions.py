@@ -22,9 +22,9 @@ from pitchspec.device.launch import Buffer, Call, Launch, Program
 from pitchspec.device.process import Child
 from pitchspec.device.worker import Worker
 from pitchspec.harness import check
-from pitchspec.harness.runner import Runner
-from pitchspec.harness.settings import Settings
-from pitchspec.harness.tasks import Check
+from pitchspec.harness.runs.runner import Runner
+from pitchspec.harness.runs.settings import Settings
+from pitchspec.harness.runs.tasks import Check
 from running import CASE, pitchspec, start, statuses
 
 pytestmark = pytest.mark.usefixtures("copying_kernels")
@@ -90,7 +90,7 @@ def test_a_signal_leaves_partial_reports_and_nothing_else(number, jobs, first, s
 def test_an_interrupt_inside_a_finaliser_is_not_lost():
     script = """
 import signal, time
-from pitchspec.harness.interrupts import catch_interrupts
+from pitchspec.harness.runs.interrupts import catch_interrupts
 
 class Doomed:
     def __del__(self):
@@ -175,7 +175,7 @@ def test_a_failed_allocation_is_no_fault_of_the_kernel(width):
         (process,) = set(psutil.Process().children()) - others
         process.rlimit(resource.RLIMIT_AS, (process.memory_info().vms + 2**22,) * 2)
         starved = Runner(Settings(case=CASE.replace("x=3", f"x={width}")))
-        starved.workers = runner.workers
+        starved.backends = runner.backends
         (result,) = starved.run([Check(path=Path("right.cl"))]).results
     # A small request is refused. A large one cannot even be received, so the worker is replaced, by one with room.
     assert (result.status, "allocate memory" in result.reason) == (("error", True) if width == 3 else ("passed", False))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pitchspec.harness import CannotCheck, Case, Check, check
-from pitchspec.harness.known import Pin, read_pins
+from pitchspec.harness.runs.known import Pin, read_pins
 from running import CASE, RIGHT, write_kernel
 
 pytestmark = pytest.mark.usefixtures("copying_kernels")

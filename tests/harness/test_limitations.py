@@ -8,8 +8,8 @@ import pytest
 
 from pitchspec.device.errors import Unfit
 from pitchspec.harness import CannotCheck, check, op
-from pitchspec.harness.limitations import Weakness, kinds_of
-from pitchspec.harness.search import pursuit
+from pitchspec.harness.diagnose import diagnosis
+from pitchspec.harness.model.limitations import LimitationKind, kinds_of
 from running import CASE, RIGHT, pitchspec, write_kernel
 from support import ROOT
 
@@ -127,7 +127,7 @@ def test_an_include_that_the_options_find_is_not_built_from_the_cache():
 
 def test_every_name_is_in_the_manual():
     listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/limitations.md").read_text(), re.M)
-    assert listed == list(Weakness)
+    assert listed == list(LimitationKind)
 
 
 @pytest.mark.parametrize("trouble", [Unfit("no room"), CannotCheck("no op"), MemoryError()])
@@ -135,7 +135,7 @@ def test_trouble_in_the_diagnosis_leaves_the_fault(monkeypatch, trouble):
     def failing(*_):
         raise trouble
 
-    monkeypatch.setattr(pursuit, "explanations", failing)
+    monkeypatch.setattr(diagnosis, "mistakes", failing)
     (finding,) = check("wrong.cl").findings
     assert finding.case.endswith("x=3") and "the diagnosis ended early" in finding.diagnosis[-1]
 

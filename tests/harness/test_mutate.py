@@ -2,7 +2,7 @@ from typer.testing import CliRunner
 
 from pitchspec.harness import Check
 from pitchspec.harness.cli import app
-from pitchspec.harness.mutation import mutants
+from pitchspec.harness.runs.mutation import mutants
 from support import ROOT
 
 FIRST = ROOT / "tests/kernels/first"

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 from pitchspec.harness import CannotCheck, Finding, Report, Result
 from pitchspec.harness.cli import app
+from pitchspec.harness.model.result import INTERRUPTED
 from pitchspec.harness.report.files import check_writable, write_reports
 from pitchspec.harness.report.junit import to_junit
 from pitchspec.harness.report.stored import MAX_REPORT_BYTES, read_report, to_json
-from pitchspec.harness.verdict import INTERRUPTED
 from support import ROOT
 
 SAMPLE = ROOT / "tests/reports/schema1.json"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pitchspec.harness import CannotCheck, check
-from pitchspec.harness.settings import Settings, settings_from
+from pitchspec.harness.runs.settings import Settings, settings_from
 from running import CASE, pitchspec, start, statuses
 
 pytestmark = pytest.mark.usefixtures("copying_kernels")

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pitchspec.harness import CannotCheck, Case, Check, check
-from pitchspec.harness.search.detectors import USUAL_BUDGETS
-from pitchspec.harness.search.drawing import Drawer
-from pitchspec.harness.search.space import Space
-from pitchspec.harness.search.trial import Trial
+from pitchspec.harness.execute.buffers import Workload
+from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.runs.search.detectors import USUAL_BUDGETS
 from pitchspec.reference.ops.bounds import Arithmetic
 from support import ROOT
 
@@ -22,12 +22,12 @@ COPY = "output[GET_DATA_INDEX(OUTPUT, b, f, y, x)] = input[from];"
 
 def space_of(path, **header):
     (kernel,) = Check(path=path, header=header).kernels()
-    return Space(kernel)
+    return CaseSpace(kernel)
 
 
 def drawn(path, count=300, seed="0", **header):
-    drawer = Drawer(space_of(path, **header))
-    return list(itertools.islice(drawer.plans(drawer.stream(seed), USUAL_BUDGETS), count))
+    generator = Generator(space_of(path, **header))
+    return list(itertools.islice(generator.plans(generator.stream(seed), USUAL_BUDGETS), count))
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_a_stored_line_still_gives_the_same_buffers(line, digest):
     """Users keep these lines, so the digests may never change."""
     case = Case.parse(line)
     plan = space_of({"convolution": CONVOLUTION, "reorder": REORDER, "index_select": GATHER}[case.op]).read(case)
-    buffers = b"".join(slot.buffer.data.tobytes() for slot in Trial(plan, Arithmetic()).slots)
+    buffers = b"".join(buffer.memory.data.tobytes() for buffer in Workload(plan, Arithmetic()).buffers)
     assert hashlib.sha256(buffers).hexdigest()[:16] == digest
 
 

@@ -13,12 +13,12 @@ from pitchspec.device import KERNEL_FOLDER, program
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness import suites as catalogue
 from pitchspec.harness.api import run
-from pitchspec.harness.case import Case
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.case import Case
 from pitchspec.harness.ops import views
-from pitchspec.harness.runner import Runner
-from pitchspec.harness.search.space import Space
-from pitchspec.harness.settings import Settings
-from pitchspec.harness.suites import check_for_case, checks_for_problems, checks_in
+from pitchspec.harness.runs.runner import Runner
+from pitchspec.harness.runs.settings import Settings
+from pitchspec.harness.runs.suites import check_for_case, checks_for_problems, checks_in
 from pitchspec.reference import HostTensor, PostOp
 from pitchspec.reference.selection import Problem, parse_descriptor
 from support import outside_vectors, vectors
@@ -46,7 +46,7 @@ def test_every_check_loads_and_takes_its_own_cases(checks):
     assert len(checks) == len(checks_in(SUITES, 0))
     for check in checks.values():
         (kernel,) = check.kernels()
-        space = Space(kernel)
+        space = CaseSpace(kernel)
         assert all(space.read(case).work for case in [*check.cases[:4], *check.first_cases])
 
 
@@ -120,10 +120,10 @@ def test_a_case_of_a_drawn_layout_or_a_problem_finds_its_kernel():
     problem = parse_descriptor("g2ic16iw9oc16kw3").problem()
     for check in [*checks_for_problems([problem]), checks_in(["layouts"], 7)[-1]]:
         (kernel,) = check.kernels()
-        space = Space(kernel)
+        space = CaseSpace(kernel)
         case = Case.parse(str(space.case(space.read([*check.cases, *check.first_cases][0]))))
         (again,) = check_for_case(case, 0).kernels()
-        assert Space(again).names_variant(case)
+        assert CaseSpace(again).names_variant(case)
 
 
 def test_a_case_of_no_suite_is_refused():
@@ -166,7 +166,7 @@ def test_a_grouped_1d_problem_with_post_ops_passes(outcome):
 
 
 def test_an_installed_package_adds_a_suite(monkeypatch):
-    points = [EntryPoint("Mine", "pitchspec.harness.suites.sse42:sse42", "pitchspec.suites")]
+    points = [EntryPoint("Mine", "pitchspec.harness.runs.suites.sse42:sse42", "pitchspec.suites")]
     monkeypatch.setattr(catalogue, "entry_points", lambda group: [point for point in points if point.group == group])
     assert checks_in(["mine"], 0) == checks_in(["sse42"], 0)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pitchspec.harness import CannotCheck, Case, Check, check, op
-from pitchspec.harness.search.space import Space
+from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.reference.ops.bounds import Arithmetic
 
 IMPORTS = "import numpy as np\nfrom pitchspec.harness import op\n"
@@ -38,7 +38,7 @@ def pitchspec(*words, **options):
 
 def plan(folder, declared, settings="", **header):
     (kernel,) = Check(path=write(folder, IMPORTS + declared), header=header).kernels()
-    return Space(kernel).read(Case.parse(f"v1 {kernel.op.name} {settings}"))
+    return CaseSpace(kernel).read(Case.parse(f"v1 {kernel.op.name} {settings}"))
 
 
 def test_shapes_parameters_and_types(tmp_path):

@@ -1,0 +1,1 @@
+"""Shrinks a failing case, and explains its fault."""

@@ -1,0 +1,151 @@
+"""From the first failing case to a finding: shrunk, confirmed, put to a second runtime, and explained."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.jit import C_TYPES
+from pitchspec.device.program import uses_sub_groups
+from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.executor import Executor
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.result import Finding
+from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.reference import SpecError
+
+from .conditions import failure_conditions
+from .mistakes import mistakes
+from .retester import Retester
+from .shrinker import Shrinker
+
+CONFIRMING_TIMEOUT = 10
+_SHRINKING_BUDGET = 1000
+_DIAGNOSIS_BUDGET = 700
+_MOST_SIMULATED = 60_000
+_CAUSES = ("data_race", "divergent_barrier", "uninitialised_value", "undefined_behaviour")
+"""Oclgrind's view of these repeats on every run, where the device's symptoms come and go."""
+
+
+class NotHanging(Exception):
+    """Given more time, the launch ended."""
+
+
+class RuntimeInDoubt(CannotCheck):
+    """The failure may be the runtime's own."""
+
+
+class Diagnosis:
+    def __init__(self, space: CaseSpace, executor: Executor, timeout: float) -> None:
+        self._space, self._executor, self._timeout = space, executor, max(timeout, CONFIRMING_TIMEOUT)
+        self._notes: list[str] = []
+        self._other_fault: tuple[Plan, Fault] | None = None
+
+    def finding(self, plan: Plan, fault: Fault, detector: str, trust_device: bool) -> Finding:
+        """With `trust_device`, a failure that Oclgrind does not share may be put down to the runtime."""
+        self._best = plan, fault
+        try:
+            self._explain(plan, fault, trust_device)
+        except RuntimeInDoubt:
+            raise
+        except (CannotCheck, SpecError, Unfit, MemoryError) as error:  # Whatever else goes wrong, the fault stands.
+            self._notes.append(f"the diagnosis ended early: {str(error).partition(chr(10))[0] or 'out of memory'}")
+        return self.as_found(*self._best, detector)
+
+    def _explain(self, plan: Plan, fault: Fault, trust_device: bool) -> None:
+        plan, fault, probed = self._smallest(plan, fault)
+        self._best = plan, fault
+        if not self._executor.simulates(plan):
+            simulated, opinion = self._simulated(plan)
+            if opinion and opinion.kind in _CAUSES:
+                self._notes.append(f"on {self._executor.device.label} it first showed as: {fault.message}")
+                plan, fault = self._shrunk(plan.with_settings(launch="oclgrind"), opinion)
+                probed = plan
+            elif opinion and opinion.source:
+                self._notes.append(opinion.message)
+                fault = fault._replace(source=opinion.source, marks=fault.marks or opinion.marks)
+            elif simulated and not opinion:
+                self._doubt(plan, fault, trust_device)
+        self._best = plan, fault
+        self._diagnose(plan, fault, probed)
+
+    def as_found(self, plan: Plan, fault: Fault, detector: str) -> Finding:
+        return Finding(
+            kind=fault.kind,
+            message=fault.message,
+            case=str(self._space.case(plan)),
+            detector=detector,
+            source=fault.source,
+            diagnosis=self._notes,
+            marks=fault.marks,
+        )
+
+    def _shrunk(self, plan: Plan, fault: Fault) -> tuple[Plan, Fault]:
+        retester = Retester(self._space, self._executor, _SHRINKING_BUDGET)
+        shrunk = Shrinker(retester, plan, fault).shrink()
+        self._other_fault = retester.first_fault
+        return shrunk
+
+    def _again(self, plan: Plan) -> Fault | None:
+        with suppress(Unfit):
+            return self._executor.run(plan, self._timeout).fault
+        return None
+
+    def _smallest(self, plan: Plan, fault: Fault) -> tuple[Plan, Fault, Plan]:
+        """The case to report, its fault, and the form in which it is cheapest to vary."""
+        if fault.kind == "crash" and (opinion := self._simulated(plan)[1]):
+            # A crash costs a worker each time. The same access under Oclgrind costs little.
+            proxy, seen = self._shrunk(plan.with_settings(launch="oclgrind"), opinion)
+            for launch in dict.fromkeys(("plain", plan.values["launch"])) if seen.kind not in _CAUSES else ():
+                if native := self._again(proxy.with_settings(launch=launch)):
+                    return proxy.with_settings(launch=launch), native, proxy
+            self._notes.append(f"on {self._executor.device.label}, in a larger case, {fault.message}")
+            return proxy, seen, proxy
+        small, seen = self._shrunk(plan, fault)
+        if confirmed := self._again(small):
+            return small, confirmed, small
+        if fault.kind == "hang":
+            if self._other_fault:
+                return self._smallest(*self._other_fault)
+            raise NotHanging
+        self._notes.append("it does not fail on every launch")
+        return small, seen, small
+
+    def _simulated(self, plan: Plan) -> tuple[bool, Fault | None]:
+        """Whether Oclgrind could run the case, and what it found."""
+        weight = self._space.weight(plan.values, plan.shapes)
+        if max(weight, plan.span // 50) <= _MOST_SIMULATED and not self._executor.backends.no_simulator:
+            with suppress(CannotCheck, Unfit):
+                return True, self._executor.simulation.run(plan.with_settings(launch="oclgrind"), timeout=3).fault
+        return False, None
+
+    def _doubt(self, plan: Plan, fault: Fault, trust_device: bool) -> None:
+        code, device = self._executor.executable.code(plan), self._executor.device
+        has_barriers = code.uses_barriers or uses_sub_groups(code)
+        if has_barriers and device.runtime.startswith("PoCL") and plan.local_size and not trust_device:
+            raise RuntimeInDoubt(
+                f"on {device.label}: {fault.message}. Oclgrind finds the same case right, and PoCL is known to "
+                f"miscompile some kernels with barriers; try another device with --case '{self._space.case(plan)}'"
+            )
+        self._notes.append("passes under Oclgrind: look for undefined behaviour, or a defect of the runtime")
+
+    def _diagnose(self, plan: Plan, fault: Fault, probed: Plan) -> None:
+        executor = self._executor
+        retester = Retester(self._space, executor, _DIAGNOSIS_BUDGET)
+        found = list(failure_conditions(retester, probed, costly=probed is plan and fault.kind in ("crash", "hang")))
+        if not executor.simulates(plan) and fault.kind not in ("crash", "hang") and plan.span < 2**22:
+            found += mistakes(executor.executable, plan)
+        if plan.values["build"] == "shared" and executor.executable_for(plan).builder.compiled is not None:
+            retester.budget = 1
+            if tried := retester.attempt({**plan.values, "build": "constants"}):
+                found.append(f"{'fails too' if tried[1] else 'passes'} with its sizes compiled in as constants")
+        self._notes[:0] = [*self._wrong_pointers(plan), *found]
+
+    def _wrong_pointers(self, plan: Plan) -> Iterator[str]:
+        """A kernel may well take bytes or words, so this is said only once something has gone wrong."""
+        executable = self._executor.executable_for(plan)
+        parameters = () if plan.kernel.arguments else executable.builder.get(executable.request(plan)).parameters
+        for (name, tensor), parameter in zip(plan.tensors.items(), parameters, strict=False):
+            element = re.sub(r"\d*\*$", "", parameter.type)
+            if element in C_TYPES.values() and element != C_TYPES[tensor.dtype]:
+                yield f"the parameter `{parameter.type} {parameter.name}` is given {name}, which holds {tensor.dtype}"

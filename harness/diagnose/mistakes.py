@@ -1,0 +1,164 @@
+"""Tests the usual mistakes against a wrong output: would the output be right, had the op been understood so?"""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from pitchspec.device.launch import Buffer
+from pitchspec.harness.execute.buffers import OperandBuffer
+from pitchspec.harness.execute.compare import disagreement, output_of
+from pitchspec.harness.execute.executable import Executable, Execution, LaunchOptions
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.reference import Tensor
+from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.bounds import Expected
+
+_SEEDS = 12
+_TIMEOUT = 3
+
+
+class _Seen(NamedTuple):
+    """One launch, to be judged again under another reading."""
+
+    run: Execution
+
+    def agrees(
+        self,
+        values: Values | None = None,
+        arrays: Mapping[str, Array] | None = None,
+        found: Array | None = None,
+        rounding: str | None = None,
+        accumulator: str | None = None,
+        adjust: Callable[[Expected], Expected] = lambda expected: expected,
+    ) -> bool:
+        workload, kernel = self.run.workload, self.run.workload.plan.kernel
+        buffer, after = self.output
+        arithmetic = dataclasses.replace(workload.arithmetic, accumulator=accumulator or kernel.accumulator)
+        with suppress(ValueError, IndexError):  # The other reading may make no sense of this case.
+            expected = kernel.op.expect(
+                {**workload.plan.values, **(values or {})}, workload.arrays | dict(arrays or {}), arithmetic
+            )
+            expected = adjust(expected)
+            found = buffer.logical(after) if found is None else found
+            wrong = disagreement(expected, found, buffer.tensor.dtype, rounding or kernel.rounding)
+            return _is_judged(expected) and not wrong.any()
+        return False
+
+    @property
+    def output(self) -> tuple[OperandBuffer, Array]:
+        assert self.run.outcome
+        return output_of(self.run.workload, self.run.outcome)
+
+
+def _is_judged(expected: Expected) -> bool:
+    return expected.radius is None or bool(np.isfinite(expected.radius).all())
+
+
+def mistakes(executable: Executable, plan: Plan) -> Iterator[str]:
+    """A reading counts only if it fits each failure on several sets of data, and would spoil none of the passes."""
+    runs = [
+        executable.run(plan.with_settings(seed=plan.values["seed"] + n, launch="plain"), _TIMEOUT)
+        for n in range(_SEEDS)
+    ]
+    failures = [_Seen(run) for run in runs if run.fault and run.outcome]
+    if not failures or not all(isinstance(buffer.memory, Buffer) for buffer in runs[0].workload.buffers):
+        return
+    unexplained = [seen for seen in failures if not seen.agrees()]
+    verdicts = [dict(_readings(seen)) for seen in unexplained]
+    fitting = [reading for reading in (verdicts or [{}])[0] if all(v.get(reading) for v in verdicts)]
+    passes = [
+        dict(_readings(_Seen(run))) for run in runs if fitting and not run.fault and _is_judged(run.workload.expected)
+    ]
+    yield from [reading for reading in fitting if all(v.get(reading, True) for v in passes)][:2]
+    kind = failures[0].run.fault.kind if failures[0].run.fault else ""
+    for name in plan.tensors if kind in ("wrong_value", "stale_output_read", "tail_not_zeroed") else ():
+        cleaned = (executable.run(seen.run.workload.plan, _TIMEOUT, LaunchOptions(clean=[name])) for seen in failures)
+        if not any(run.fault for run in cleaned):
+            around = (
+                "the output starts as zeros" if name == "output" else f"the memory around {name}'s data holds zeros"
+            )
+            yield f"passes when {around}"
+
+
+def _readings(seen: _Seen) -> Iterator[tuple[str, bool]]:
+    workload, right = seen.run.workload, "the output is right if"
+    plan, (output, after) = workload.plan, seen.output
+    for buffer in workload.buffers:
+        for mistake, offsets in (
+            _misplacements(buffer.tensor) if buffer.operand not in plan.presentation.divided else ()
+        ):
+            content = after if buffer is output else buffer.memory.data
+            if offsets.min() + buffer.guard >= 0 and offsets.max() + buffer.guard < len(content):
+                read = content[offsets + buffer.guard]
+                agrees = seen.agrees(found=read) if buffer is output else seen.agrees(arrays={buffer.operand: read})
+                yield f"{right} {mistake.format(buffer.operand)}", agrees
+    for key, setting in plan.kernel.op.settings.items():
+        twin = key[:-1] + {"x": "y", "y": "x"}.get(key[-1], key[-1]) if "_" in key else key
+        twin = {"top": "left", "left": "top"}.get(key, twin)
+        if not setting.size and plan.values.get(twin, plan.values[key]) != plan.values[key]:
+            yield f"{right} {twin} is used in place of {key}", seen.agrees({key: plan.values[twin]})
+        if not setting.size and plan.values[key] != setting.default:
+            yield f"{right} {key} is taken as {setting.default}", seen.agrees({key: setting.default})
+    for operand in plan.operands:
+        if operand.flag:
+            zeros = np.zeros_like(workload.arrays[operand.name])
+            yield f"{right} {operand.name} are left out", seen.agrees(arrays={operand.name: zeros})
+    yield from _numeric_readings(seen, output.tensor.dtype)
+
+
+def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
+    def mapped(function: Callable[[Array], Array]) -> bool:
+        with np.errstate(all="ignore"):
+            return seen.agrees(adjust=lambda e: e._replace(value=function(e.value.astype(np.float64))))
+
+    if dtype[0] == "f":
+        output, after = seen.output
+        if not np.isfinite(output.logical(after)).any():
+            return  # An overflow looks the same in any precision.
+        floats = {name: x for name, x in seen.run.workload.arrays.items() if x.dtype == np.float32}
+        exactly = {f"{name} is": seen.agrees(arrays={name: _halved(x)}) for name, x in floats.items()}
+        exactly["the inputs are"] = seen.agrees(arrays={name: _halved(x) for name, x in floats.items()})
+        exactly["the result is"] = mapped(_halved)
+        yield from (
+            (f"the output is right if {what} rounded to half precision", fits) for what, fits in exactly.items()
+        )
+        if dtype == "f16":
+            yield "the output is right if halves are stored as by vstore_half_rtz", mapped(_halved_toward_zero)
+        elif seen.run.workload.plan.values["data"] != "integers" and not any(exactly.values()):
+            yield "the error is within the bound for `accumulator: f16`", seen.agrees(accumulator="f16")
+        return
+    info = np.iinfo(seen.output[1].dtype)
+    yield "the output is right if values round toward zero", seen.agrees(rounding="toward_zero")
+    yield "the output is right if values round to nearest even", seen.agrees(rounding="nearest_even")
+    yield "the output is right if ties round away from zero", mapped(lambda v: np.trunc(v + np.copysign(0.5, v)))
+    yield "the output is right if ties round up", mapped(lambda v: np.floor(v + 0.5))
+    wraps = mapped(lambda v: (np.rint(v) - info.min) % 2.0**info.bits + info.min)
+    yield "the output is right if values wrap round and do not saturate", wraps
+
+
+def _halved(values: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return values.astype(np.float16).astype(values.dtype)
+
+
+def _halved_toward_zero(values: Array) -> Array:
+    nearest = _halved(values).astype(np.float16)
+    return np.where(abs(nearest) > abs(values), np.nextafter(nearest, np.float16(0)), nearest).astype(values.dtype)
+
+
+def _misplacements(tensor: Tensor) -> Iterator[tuple[str, Array]]:
+    """Where a kernel that had lost sight of the padding would look for each element."""
+    if not any([*tensor.lower.values(), *tensor.upper.values()]):
+        return
+    offsets, start = tensor.offsets(), tensor.offset()
+    dense = Tensor(tensor.layout, tensor.sizes, dtype=tensor.dtype).offsets()
+    if start:
+        yield "the offset of {} is ignored", offsets - start
+    if not np.array_equal(dense + start, offsets):
+        yield "the pitches of {} are taken as dense", dense + start
+        if start:
+            yield "all padding of {} is ignored", dense

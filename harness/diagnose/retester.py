@@ -1,0 +1,46 @@
+"""Tries variations of a failing case, within a budget that is counted and not timed, so that results repeat."""
+
+from collections.abc import Hashable
+
+from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.executor import Executor
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.subjects.kernel.plan import Plan
+
+_TIMEOUT = 0.4
+_COSTS = {"crash": 60, "hang": 110}
+_BUILD_COST = 30
+_SIMULATION_COST = 3
+"""In plain launches, of a few milliseconds each."""
+
+
+class Retester:
+    def __init__(self, space: CaseSpace, executor: Executor, budget: int) -> None:
+        self.space, self.executor, self.budget = space, executor, budget
+        self.first_fault: tuple[Plan, Fault] | None = None
+        """Of any kind but a hang, which may be mere slowness."""
+        self._seen: dict[Hashable, tuple[Plan, Fault | None] | None] = {}
+
+    def attempt(self, values: Values) -> tuple[Plan, Fault | None] | None:
+        """The case and its fault, if any. None if it is no valid case, or could not be run."""
+        key = tuple(values.items())
+        if key not in self._seen and self.budget > 0:
+            plan = self.space.valid(values)
+            self._seen[key] = self._run(plan) if plan else None
+        return self._seen.get(key)
+
+    def _run(self, plan: Plan) -> tuple[Plan, Fault | None] | None:
+        try:
+            builder = self.executor.executable_for(plan).builder
+            builds = len(builder)
+            fault = self.executor.run(plan, _TIMEOUT).fault
+        except (CannotCheck, Unfit):
+            self.budget -= _BUILD_COST
+            return None
+        if fault and fault.kind != "hang":
+            self.first_fault = self.first_fault or (plan, fault)
+        cost = _SIMULATION_COST + plan.work // 500 if self.executor.simulates(plan) else 1 + plan.span // 200_000
+        self.budget -= cost + _BUILD_COST * (len(builder) - builds) + _COSTS.get(fault.kind if fault else "", 0)
+        return plan, fault

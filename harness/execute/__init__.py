@@ -1,0 +1,1 @@
+"""Lays a case out in buffers, runs it, and compares what comes back with the op."""

@@ -1,0 +1,182 @@
+"""Judges what a launch left in the buffers, from coarse to fine, so that the first complaint is the cause."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pitchspec.device.launch import Outcome, SparseBuffer
+from pitchspec.harness.model.result import MAX_MARKED, Marks
+from pitchspec.reference import Region, Tensor
+from pitchspec.reference.elements import Array, convert
+from pitchspec.reference.layouts.layout import axes_of, round_up
+from pitchspec.reference.ops.bounds import Expected
+
+from .buffers import OperandBuffer, Workload
+
+
+class Fault(NamedTuple):
+    kind: str
+    message: str
+    marks: Marks | None = None
+    source: str = ""
+
+
+def bits(array: Array) -> Array:
+    return array.view(f"u{array.itemsize}")
+
+
+def marks(buffer: OperandBuffer, offsets: Array | list[int]) -> Marks:
+    tensor = buffer.tensor
+    return Marks(
+        operand=buffer.operand,
+        layout=tensor.layout,
+        shape=tensor.sizes,
+        lower={axis: n for axis, n in tensor.lower.items() if n},
+        upper={axis: n for axis, n in tensor.upper.items() if n},
+        dtype=tensor.dtype,
+        wrong=[int(offset) for offset in offsets[:MAX_MARKED]],
+    )
+
+
+def whereabouts(buffer: OperandBuffer, offset: int) -> str:
+    """A place in layout terms: `output b=0 f=5 y=0 x=2 (block tail, lane 5; buffer element 21)`."""
+    tensor, name = buffer.tensor, buffer.operand
+    length = buffer.memory.length if isinstance(buffer.memory, SparseBuffer) else len(buffer.inside(buffer.memory.data))
+    if offset < 0:
+        return f"{name} element {offset}, before the start of its buffer"
+    if offset >= length:
+        return f"{name} element {offset}, past the end of its {length}-element buffer"
+    region, at = tensor.locate(offset % tensor.span)
+    coordinates = " ".join(f"{axis}={index}" for axis, index in at.items())
+    return f"{name} {coordinates} ({_region_name(tensor, region, at)}buffer element {offset})"
+
+
+def _region_name(tensor: Tensor, region: Region, at: dict[str, int]) -> str:
+    if region == Region.DATA:
+        return ""
+    outside = {axis: index for axis, index in at.items() if not 0 <= index < tensor.sizes[axis]}
+    if region == Region.PADDING:
+        sides = [
+            f"{'lower' if index < 0 else 'upper'} {axis}"
+            for axis, index in outside.items()
+            if index < tensor.sizes[axis] + tensor.upper[axis]
+        ]
+        return f"{' and '.join(sides)} padding; "
+    blocks = {axes_of(source)[0]: n for source, n in tensor.definition.multiples.items() if len(axes_of(source)) == 1}
+    lanes = [(index + tensor.lower[axis]) % blocks[axis] for axis, index in outside.items() if axis in blocks]
+    return f"block tail, lane {lanes[0]}; " if lanes else "block tail; "
+
+
+def _fault(kind: str, verb: str, buffer: OperandBuffer, offsets: Array, detail: str) -> Fault:
+    others = f"; {len(offsets)} such elements in all" if len(offsets) > 1 else ""
+    return Fault(kind, f"{verb} {whereabouts(buffer, int(offsets[0]))}: {detail}{others}", marks(buffer, offsets))
+
+
+def judge(workload: Workload, outcome: Outcome) -> Fault | None:
+    for index, offset in outcome.strays.items():
+        buffer = workload.buffers[index]
+        kind = "padding_overwritten" if buffer.operand == "output" else "input_modified"
+        return _fault(kind, "wrote to", buffer, np.array([offset]), "expected it untouched")
+    for buffer, after in zip(workload.buffers, outcome.buffers, strict=True):
+        if after is not None and (fault := _trespass(buffer, after)):
+            return fault
+    buffer, after = output_of(workload, outcome)
+    return _wrong_values(workload, buffer, after) or _wrong_tail(buffer, after, workload.plan.kernel.output_tail)
+
+
+def output_of(workload: Workload, outcome: Outcome) -> tuple[OperandBuffer, Array]:
+    buffer, after = next(
+        pair for pair in zip(workload.buffers, outcome.buffers, strict=True) if pair[0].operand == "output"
+    )
+    return buffer, buffer.memory.data if after is None else after
+
+
+def _trespass(buffer: OperandBuffer, after: Array) -> Fault | None:
+    """A change to anything but the output's data and tail."""
+    before, guard = buffer.memory.data, buffer.guard
+    changed = bits(before) != bits(after)
+    if isinstance(buffer.memory, SparseBuffer):
+        if buffer.operand == "output":
+            return None
+        return _fault("input_modified", "changed", buffer, buffer.memory.places[changed], "expected it untouched")
+    if guard and (changed[:guard].any() or changed[-guard:].any()):
+        kind = "write_outside"
+        buffer.inside(changed)[:] = False
+    elif buffer.operand != "output":
+        kind = "input_modified"
+    elif buffer.regions is not None:
+        kind = "padding_overwritten"
+        buffer.inside(changed)[:] &= buffer.regions == Region.PADDING
+    else:
+        return None
+    places = np.flatnonzero(changed)
+    if not len(places):
+        return None
+    return _fault(kind, "wrote to", buffer, places - guard, f"expected it untouched, found {after[places[0]]!s}")
+
+
+def disagreement(expected: Expected, found: Array, dtype: str, rounding: str) -> Array:
+    """Where `found` is not what `expected` allows, once that is converted to the output's type."""
+    value = expected.value.reshape(found.shape)
+    if expected.radius is None:
+        wrong: Array = bits(np.ascontiguousarray(convert(value, dtype, rounding))) != bits(np.ascontiguousarray(found))
+        # Only a plain copy owes a NaN's payload; f16 is mostly moved through float.
+        keeps_payload = value.dtype == found.dtype and dtype != "f16"
+        return wrong if keeps_payload or dtype[0] != "f" else wrong & ~(np.isnan(value) & np.isnan(found))
+    radius = np.broadcast_to(expected.radius, expected.value.shape).reshape(found.shape)
+    with np.errstate(invalid="ignore", over="ignore"):
+        ends = (value - radius, value + radius) if radius.any() else (value, value)
+        low, high = (convert(end, dtype, rounding) for end in ends)
+        right = (low <= found) & (found <= high)
+    return ~right if right.all() else ~(right | np.isinf(radius) | np.isnan(value) & np.isnan(found))
+
+
+def _wrong_values(workload: Workload, buffer: OperandBuffer, after: Array) -> Fault | None:
+    expected, found, tensor, rounding = (
+        workload.expected,
+        buffer.logical(after),
+        buffer.tensor,
+        workload.plan.kernel.rounding,
+    )
+    wrong = disagreement(expected, found, tensor.dtype, rounding)
+    if not wrong.any():
+        return None
+    first = int(np.argmax(wrong))
+    exact = expected.value.ravel()[first]
+    wanted = convert(exact, tensor.dtype, rounding)[()]
+    radius = 0 if expected.radius is None else np.broadcast_to(expected.radius, expected.value.shape).ravel()[first]
+    said = f"{wanted!s}" + (f" ± {radius:.2g}" if radius and tensor.dtype[0] == "f" else "")
+    said += f" (from {exact!s})" if tensor.dtype[0] != "f" and exact != wanted else ""
+    offsets = tensor.offsets()[wrong]
+    if "output" not in workload.arrays and (bits(found) == bits(buffer.logical(buffer.memory.data)))[wrong].all():
+        return _fault("unwritten", "left the old content in", buffer, offsets, f"expected {said}")
+    return _fault("wrong_value", "wrong value at", buffer, offsets, f"expected {said}, found {found.ravel()[first]!s}")
+
+
+def owned(tensor: Tensor) -> Array:
+    """The data, and those tails that do not lie behind upper padding, whose owner may own them too."""
+    layout, sizes = tensor.definition, dict(tensor.sizes)
+    if not any(tensor.upper.get(source) for source, multiple in layout.multiples.items() if multiple > 1):
+        return np.asarray(True)
+    for axis in (axis for axis in tensor.axes if not tensor.upper[axis]):
+        before = 0 if layout.rounds_before_padding else tensor.lower[axis]
+        sizes[axis] = round_up(before + sizes[axis], layout.multiples[axis]) - before
+    return np.asarray(Tensor(tensor.layout, sizes, tensor.lower, tensor.upper).regions() == Region.DATA)
+
+
+def _wrong_tail(buffer: OperandBuffer, after: Array, rule: str) -> Fault | None:
+    if buffer.regions is None or rule == "any" or buffer.tensor.definition.plain:
+        return None
+    tensor, now = buffer.tensor, buffer.inside(after)
+    changed = bits(now) != bits(buffer.inside(buffer.memory.data))
+    wrong = changed if rule == "untouched" else now != 0
+    wrong &= changed | owned(tensor)
+    places = np.flatnonzero(wrong & (buffer.regions == Region.TAIL))
+    if not len(places):
+        return None
+    if rule == "untouched":
+        return _fault(
+            "tail_overwritten", "wrote to", buffer, places, f"expected it untouched, found {now[places[0]]!s}"
+        )
+    found = f"{now[places[0]]!s}" if changed[places[0]] else "the old content"
+    return _fault("tail_not_zeroed", "did not zero", buffer, places, f"expected 0, found {found}")

@@ -1,0 +1,156 @@
+"""Runs a case in the way that its `launch` setting names."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from pitchspec.device.backends import Backends
+from pitchspec.device.errors import BuildError, CannotCheck, Unfit, Unsupported
+from pitchspec.device.launch import Placement
+from pitchspec.device.oclgrind import REPORTED_KINDS
+from pitchspec.harness.model.case import FILLS
+from pitchspec.harness.model.limitations import LimitationKind, Limitations
+from pitchspec.harness.subjects.kernel.kernel import Kernel
+from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.reference.selection.grids import default_local_size
+
+from .compare import Fault, bits, marks, output_of, whereabouts
+from .executable import Executable, Execution, LaunchOptions
+from .simulation import CannotSimulate, Simulation
+
+
+class Executor:
+    def __init__(self, kernel: Kernel, backends: Backends, limitations: Limitations | None = None) -> None:
+        self.limitations = limitations or Limitations()
+        self.backends, self.executable = backends, Executable(kernel, backends.main, self.limitations)
+        self.device = self.executable.device
+        self.simulation = Simulation(kernel, backends.simulator, backends.plain_simulator, self.limitations)
+        self._needs_alignment = False
+
+    def simulates(self, plan: Plan) -> bool:
+        return bool(plan.values["launch"] == "oclgrind" or self.device.simulator)
+
+    def executable_for(self, plan: Plan) -> Executable:
+        return self.simulation.executable if self.simulates(plan) else self.executable
+
+    def prepare(self, plans: Sequence[Plan]) -> None:
+        """Build ahead. A build that fails does so again when its case is run."""
+        with suppress(BuildError, Unsupported):
+            self.executable_for(plans[0]).prepare(plans)
+
+    def run(self, plan: Plan, timeout: float) -> Execution:
+        launch = plan.values["launch"]
+        if self.simulates(plan):
+            return self._simulated(plan, timeout)
+        if launch == "repeat":
+            return self._repeated(plan, timeout)
+        if launch != "plain":
+            return self._between_pages(plan, timeout, launch)
+        return self._plain(plan, timeout)
+
+    def _simulated(self, plan: Plan, timeout: float) -> Execution:
+        """Oclgrind is believed for its reports. Its arithmetic has defects, so a wrong value must be confirmed."""
+        if self.backends.no_simulator:
+            raise CannotCheck(f"the case needs Oclgrind: {self.backends.no_simulator}")
+        try:
+            local_size = _other_local_size(plan, self.simulation.executable)
+            run = self.simulation.run(plan, local_size)
+        except (BuildError, Unsupported) as error:
+            raise error if self.device.simulator else CannotSimulate(str(error)) from None
+        if run.fault is None or run.fault.kind in REPORTED_KINDS or self.device.simulator:
+            return run
+        native = self.executable.run(plan, timeout, LaunchOptions(local_size=local_size))
+        if native.fault is None:
+            reason = f"Oclgrind gave a result that the device did not: {run.fault.kind}"
+            self.limitations.add(LimitationKind.oclgrind_disagrees, reason)
+        return native
+
+    def _plain(self, plan: Plan, timeout: float) -> Execution:
+        """A NaN that was read and carried through a sum looks just like one that was never overwritten."""
+        run = self.executable.run(plan, timeout)
+        if run.fault and run.fault.kind == "unwritten" and plan.values["fill"] == "nan":
+            try:
+                finite = self.executable.run(plan.with_settings(fill="noise"), timeout).fault
+            except Unfit:
+                return run
+            if finite is None or finite.kind == "wrong_value":
+                message = run.fault.message.replace(
+                    "left the old content in", "the old content, a NaN, came through in"
+                )
+                return run._replace(fault=run.fault._replace(kind="stale_output_read", message=message))
+        return run
+
+    def _between_pages(self, plan: Plan, timeout: float, placement: Placement) -> Execution:
+        if self.device.kind != "cpu":
+            raise Unfit("protected pages need a CPU device")
+
+        def placed(where: Placement) -> Execution:
+            return self.executable.run(plan, timeout, LaunchOptions(guarded=False, placement=where))
+
+        at_end = placement == "page_after"
+        run = placed("page_after_aligned" if at_end and self._needs_alignment else placement)
+        # A buffer that ends at a page does not start aligned, and a kernel may count on one that does.
+        with suppress(Unfit):  # The fault then stands.
+            if run.fault and at_end and not self._needs_alignment and placed("open_after").fault:
+                run = placed("page_after_aligned")
+                self._needs_alignment = run.fault is None
+        if self._needs_alignment:
+            reason = "the kernel needs aligned buffers, so a protected page may lie some bytes past a buffer's end"
+            self.limitations.add(LimitationKind.alignment, reason)
+        if run.fault and run.fault.kind == "crash":
+            side = "after" if placement == "page_after" else "before"
+            message = f"with a protected page just {side} each buffer, {run.fault.message}"
+            return run._replace(fault=Fault("crash", message))
+        return run
+
+    def _repeated(self, plan: Plan, timeout: float) -> Execution:
+        """Again over other old memory, which must change no bit; then in other work-groups, if they are free."""
+        first = self.executable.run(plan, timeout)
+        if first.fault:
+            return first
+        fill = FILLS[(FILLS.index(plan.values["fill"]) + 1) % len(FILLS)]
+        second = self.executable.run(plan.with_settings(fill=fill), timeout)
+        if second.fault:
+            return second
+        if self.executable.code(plan).uses_atomics:
+            self.limitations.add(
+                LimitationKind.atomics, "they may add in any order, so two launches need not agree in bits"
+            )
+        elif fault := _difference(first, second):
+            return second._replace(fault=fault)
+        if other := _other_local_size(plan, self.executable):
+            try:
+                third = self.executable.run(plan, timeout, LaunchOptions(local_size=other))
+            except Unfit:
+                self.limitations.add(
+                    LimitationKind.cases_not_run, "the device refused some of the local sizes to be tried"
+                )
+                return first
+            if third.fault:
+                message = f"with a local size of {other}, which the runtime may choose: {third.fault.message}"
+                return third._replace(fault=third.fault._replace(message=message))
+        return first
+
+
+def _other_local_size(plan: Plan, executable: Executable) -> tuple[int, ...] | None:
+    """One that a runtime which is left the choice could make."""
+    size = plan.global_size
+    if plan.local_size or min(size) < 1 or executable.code(plan).attribute("reqd_work_group_size"):
+        return None
+    return default_local_size(size) if plan.values["seed"] % 2 else (1,) * len(size)
+
+
+def _difference(first: Execution, second: Execution) -> Fault | None:
+    assert first.outcome and second.outcome
+    (buffer, one), (_, other) = output_of(first.workload, first.outcome), output_of(second.workload, second.outcome)
+    one, other = buffer.logical(one), buffer.logical(other)
+    differs = (bits(one) != bits(other)) & ~(np.isnan(one) & np.isnan(other))
+    if not differs.any():
+        return None
+    offsets = buffer.tensor.offsets()[differs]
+    message = (
+        f"two launches with the same inputs disagree at {whereabouts(buffer, int(offsets[0]))}: "
+        f"{one[differs][0]!s}, then {other[differs][0]!s}"
+    )
+    return Fault("unrepeatable", message, marks(buffer, offsets))

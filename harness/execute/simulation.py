@@ -1,0 +1,103 @@
+"""A case under Oclgrind, whose reports are turned into faults once its known false ones are ruled out."""
+
+import re
+
+from pitchspec.device import oclgrind
+from pitchspec.device.backend import Backend
+from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.process import MAX_LOG_BYTES
+from pitchspec.device.program import SUB_GROUP_HEADER
+from pitchspec.harness.model.limitations import LimitationKind, Limitations
+from pitchspec.harness.subjects.kernel.kernel import Kernel
+from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.reference.elements import element_type
+
+from .compare import Fault, marks, whereabouts
+from .executable import Executable, Execution, LaunchOptions
+
+_TIMEOUT = 30
+_EXACT = LaunchOptions(guarded=False)
+"""Guard bands would hide over-reads."""
+
+
+class CannotSimulate(CannotCheck):
+    """The kernel is beyond Oclgrind. That says nothing against it."""
+
+
+class Simulation:
+    def __init__(self, kernel: Kernel, simulator: Backend, plain: Backend, limitations: Limitations) -> None:
+        """`simulator` follows uninitialised values. That gives up on some valid code, which then goes to `plain`."""
+        self._kernel, self._backends, self._limitations = kernel, (simulator, plain), limitations
+        self._tracks = True
+        self._executables: dict[bool, Executable] = {}
+        self.warnings: dict[str, None] = {}
+
+    @property
+    def executable(self) -> Executable:
+        if self._tracks not in self._executables:
+            self._executables[self._tracks] = Executable(
+                self._kernel, self._backends[not self._tracks], self._limitations
+            )
+        return self._executables[self._tracks]
+
+    def run(self, plan: Plan, local_size: tuple[int, ...] | None = None, timeout: float = _TIMEOUT) -> Execution:
+        options = _EXACT._replace(local_size=local_size)
+        run = self.executable.run(plan, timeout, options._replace(poison_variables=not self._tracks))
+        if run.outcome is None and run.fault and run.fault.kind not in ("crash", "hang"):
+            return run
+        if run.fault and run.fault.kind == "hang":
+            raise Unfit("it was too slow under Oclgrind")
+        reports = oclgrind.reports(run.outcome.log) if run.outcome else []
+        trouble = oclgrind.gave_up(run.outcome.log) if run.outcome else "it crashed"
+        if run.outcome and len(run.outcome.log) >= MAX_LOG_BYTES:
+            trouble = "its log is too long to read"
+        for report in reports:
+            if report.kind != "uninitialised_value" or (not trouble and self._is_real(report, run)):
+                return run._replace(fault=self._fault(report, run))
+        if trouble and self._tracks:
+            self._tracks = False
+            reason = "Oclgrind cannot follow uninitialised values here, so variables were started as NaN"
+            self._limitations.add(LimitationKind.uninitialised_values, reason)
+            return self.run(plan, local_size, timeout)
+        if trouble:
+            raise CannotSimulate(f"Oclgrind cannot run this kernel: {trouble}")
+        if run.fault and not self._tracks and not self.executable.run(plan, timeout, options).fault:
+            message = f"with every variable started as NaN or the like: {run.fault.message}"
+            return run._replace(fault=run.fault._replace(kind="uninitialised_value", message=message))
+        return run
+
+    def _is_real(self, report: oclgrind.Report, run: Execution) -> bool:
+        """Oclgrind takes a vector with one unset lane for unset, and minds a branch whose result is thrown away."""
+        if run.fault or (
+            "global memory" in report.text and not self.executable.code(run.workload.plan).uses_aggregates
+        ):
+            return True
+        if self.executable.run(run.workload.plan, _TIMEOUT, _EXACT._replace(poison_variables=True)).fault:
+            return True
+        self.warnings[f"Oclgrind saw an uninitialised value that did not reach the output: {self._source(report)}"] = (
+            None
+        )
+        return False
+
+    def _source(self, report: oclgrind.Report) -> str:
+        source = self._kernel.template.source
+        own = [(name, number) for name, number in report.places if name in source.lines]
+        return "\n".join(f"{name}:{number}: {source.line(name, number).strip()}" for name, number in own[:2])
+
+    def _fault(self, report: oclgrind.Report, run: Execution) -> Fault:
+        in_emulation = any(name == SUB_GROUP_HEADER for name, _ in report.places)
+        if report.kind == "divergent_barrier" and in_emulation:
+            raise CannotCheck("only some work-items of a group call a sub-group function, which cannot be emulated")
+        assert run.outcome
+        text = report.text[0].lower() + report.text[1:]
+        numbers = run.outcome.numbers[: len(run.workload.buffers)]
+        if report.buffer not in numbers:
+            return Fault(report.kind, f"Oclgrind found: {text}", None, self._source(report))
+        buffer = run.workload.buffers[numbers.index(report.buffer)]
+        offset = report.offset // element_type(buffer.tensor.dtype).bytes
+        size = re.search(r"of size (\d+)", text)
+        if report.kind.startswith("invalid") and size and 0 <= offset < len(buffer.memory.data):
+            offset += (int(size[1]) - 1) // element_type(buffer.tensor.dtype).bytes  # A vector that runs off the end.
+        text = re.sub(" (at|to|from) global memory", "", text)
+        message = f"Oclgrind found: {text} at {whereabouts(buffer, offset)}"
+        return Fault(report.kind, message, marks(buffer, [offset]), self._source(report))

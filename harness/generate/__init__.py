@@ -1,0 +1,1 @@
+"""Chooses cases, and makes their data."""

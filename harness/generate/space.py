@@ -1,0 +1,200 @@
+"""All the cases that a kernel can be given: which settings vary, and how values and case lines stand for each other."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+from pitchspec.device.errors import CannotCheck
+from pitchspec.device.jit import SIZE_STEMS
+from pitchspec.harness.model.case import BUILDS, DATA_KINDS, FILLS, LAUNCHES, Case, Value, Values
+from pitchspec.harness.model.expression import Expression, parse
+from pitchspec.harness.model.op import Setting, Shapes
+from pitchspec.harness.subjects.kernel.kernel import Kernel
+from pitchspec.harness.subjects.kernel.plan import Plan, padding_key
+from pitchspec.reference import SpecError
+from pitchspec.reference.errors import unknown
+from pitchspec.reference.layouts.layout import axes_of
+
+MAX_WORK = 2**40
+RUN_SETTINGS = {
+    "data": Setting(DATA_KINDS),
+    "seed": Setting((0,), open=True),
+    "fill": Setting(FILLS),
+    "launch": Setting(LAUNCHES),
+    "build": Setting(BUILDS),
+}
+"""The settings that leave shapes and constants alone."""
+_PADDINGS = (0, 0, 1, 1, 1, 2, 2, 3)
+MAX_DRAWN_BLOCK = 1024
+MAX_BOUNDARY = 2**16
+
+
+class CaseSpace:
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        every = {**kernel.op.settings, **(kernel.host.settings if kernel.host else {})}
+        self.paddings = dict(self._paddings())
+        self.defaults = {key: setting.default for key, setting in (every | self.paddings | RUN_SETTINGS).items()}
+        self.defaults |= {name: str(form) for name, form in kernel.formats.items()}
+        allowed = {key: s for key, s in every.items() if s.feature is None or s.feature in kernel.features}
+        self.shaping = {key: s for key, s in allowed.items() if not s.size or self._is_used(key, allowed)}
+        """The op's settings that vary."""
+        self.sizes = [key for key, setting in self.shaping.items() if setting.size]
+        self.settings = self.shaping | self.paddings | RUN_SETTINGS
+        self.conditions = [c for c in (*parse(kernel.op.requires).conjuncts(), *kernel.conditions) if c.symbol != 1]
+
+    def _paddings(self) -> Iterator[tuple[str, Setting]]:
+        for operand in self.kernel.op.operands:
+            layout = self.kernel.layouts[operand.name]
+            for side in ("upper",) if layout.upper_only else ("lower", "upper"):
+                for axis in layout.padded_axes if operand.padded else ():
+                    if (operand.name, side) not in self.kernel.unpadded:
+                        whole_blocks = (layout.multiples[axis],) * 2 if layout.multiples[axis] > 1 else ()
+                        about = f"{side} {axis} padding of {operand.name}"
+                        yield (
+                            padding_key(operand.name, side, axis),
+                            Setting(_PADDINGS + whole_blocks, True, about=about),
+                        )
+
+    def _is_used(self, key: str, others: dict[str, Setting]) -> bool:
+        """Some sizes of an op for any rank are of axes that the layouts lack."""
+        if not self.kernel.op.any_rank:
+            return True
+        starts = [self.defaults, self.defaults | {name: s.options[-1] for name, s in others.items()}]
+        return any(self.shapes(start | {key: int(start[key]) + 1}) != self.shapes(start) for start in starts)
+
+    def shapes(self, values: Values) -> Shapes:
+        return self.kernel.op.shapes(values, self.kernel.layouts)
+
+    def weight(self, values: Values, shapes: Shapes) -> int:
+        """What a case costs, in arithmetic steps."""
+        return max(self.kernel.op.work(values, shapes), 4 * sum(math.prod(shape.values()) for shape in shapes.values()))
+
+    def _misfit(self, shapes: Shapes) -> int:
+        """How far the shapes are from being those of tensors."""
+        return sum(
+            abs(size - 1)
+            for name, shape in shapes.items()
+            for axis, size in shape.items()
+            if size < 1 or (size > 1 and axis not in self.kernel.layouts[name].axes)
+        )
+
+    def plan(self, values: Values) -> Plan | None:
+        """None if the values give no tensors. The precondition is not looked at."""
+        try:
+            shapes = self.shapes(values)
+            plan = None if self._misfit(shapes) else Plan(self.kernel, values, shapes)
+        except SpecError:
+            return None
+        return plan
+
+    def repaired(self, values: Values) -> Plan | None:
+        """As `plan`, but settings that spoil a shape, such as more zeros than a window spans, are reset."""
+        if plan := self.plan(values):
+            return plan
+        try:
+            misfit = self._misfit(self.shapes(values))
+            for key in [*reversed(self.shaping)] * 2:
+                if misfit and values[key] != self.defaults[key]:
+                    reset = {**values, key: self.defaults[key]}
+                    if (less := self._misfit(self.shapes(reset))) < misfit:
+                        values, misfit = reset, less
+        except SpecError:
+            return None
+        return self.plan(values)
+
+    def broken(self, plan: Plan) -> list[Expression]:
+        return [condition for condition in self.conditions if plan.shortfall(condition)]
+
+    def valid(self, values: Values) -> Plan | None:
+        plan = self.plan(values)
+        return plan if plan and not self.broken(plan) else None
+
+    def case(self, plan: Plan) -> Case:
+        """Formats and sizes are always spelled out; other settings only where they leave their defaults."""
+        values = plan.values
+        settings: dict[str, Value] = {**self.kernel.identity, **{name: values[name] for name in plan.tensors}}
+        for key in self.settings:
+            absent = key in self.paddings and key.partition(".")[0] not in plan.tensors
+            if key in self.sizes or (values[key] != self.defaults[key] and not absent):
+                settings[key] = values[key]
+        return Case(self.kernel.op.name, tuple(settings.items()))
+
+    def names_variant(self, case: Case) -> bool:
+        """Whether the line's op, formats and defines, as far as it gives them, are this variant's."""
+        kernel = self.kernel
+        own = {**kernel.identity, **kernel.formats, **{f"D.{name}": text for name, text in kernel.all_defines.items()}}
+        given = [(key, value) for key, value in case.settings if key in own or key.startswith("D.")]
+        return case.op == kernel.op.name and all(key in own and str(own[key]) == str(value) for key, value in given)
+
+    def read(self, case: Case) -> Plan:
+        """The plan of a case line, which must be one that the kernel may be given."""
+        values = dict(self.defaults)
+        for key, value in case.settings:
+            if key not in self.kernel.formats and key != "kernel" and not key.startswith("D."):
+                values[key] = self._checked(key, value)
+        plan = Plan(self.kernel, values)
+        if broken := self.broken(plan):
+            raise NotTaken(f"the case breaks the precondition `{broken[0]}`")
+        if plan.work > MAX_WORK or plan.span > 2 ** (self.kernel.index_bits - 1):
+            raise NotTaken("the case is too large: its work is past 2^40 steps, or its offsets past index_bits")
+        return plan
+
+    def _checked(self, key: str, value: Value) -> Value:
+        setting = self.settings.get(key)
+        if setting is None:
+            if key not in self.defaults:
+                raise NotTaken(f"in the case, {unknown('setting', key, self.settings)}")
+            if value != self.defaults[key]:
+                feature = self.kernel.op.settings[key].feature
+                raise NotTaken(f"{key}={value} needs " + (f"`features: {feature}`" if feature else "other layouts"))
+            return value
+        if isinstance(setting.default, float) and not isinstance(value, str) and abs(value) < 1e38:
+            return float(value)
+        if setting.open and isinstance(value, int) and int(setting.default) <= value < 2**40:
+            return value
+        if value not in setting.options:
+            allowed = f"whole numbers from {setting.default}" if setting.open else sorted(set(setting.options), key=str)
+            raise CannotCheck(f"in the case, {key} is {value!r}, but takes {allowed}")
+        return setting.options[setting.options.index(value)]
+
+    @cached_property
+    def blocks(self) -> list[tuple[str, int]]:
+        """Each size macro that a layout or the grid cuts into blocks, with the block."""
+        found = [
+            (f"{operand.prefix}_{SIZE_STEMS[axes_of(source)[-1]]}", multiple)
+            for operand in self.kernel.op.operands
+            for source, multiple in self.kernel.layouts[operand.name].multiples.items()
+        ]
+        waiting = list(self.kernel.global_size)
+        while waiting:
+            node = waiting.pop()
+            waiting += node.operands
+            if node.symbol in ("/", "ceil_div", "align") and len(node.names) == 1 and not node.operands[1].names:
+                found.append((node.names[0], node.operands[1].shortfall({}) or node.operands[1]({})))
+        return [(name, block) for name, block in dict.fromkeys(found) if 1 < block <= 1024]
+
+    @cached_property
+    def boundaries(self) -> list[int]:
+        """The numbers of the source and the precondition at which a size may matter. Limits come first."""
+        numbers = self.kernel.code.numbers | {n: True for each in self.kernel.conditions for n in each.numbers}
+        wanted = [n for n, is_limit in numbers.items() if 4 < n <= (MAX_BOUNDARY if is_limit else MAX_DRAWN_BLOCK)]
+        return sorted(wanted, key=lambda number: not numbers[number])
+
+    @cached_property
+    def telling_sizes(self) -> list[int]:
+        """Sizes just under, at and over one and two of each number that may be a block."""
+        usual = [16, 32, 64]
+        numbers = dict.fromkeys([*self.boundaries, *(n for condition in self.conditions for n in condition.numbers)])
+        written = [number for number in numbers if 4 < number <= MAX_DRAWN_BLOCK and number not in usual]
+        weight = 1 + len(written) // 16  # A long table must not crowd the others out.
+        blocks = usual * weight + written + [block for _, block in self.blocks] * 2 * weight
+        return [times * block + step for block in blocks for times in (1, 1, 2) for step in (-1, 0, 1)]
+
+    def named(self, key: str) -> str:
+        about = self.settings[key].about
+        return about if key in self.paddings else f"{key} ({about})" if about else key
+
+
+class NotTaken(CannotCheck):
+    """The case is sound, but not one that this kernel takes."""

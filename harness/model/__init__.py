@@ -1,0 +1,1 @@
+"""The types that every step shares. This room imports no other."""

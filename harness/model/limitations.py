@@ -1,0 +1,83 @@
+"""The ways in which a check can be weaker than the default. Their names are stable, since `--allow` takes them."""
+
+from collections.abc import Collection, Iterable
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from .result import Result
+
+
+class LimitationKind(StrEnum):
+    # Declared by the header or the op.
+    accumulator = auto()
+    tolerance = auto()
+    own_bound = auto()
+    data_left_out = auto()
+    input_padding = auto()
+    output_tail = auto()
+    no_padding = auto()
+    header_line_ignored = auto()
+    # In judging.
+    estimated_bound = auto()
+    unjudged_elements = auto()
+    flushed_subnormals = auto()
+    # In building and launching.
+    emulated_sub_groups = auto()
+    uncompiled_code = auto()
+    unread_source = auto()
+    atomics = auto()
+    alignment = auto()
+    uninitialised_values = auto()
+    oclgrind_disagrees = auto()
+    # In the search.
+    detector_not_run = auto()
+    cases_not_run = auto()
+    time_budget = auto()
+    never_varied = auto()
+    untried_boundaries = auto()
+    large_sizes = auto()
+    shared_builds = auto()
+    known_failure = auto()
+    skipped = auto()
+
+
+class Limitation(NamedTuple):
+    kind: LimitationKind
+    reason: str
+
+    def __str__(self) -> str:
+        """As reports hold it."""
+        return f"{self.kind}: {self.reason}"
+
+
+class Limitations:
+    """Gathers them, each once, in a list that may be a result's own."""
+
+    def __init__(self, lines: list[str] | None = None) -> None:
+        self.lines = [] if lines is None else lines
+
+    def add(self, kind: LimitationKind, reason: str) -> None:
+        if (line := str(Limitation(kind, reason))) not in self.lines:
+            self.lines.append(line)
+
+    def extend(self, limitations: Iterable[Limitation]) -> None:
+        for limitation in limitations:
+            self.add(*limitation)
+
+
+def kinds_of(result: Result) -> list[str]:
+    return list(dict.fromkeys(line.partition(":")[0] for line in result.limitations))
+
+
+def hold_strictly(result: Result, allowed: Collection[str]) -> None:
+    """A pass or a skip with a limitation that is not allowed becomes an error."""
+    refused = [kind for kind in kinds_of(result) if kind not in allowed]
+    if refused and result.status in ("passed", "skipped"):
+        flags = " ".join(f"--allow {kind}" for kind in refused)
+        result.status = "error"
+        result.reason = f"the check has limitations, which --strict refuses; to accept them, add {flags}"
+
+
+def skipped(name: str, reason: str, kernel: str = "") -> Result:
+    lines = [str(Limitation(LimitationKind.skipped, reason))]
+    return Result(name=name, kernel=kernel, status="skipped", reason=reason, limitations=lines)

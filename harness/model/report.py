@@ -1,0 +1,75 @@
+"""The results of a whole run."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from .result import Finding, Result
+from .wording import WORDS, counted, detail_lines, verdict_line
+
+
+@dataclass(kw_only=True)
+class Report:
+    results: list[Result] = field(default_factory=list)
+    seed: int = 0
+    devices: list[dict[str, str]] = field(default_factory=list)
+    """For each: `label`, which results name, and `name`, `platform`, `runtime`, `opencl` and `kind`."""
+    versions: dict[str, str] = field(default_factory=dict)
+    shards: list[str] = field(default_factory=list)
+    """`I/N` for each share of the work that it holds; empty if the work was not split."""
+    work: str = ""
+    """A digest of the whole list of tasks, by which the shards of one run know each other."""
+    partial: bool = False
+    """Whether the run was interrupted, or a shard is missing from a merged report."""
+    error: str = ""
+    """Why the run as a whole could not be made."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for result in self.results for finding in result.findings]
+
+    @property
+    def exit_status(self) -> int:
+        """0 conforms, 1 a fault was found, 2 could not check."""
+        statuses = {result.status for result in self.results}
+        if "failed" in statuses:
+            return 1
+        something_ran = "passed" in statuses or any(result.known for result in self.results)
+        empty_shard = len(self.shards) == 1 and self.shards != ["1/1"] and not self.results
+        return 2 if self.partial or self.error or "error" in statuses or not (something_ran or empty_shard) else 0
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_status == 0
+
+    def __bool__(self) -> bool:
+        """So that `assert check(...)` cannot pass by accident."""
+        return self.passed
+
+    def __repr__(self) -> str:
+        lines = []
+        for result in self.results:
+            lines += [f"{result.status} {verdict_line(result)}", *(f"  {line}" for line in detail_lines(result))]
+        if self.error:
+            lines.append(self.error)
+        return "\n".join([*lines, summary_line(self)])
+
+
+def summary_line(report: Report) -> str:
+    statuses: Counter[str] = Counter(result.status for result in report.results)
+    counts = ", ".join(f"{statuses[status]} {word}" for status, word in WORDS.items() if statuses[status])
+    parts = [counts or "nothing ran", counted(sum(result.cases for result in report.results), "case")]
+    if mended := sum(len(result.unexpected_passes) for result in report.results):
+        parts.append(f"{counted(mended, 'known failure')} passed")
+    if report.partial:
+        parts.append("the run is not complete")
+    return "; ".join(parts)
+
+
+def shortcoming(report: Report) -> str:
+    """What is wrong with the run as a whole, which no single result shows."""
+    reasons = ["this report is partial: the run is not complete"] if report.partial else []
+    if report.error:
+        reasons.append(report.error)
+    if not reasons and report.exit_status == 2 and all(result.status == "skipped" for result in report.results):
+        return "nothing was checked"
+    return "\n".join(reasons)

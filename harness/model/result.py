@@ -1,0 +1,73 @@
+"""What a check finds. These plain values are what the JSON report holds, field for field."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Status = Literal["passed", "failed", "skipped", "error"]
+
+MAX_MARKED = 256
+INTERRUPTED = "the run was interrupted"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Marks:
+    """The buffer in which a fault shows: enough to build its `Tensor`, and the slots that are wrong."""
+
+    operand: str
+    layout: str
+    shape: dict[str, int]
+    lower: dict[str, int]
+    upper: dict[str, int]
+    dtype: str
+    wrong: list[int]
+    """The first `MAX_MARKED` offsets. One that is negative, or past the span, lies outside the buffer."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    kind: str
+    message: str
+    case: str
+    """The line that `--case` takes."""
+    detector: str = ""
+    source: str = ""
+    """`file:line: text`, where it is known."""
+    diagnosis: list[str] = field(default_factory=list)
+    """Statements that were each verified by running or recomputing."""
+    replay: str = ""
+    """A shell command."""
+    marks: Marks | None = None
+
+
+@dataclass(kw_only=True)
+class Result:
+    """The verdict on one variant of one kernel, on one device."""
+
+    name: str
+    status: Status
+    cases: int = 0
+    """The distinct cases that were launched and compared."""
+    findings: list[Finding] = field(default_factory=list)
+    reason: str = ""
+    """Why it was skipped, or could not be checked. It may hold a compiler's log."""
+    device: str = ""
+    kernel: str = ""
+    """The file's name, which its variants share."""
+    op: str = ""
+    formats: dict[str, str] = field(default_factory=dict)
+    """`dtype:layout`, by operand."""
+    detectors: dict[str, int] = field(default_factory=dict)
+    """The cases that each ran."""
+    not_run: dict[str, str] = field(default_factory=dict)
+    """Why a detector could not run."""
+    coverage: dict[str, str] = field(default_factory=dict)
+    allowances: list[str] = field(default_factory=list)
+    """What the kernel declared that makes the check weaker than the default."""
+    limitations: list[str] = field(default_factory=list)
+    """Each way in which the check was weaker than the default, as `name: reason`. The two fields above are in it."""
+    warnings: list[str] = field(default_factory=list)
+    known: list[Finding] = field(default_factory=list)
+    """Pinned failures that still fail. They make the result a skip."""
+    unexpected_passes: list[str] = field(default_factory=list)
+    """Pinned case lines that no longer fail."""
+    seconds: float = 0.0

@@ -1,0 +1,60 @@
+"""Results in words, for the terminal, a log or an assertion."""
+
+import re
+from collections.abc import Iterator
+
+from .limitations import kinds_of
+from .result import Finding, Result
+
+WORDS = {"passed": "passed", "failed": "failed", "skipped": "skipped", "error": "could not be checked"}
+
+
+def printable(text: str) -> str:
+    """Control characters in a file's name or a compiler's log must reach neither a terminal nor XML."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "?", text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def verdict_line(result: Result) -> str:
+    """Without the status."""
+    line = result.name
+    if result.cases:
+        line += f": {counted(result.cases, 'case')}, {result.seconds:.1f} s"
+    return line
+
+
+def limitation_lines(result: Result) -> list[str]:
+    """A report of an earlier release has only the fields that `limitations` now takes in."""
+    earlier = [*result.allowances, *(f"not run: {name} ({why})" for name, why in result.not_run.items())]
+    return result.limitations or earlier
+
+
+def finding_lines(finding: Finding) -> Iterator[str]:
+    yield f"{finding.kind}: {finding.message}"
+    yield from (f"  at {line}" for line in finding.source.splitlines())
+    yield from (f"  - {statement}" for statement in finding.diagnosis)
+    yield f"case: {finding.case}"
+    yield f"replay: {finding.replay}"
+
+
+def detail_lines(result: Result, coverage: bool = False, brief: bool = False) -> Iterator[str]:
+    """With `brief`, the limitations of a pass are only named."""
+    yield from result.reason.splitlines()
+    for finding in result.findings:
+        yield from finding_lines(finding)
+    yield from (f"known {finding.kind}: {finding.message}" for finding in result.known)
+    yield from (f"unexpected pass of a known failure: {line}" for line in result.unexpected_passes)
+    if brief and result.status == "passed" and result.limitations:
+        yield f"limited: {', '.join(kinds_of(result))}"
+    else:
+        repeated = f"skipped: {result.reason}"
+        yield from (f"limited: {line}" for line in limitation_lines(result) if line != repeated)
+    stated = {line.partition(": ")[2] for line in result.limitations}
+    yield from (f"warning: {warning}" for warning in result.warnings if warning not in stated)
+    if coverage and result.status == "passed":
+        covered = [f"{what} {extent}" for what, extent in result.coverage.items()]
+        detectors = ", ".join(f"{name} {count}" for name, count in result.detectors.items())
+        yield "covered: " + "; ".join([*covered, f"detectors: {detectors}"])

@@ -1,0 +1,156 @@
+"""Carries out one task on one device: pinned failures, given cases or saved ones, and then the search."""
+
+import dataclasses
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from pitchspec.device.backends import Backends
+from pitchspec.device.errors import CannotCheck, Unsupported
+from pitchspec.harness.diagnose.diagnosis import RuntimeInDoubt
+from pitchspec.harness.generate.space import CaseSpace, NotTaken
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.limitations import LimitationKind, Limitations
+from pitchspec.harness.model.result import INTERRUPTED, Finding, Result
+from pitchspec.harness.subjects.kernel.kernel import Kernel
+from pitchspec.reference import SpecError
+
+from .known import Pin, save_case, saved_cases
+from .search.search import Search, SearchOptions
+from .tasks import Task
+
+
+def blank_result(kernel: Kernel, device: str) -> Result:
+    """It stays an error unless the check runs to its end."""
+    formats = {name: str(form) for name, form in kernel.formats.items()}
+    return Result(
+        name=kernel.name,
+        status="error",
+        reason=INTERRUPTED,
+        device=device,
+        kernel=kernel.file_name,
+        op=kernel.op.name,
+        formats=formats,
+        allowances=kernel.allowances,
+        limitations=list(map(str, kernel.limitations)),
+    )
+
+
+def _operands_in_use(space: CaseSpace) -> list[str]:
+    """Without the optional ones that no case of this kernel has, so that no report credits their layouts."""
+    choices = [
+        (key, option) for key, setting in space.shaping.items() if not setting.open for option in setting.options
+    ]
+    everything = space.defaults | dict(choices)
+    cases = [space.defaults, everything, *(everything | {key: option} for key, option in choices)]
+    used = {name for values in cases for name in space.shapes(values)}
+    return [name for name in space.kernel.formats if name in used]
+
+
+def _listed(finding: Finding | None) -> list[Finding]:
+    return [finding] if finding else []
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """A task, with how it is to be run."""
+
+    task: Task
+    device: str | None
+    options: SearchOptions
+    pins: Sequence[Pin] = ()
+    case: Case | None = None
+    """To be run as it stands, in place of all else."""
+
+    def perform(self, kernel: Kernel, backends: Backends, result: Result, tick: Callable[[], None]) -> None:
+        start, check = time.monotonic(), self.task.check
+        if check.name:  # A suite's checks have names of their own, but share a few kernels.
+            result.kernel = check.path.name
+        options = dataclasses.replace(
+            self.options,
+            examples=math.ceil(self.options.examples * check.share),
+            detectors=check.detectors,
+            tests_device=check.name is not None,
+        )
+        try:
+            result.formats = {name: result.formats[name] for name in _operands_in_use(CaseSpace(kernel))}
+            replay_command = partial(check.replay_command, device=self.device)
+            search = Search(kernel, backends, options, result, tick, replay_command)
+            searched = self._examine(kernel, search, result)
+            search.conclude(searched)
+            result.status, result.reason = ("failed" if result.findings else "passed"), ""
+            if result.known:
+                result.status, result.reason = "skipped", "a known failure still fails, so no search was made"
+                search.limitations.add(LimitationKind.known_failure, "no search is made while it fails")
+        except Unsupported as error:
+            result.status, result.reason = "skipped", str(error)
+            Limitations(result.limitations).add(LimitationKind.skipped, str(error))
+        except (CannotCheck, SpecError) as error:
+            result.status, result.reason = "error", str(error)
+        except MemoryError:
+            result.status, result.reason = "error", "the machine ran out of memory"
+        if result.findings:
+            result.status = "failed"
+        result.seconds = round(time.monotonic() - start, 3)
+
+    def _examine(self, kernel: Kernel, search: Search, result: Result) -> bool:
+        """Says whether a search was made."""
+        if self.case:
+            result.findings = _listed(search.replay(self.case))
+            return False
+        for pin in self.pins:
+            if pin.concerns(kernel) and search.space.names_variant(pin.case):
+                self._try_pin(pin, search, result)
+        if result.known:
+            return False
+        if self.task.check.cases:
+            result.findings = _listed(self._given_cases(search, result))
+            return False
+        first = (search.replay(case, "given", shrink=True) for case in self.task.check.first_cases)
+        finding = self._saved_cases(search) or next(filter(None, first), None) or search.search()
+        if finding:
+            save_case(self.task, self.device, finding.case)
+        result.findings = _listed(finding)
+        return True
+
+    def _try_pin(self, pin: Pin, search: Search, result: Result) -> None:
+        try:
+            found = _listed(search.replay(pin.case, "known"))
+        except (CannotCheck, SpecError) as error:
+            search.warn(LimitationKind.cases_not_run, f"a known failure could not be run: {error}")
+        else:
+            result.known += found
+            result.unexpected_passes += [] if found else [str(pin.case)]
+
+    def _saved_cases(self, search: Search) -> Finding | None:
+        for line in saved_cases(self.task, self.device):
+            try:
+                case, space = Case.parse(line), search.space
+                wanted = space.names_variant(case) and space.read(case).values["data"] in space.kernel.data
+                if wanted and (found := search.replay(case, "saved", shrink=True)):
+                    return found
+            except RuntimeInDoubt:
+                raise
+            except (CannotCheck, SpecError):  # The header may have changed since.
+                continue
+        return None
+
+    def _given_cases(self, search: Search, result: Result) -> Finding | None:
+        refusals: Counter[str] = Counter()
+        for case in self.task.check.cases:
+            if time.time() > self.options.deadline:
+                raise CannotCheck(f"the time budget ended after {result.cases} of {len(self.task.check.cases)} cases")
+            try:
+                if not search.space.names_variant(case):
+                    raise NotTaken(f"it is a case of {case.op}, or of other formats")
+                if finding := search.replay(case, "given", shrink=True):
+                    return finding
+            except NotTaken as error:
+                refusals[str(error)] += 1
+        if not result.detectors.get("given"):
+            raise Unsupported(f"it takes none of the given cases: {next(iter(refusals))}")
+        for reason, count in refusals.items():
+            search.warn(LimitationKind.cases_not_run, f"{count} given cases were not run: {reason}")
+        return None

@@ -1,0 +1,59 @@
+"""Cases that are remembered between runs: failures that a user has pinned, and counterexamples found before."""
+
+import re
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from pitchspec.device import cache
+from pitchspec.device.errors import CannotCheck
+from pitchspec.device.source import read_text
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.subjects.kernel.kernel import Kernel
+
+from .tasks import Task
+
+_PIN = re.compile(r"(?:(.*?)[\s:]+)??['\"]?(v\d+\s+\w+(?:\s+[\w.]+\s*=.*)?)", re.IGNORECASE)
+_MAX_SAVED = 8
+
+
+class Pin(NamedTuple):
+    file: str
+    """Empty for any kernel."""
+    case: Case
+
+    def concerns(self, kernel: Kernel) -> bool:
+        named, actual = (
+            [part for part in PurePath(name.replace("\\", "/")).parts if part != ".."]
+            for name in (self.file, kernel.file_name)
+        )
+        shared = min(len(named), len(actual))
+        return not named or self.file == kernel.name or named[-shared:] == actual[-shared:]
+
+
+def read_pins(path: Path) -> list[Pin]:
+    """Each line is a kernel's file, which may be left out, and a case line. `#` starts a comment."""
+    pins = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if text := " ".join(re.sub(r"(^|\s)#.*", "", line).split()):
+            match = _PIN.fullmatch(text) if len(text) < 5000 else None
+            try:
+                if not match:
+                    raise CannotCheck("expected `FILE: CASE LINE`; start a comment or a title with #")
+                pins.append(Pin((match[1] or "").strip("'\""), Case.parse(match[2])))
+            except CannotCheck as error:
+                raise CannotCheck(f"{path}:{number}: {error}") from None
+    return pins
+
+
+def _key(task: Task, device: str | None) -> str:
+    """Each device has its own, or what one finds would depend on whether another had run before it."""
+    return f"{task.check.path.resolve()} {task.name.removeprefix(str(task.check.path))} {device}"
+
+
+def saved_cases(task: Task, device: str | None) -> list[str]:
+    return (cache.recall("counterexamples", _key(task, device)) or b"").decode().splitlines()
+
+
+def save_case(task: Task, device: str | None, line: str) -> None:
+    newest_first = dict.fromkeys([line, *saved_cases(task, device)])
+    cache.keep("counterexamples", _key(task, device), "\n".join([*newest_first][:_MAX_SAVED]).encode())

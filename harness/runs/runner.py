@@ -1,0 +1,148 @@
+"""A whole run: checks become tasks, tasks are shared out, and their results fill a report."""
+
+import hashlib
+import math
+import os
+import platform
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from importlib.metadata import version
+from typing import Self
+
+from pitchspec.device.backends import Backends
+from pitchspec.device.errors import CannotCheck
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.limitations import hold_strictly
+from pitchspec.harness.model.report import Report
+from pitchspec.harness.model.result import Result
+from pitchspec.harness.subjects.kernel.kernel import Kernel
+
+from .job import Job, blank_result
+from .known import read_pins
+from .pool import in_parallel
+from .search.search import SearchOptions
+from .settings import Settings
+from .tasks import Check, Task, tasks_of
+
+
+class Observer:
+    """Is told how a run goes."""
+
+    def loaded(self) -> None: ...
+    def began(self, report: Report, results: int) -> None: ...
+    def working(self, result: Result) -> None: ...
+    def finished(self, result: Result) -> None: ...
+
+
+class Runner:
+    """Keeps its workers from one call to the next."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        wanted = dict.fromkeys(settings.device) or [os.environ.get("PYOPENCL_CTX") or None]
+        self.backends = {device: Backends.for_device(device) for device in wanted}
+        versions = {name: version(name) for name in ("pitchspec", "numpy", "hypothesis", "pyopencl")}
+        self.report = Report(
+            seed=settings.seed, versions=versions | {"python": platform.python_version()}, shards=settings.shards
+        )
+        self._pins = read_pins(settings.known_failures) if settings.known_failures else []
+        self._case = None if settings.case is None else Case.parse(settings.case)
+        self._deadline = time.time() + (settings.time_budget or math.inf)
+
+    def __enter__(self) -> Self:
+        for backends in self.backends.values():
+            backends.main.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for backends in self.backends.values():
+            backends.close()
+
+    def _devices(self) -> dict[str, str | None]:
+        """By label, how each was asked for. Two of a kind are told apart by their numbers."""
+        found = {backends.main.device: wanted for wanted, backends in self.backends.items()}
+        labels = [device.label for device in found]
+        named = {
+            d.label if labels.count(d.label) == 1 else "{} at {}:{}".format(d.label, *d.position): d for d in found
+        }
+        facts = ("name", "platform", "runtime", "opencl", "kind")
+        self.report.devices = [{"label": n, **{fact: getattr(d, fact) for fact in facts}} for n, d in named.items()]
+        return {label: found[device] for label, device in named.items()}
+
+    def job(self, task: Task, device: str | None, seconds: float = math.inf) -> Job:
+        settings = self.settings
+        options = SearchOptions(
+            examples=settings.examples,
+            seed=settings.seed,
+            large=settings.large,
+            require=settings.require,
+            deadline=time.time() + seconds,
+        )
+        return Job(task, device, options, self._pins, self._case)
+
+    def run(self, checks: Sequence[Check], settled: Sequence[Result] = (), observer: Observer | None = None) -> Report:
+        """`settled` results need no device. If this is interrupted, `report` holds what there is so far."""
+        report, observer = self.report, observer or Observer()
+        report.partial = True
+        tasks, settled = self._tasks(checks, settled)
+        observer.loaded()
+        shard, shards = self.settings.part
+        devices = self._devices() if tasks else {}
+        work = [(task, kernel, label) for label in devices for task, kernel in tasks][shard - 1 :: shards]
+        whole = [task.name for task, _ in tasks], len(devices), self.settings.examples, self.settings.large
+        report.work = hashlib.sha256(ascii(whole).encode()).hexdigest()[:16]
+        settled = settled if shard == 1 else []
+        observer.began(report, len(settled) + len(work))
+        for result in settled:
+            report.results.append(result)
+            self._finish(result, observer)
+
+        def job_for(place: int) -> Job:
+            task, _, label = work[place]
+            later = sum(other.check.share for other, _, _ in work[place:])
+            part = min(1, self.settings.jobs * task.check.share / later)
+            return self.job(task, devices[label], (self._deadline - time.time()) * part)
+
+        if self.settings.jobs > 1 and len(work) > 1:
+            self._run_in_parallel([blank_result(kernel, label) for _, kernel, label in work], job_for, observer)
+        else:
+            for place, (_, kernel, label) in enumerate(work):
+                self.perform(job_for(place), kernel, label, observer)
+        report.partial = False
+        return report
+
+    def perform(self, job: Job, kernel: Kernel, label: str, observer: Observer) -> Result:
+        result = blank_result(kernel, label)
+        self.report.results.append(result)
+        job.perform(kernel, self.backends[job.device], result, lambda: observer.working(result))
+        self._finish(result, observer)
+        return result
+
+    def _finish(self, result: Result, observer: Observer) -> None:
+        if self.settings.strict:
+            hold_strictly(result, self.settings.allow)
+        observer.finished(result)
+
+    def _run_in_parallel(self, blanks: list[Result], job_for: Callable[[int], Job], observer: Observer) -> None:
+        self.__exit__()
+        first = len(self.report.results)
+        self.report.results += blanks
+        with closing(in_parallel(blanks, job_for, self.settings.jobs)) as results:
+            for place, result, is_final in results:
+                self.report.results[first + place] = result
+                if is_final:
+                    self._finish(result, observer)
+
+    def _tasks(
+        self, checks: Sequence[Check], settled: Sequence[Result]
+    ) -> tuple[list[tuple[Task, Kernel]], list[Result]]:
+        found = [item for check in checks for item in tasks_of(check)]
+        tasks = list({item[0].name: item for item in found if isinstance(item, tuple)}.values())
+        settled = [*settled, *(item for item in found if isinstance(item, Result))]
+        if self._case and tasks:
+            tasks = [(task, kernel) for task, kernel in tasks if CaseSpace(kernel).names_variant(self._case)]
+            if not tasks:
+                raise CannotCheck("the case's op, layouts, types or defines are not those of any variant of the kernel")
+        return tasks, settled

@@ -1,0 +1,147 @@
+"""The detectors. Each is a way to choose cases; what a case then does is all in its line."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import psutil
+
+from pitchspec.harness.execute.executor import Executor
+from pitchspec.harness.generate.boundaries import boundary_cases
+from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.space import MAX_DRAWN_BLOCK
+from pitchspec.harness.model.case import Value
+from pitchspec.harness.model.limitations import Limitations
+from pitchspec.harness.subjects.kernel.plan import Plan
+
+from . import large
+
+USUAL_BUDGETS = (2_000, 2_000, 10_000, 10_000, 40_000, 150_000)
+_SMALL = (300, 1_000, 3_000)
+"""Budgets of weight. Oclgrind does about a hundred thousand steps a second."""
+
+
+class Context(NamedTuple):
+    generator: Generator
+    executor: Executor
+    genomes: Iterator[bytes]
+    tried: Callable[[str, int], bool]
+    """Whether a case with this value of a size has passed."""
+
+    def drawn(self, budgets: Sequence[int], unpadded: float = 0.15, **settings: Sequence[Value]) -> Iterator[Plan]:
+        """Cases that take each of the given settings' values in turn."""
+        kernel = self.generator.space.kernel
+        kinds = [kind for kind in settings.get("data", ("integers", "reals")) if kind in kernel.data] or kernel.data
+        turns = itertools.cycle(itertools.product(*{**settings, "data": kinds}.values()))
+        plans = self.generator.plans(self.genomes, _SMALL if self.executor.device.simulator else budgets, unpadded)
+        for plan, turn in zip(plans, turns, strict=False):
+            yield plan.with_settings(**dict(zip({**settings, "data": kinds}, turn, strict=True)))
+
+    def roomy(self) -> Iterator[Plan]:
+        """Light cases to be grown. Whole numbers keep even the longest sum exact."""
+        plans = itertools.islice(self.drawn(_SMALL[:1], 0.5, data=["integers"]), 1, 200)
+        return (plan for plan in plans if min(plan.tensors["output"].count, plan.work) > 1)
+
+
+class Detector(NamedTuple):
+    cases: Callable[[Context], Iterator[Plan]]
+    quota: Callable[[int], float]
+    """Its share of so many examples."""
+    obstacle: Callable[[Context], str] = lambda context: ""
+    shares_builds: bool = True
+    if_empty: str = "the precondition allows none of its cases"
+    grows: bool = False
+    """Whether its sizes may be too much for an array whose length is compiled in."""
+    extra_builds: float = 0
+    """For each of its cases, beyond the search's own budget."""
+
+
+def _boundaries(context: Context) -> Iterator[Plan]:
+    generator, executor = context.generator, context.executor
+    kinds = generator.space.kernel.data
+    for number, key, plan in boundary_cases(generator, context.tried):
+        plan = plan.with_settings(data="reals" if "reals" in kinds else kinds[0], seed=number)
+        if number > MAX_DRAWN_BLOCK:
+            impractical = executor.device.simulator or key in large.compiled_sizes(generator, executor.executable)
+            if impractical or not (
+                number <= 4096 or large.is_quick(generator, executor.executable, plan, key, Limitations())
+            ):
+                continue
+        yield plan
+
+
+def _edges(context: Context) -> Iterator[Plan]:
+    return context.drawn(USUAL_BUDGETS[:4], data=("specials", "ties", "limits", "wide", "specials", "tiny", "far"))
+
+
+def _no_edges(context: Context) -> str:
+    plain = set(context.generator.space.kernel.data) <= {"integers", "reals"}
+    return "the header's `data` leaves out every edge value" if plain else ""
+
+
+def _short_sums(context: Context) -> Iterator[Plan]:
+    """The bound grows with a sum's length, so a narrow type shows best in the lightest cases."""
+    return context.drawn((40, 150, 600), data=("reals", "wide"))
+
+
+def _large(context: Context, limit: int = 2**16) -> Iterator[Plan]:
+    by_sizes = large.by_sizes(
+        context.generator, context.executor.executable, context.roomy(), limit, context.executor.limitations
+    )
+    if limit <= 2**16 and "positive" in context.generator.space.kernel.data:
+        # Among small whole numbers a maximum comes early, and beside a sum that cancels a bound is wide.
+        by_sizes = (case for plan in by_sizes for case in (plan, plan.with_settings(data="positive")))
+    in_turns = itertools.zip_longest(large.by_padding(context.generator, context.roomy(), limit), by_sizes)
+    return (plan for pair in in_turns for plan in pair if plan)
+
+
+def _past_int(context: Context) -> Iterator[Plan]:
+    plans = large.by_padding(context.generator, context.roomy(), 2**31)
+    return (plan for plan in plans if large.fits(context.executor.executable, plan, psutil.virtual_memory().available))
+
+
+def _simulated(context: Context) -> str:
+    return "the device is a simulator" if context.executor.device.simulator else ""
+
+
+def _no_pages(context: Context) -> str:
+    return "protected pages need a CPU device" if context.executor.device.kind != "cpu" else ""
+
+
+DETECTORS = {
+    "shapes": Detector(lambda context: context.drawn(USUAL_BUDGETS), lambda n: 0.15 * n),
+    "boundaries": Detector(
+        _boundaries, lambda n: max(15, 0.15 * n, 0.3 * n - 100), if_empty="", grows=True, extra_builds=0.15
+    ),
+    "edges": Detector(_edges, lambda n: max(7, 0.21 * n), _no_edges),
+    "short_sums": Detector(_short_sums, lambda n: max(2, 0.04 * n)),
+    "repeat": Detector(lambda context: context.drawn(USUAL_BUDGETS, launch=["repeat"]), lambda n: 0.03 * n, _simulated),
+    "oclgrind": Detector(
+        lambda context: context.drawn(_SMALL, 0.6, launch=["oclgrind"]),
+        lambda n: min(2 * math.sqrt(n), n / 5, 60 + n / 250),
+        lambda context: context.executor.backends.no_simulator,
+        shares_builds=False,
+    ),
+    "pages": Detector(
+        lambda context: context.drawn(USUAL_BUDGETS, 0.6, launch=["page_after", "page_after", "page_before"]),
+        lambda n: max(6, 0.15 * n),
+        _no_pages,
+    ),
+    "constants": Detector(
+        lambda context: context.drawn(USUAL_BUDGETS, build=["constants"]),
+        lambda n: min(1 + n / 150, 16),
+        shares_builds=False,
+    ),
+    "large": Detector(_large, lambda n: max(2, min(n / 20, 30)), _simulated, False, grows=True),
+    "huge": Detector(lambda context: _large(context, 2**24), lambda n: 9, _simulated, False, grows=True),
+    "index64": Detector(
+        _past_int,
+        lambda n: 6,
+        _simulated,
+        False,
+        "no case past 2^31 elements fits both the kernel and the memory",
+        grows=True,
+    ),
+}
+"""In the order in which they run. `huge` runs when asked for, and `index64` for a kernel with 64-bit indices."""

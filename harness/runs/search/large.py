@@ -1,0 +1,140 @@
+"""Cases whose offsets pass a power of two: some by padding, which costs no arithmetic, and some by their sizes."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+from pitchspec.device.errors import Unfit
+from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.executable import Executable, LaunchOptions
+from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.model.limitations import LimitationKind, Limitations
+from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.reference.elements import element_type
+
+_MAX_SECONDS = 1.5
+_MAX_PAIRS = 6
+_SHARES = (256, 64, 16)
+"""The fractions of a size at which it is timed first."""
+
+
+class ProbeFailed(Exception):
+    """A launch that was only to be timed went wrong."""
+
+    def __init__(self, plan: Plan, fault: Fault) -> None:
+        super().__init__(fault.message)
+        self.plan, self.fault = plan, fault
+
+
+def by_padding(generator: Generator, starts: Iterator[Plan], limit: int) -> Iterator[Plan]:
+    """For each padded tensor: lower padding takes all its elements past `limit`; upper padding, by a pitch, some."""
+    space = generator.space
+    for side, operand in itertools.product(("lower", "upper"), space.kernel.op.operands):
+        keys = [key for key in space.paddings if key.startswith(f"{operand.name}.{side}.")]
+        for start in itertools.islice(starts, 3 if keys else 0):
+            if found := next(_padded(generator, start, operand.name, keys, limit), None):
+                yield found
+                break
+
+
+def _padded(generator: Generator, start: Plan, name: str, keys: list[str], limit: int) -> Iterator[Plan]:
+    if name not in start.tensors:
+        return
+    tensor = start.tensors[name]
+    for key in sorted(keys, key=lambda key: tensor.pitches[key.rpartition(".")[2]]):
+        axis = key.rpartition(".")[2]
+        near, far = (generator.space.valid({**start.values, key: 64 * n}) for n in (1, 2))
+        telling = _first if ".lower." in key else _last
+        if near and far and (growth := telling(far, name) - telling(near, name)) > 0:
+            amount = 64 * math.ceil(limit * 1.05 / growth) + (tensor.definition.multiples[axis] == 1)
+            plan = generator.space.valid({**start.values, key: amount})
+            if plan and telling(plan, name) > limit and plan.span < limit * (4 if limit < 2**30 else 1.7):
+                yield plan
+
+
+def _first(plan: Plan, name: str) -> int:
+    return plan.tensors[name].offset()
+
+
+def _last(plan: Plan, name: str) -> int:
+    tensor = plan.tensors[name]
+    return tensor.offset(**{axis: size - 1 for axis, size in tensor.sizes.items()})
+
+
+def compiled_sizes(generator: Generator, executable: Executable) -> list[str]:
+    """Such a size may be an array's length, and no device holds a private array of any length."""
+    sizes, compiled = generator.space.sizes, executable.builder.compiled
+    behind = sizes if compiled is None else generator.solver.settings_behind(compiled - {"BIAS_TERM"})
+    return [key for key in sizes if key in behind]
+
+
+def by_sizes(
+    generator: Generator, executable: Executable, starts: Iterator[Plan], limit: int, limitations: Limitations
+) -> Iterator[Plan]:
+    """Each size alone past `limit`, and pairs whose product is."""
+    space, tied = generator.space, compiled_sizes(generator, executable)
+    if tied:
+        limitations.add(LimitationKind.large_sizes, f"compiled in, so not grown alone past 2^16: {', '.join(tied)}")
+    groups: list[tuple[str, ...]] = [(key,) for key in space.sizes if key not in tied and limit <= 2**16]
+    pairs = [*itertools.pairwise(reversed(space.sizes)), *itertools.combinations(space.sizes, 2)]
+    groups += [*dict.fromkeys(tuple(sorted(pair)) for pair in pairs)][: _MAX_PAIRS if limit <= 2**16 else 3]
+    for keys, start in zip(groups or [(key,) for key in space.sizes], starts, strict=False):
+        side = math.ceil((1.1 * limit) ** (1 / len(keys))) | 1
+        plan = _grown(generator, start, keys, side, limit, limitations)
+        large = plan and max(tensor.count for tensor in plan.tensors.values()) > limit
+        if plan and large and (len(keys) > 1 or is_quick(generator, executable, plan, keys[0], limitations)):
+            yield plan
+
+
+def _grown(
+    generator: Generator, start: Plan, keys: tuple[str, ...], side: int, limit: int, limitations: Limitations
+) -> Plan | None:
+    """Paddings, and then the other settings, are given up for as long as the case is too heavy."""
+    space = generator.space
+    values = {**start.values, **dict.fromkeys(keys, side)}
+    others = [key for key, setting in space.shaping.items() if setting.open and key not in keys]
+    most_span, most_work = (24 * limit, 120 * limit) if limit <= 2**16 else (2 * limit, 4 * limit)
+    for dropped in ([], list(space.paddings), [key for key in others if key not in space.sizes], others):
+        values |= {key: space.defaults[key] for key in dropped}
+        plan = space.repaired(values)
+        plan = plan and generator.solver.solved(plan)
+        if (
+            plan
+            and plan.span <= most_span * (5 if dropped is others and limit <= 2**16 else 1)
+            and plan.work <= most_work
+        ):
+            return plan
+    if plan and len(keys) == 1:
+        limitations.add(LimitationKind.large_sizes, f"a case with {keys[0]}={side} is too heavy to run")
+    return None
+
+
+def is_quick(generator: Generator, executable: Executable, plan: Plan, key: str, limitations: Limitations) -> bool:
+    """A sound kernel may take quadratic time along an axis. Smaller cases foretell that, and are judged too."""
+    size, seconds = plan.values[key], math.inf
+    for share, next_share in itertools.pairwise((*_SHARES, 1)):
+        smaller = generator.space.repaired({**plan.values, key: max(1, size // share)})
+        smaller = smaller and generator.solver.solved(smaller)
+        if smaller is None:
+            continue
+        try:
+            run = executable.run(smaller, 10, LaunchOptions(timed_runs=2))
+        except Unfit:
+            return True  # The case itself will say why it cannot run.
+        if run.fault:
+            raise ProbeFailed(smaller, run.fault)
+        assert run.outcome
+        before, seconds = seconds, min(run.outcome.seconds, default=0) + 1e-5
+        growth = min(64, max(4, seconds / before))  # For each factor of 4 in the size.
+        if seconds * growth ** math.log(share / next_share, 4) > _MAX_SECONDS:
+            reason = f"the kernel is too slow for a long {key}, which was grown to {smaller.values[key]} only"
+            limitations.add(LimitationKind.large_sizes, reason)
+            return False
+    return True
+
+
+def fits(executable: Executable, plan: Plan, memory: int) -> bool:
+    sizes = [tensor.span * element_type(tensor.dtype).bytes for tensor in plan.tensors.values()]
+    return max(sizes) <= executable.device.max_allocation and (
+        executable.device.kind != "cpu" or sum(sizes) < 0.7 * memory
+    )

@@ -1,0 +1,257 @@
+"""The search on one variant of one kernel: each detector in turn, until a case fails or the examples are spent."""
+
+import dataclasses
+import itertools
+import math
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from pitchspec.device.backends import Backends
+from pitchspec.device.code import Code
+from pitchspec.device.errors import BuildError, CannotCheck, Unfit
+from pitchspec.harness.diagnose.diagnosis import CONFIRMING_TIMEOUT, Diagnosis, NotHanging, RuntimeInDoubt
+from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.executor import Executor
+from pitchspec.harness.execute.simulation import CannotSimulate
+from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.limitations import LimitationKind, Limitations
+from pitchspec.harness.model.result import Finding, Result
+from pitchspec.harness.subjects.kernel.kernel import Kernel
+from pitchspec.harness.subjects.kernel.plan import Plan
+
+from .branches import source_gaps
+from .build_budget import BuildBudget
+from .coverage import Coverage
+from .detectors import DETECTORS, Context, Detector
+from .large import ProbeFailed
+
+_TIMEOUT = 3.0
+_MAX_TIMEOUT = 200
+_LEAST_CASES_IN_TIME = 100
+_MOST_AHEAD = 64
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SearchOptions:
+    examples: int
+    seed: int = 0
+    detectors: Collection[str] = ()
+    """By default, all that suit the kernel."""
+    large: bool = False
+    require: Collection[str] = ()
+    deadline: float = math.inf
+    """By `time.time`."""
+    tests_device: bool = False
+    """Whether the kernel is known to be right, so that a failure counts even if Oclgrind does not share it."""
+    explains: bool = True
+    """Whether a failure is shrunk and diagnosed."""
+
+
+class Search:
+    def __init__(
+        self,
+        kernel: Kernel,
+        backends: Backends,
+        options: SearchOptions,
+        result: Result,
+        tick: Callable[[], None],
+        replay_command: Callable[[str], str] = lambda case: "",
+    ) -> None:
+        """The verdict is written into `result` as it forms, so that an interrupted run keeps what it has."""
+        self._options, self._result, self._tick = options, result, tick
+        self._replay_command = replay_command
+        self.space = CaseSpace(kernel)
+        self._generator = Generator(self.space)
+        self.limitations = Limitations(result.limitations)
+        self._executor = Executor(kernel, backends, self.limitations)
+        self._build_budget = BuildBudget(self._generator, self._executor.executable)
+        self._coverage = Coverage(self._generator)
+        self._seen: set[int] = set()
+        self._unfit: dict[str, str] = {}
+        self._compiled: dict[Code, Plan] = {}
+        self._cut_short: set[str] = set()
+        self._timeout = _TIMEOUT
+
+    def replay(self, case: Case, detector: str = "case", shrink: bool = False) -> Finding | None:
+        """Run one given case. Raises `NotTaken` if the kernel does not take it."""
+        plan = self.space.read(case)
+        try:
+            return self._attempt(plan, detector, shrink)
+        except Unfit as error:
+            raise CannotCheck(f"the case cannot run on this device: {error}") from None
+
+    def _attempt(self, plan: Plan, detector: str, shrink: bool = True) -> Finding | None:
+        run = self._executor.run(plan, self._timeout if shrink else CONFIRMING_TIMEOUT)
+        if (key := hash(tuple(plan.values.items()))) not in self._seen:
+            self._seen.add(key)
+            self._result.cases += 1
+            self._result.detectors[detector] = self._result.detectors.get(detector, 0) + 1
+        self._tick()
+        if run.fault is None:
+            self._coverage.add(run.workload)
+            self._compiled.setdefault(self._executor.executable_for(plan).code(plan), plan)
+            return None
+        return self._diagnosed(plan, run.fault, detector, shrink)
+
+    def _diagnosed(self, plan: Plan, fault: Fault, detector: str, shrink: bool = True) -> Finding | None:
+        diagnosis, result = Diagnosis(self.space, self._executor, 3 * self._timeout), self._result
+        found = self._signed(diagnosis.as_found(plan, fault, detector))
+        if not (shrink and self._options.explains):
+            return found
+        before = result.status, result.reason
+        if fault.kind != "hang":  # Should the run be cut short now, the fault is in its report.
+            result.status, result.reason, result.findings = "failed", "", [found]
+            self._tick()
+        try:
+            found = self._signed(diagnosis.finding(plan, fault, detector, self._options.tests_device))
+        except RuntimeInDoubt:
+            (result.status, result.reason), result.findings = before, []
+            raise
+        except NotHanging:
+            self._timeout *= 4
+            if self._timeout > _MAX_TIMEOUT:
+                raise CannotCheck(f"the kernel is too slow to check: {fault.message}") from None
+            return self._attempt(plan, detector)
+        return found
+
+    def _signed(self, finding: Finding) -> Finding:
+        return dataclasses.replace(finding, replay=self._replay_command(finding.case))
+
+    def search(self) -> Finding | None:
+        options, kernel = self._options, self.space.kernel
+        optional = {"huge": options.large, "index64": kernel.index_bits == 64}
+        chosen = [name for name in DETECTORS if optional.get(name, name in (options.detectors or DETECTORS))]
+        chosen += [name for name in options.require if name not in chosen]
+        if "oclgrind" in chosen:
+            self._executor.backends.simulator.start()
+        first = next(self._generator.plans(self._generator.stream("any"), [2_000]), None)
+        if first is None:
+            raise CannotCheck(f"no case was found that meets the precondition `{self._hardest_condition()}`")
+        self._executor.executable.prepare([first])  # The first build is slow, and must not use up a detector's time.
+        for place, name in enumerate(chosen):
+            # Under a time limit each detector gets a part of what is left.
+            until = time.time() + (options.deadline - time.time()) / (len(chosen) - place + 1)
+            if finding := self._run_detector(name, math.ceil(DETECTORS[name].quota(options.examples)), until):
+                return finding
+        return self._run_detector("shapes", options.examples - self._result.cases, options.deadline, "rest")
+
+    def _hardest_condition(self) -> str:
+        broken = [self.space.broken(plan) for plan in self._generator.solver.samples]
+        always = [condition for condition in self.space.conditions if all(condition in each for each in broken)]
+        return " && ".join(map(str, always or self.space.kernel.conditions))
+
+    def _run_detector(self, name: str, count: int, until: float, turn: str = "") -> Finding | None:
+        detector, result = DETECTORS[name], self._result
+        context = Context(
+            self._generator,
+            self._executor,
+            self._generator.stream(f"{self._options.seed} {name} {turn}"),
+            self._coverage.tried,
+        )
+        if obstacle := detector.obstacle(context):
+            result.not_run[name] = obstacle
+            return None
+        goal = result.cases + count
+        plans = itertools.islice(detector.cases(context), max(0, 2 * count))
+        try:
+            for plan in self._built_ahead(plans, detector, lambda: goal - result.cases, until):
+                try:
+                    if finding := self._attempt(plan, name):
+                        return finding
+                except Unfit as error:
+                    self._unfit[name] = str(error)
+                except BuildError:
+                    if not detector.grows:
+                        raise
+                    self._unfit[name] = "the kernel does not build at such sizes"
+        except ProbeFailed as probe:
+            return self._diagnosed(probe.plan, probe.fault, name) or self._run_detector(name, count, until, turn)
+        except CannotSimulate as error:
+            if self._executor.device.simulator:
+                raise
+            result.not_run[name] = str(error).partition("\n")[0].rstrip(":")
+            return None
+        if time.time() > until and result.cases < goal:
+            self._cut_short.add(name)
+        if name not in result.detectors and count > 0 and (reason := self._unfit.get(name, detector.if_empty)):
+            result.not_run[name] = reason
+        return None
+
+    def _built_ahead(
+        self, plans: Iterator[Plan], detector: Detector, wanted: Callable[[], int], until: float
+    ) -> Iterator[Plan]:
+        """In batches that grow, since builds are cheaper together but the first case may already fail."""
+        share, extra = detector.shares_builds, detector.extra_builds * wanted()
+        for size in itertools.chain((1, 4, 16), itertools.repeat(_MOST_AHEAD)):
+            most = size if share or until < math.inf else 16  # Sixteen builds at once would overrun a time budget.
+            batch: Sequence[Plan] = list(itertools.islice(plans, max(0, min(most, wanted()))))
+            if share:
+                budget = 24 + extra + (self._result.cases + len(batch)) / 16
+                batch = [self._build_budget.within(budget, plan) for plan in batch]
+            if not batch:
+                return
+            self._executor.prepare(batch)
+            for plan in batch:
+                yield plan
+                if time.time() > until:
+                    return
+
+    def conclude(self, searched: bool) -> None:
+        """Say what was covered and what was not, and refuse a pass that would be empty."""
+        result = self._result
+        result.coverage = self._coverage.summary() if result.cases else {}
+        result.warnings += self._executor.simulation.warnings
+        if result.findings:
+            return
+        self.limitations.extend(self._coverage.judging_gaps())
+        if not searched:
+            return
+        self._note_what_did_not_run()
+        self._refuse_an_empty_pass()
+        result.warnings += self._coverage.never_varied()
+        self.limitations.extend(self._coverage.search_gaps())
+        self.limitations.extend(
+            source_gaps(self._compiled, next(iter(self._compiled.values())), self._generator.solver)
+        )
+        if self._build_budget.borrowed:
+            result.coverage["builds"] = f"{len(self._build_budget)}; other cases reuse their compiled-in sizes"
+            reason = (
+                f"{self._build_budget.borrowed} cases reuse the compiled-in sizes of {len(self._build_budget)} others"
+            )
+            self.limitations.add(LimitationKind.shared_builds, reason)
+
+    def _note_what_did_not_run(self) -> None:
+        result = self._result
+        for name, reason in result.not_run.items():
+            self.limitations.add(LimitationKind.detector_not_run, f"{name} ({reason})")
+        for name, reason in self._unfit.items():
+            if name not in result.not_run:
+                self.warn(LimitationKind.cases_not_run, f"some cases of {name} could not run: {reason}")
+        short = f"only {result.cases} of {self._options.examples} cases ran"
+        if result.cases < self._options.examples:
+            if self._cut_short:
+                self.warn(LimitationKind.time_budget, f"{short} within the time budget")
+            elif not self._unfit:
+                self.limitations.add(LimitationKind.cases_not_run, f"{short}: no more were found")
+        elif self._cut_short:
+            self.limitations.add(LimitationKind.time_budget, f"it cut short {', '.join(sorted(self._cut_short))}")
+
+    def warn(self, kind: LimitationKind, reason: str) -> None:
+        self._result.warnings.append(reason)
+        self.limitations.add(kind, reason)
+
+    def _refuse_an_empty_pass(self) -> None:
+        result, options = self._result, self._options
+        out_of_time = time.time() > options.deadline and result.cases < options.examples
+        if result.cases < min(options.examples / 2, _LEAST_CASES_IN_TIME if out_of_time else math.inf):
+            why = (
+                "the time budget ended" if out_of_time else self._unfit.get("shapes", "the precondition is rarely met")
+            )
+            raise CannotCheck(f"only {result.cases} of {options.examples} cases ran: {why}")
+        if self._coverage.vacuous:
+            raise CannotCheck("nearly every expected output is zero, or within its error bound of zero")
+        for name in options.require:
+            if name in result.not_run:
+                raise CannotCheck(f"the required detector {name} could not run: {result.not_run[name]}")

@@ -1,0 +1,121 @@
+"""The units of work. They are plain values, so that they can be sent to another process."""
+
+import dataclasses
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pitchspec.device.errors import CannotCheck
+from pitchspec.device.preprocessor import Preprocessor
+from pitchspec.device.source import load_source, read_text
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.limitations import skipped
+from pitchspec.harness.model.result import Result
+from pitchspec.harness.subjects.kernel.header import Entry, read_header
+from pitchspec.harness.subjects.kernel.kernel import Kernel
+from pitchspec.harness.subjects.kernel.keys import KEYS
+from pitchspec.harness.subjects.kernel.load import load_kernels
+from pitchspec.reference import SpecError
+from pitchspec.reference.errors import unknown
+
+Header = Mapping[str, object]
+"""Header keys with their values. A list stands for a repeated flag."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """A kernel file to be checked. A suite is a function from a seed to some of these."""
+
+    path: Path
+    name: str | None = None
+    """A suite's checks have one, by which `pitchspec run --case` finds them again; it may not depend on the seed."""
+    header: Header = field(default_factory=dict)
+    """As if given by flags."""
+    cases: Sequence[Case] = ()
+    """If there are any, those that the kernel takes are run in place of a search."""
+    first_cases: Sequence[Case] = ()
+    """Run before the search, for what a small share of examples might miss."""
+    share: float = 1.0
+    """The part of the run's examples that each variant gets."""
+    detectors: Sequence[str] = ()
+    """By default, all."""
+
+    def _flags(self) -> Iterator[tuple[str, str, str, bool]]:
+        """Key, flag, value, and whether the value is a single item."""
+        for key, given in self.header.items():
+            if key not in KEYS:
+                raise CannotCheck(unknown("header key", key, KEYS))
+            listed = isinstance(given, list | tuple)
+            whole = listed and key in ("defines", "include")
+            flag = f"-{key[0].upper()}" if whole else f"--{key.replace('_', '-')}"
+            values = given if isinstance(given, list | tuple) else [given]
+            for value in values if whole else [", ".join(map(str, values))]:
+                yield key, flag, str(value), whole
+
+    def kernels(self) -> list[Kernel]:
+        flags = [Entry(key, value.strip(), flag, whole=whole) for key, flag, value, whole in self._flags()]
+        kernels = load_kernels(self.path, flags, self.name)
+        named = {"kernel": self.name} if self.name else {}
+        return [dataclasses.replace(kernel, identity={**named, **kernel.identity}) for kernel in kernels]
+
+    def replay_command(self, case: str, device: str | None) -> str:
+        path = f"./{self.path}" if str(self.path).startswith("-") else str(self.path)
+        flags = [word for _, flag, value, _ in self._flags() for word in (flag, value)]
+        words = ["run"] if self.name else ["check", path, *flags]
+        return shlex.join(["pitchspec", *words, *(["--device", str(device)] if device else []), "--case", case])
+
+
+@dataclass(frozen=True)
+class Task:
+    """One variant of one check."""
+
+    check: Check
+    name: str
+    variant: int
+
+
+def tasks_of(check: Check) -> Iterator[tuple[Task, Kernel] | Result]:
+    """A file that cannot be read is a result at once."""
+    try:
+        kernels = check.kernels()
+    except (CannotCheck, SpecError) as error:
+        name = check.name or str(check.path)
+        yield Result(name=name, kernel=name, status="error", reason=str(error))
+    else:
+        yield from ((Task(check, kernel.name, number), kernel) for number, kernel in enumerate(kernels))
+
+
+def has_header(path: Path) -> bool:
+    """A header that is there but faulty counts, so that it is reported and not passed over."""
+    try:
+        return bool(read_header(path, read_text(path)))
+    except CannotCheck:
+        return True
+
+
+def _may_define_kernel(path: Path) -> bool:
+    try:
+        code, _ = Preprocessor(load_source([(path, read_text(path))]).text, undecided=lambda name: True).read({})
+    except CannotCheck:
+        return True
+    return not code.names.isdisjoint(("kernel", "__kernel", "KERNEL"))
+
+
+def checks_of(paths: Iterable[Path], header: Header, cases: Sequence[Case] = ()) -> tuple[list[Check], list[Result]]:
+    """A folder stands for the `.cl` files under it. Those without a header, such as includes, are skipped."""
+    files, skips = [], []
+    for path in paths:
+        found = sorted(file for file in path.rglob("*") if file.suffix.lower() == ".cl" and file.is_file())
+        if path.is_dir() and not found:
+            raise CannotCheck(f"{path} holds no .cl file")
+        for file in found if path.is_dir() else [path]:
+            if not path.is_dir() or has_header(file):
+                files.append(file)
+            elif not _may_define_kernel(file):
+                skips.append(Result(name=str(file), kernel=str(file), status="skipped", reason="it has no header"))
+            elif header.keys() & {"op", "like"}:
+                files.append(file)
+            else:
+                skips.append(skipped(str(file), "it has no header", kernel=str(file)))
+    return [Check(path=file, header=header, cases=cases) for file in dict.fromkeys(files)], skips

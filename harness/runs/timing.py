@@ -1,0 +1,91 @@
+"""Times a kernel on a problem by the device's own clock, beside the best built-in kernel."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from pitchspec.device.errors import CannotCheck, Unfit, Unsupported
+from pitchspec.device.worker import Worker
+from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.executable import Executable, LaunchOptions
+from pitchspec.harness.generate.space import CaseSpace, NotTaken
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.subjects.kernel.kernel import Kernel
+from pitchspec.harness.subjects.kernel.load import built_in_kernels
+from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.reference import SpecError
+from pitchspec.reference.elements import element_type
+
+from .tasks import Check
+from .tuned import tuned_plan
+
+TIMED = LaunchOptions(timed_runs=200)
+_TIMEOUT = 10
+
+
+class Timing(NamedTuple):
+    plan: Plan
+    seconds: float
+    """Of the fastest run, which other load on the machine disturbs least."""
+
+    @property
+    def rate(self) -> tuple[float, str]:
+        """A product and its sum are two operations. A moved element is read once and written once."""
+        tensors = self.plan.tensors
+        if self.plan.kernel.op.name == "convolution":
+            return 2 * self.plan.work / self.seconds / 1e9, "GFLOP/s"
+        moved = tensors["output"].count * sum(
+            element_type(tensors[name].dtype).stored.itemsize for name in ("input0", "output")
+        )
+        return moved / self.seconds / 1e9, "GB/s"
+
+
+class Faulty(Exception):
+    """The kernel is wrong on the problem, so its time means nothing."""
+
+    def __init__(self, plan: Plan, fault: Fault) -> None:
+        super().__init__(fault.message)
+        self.plan, self.fault = plan, fault
+
+
+def measure(plan: Plan, worker: Worker) -> Timing:
+    """The very build that is timed is first compared with the reference."""
+    plan = plan.with_settings(build="constants", data="reals")
+    run = Executable(plan.kernel, worker).run(plan, _TIMEOUT, TIMED)
+    if run.fault:
+        raise Faulty(plan, run.fault)
+    assert run.outcome
+    if not min(run.outcome.seconds, default=0) > 0:
+        raise Unfit("the launch is too short for the device's clock")
+    return Timing(plan, min(run.outcome.seconds))
+
+
+def best_built_in(kernel: Kernel, case: Case, worker: Worker) -> Timing | None:
+    """The tuned kernel if it takes the problem, or else the fastest of the others.
+
+    All get the types of `kernel`. Layouts are part of a move's problem, but a convolution may choose its own.
+    """
+    formats = {name: kernel.formats[name] for name in CaseSpace(kernel).read(case).tensors}
+    header = {"dtypes": " ".join(f"{name}={form.dtype}" for name, form in formats.items())}
+    if case.op != "convolution":
+        header["layouts"] = " ".join(f"{name}={form.layout.name}" for name, form in formats.items())
+        case = Case(case.op, (*case.settings, *((name, str(form)) for name, form in formats.items())))
+    with suppress(NotTaken):
+        plan = tuned_plan(worker.device, case)
+        if all(plan.kernel.formats[name].dtype == form.dtype for name, form in formats.items()):
+            return next(_timings([plan], worker), None)
+    return min(_timings(_untuned_plans(case, header), worker), key=lambda timing: timing.seconds, default=None)
+
+
+def _untuned_plans(case: Case, header: dict[str, str]) -> Iterator[Plan]:
+    for name, path in built_in_kernels().items():
+        with suppress(CannotCheck, SpecError):  # It is of another op, or does not take the problem.
+            variants = [] if name.startswith("tuned_") else Check(path=path, name=name, header=header).kernels()
+            yield from (CaseSpace(kernel).read(case) for kernel in variants if kernel.op.name == case.op)
+
+
+def _timings(plans: Iterable[Plan], worker: Worker) -> Iterator[Timing]:
+    """Of the kernels that this device can run, and gets right."""
+    for plan in plans:
+        with suppress(CannotCheck, Faulty, Unfit, Unsupported):
+            yield measure(plan, worker)

@@ -1,1 +1,0 @@
-"""From a kernel to a verdict: draw, lay out, launch, compare, explain."""

@@ -1,0 +1,213 @@
+"""Gives a header's entries their meaning: a `Kernel` for each variant."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TypeVar
+
+from pitchspec.device.code import Code
+from pitchspec.device.errors import CannotCheck
+from pitchspec.device.options import parse_options
+from pitchspec.device.preprocessor import Preprocessor
+from pitchspec.device.program import Template
+from pitchspec.device.source import Source
+from pitchspec.harness.model.case import DATA_KINDS, Value
+from pitchspec.harness.model.expression import Expression, parse
+from pitchspec.harness.model.op import Op, Operand
+from pitchspec.reference.elements import ROUNDINGS
+
+from .arguments import read_arguments
+from .header import Entry, split_items
+from .kernel import Format, HostRules, Kernel, Mapped
+from .macros import Macros, over_our_macros, own_macros
+from .variants import one_of, variants_of
+
+_CHOICES = {
+    "convention": ("plain", "cldnn", "openvino"),
+    "input_padding": ("any", "zero"),
+    "input_tail": ("zero", "any"),
+    "output_tail": ("zero", "untouched", "any"),
+    "rounding": tuple(ROUNDINGS),
+    "index_bits": ("32", "64"),
+    "accumulator": ("f32", "f16"),
+}
+_CLDNN_HABITS = {"output_tail": "untouched", "rounding": "toward_zero"}
+
+T = TypeVar("T")
+
+
+def _number(text: str, least: float, most: float) -> float:
+    with suppress(ValueError):
+        if least <= float(text) <= most:
+            return float(text)
+    raise CannotCheck(f"{text[:40]!r} is no number from {least:g} to {most:g}")
+
+
+def options_in(entries: Sequence[Entry]) -> list[str]:
+    options = []
+    for entry in entries:
+        if entry.key == "options" and entry.text.lower() != "none":
+            try:
+                options += shlex.split(entry.text)
+            except ValueError as error:
+                raise CannotCheck(f"{entry.origin}: options: {error}") from None
+    return options
+
+
+class Declaration:
+    """A kernel file's entries, of which later ones win."""
+
+    def __init__(self, name: str, op: Op, entries: Sequence[Entry], source: Source, host: HostRules | None) -> None:
+        self._name, self._op, self._entries, self._source, self._host = name, op, entries, source, host
+        self._operands = {operand.name: operand for operand in op.operands}
+
+    def _read(self, key: str, meaning: Callable[[str], T], default: T) -> T:
+        entry = next((entry for entry in reversed(self._entries) if entry.key == key), None)
+        if entry is None or entry.text.lower() == "none":
+            return default
+        with entry.blamed():
+            return meaning(entry.text)
+
+    def _choice(self, key: str, default: str | None = None) -> str:
+        habit = _CLDNN_HABITS.get(key) if key != "convention" and self._choice("convention") == "cldnn" else None
+        return self._read(key, lambda text: one_of("value", text, _CHOICES[key]), default or habit or _CHOICES[key][0])
+
+    def _words(self, key: str, known: Sequence[str], default: Sequence[str]) -> list[str]:
+        return self._read(key, lambda text: [one_of("name", word, known) for word in split_items(text)], [*default])
+
+    def kernels(self) -> list[Kernel]:
+        return [self._kernel(*variant) for variant in variants_of(self._name, self._op, self._entries)]
+
+    @cached_property
+    def _arguments(self) -> list[Mapped] | None:
+        return self._read("arguments", lambda text: read_arguments(text, self._operands), None)
+
+    @cached_property
+    def _code(self) -> Code:
+        """All that some variant, case or device may compile."""
+        return Preprocessor(self._source.text, undecided=lambda name: True).read({})[0]
+
+    @cached_property
+    def _template(self) -> Template:
+        bits = int(self._choice("index_bits"))
+        lanes = self._read("sub_group_size", lambda text: int(_number(text, 1, 64)), None)
+        # A source that knows none of our macros may use their names for itself.
+        ours = {"KERNEL", "GET_DATA_INDEX", *(f"{operand.prefix}_TYPE" for operand in self._op.operands)}
+        knows_none = self._arguments is not None and ours.isdisjoint(self._code.names - self._code.macros.keys())
+        return Template(self._source, self._choice("convention") != "openvino" and not knows_none, bits, lanes)
+
+    @cached_property
+    def _own_macros(self) -> dict[str, str]:
+        found = own_macros(self._code, [operand.prefix for operand in self._op.operands])
+        # The source's definition of a macro that it is given is a stand-in for other builds.
+        return {name: body for name, body in found.items() if not (self._template.helpers and name in self._op.macros)}
+
+    @cached_property
+    def _borrowed(self) -> dict[str, str]:
+        """The few of our macros that a plain source names without declaring them, each standing for itself."""
+        if self._choice("convention") == "openvino":
+            return {}
+        prefixes = tuple(f"{operand.prefix}_" for operand in self._op.operands)
+        free = self._code.names - self._code.macros.keys() - self._code.variables
+        return {name: name for name in sorted(free) if name.startswith(prefixes) or name in self._op.macros}
+
+    def _kernel(
+        self, name: str, formats: Mapping[str, Format], defines: Mapping[str, str], identity: Mapping[str, Value]
+    ) -> Kernel:
+        convention, options = self._choice("convention"), self._options()
+        parsed = parse_options(options)
+        features = frozenset(self._words("features", sorted(self._op.features), ()))
+        macros = Macros(self._own_macros | dict(defines) | parsed.defines)
+
+        def expressions(key: str, most: int) -> tuple[Expression, ...] | None:
+            origin = next((entry.origin for entry in reversed(self._entries) if entry.key == key), "")
+            return self._read(key, lambda text: macros.read_list(text, most, f"{origin}: {key}"), None)
+
+        global_size, local_size = expressions("global_size", 3), expressions("local_size", 3)
+        if global_size is None:
+            raise CannotCheck(
+                f"{self._name}: the grid is not given; add `global_size:`, or pass --global-size or --like"
+            )
+        if local_size and len(local_size) != len(global_size):
+            raise CannotCheck(
+                f"{self._name}: global_size has {len(global_size)} axes, but local_size {len(local_size)}"
+            )
+        stated = [*(expressions("precondition", 1) or ())]
+        for entry in (entry for entry in self._entries if entry.key == "like_precondition"):
+            stated += macros.read_list(entry.text, 1, entry.origin) if entry.text != "none" else ()
+        stated += [parse(self._host.requires(convention, features))] if self._host else []
+        arguments = self._read("arguments", lambda _: self._resolved_arguments(macros), None)
+        computed = {} if self._template.helpers else over_our_macros(self._borrowed | dict(defines))
+        conditions = [part for whole in stated for part in whole.conjuncts()]
+        data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in ("specials", "limits", "far"))]
+        sums_in_half = convention == "cldnn" and formats[self._op.operands[0].name].dtype == "f16"
+        return Kernel(
+            name=name,
+            file_name=self._name,
+            op=self._op,
+            template=self._template,
+            formats=formats,
+            defines=defines,
+            computed=computed,
+            identity=identity,
+            global_size=global_size,
+            local_size=local_size,
+            conditions=(*conditions, *self._presence_conditions(arguments)),
+            origins=macros.origins,
+            convention=convention,
+            input_padding=self._choice("input_padding"),
+            input_tail=self._choice("input_tail"),
+            output_tail=self._choice("output_tail"),
+            rounding=self._choice("rounding"),
+            features=features,
+            index_bits=int(self._choice("index_bits")),
+            accumulator=self._choice("accumulator", "f16" if sums_in_half else None),
+            tolerance=self._read("tolerance", lambda text: _number(text, 1, 10_000), 1.0),
+            data=tuple(self._words("data", DATA_KINDS, data) or data),
+            options=options,
+            entry=self._read("entry", str, None),
+            arguments=arguments,
+            host=self._host,
+            notes=tuple(entry.text for entry in self._entries if entry.key == "note"),
+            unpadded=frozenset()
+            if self._template.helpers or convention == "openvino"
+            else self._untold(arguments or (), computed),
+        )
+
+    def _options(self) -> tuple[str, ...]:
+        habit = ("-cl-mad-enable",) if self._choice("convention") == "cldnn" else ()
+        return *habit, *options_in(self._entries)
+
+    def _resolved_arguments(self, macros: Macros) -> tuple[Mapped, ...]:
+        origin = next(entry.origin for entry in reversed(self._entries) if entry.key == "arguments")
+        return tuple(
+            item._replace(value=macros.resolve(item.value, f"{origin}: arguments"))
+            if isinstance(item.value, Expression)
+            else item
+            for item in self._arguments or ()
+        )
+
+    def _presence_conditions(self, arguments: Sequence[Mapped] | None) -> Iterator[Expression]:
+        """An optional operand is always there if it is an argument, and never if not, unless its flag is one too."""
+        given = [item.value for item in arguments or ()]
+        told = {name for value in given if isinstance(value, Expression) for name in value.names}
+        told |= self._code.names if self._template.helpers else set()
+        for operand in self._op.operands:
+            if arguments and operand.flag and not (operand.flag in told and operand.name in given):
+                yield parse(f"{operand.flag} == {int(operand.name in given)}")
+
+    def _untold(self, arguments: Sequence[Mapped], computed: Mapping[str, Expression]) -> frozenset[tuple[str, str]]:
+        passed = [*computed.values(), *(item.value for item in arguments if isinstance(item.value, Expression))]
+        names = {name for expression in passed for name in expression.names}
+
+        def told(operand: Operand, pattern: str) -> bool:
+            return any(re.fullmatch(f"{operand.prefix}_{pattern}", name) for name in names)
+
+        return frozenset(
+            (operand.name, side)
+            for operand in self._op.operands
+            for side, pattern in (("lower", "(OFFSET|PAD_BEFORE.*)"), ("upper", "(.*PITCH|PAD_AFTER.*)"))
+            if operand.padded and not told(operand, pattern)
+        )

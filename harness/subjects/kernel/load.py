@@ -1,0 +1,101 @@
+"""From a file and flags to kernels."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pitchspec.device import KERNEL_FOLDER
+from pitchspec.device.errors import CannotCheck
+from pitchspec.device.options import parse_options
+from pitchspec.device.source import load_source, read_text
+from pitchspec.harness.model.op import Op
+from pitchspec.harness.ops import find_op
+from pitchspec.harness.ops.extensions import add_installed_layouts
+from pitchspec.reference.errors import unknown
+
+from . import custom_layer
+from .declaration import Declaration, options_in
+from .header import Entry, read_header, split_items, stray_lines
+from .host_rules import UPSTREAM
+from .kernel import HostRules, Kernel
+
+_INHERITED = ("op", "layouts", "dtypes", "global_size", "local_size", "precondition", "defines", "sub_group_size")
+
+
+def built_in_kernels() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(KERNEL_FOLDER.glob("*.cl"))}
+
+
+def load_kernels(path: Path, flags: Sequence[Entry] = (), name: str | None = None) -> list[Kernel]:
+    """Every variant that the file's header lists. Flags count as later lines of the header."""
+    if path.suffix.lower() == ".xml":
+        return _custom_layers(path, flags, name or str(path))
+    text = read_text(path)
+    return declare(name or str(path), [(path, text)], [*read_header(path, text), *stray_lines(path, text), *flags])
+
+
+def _custom_layers(path: Path, flags: Sequence[Entry], file: str) -> list[Kernel]:
+    """The variants of each layer. `entry` picks layers, by their own name or their kernel's."""
+    layers = custom_layer.read_layers(path)
+    if not any(flag.key == "op" for flag in flags):
+        raise CannotCheck(f"{file}: the XML does not say what a layer computes; pass --op")
+    names = {name: (name, custom_layer.entry_point(layer)) for name, layer in layers.items()}
+    wanted = next((flag.text for flag in reversed(flags) if flag.key == "entry"), None)
+    chosen = [name for name in layers if wanted in (None, *names[name])]
+    if not chosen:
+        raise CannotCheck(
+            f"{file}: {unknown('layer', str(wanted), [name for pair in names.values() for name in pair])}"
+        )
+    op, kernels = named_op(file, flags), []
+    for name in chosen:
+        entries = [*custom_layer.entries_of(layers[name], op), *(flag for flag in flags if flag.key != "entry")]
+        sources, told_apart = (
+            custom_layer.sources_of(layers[name], path.parent),
+            {"kernel": name} if len(layers) > 1 else {},
+        )
+        for kernel in declare(file + (f"[{name}]" if told_apart else ""), sources, entries):
+            kernels.append(dataclasses.replace(kernel, file_name=file, identity={**told_apart, **kernel.identity}))
+    return kernels
+
+
+def declare(name: str, files: Sequence[tuple[Path, str]], entries: Sequence[Entry]) -> list[Kernel]:
+    add_installed_layouts()
+    inherited, host = _inherited(entries)
+    entries = [*inherited, *entries]
+    folders = []
+    for entry in (entry for entry in entries if entry.key == "include"):
+        for item in [entry.text] if entry.whole else split_items(entry.text, ","):
+            folders.append(entry.folder / item.strip('"'))
+            if not os.path.isdir(folders[-1]):
+                raise CannotCheck(f"{entry.origin}: include: {folders[-1]} is no folder")
+    folders += map(Path, parse_options(options_in(entries)).include_folders)
+    return Declaration(name, named_op(name, entries), entries, load_source(files, folders), host).kernels()
+
+
+def named_op(name: str, entries: Sequence[Entry]) -> Op:
+    entry = next((entry for entry in reversed(entries) if entry.key == "op"), None)
+    if entry is None:
+        lack = "names no op" if any(entry.origin.startswith(f"{name}:") for entry in entries) else "has no header"
+        raise CannotCheck(f"{name} {lack}; add a comment such as `// op: convolution`, or pass --op")
+    with entry.blamed():
+        return find_op(entry.text, entry.folder)
+
+
+def _inherited(entries: Sequence[Entry]) -> tuple[list[Entry], HostRules | None]:
+    """What `like` brings. Its precondition holds beside the header's own, so it gets another key."""
+    like = next((entry for entry in reversed(entries) if entry.key == "like"), None)
+    if like is None or like.text.lower() == "none":
+        return [], None
+    name, files = like.text.lower(), built_in_kernels()
+    host: HostRules | None
+    if name in UPSTREAM:
+        lines, host = UPSTREAM[name]
+        found = [Entry(key, text, like.origin) for key, text in lines.items()]
+    elif name in files:
+        own = read_header(files[name], read_text(files[name]))
+        found, host = _inherited(own)
+        found += [entry for entry in own if entry.key in _INHERITED]
+    else:
+        raise CannotCheck(f"{like.origin}: like: {unknown('kernel', like.text, [*UPSTREAM, *files])}")
+    return [entry._replace(key="like_precondition") if entry.key == "precondition" else entry for entry in found], host
