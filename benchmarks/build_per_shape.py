@@ -13,7 +13,7 @@ import pyopencl as cl
 
 from pitchspec.device.worker import Worker
 from pitchspec.harness import Check
-from pitchspec.harness.execute.buffers import Workload
+from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.runs.search.detectors import USUAL_BUDGETS
@@ -23,7 +23,9 @@ from pitchspec.reference.ops.bounds import Arithmetic
 
 def with_pyopencl(source, entry, arrays, plan):
     buffers = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array) for array in arrays]
-    cl.Kernel(cl.Program(queue.context, source).build(), entry)(queue, plan.global_size, plan.local_size, *buffers)
+    cl.Kernel(cl.Program(queue.context, source).build(), entry)(
+        queue, plan.dispatches[0].global_size, plan.dispatches[0].local_size, *buffers
+    )
     for array, buffer in zip(arrays, buffers, strict=True):
         cl.enqueue_copy(queue, array, buffer)
     return arrays
@@ -32,9 +34,12 @@ def with_pyopencl(source, entry, arrays, plan):
 def with_kernel_tuner(source, entry, arrays, plan):
     from kernel_tuner import run_kernel
 
-    blocks = {f"block_size_{axis}": size for axis, size in zip("xyz", plan.local_size or (1, 1, 1), strict=False)}
+    blocks = {
+        f"block_size_{axis}": size
+        for axis, size in zip("xyz", plan.dispatches[0].local_size or (1, 1, 1), strict=False)
+    }
     options = {"lang": "OpenCL", "platform": platform, "device": device, "quiet": True}
-    return run_kernel(entry, source, plan.global_size, arrays, blocks, **options)
+    return run_kernel(entry, source, plan.dispatches[0].global_size, arrays, blocks, **options)
 
 
 path, count, peer = sys.argv[1:]
@@ -47,7 +52,7 @@ plans = itertools.islice(generator.plans(generator.stream("peer"), USUAL_BUDGETS
 workloads = [Workload(plan, Arithmetic(), guarded=False) for plan in plans]
 entry = f"{min(kernel.template.own.kernels)}_v0"
 jobs = [
-    (kernel.template.text([t.plan.supplied], None, False, False), [s.memory.data for s in t.buffers]) for t in workloads
+    (kernel.template.text([t.plan.macros], None, False, False), [s.memory.data for s in t.buffers]) for t in workloads
 ]
 
 start = time.perf_counter()
@@ -55,6 +60,6 @@ for workload, (source, arrays) in zip(workloads, jobs, strict=True):
     place = [buffer.operand for buffer in workload.buffers].index("output")
     found = workload.buffers[place].logical(globals()[f"with_{peer}"](source, entry, arrays, workload.plan)[place])
     assert np.allclose(
-        found, convert(workload.expected.value, workload.buffers[place].tensor.dtype).reshape(found.shape)
+        found, convert(workload.expected["output"].value, workload.buffers[place].tensor.dtype).reshape(found.shape)
     )
 print(time.perf_counter() - start)

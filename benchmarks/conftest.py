@@ -11,9 +11,10 @@ from rich.console import Console
 from rich.table import Table
 
 from pitchspec.device.worker import Worker
-from pitchspec.harness.execute.buffers import Workload
 from pitchspec.harness.execute.compare import judge
-from pitchspec.harness.execute.executable import Executable, LaunchOptions
+from pitchspec.harness.execute.workload import Workload
+from pitchspec.harness.model.limitations import Limitations
+from pitchspec.harness.model.subject import LaunchOptions
 from pitchspec.harness.runs.tuned import tuned_plan
 
 ROUNDS = 4
@@ -83,10 +84,10 @@ def tuned(worker):
 
     def prepare(case, runs, **arrays):
         plan = tuned_plan(worker.device, case).with_settings(build="constants", data="reals")
-        executable = Executable(plan.kernel, worker)
+        executable = plan.contract.executable(worker, Limitations())
         workload = Workload(plan, executable.arithmetic)
         workload.arrays |= arrays
-        launch = executable.launch_of(workload, LaunchOptions(timed_runs=runs))
+        launch = executable.launch_of(plan, workload.buffers, LaunchOptions(timed_runs=runs))
         assert judge(workload, worker.launch(launch, 60)) is None
         return lambda: min(worker.launch(launch, 60).seconds)
 

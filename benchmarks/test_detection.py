@@ -16,10 +16,12 @@ from pitchspec.device import oclgrind
 from pitchspec.device.backends import Backends
 from pitchspec.device.worker import Worker
 from pitchspec.harness import Check, Result
-from pitchspec.harness.execute.compare import output_of
-from pitchspec.harness.execute.executable import Executable, LaunchOptions
+from pitchspec.harness.execute.compare import outputs_of
+from pitchspec.harness.execute.execution import execute
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.limitations import Limitations
+from pitchspec.harness.model.subject import LaunchOptions
 from pitchspec.harness.runs.search.search import Search, SearchOptions
 from pitchspec.harness.runs.settings import Settings
 from pitchspec.reference import convert
@@ -35,16 +37,18 @@ def friendly_run(path, worker, guarded):
     space = CaseSpace(kernel)
     plan = space.plan(space.defaults | {key: value for key, value in FRIENDLY.items() if key in space.settings})
     plan = Generator(space).solver.solved(plan).with_settings(build="constants")
-    return Executable(kernel, worker).run(plan, 60, LaunchOptions(guarded=guarded, clean=[*plan.tensors]))
+    return execute(
+        kernel.executable(worker, Limitations()), plan, 60, LaunchOptions(guarded=guarded, clean=[*plan.tensors])
+    )
 
 
 def allclose_flags(path, worker):
     run = friendly_run(path, worker, guarded=True)
     if run.outcome is None:
         return True
-    buffer, after = output_of(run.workload, run.outcome)
+    [(buffer, after)] = outputs_of(run.workload, run.outcome)
     found = buffer.logical(after)
-    expected = convert(run.workload.expected.value, buffer.tensor.dtype).reshape(found.shape)
+    expected = convert(run.workload.expected["output"].value, buffer.tensor.dtype).reshape(found.shape)
     return not np.allclose(found, expected, rtol=1e-3, atol=1e-3)
 
 
@@ -98,5 +102,5 @@ def test_seeds(seed):
             (kernel,) = Check(path=path).kernels()
             options = SearchOptions(examples=Settings.examples, seed=seed, explains=False)
             search = Search(kernel, backends, options, Result(name=path.name, status="error"), lambda: None)
-            flagged[path] = search.search() is not None
+            flagged[path] = search.find_fault() is not None
     assert flagged == faulty

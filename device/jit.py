@@ -22,8 +22,12 @@ class Vector(NamedTuple):
 Constants = dict[str, int | float | str | Vector]
 """Numbers may travel as run-time data; text is always compiled in. A macro's parameters are part of its key."""
 
-C_TYPES = {"f32": "float", "f16": "half", "i8": "char", "u8": "uchar", "i32": "int", "i64": "long"}
-_BIT_TYPES = {"f32": "uint", "f16": "ushort", "i8": "uchar", "u8": "uchar", "i32": "uint", "i64": "ulong"}
+C_TYPES = {
+    **{"f16": "half", "f32": "float", "f64": "double", "bf16": "ushort", "bool": "uchar"},
+    **{"i8": "char", "i16": "short", "i32": "int", "i64": "long"},
+    **{"u8": "uchar", "u16": "ushort", "u32": "uint", "u64": "ulong"},
+}
+_LOADS = {"f16": "vload_half(i, p)", "bf16": "as_float((uint)(p)[i] << 16)"}
 
 # By axis: the stem of its size and padding constants, and that of its pitch.
 _STEMS = {
@@ -31,6 +35,8 @@ _STEMS = {
     "y": ("SIZE_Y", "Y"),
     "z": ("SIZE_Z", "Z"),
     "w": ("SIZE_W", "W"),
+    "u": ("SIZE_U", "U"),
+    "v": ("SIZE_V", "V"),
     "f": ("FEATURE_NUM", "FEATURE"),
     "b": ("BATCH_NUM", "BATCH"),
     "r": ("ROI_NUM", "ROI"),
@@ -90,11 +96,8 @@ def array_constants(prefix: str, view: View) -> Constants:
 
 
 def format_constants(prefix: str, layout: Layout, dtype: str, rounding: str) -> Constants:
-    """What follows from layout and element type alone."""
-    c_type, mode = C_TYPES[dtype], "rtz" if rounding == "toward_zero" else "rte"
-    store = {"f32": "((p)[i] = convert_float(v))", "f16": "vstore_half_rte(convert_float(v), i, p)"}.get(
-        dtype, f"((p)[i] = (v) != (v) ? 0 : convert_{c_type}_sat_{mode}(v))"
-    )
+    """What follows from layout and element type alone. `rounding` is that of a store of this type."""
+    c_type, element = C_TYPES[dtype], element_type(dtype)
     return {
         f"{prefix}_TYPE": c_type,
         f"TO_{prefix}_TYPE": f"convert_{c_type}",
@@ -102,14 +105,29 @@ def format_constants(prefix: str, layout: Layout, dtype: str, rounding: str) -> 
         f"{prefix}_SIZE": len(layout.axes),
         f"{prefix}_SIMPLE": int(layout.plain),
         f"{prefix}_LAYOUT_{layout.name.upper()}": 1,
-        f"{prefix}_TYPE_SIZE": element_type(dtype).bytes,
+        f"{prefix}_TYPE_SIZE": element.bytes,
         f"{prefix}_CHANNELS": layout.image[1] if layout.image else 0,
-        f"{prefix}_IS_FP": int(dtype[0] == "f"),
-        f"{prefix}_BITS_TYPE": _BIT_TYPES[dtype],
-        f"{prefix}_LOAD(p, i)": "vload_half(i, p)" if dtype == "f16" else "((p)[i])",
-        f"{prefix}_STORE(p, i, v)": store,
+        f"{prefix}_IS_FP": int(element.is_float),
+        f"{prefix}_BITS_TYPE": C_TYPES[f"u{8 * element.bytes}"],
+        f"{prefix}_LOAD(p, i)": _LOADS.get(dtype, "((p)[i])"),
+        f"{prefix}_STORE(p, i, v)": _store(dtype, rounding),
         **index_macro(prefix, layout, SIZE_STEMS),
     }
+
+
+def _store(dtype: str, rounding: str) -> str:
+    c_type, mode = C_TYPES[dtype], "rtz" if rounding == "toward_zero" else "rte"
+    if dtype == "f16":
+        return f"vstore_half_{mode}(convert_float(v), i, p)"
+    if dtype == "bf16":
+        bits = "as_uint(convert_float(v))"
+        carry = f" + 0x7FFF + ({bits} >> 16 & 1)" if mode == "rte" else ""
+        return f"((p)[i] = (v) != (v) ? 0x7FC0 : ({bits}{carry}) >> 16)"
+    if dtype == "bool":
+        return "((p)[i] = (v) != 0)"
+    if element_type(dtype).is_float:
+        return f"((p)[i] = convert_{c_type}{'_rtz' if mode == 'rtz' else ''}(v))"
+    return f"((p)[i] = (v) != (v) ? 0 : convert_{c_type}_sat_{mode}(v))"
 
 
 def unit_constants(dtypes: Iterable[str]) -> Constants:

@@ -51,7 +51,7 @@ class Allocation:
 
     def _dense(self, data: Array, placement: Placement | None) -> Any:
         if placement is None:
-            return cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
+            return cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data.view(np.uint8))
         host = _moated(data.nbytes, placement, self._queue.device.mem_base_addr_align // 8)
         host[:] = data.view(np.uint8)
         return cl.Buffer(self._queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=host)
@@ -73,7 +73,7 @@ class Allocation:
         for start, chunk, inside in _chunks(content):
             chunk.view(np.uint8).fill(content.fill)
             chunk[content.places[inside] - start] = content.data[inside]
-            cl.enqueue_copy(self._queue, buffer, chunk, dst_offset=start * chunk.itemsize)
+            cl.enqueue_copy(self._queue, buffer, chunk.view(np.uint8), dst_offset=start * chunk.itemsize)
         return buffer
 
     def start_reading(self) -> None:
@@ -81,7 +81,9 @@ class Allocation:
         content = self._content
         if not isinstance(content, SparseBuffer):
             region: dict[str, Any] = {"origin": (0, 0), "region": content.image[:2]} if content.image else {}
-            self._copy = cl.enqueue_copy(self._queue, self._after, self._whole, is_blocking=False, **region)
+            self._copy = cl.enqueue_copy(
+                self._queue, self._after.view(np.uint8), self._whole, is_blocking=False, **region
+            )
 
     def read(self) -> Array | None:
         """The content now, or None if it is unchanged."""
@@ -93,7 +95,7 @@ class Allocation:
 
     def _scan(self, content: SparseBuffer, after: Array) -> None:
         for start, chunk, inside in _chunks(content):
-            cl.enqueue_copy(self._queue, chunk, self._whole, src_offset=start * chunk.itemsize)
+            cl.enqueue_copy(self._queue, chunk.view(np.uint8), self._whole, src_offset=start * chunk.itemsize)
             after[inside] = chunk[content.places[inside] - start]
             as_bytes = chunk.view(np.uint8)
             as_bytes.reshape(len(chunk), -1)[content.places[inside] - start] = content.fill

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pitchspec.device.errors import CannotCheck
-    from pitchspec.harness.model.report import Report
+    from pitchspec.reference.ops.bounds import Expected
 
     from .api import cases, check, run
     from .model.case import Case
+    from .model.op import Operand, Presentation, Setting
+    from .model.report import Report
     from .model.result import Finding, Result
     from .ops.declared import op
     from .runs.tasks import Check
@@ -19,13 +21,30 @@ if TYPE_CHECKING:
 _HOMES = {
     "CannotCheck": "pitchspec.device.errors",
     **dict.fromkeys(("cases", "check", "run"), ".api"),
+    "Expected": "pitchspec.reference.ops.bounds",
+    **dict.fromkeys(("Operand", "Presentation", "Setting"), ".model.op"),
     "Case": ".model.case",
     **dict.fromkeys(("Finding", "Result"), ".model.result"),
     "Report": ".model.report",
     "Check": ".runs.tasks",
     "op": ".ops.declared",
 }
-__all__ = ["CannotCheck", "Case", "Check", "Finding", "Report", "Result", "cases", "check", "op", "run"]
+__all__ = [
+    "CannotCheck",
+    "Case",
+    "Check",
+    "Expected",
+    "Finding",
+    "Operand",
+    "Presentation",
+    "Report",
+    "Result",
+    "Setting",
+    "cases",
+    "check",
+    "op",
+    "run",
+]
 
 
 def __getattr__(name: str) -> Any:

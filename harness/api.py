@@ -8,6 +8,7 @@ from typing import Any
 
 from hypothesis import strategies
 
+from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.report import Report
 
 from .generate.generator import Generator
@@ -21,7 +22,6 @@ from .runs.settings import Settings, settings_from
 from .runs.suites import check_for_case, checks_in
 from .runs.tasks import Check, checks_of
 from .subjects.kernel.keys import KEYS
-from .subjects.kernel.plan import Plan
 
 _SETTINGS = (
     "device",
@@ -85,5 +85,5 @@ def _cases(space: CaseSpace) -> strategies.SearchStrategy[Case]:
         return generator.decode(genome, USUAL_BUDGETS)
 
     plans = generator.genomes.map(decode).filter(bool)
-    kinds = strategies.sampled_from(space.kernel.data)
+    kinds = strategies.sampled_from(space.subject.data)
     return strategies.builds(lambda plan, data: space.case(plan.with_settings(data=data)), plans, kinds)

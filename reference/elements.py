@@ -31,6 +31,10 @@ class ElementType:
         return self.kind == "float"
 
     @property
+    def is_signed(self) -> bool:
+        return self.stored.kind != "u"
+
+    @property
     def is_narrow_float(self) -> bool:
         """Whether kernels mostly move it through float, which may change a NaN's payload."""
         return self.is_float and self.bytes < 4

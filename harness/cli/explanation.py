@@ -8,7 +8,7 @@ from pitchspec.device.devices import Device
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import Constants, View, tensor_constants
 from pitchspec.harness.model.case import Case
-from pitchspec.harness.ops.convolution import CONVOLUTION, case_of
+from pitchspec.harness.ops.convolution import case_of, convolution
 from pitchspec.harness.report.picture import coordinates
 from pitchspec.harness.runs.problems import as_cldnn
 from pitchspec.reference import SpecError, Tensor, equivalent_names
@@ -81,11 +81,11 @@ class Explainer:
             yield "tuned", f"none: {refusal}"
             return
         if plan.tensors["input0"].dtype != self.dtype:
-            yield "tuned", f"none: {plan.kernel.file_name} does not compute in {self.dtype}"
+            yield "tuned", f"none: {plan.contract.file_name} does not compute in {self.dtype}"
             return
-        yield "tuned", plan.kernel.name
+        yield "tuned", plan.contract.name
         yield "tuned layouts", " ".join(f"{name}={tensor.layout}" for name, tensor in plan.tensors.items())
-        yield "tuned grid", f"global {plan.global_size}, local {plan.local_size}"
+        yield "tuned grid", f"global {plan.dispatches[0].global_size}, local {plan.dispatches[0].local_size}"
 
     @property
     def _cldnn_layout(self) -> str:
@@ -144,14 +144,14 @@ class Explainer:
 
 def _told(problem: Problem, asked: Convolution, found: Dispatch) -> Told:
     """What a check would tell a kernel of clDNN's convention. Post-ops are oneDNN's, so their macros are left out."""
-    values = {name: setting.default for name, setting in CONVOLUTION.settings.items()}
+    values = {name: setting.default for name, setting in convolution.settings.items()}
     values.update(case_of(replace(problem, post_ops=())).settings)
     tensors = {"input0": asked.input, "output": asked.output}
     tensors["weights"] = asked.weights.transform(found.weights_layout or asked.weights.layout)
     if problem.bias:
         tensors["biases"] = Tensor("bf", {"f": problem.out_features})
-    shown = CONVOLUTION.present(values, tensors, "cldnn", frozenset({"depthwise"}))
-    operands = (operand for operand in CONVOLUTION.operands if operand.name in tensors)
+    shown = convolution.present(values, tensors, frozenset({"depthwise", "launch_per_group"}))
+    operands = (operand for operand in convolution.operands if operand.name in tensors)
     views = {operand.prefix: shown.views.get(operand.name, View(tensors[operand.name])) for operand in operands}
     post_ops = ("ACTIVATION", "NL_", "SUM_")
     return {name: value for name, value in shown.constants.items() if not name.startswith(post_ops)}, views

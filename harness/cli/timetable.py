@@ -56,7 +56,7 @@ class Timetable:
 
     def _print_variant(self, space: CaseSpace, worker: Worker) -> int:
         """Returns how many problems were timed."""
-        print(printable(f"\n{space.kernel.name}"))
+        print(printable(f"\n{space.subject.name}"))
         timed, ratios = 0, []
         for name, case in self._problems:
             try:
@@ -67,9 +67,9 @@ class Timetable:
                 self._row(name, f"skipped: {error}")
                 continue
             timed, (rate, unit), comparison = timed + 1, timing.rate, "no built-in kernel takes it"
-            if rival := best_built_in(space.kernel, case, worker):
+            if rival := best_built_in(space.subject, case, worker):
                 ratios.append(rival.seconds / timing.seconds)
-                comparison = f"{ratios[-1]:#.3g} times the speed of {rival.plan.kernel.name}"
+                comparison = f"{ratios[-1]:#.3g} times the speed of {rival.plan.contract.name}"
             self._row(name, f"{timing.seconds * 1e3:10.4f} ms  {rate:9.2f} {unit}  {comparison}")
         if len(ratios) > 1:
             print(f"  geometric mean of {len(ratios)} ratios: {geometric_mean(ratios):#.3g}")
@@ -82,12 +82,12 @@ class Timetable:
         line = str(space.case(faulty.plan))
         replay = self._check.replay_command(line, device)
         finding = Finding(kind=faulty.fault.kind, message=faulty.fault.message, case=line, replay=replay)
-        return Result(name=space.kernel.name, status="failed", findings=[finding])
+        return Result(name=space.subject.name, status="failed", findings=[finding])
 
 
 def _refusal(space: CaseSpace, case: Case) -> str:
     if not space.names_variant(case):
-        return f"the problem is of {case.op}, but the kernel of {space.kernel.op.name}"
+        return f"the problem is of {case.op}, but the kernel of {space.subject.op.name}"
     try:
         space.read(case)
     except NotTaken as error:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Values
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.plan import Plan
 
 from .retester import Retester
 
@@ -28,7 +28,7 @@ def failure_conditions(retester: Retester, plan: Plan, costly: bool) -> Iterator
         verdict = next((fails for fails in itertools.islice(failures({key: value}), 2) if fails is not False), False)
         return None if verdict is None else not verdict
 
-    kind, kinds = values["data"], space.kernel.data
+    kind, kinds = values["data"], space.subject.data
     if kind != "integers" and "integers" in kinds and set(failures({"data": "integers"})) == {False}:
         yield f"passes on small whole numbers; this case has data={kind}"
     # Small whole numbers cancel now and then, which would blur the picture.

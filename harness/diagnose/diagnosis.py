@@ -1,17 +1,14 @@
 """From the first failing case to a finding: shrunk, confirmed, put to a second runtime, and explained."""
 
-import re
-from collections.abc import Iterator
 from contextlib import suppress
 
 from pitchspec.device.errors import CannotCheck, Unfit
-from pitchspec.device.jit import C_TYPES
 from pitchspec.device.program import uses_sub_groups
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.result import Finding
-from pitchspec.harness.subjects.kernel.plan import Plan
 from pitchspec.reference import SpecError
 
 from .conditions import failure_conditions
@@ -116,13 +113,14 @@ class Diagnosis:
         weight = self._space.weight(plan.values, plan.shapes)
         if max(weight, plan.span // 50) <= _MOST_SIMULATED and not self._executor.backends.no_simulator:
             with suppress(CannotCheck, Unfit):
-                return True, self._executor.simulation.run(plan.with_settings(launch="oclgrind"), timeout=3).fault
+                return True, self._executor.simulation.simulate(plan.with_settings(launch="oclgrind"), timeout=3).fault
         return False, None
 
     def _doubt(self, plan: Plan, fault: Fault, trust_device: bool) -> None:
-        code, device = self._executor.executable.code(plan), self._executor.device
-        has_barriers = code.uses_barriers or uses_sub_groups(code)
-        if has_barriers and device.runtime.startswith("PoCL") and plan.local_size and not trust_device:
+        codes, device = self._executor.executable.codes(plan), self._executor.device
+        has_barriers = any(code.uses_barriers or uses_sub_groups(code) for code in codes)
+        has_groups = any(dispatch.local_size for dispatch in plan.dispatches)
+        if has_barriers and device.runtime.startswith("PoCL") and has_groups and not trust_device:
             raise RuntimeInDoubt(
                 f"on {device.label}: {fault.message}. Oclgrind finds the same case right, and PoCL is known to "
                 f"miscompile some kernels with barriers; try another device with --case '{self._space.case(plan)}'"
@@ -135,17 +133,8 @@ class Diagnosis:
         found = list(failure_conditions(retester, probed, costly=probed is plan and fault.kind in ("crash", "hang")))
         if not executor.simulates(plan) and fault.kind not in ("crash", "hang") and plan.span < 2**22:
             found += mistakes(executor.executable, plan)
-        if plan.values["build"] == "shared" and executor.executable_for(plan).builder.compiled is not None:
+        if plan.values["build"] == "shared" and plan.dispatches and executor.executable_for(plan).compiled is not None:
             retester.budget = 1
             if tried := retester.attempt({**plan.values, "build": "constants"}):
                 found.append(f"{'fails too' if tried[1] else 'passes'} with its sizes compiled in as constants")
-        self._notes[:0] = [*self._wrong_pointers(plan), *found]
-
-    def _wrong_pointers(self, plan: Plan) -> Iterator[str]:
-        """A kernel may well take bytes or words, so this is said only once something has gone wrong."""
-        executable = self._executor.executable_for(plan)
-        parameters = () if plan.kernel.arguments else executable.builder.get(executable.request(plan)).parameters
-        for (name, tensor), parameter in zip(plan.tensors.items(), parameters, strict=False):
-            element = re.sub(r"\d*\*$", "", parameter.type)
-            if element in C_TYPES.values() and element != C_TYPES[tensor.dtype]:
-                yield f"the parameter `{parameter.type} {parameter.name}` is given {name}, which holds {tensor.dtype}"
+        self._notes[:0] = [*executor.executable_for(plan).mismatches(plan), *found]

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pitchspec.device.launch import Buffer
-from pitchspec.harness.execute.buffers import OperandBuffer
-from pitchspec.harness.execute.compare import disagreement, output_of
-from pitchspec.harness.execute.executable import Executable, Execution, LaunchOptions
-from pitchspec.harness.model.case import Values
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.execute.compare import disagreement, outputs_of
+from pitchspec.harness.execute.execution import Execution, execute
+from pitchspec.harness.model.buffer import OperandBuffer
+from pitchspec.harness.model.case import Value
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.subject import Executable, LaunchOptions
 from pitchspec.reference import Tensor
-from pitchspec.reference.elements import Array
+from pitchspec.reference.elements import Array, element_type
 from pitchspec.reference.ops.bounds import Expected
 
 _SEEDS = 12
@@ -22,36 +23,44 @@ _TIMEOUT = 3
 
 
 class _Seen(NamedTuple):
-    """One launch, to be judged again under another reading."""
+    """One launch, to be judged again as if a mistake were the rule."""
 
     run: Execution
 
     def agrees(
         self,
-        values: Values | None = None,
-        arrays: Mapping[str, Array] | None = None,
-        found: Array | None = None,
+        values: Mapping[str, Value] = {},
+        arrays: Mapping[str, Array] = {},
+        found: Mapping[str, Array] = {},
         rounding: str | None = None,
         accumulator: str | None = None,
         adjust: Callable[[Expected], Expected] = lambda expected: expected,
     ) -> bool:
-        workload, kernel = self.run.workload, self.run.workload.plan.kernel
-        buffer, after = self.output
-        arithmetic = dataclasses.replace(workload.arithmetic, accumulator=accumulator or kernel.accumulator)
-        with suppress(ValueError, IndexError):  # The other reading may make no sense of this case.
-            expected = kernel.op.expect(
-                {**workload.plan.values, **(values or {})}, workload.arrays | dict(arrays or {}), arithmetic
-            )
-            expected = adjust(expected)
-            found = buffer.logical(after) if found is None else found
-            wrong = disagreement(expected, found, buffer.tensor.dtype, rounding or kernel.rounding)
-            return _is_judged(expected) and not wrong.any()
+        """`rounding` and `adjust` concern the wrong output alone."""
+        workload, contract = self.run.workload, self.run.workload.plan.contract
+        arithmetic = dataclasses.replace(workload.arithmetic, accumulator=accumulator or contract.accumulator)
+        with suppress(ValueError, IndexError):  # The mistake may make no sense in this case.
+            results = workload.plan.expect({**workload.arrays, **arrays}, arithmetic, values)
+            for buffer, after in self.outputs:
+                expected, mode = results[buffer.operand], contract.rounding_to(buffer.tensor.dtype)
+                if buffer is self.wrong_output[0]:
+                    expected, mode = adjust(expected), rounding or mode
+                read = found[buffer.operand] if buffer.operand in found else buffer.logical(after)
+                if not _is_judged(expected) or disagreement(expected, read, buffer.tensor.dtype, mode).any():
+                    return False
+            return True
         return False
 
     @property
-    def output(self) -> tuple[OperandBuffer, Array]:
+    def outputs(self) -> list[tuple[OperandBuffer, Array]]:
         assert self.run.outcome
-        return output_of(self.run.workload, self.run.outcome)
+        return outputs_of(self.run.workload, self.run.outcome)
+
+    @property
+    def wrong_output(self) -> tuple[OperandBuffer, Array]:
+        """The one that the fault names, or else the first."""
+        marks = self.run.fault and self.run.fault.marks
+        return next((pair for pair in self.outputs if marks and pair[0].operand == marks.operand), self.outputs[0])
 
 
 def _is_judged(expected: Expected) -> bool:
@@ -61,7 +70,7 @@ def _is_judged(expected: Expected) -> bool:
 def mistakes(executable: Executable, plan: Plan) -> Iterator[str]:
     """A reading counts only if it fits each failure on several sets of data, and would spoil none of the passes."""
     runs = [
-        executable.run(plan.with_settings(seed=plan.values["seed"] + n, launch="plain"), _TIMEOUT)
+        execute(executable, plan.with_settings(seed=plan.values["seed"] + n, launch="plain"), _TIMEOUT)
         for n in range(_SEEDS)
     ]
     failures = [_Seen(run) for run in runs if run.fault and run.outcome]
@@ -71,32 +80,35 @@ def mistakes(executable: Executable, plan: Plan) -> Iterator[str]:
     verdicts = [dict(_readings(seen)) for seen in unexplained]
     fitting = [reading for reading in (verdicts or [{}])[0] if all(v.get(reading) for v in verdicts)]
     passes = [
-        dict(_readings(_Seen(run))) for run in runs if fitting and not run.fault and _is_judged(run.workload.expected)
+        dict(_readings(_Seen(run)))
+        for run in runs
+        if fitting and not run.fault and all(map(_is_judged, run.workload.expected.values()))
     ]
     yield from [reading for reading in fitting if all(v.get(reading, True) for v in passes)][:2]
     kind = failures[0].run.fault.kind if failures[0].run.fault else ""
     for name in plan.tensors if kind in ("wrong_value", "stale_output_read", "tail_not_zeroed") else ():
-        cleaned = (executable.run(seen.run.workload.plan, _TIMEOUT, LaunchOptions(clean=[name])) for seen in failures)
+        cleaned = (
+            execute(executable, seen.run.workload.plan, _TIMEOUT, LaunchOptions(clean=[name])) for seen in failures
+        )
         if not any(run.fault for run in cleaned):
             around = (
-                "the output starts as zeros" if name == "output" else f"the memory around {name}'s data holds zeros"
+                "the output starts as zeros" if name in plan.outputs else f"the memory around {name}'s data holds zeros"
             )
             yield f"passes when {around}"
 
 
 def _readings(seen: _Seen) -> Iterator[tuple[str, bool]]:
     workload, right = seen.run.workload, "the output is right if"
-    plan, (output, after) = workload.plan, seen.output
+    plan, written = workload.plan, {buffer.operand: after for buffer, after in seen.outputs}
     for buffer in workload.buffers:
-        for mistake, offsets in (
-            _misplacements(buffer.tensor) if buffer.operand not in plan.presentation.divided else ()
-        ):
-            content = after if buffer is output else buffer.memory.data
+        name = buffer.operand
+        for mistake, offsets in _misplacements(buffer.tensor) if name not in plan.presentation.divided else ():
+            content = written.get(name, buffer.memory.data)
             if offsets.min() + buffer.guard >= 0 and offsets.max() + buffer.guard < len(content):
-                read = content[offsets + buffer.guard]
-                agrees = seen.agrees(found=read) if buffer is output else seen.agrees(arrays={buffer.operand: read})
-                yield f"{right} {mistake.format(buffer.operand)}", agrees
-    for key, setting in plan.kernel.op.settings.items():
+                read = {name: content[offsets + buffer.guard]}
+                agrees = seen.agrees(found=read) if buffer.is_output else seen.agrees(arrays=read)
+                yield f"{right} {mistake.format(name)}", agrees
+    for key, setting in plan.contract.op.settings.items():
         twin = key[:-1] + {"x": "y", "y": "x"}.get(key[-1], key[-1]) if "_" in key else key
         twin = {"top": "left", "left": "top"}.get(key, twin)
         if not setting.size and plan.values.get(twin, plan.values[key]) != plan.values[key]:
@@ -104,10 +116,10 @@ def _readings(seen: _Seen) -> Iterator[tuple[str, bool]]:
         if not setting.size and plan.values[key] != setting.default:
             yield f"{right} {key} is taken as {setting.default}", seen.agrees({key: setting.default})
     for operand in plan.operands:
-        if operand.flag:
+        if operand.flag and operand.name in workload.arrays:
             zeros = np.zeros_like(workload.arrays[operand.name])
             yield f"{right} {operand.name} are left out", seen.agrees(arrays={operand.name: zeros})
-    yield from _numeric_readings(seen, output.tensor.dtype)
+    yield from _numeric_readings(seen, seen.wrong_output[0].tensor.dtype)
 
 
 def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
@@ -115,8 +127,8 @@ def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
         with np.errstate(all="ignore"):
             return seen.agrees(adjust=lambda e: e._replace(value=function(e.value.astype(np.float64))))
 
-    if dtype[0] == "f":
-        output, after = seen.output
+    if element_type(dtype).is_float:
+        output, after = seen.wrong_output
         if not np.isfinite(output.logical(after)).any():
             return  # An overflow looks the same in any precision.
         floats = {name: x for name, x in seen.run.workload.arrays.items() if x.dtype == np.float32}
@@ -127,11 +139,14 @@ def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
             (f"the output is right if {what} rounded to half precision", fits) for what, fits in exactly.items()
         )
         if dtype == "f16":
-            yield "the output is right if halves are stored as by vstore_half_rtz", mapped(_halved_toward_zero)
+            yield (
+                "the output is right if halves are stored as by vstore_half_rtz: say `float_rounding: toward_zero`",
+                seen.agrees(rounding="toward_zero"),
+            )
         elif seen.run.workload.plan.values["data"] != "integers" and not any(exactly.values()):
             yield "the error is within the bound for `accumulator: f16`", seen.agrees(accumulator="f16")
         return
-    info = np.iinfo(seen.output[1].dtype)
+    info = np.iinfo(seen.wrong_output[1].dtype)
     yield "the output is right if values round toward zero", seen.agrees(rounding="toward_zero")
     yield "the output is right if values round to nearest even", seen.agrees(rounding="nearest_even")
     yield "the output is right if ties round away from zero", mapped(lambda v: np.trunc(v + np.copysign(0.5, v)))
@@ -143,11 +158,6 @@ def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
 def _halved(values: Array) -> Array:
     with np.errstate(over="ignore"):
         return values.astype(np.float16).astype(values.dtype)
-
-
-def _halved_toward_zero(values: Array) -> Array:
-    nearest = _halved(values).astype(np.float16)
-    return np.where(abs(nearest) > abs(values), np.nextafter(nearest, np.float16(0)), nearest).astype(values.dtype)
 
 
 def _misplacements(tensor: Tensor) -> Iterator[tuple[str, Array]]:

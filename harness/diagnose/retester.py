@@ -7,7 +7,7 @@ from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Values
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.plan import Plan
 
 _TIMEOUT = 0.4
 _COSTS = {"crash": 60, "hang": 110}
@@ -33,8 +33,8 @@ class Retester:
 
     def _run(self, plan: Plan) -> tuple[Plan, Fault | None] | None:
         try:
-            builder = self.executor.executable_for(plan).builder
-            builds = len(builder)
+            executable = self.executor.executable_for(plan)
+            builds = executable.builds
             fault = self.executor.run(plan, _TIMEOUT).fault
         except (CannotCheck, Unfit):
             self.budget -= _BUILD_COST
@@ -42,5 +42,5 @@ class Retester:
         if fault and fault.kind != "hang":
             self.first_fault = self.first_fault or (plan, fault)
         cost = _SIMULATION_COST + plan.work // 500 if self.executor.simulates(plan) else 1 + plan.span // 200_000
-        self.budget -= cost + _BUILD_COST * (len(builder) - builds) + _COSTS.get(fault.kind if fault else "", 0)
+        self.budget -= cost + _BUILD_COST * (executable.builds - builds) + _COSTS.get(fault.kind if fault else "", 0)
         return plan, fault

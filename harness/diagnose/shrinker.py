@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.model.case import Value
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.plan import Plan
 
 from .retester import Retester
 
@@ -48,7 +48,7 @@ class Shrinker:
     def _take(self, changes: Mapping[str, Value], seeds: int = 4) -> bool:
         """Adopt the changes if the case still fails alike, if need be on other data."""
         values = {**self.plan.values, **changes}
-        if values["data"] not in self._space.kernel.data:
+        if values["data"] not in self._space.subject.data:
             return False
         may_reseed = self._is_by_chance and values["data"] != "integers" and "seed" not in changes
         for seed in (values["seed"], *range(seeds if may_reseed else 0)):

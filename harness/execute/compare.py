@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pitchspec.device.launch import Outcome, SparseBuffer
+from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.result import MAX_MARKED, Marks
 from pitchspec.reference import Region, Tensor
-from pitchspec.reference.elements import Array, convert
+from pitchspec.reference.elements import Array, element_type
 from pitchspec.reference.layouts.layout import axes_of, round_up
 from pitchspec.reference.ops.bounds import Expected
 
-from .buffers import OperandBuffer, Workload
+from .workload import Workload
 
 
 class Fault(NamedTuple):
@@ -75,34 +76,36 @@ def _fault(kind: str, verb: str, buffer: OperandBuffer, offsets: Array, detail: 
 def judge(workload: Workload, outcome: Outcome) -> Fault | None:
     for index, offset in outcome.strays.items():
         buffer = workload.buffers[index]
-        kind = "padding_overwritten" if buffer.operand == "output" else "input_modified"
+        kind = "padding_overwritten" if buffer.is_output else "input_modified"
         return _fault(kind, "wrote to", buffer, np.array([offset]), "expected it untouched")
     for buffer, after in zip(workload.buffers, outcome.buffers, strict=True):
         if after is not None and (fault := _trespass(buffer, after)):
             return fault
-    buffer, after = output_of(workload, outcome)
-    return _wrong_values(workload, buffer, after) or _wrong_tail(buffer, after, workload.plan.kernel.output_tail)
+    tail_rule = workload.plan.contract.output_tail
+    for buffer, after in outputs_of(workload, outcome):
+        if fault := _wrong_values(workload, buffer, after) or _wrong_tail(buffer, after, tail_rule):
+            return fault
+    return None
 
 
-def output_of(workload: Workload, outcome: Outcome) -> tuple[OperandBuffer, Array]:
-    buffer, after = next(
-        pair for pair in zip(workload.buffers, outcome.buffers, strict=True) if pair[0].operand == "output"
-    )
-    return buffer, buffer.memory.data if after is None else after
+def outputs_of(workload: Workload, outcome: Outcome) -> list[tuple[OperandBuffer, Array]]:
+    """Each output's buffer, with its content after the launch."""
+    pairs = zip(workload.buffers, outcome.buffers, strict=True)
+    return [(buffer, buffer.memory.data if after is None else after) for buffer, after in pairs if buffer.is_output]
 
 
 def _trespass(buffer: OperandBuffer, after: Array) -> Fault | None:
-    """A change to anything but the output's data and tail."""
+    """A change to anything but scratch, and an output's data and tail."""
     before, guard = buffer.memory.data, buffer.guard
     changed = bits(before) != bits(after)
     if isinstance(buffer.memory, SparseBuffer):
-        if buffer.operand == "output":
+        if buffer.role != "input":
             return None
         return _fault("input_modified", "changed", buffer, buffer.memory.places[changed], "expected it untouched")
     if guard and (changed[:guard].any() or changed[-guard:].any()):
         kind = "write_outside"
         buffer.inside(changed)[:] = False
-    elif buffer.operand != "output":
+    elif buffer.role == "input":
         kind = "input_modified"
     elif buffer.regions is not None:
         kind = "padding_overwritten"
@@ -116,39 +119,39 @@ def _trespass(buffer: OperandBuffer, after: Array) -> Fault | None:
 
 
 def disagreement(expected: Expected, found: Array, dtype: str, rounding: str) -> Array:
-    """Where `found` is not what `expected` allows, once that is converted to the output's type."""
-    value = expected.value.reshape(found.shape)
+    """Where `found` is not what `expected` allows, once that is converted to the output's type with this rounding."""
+    element, value = element_type(dtype), expected.value.reshape(found.shape)
     if expected.radius is None:
-        wrong: Array = bits(np.ascontiguousarray(convert(value, dtype, rounding))) != bits(np.ascontiguousarray(found))
-        # Only a plain copy owes a NaN's payload; f16 is mostly moved through float.
-        keeps_payload = value.dtype == found.dtype and dtype != "f16"
-        return wrong if keeps_payload or dtype[0] != "f" else wrong & ~(np.isnan(value) & np.isnan(found))
+        wanted = np.ascontiguousarray(element.convert(value, rounding, rounding))
+        wrong: Array = bits(wanted) != bits(np.ascontiguousarray(found))
+        # Only a plain copy owes a NaN's payload.
+        keeps_payload = value.dtype == found.dtype and not element.is_narrow_float
+        return wrong if keeps_payload or not element.is_float else wrong & ~(np.isnan(value) & np.isnan(found))
     radius = np.broadcast_to(expected.radius, expected.value.shape).reshape(found.shape)
     with np.errstate(invalid="ignore", over="ignore"):
         ends = (value - radius, value + radius) if radius.any() else (value, value)
-        low, high = (convert(end, dtype, rounding) for end in ends)
+        low, high = (element.convert(end, rounding, rounding) for end in ends)
         right = (low <= found) & (found <= high)
     return ~right if right.all() else ~(right | np.isinf(radius) | np.isnan(value) & np.isnan(found))
 
 
 def _wrong_values(workload: Workload, buffer: OperandBuffer, after: Array) -> Fault | None:
-    expected, found, tensor, rounding = (
-        workload.expected,
-        buffer.logical(after),
-        buffer.tensor,
-        workload.plan.kernel.rounding,
-    )
+    expected, found, tensor = workload.expected[buffer.operand], buffer.logical(after), buffer.tensor
+    rounding = workload.plan.contract.rounding_to(tensor.dtype)
     wrong = disagreement(expected, found, tensor.dtype, rounding)
     if not wrong.any():
         return None
     first = int(np.argmax(wrong))
     exact = expected.value.ravel()[first]
-    wanted = convert(exact, tensor.dtype, rounding)[()]
+    wanted = tensor.element.convert(exact, rounding, rounding)[()]
     radius = 0 if expected.radius is None else np.broadcast_to(expected.radius, expected.value.shape).ravel()[first]
-    said = f"{wanted!s}" + (f" ± {radius:.2g}" if radius and tensor.dtype[0] == "f" else "")
-    said += f" (from {exact!s})" if tensor.dtype[0] != "f" and exact != wanted else ""
+    said = str(wanted)
+    if tensor.element.is_float and radius:
+        said += f" ± {radius:.2g}"
+    elif not tensor.element.is_float and exact != wanted:
+        said += f" (from {exact!s})"
     offsets = tensor.offsets()[wrong]
-    if "output" not in workload.arrays and (bits(found) == bits(buffer.logical(buffer.memory.data)))[wrong].all():
+    if buffer.role == "output" and (bits(found) == bits(buffer.logical(buffer.memory.data)))[wrong].all():
         return _fault("unwritten", "left the old content in", buffer, offsets, f"expected {said}")
     return _fault("wrong_value", "wrong value at", buffer, offsets, f"expected {said}, found {found.ravel()[first]!s}")
 

@@ -11,21 +11,20 @@ from pitchspec.device.launch import Placement
 from pitchspec.device.oclgrind import REPORTED_KINDS
 from pitchspec.harness.model.case import FILLS
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
-from pitchspec.harness.subjects.kernel.kernel import Kernel
-from pitchspec.harness.subjects.kernel.plan import Plan
-from pitchspec.reference.selection.grids import default_local_size
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.subject import Executable, LaunchOptions, Subject
 
-from .compare import Fault, bits, marks, output_of, whereabouts
-from .executable import Executable, Execution, LaunchOptions
+from .compare import Fault, bits, marks, outputs_of, whereabouts
+from .execution import Execution, execute
 from .simulation import CannotSimulate, Simulation
 
 
 class Executor:
-    def __init__(self, kernel: Kernel, backends: Backends, limitations: Limitations | None = None) -> None:
+    def __init__(self, subject: Subject, backends: Backends, limitations: Limitations | None = None) -> None:
         self.limitations = limitations or Limitations()
-        self.backends, self.executable = backends, Executable(kernel, backends.main, self.limitations)
+        self.backends, self.executable = backends, subject.executable(backends.main, self.limitations)
         self.device = self.executable.device
-        self.simulation = Simulation(kernel, backends.simulator, backends.plain_simulator, self.limitations)
+        self.simulation = Simulation(subject, backends.simulator, backends.plain_simulator, self.limitations)
         self._needs_alignment = False
 
     def simulates(self, plan: Plan) -> bool:
@@ -54,13 +53,12 @@ class Executor:
         if self.backends.no_simulator:
             raise CannotCheck(f"the case needs Oclgrind: {self.backends.no_simulator}")
         try:
-            local_size = _other_local_size(plan, self.simulation.executable)
-            run = self.simulation.run(plan, local_size)
+            run = self.simulation.simulate(plan, other_groups=True)
         except (BuildError, Unsupported) as error:
             raise error if self.device.simulator else CannotSimulate(str(error)) from None
         if run.fault is None or run.fault.kind in REPORTED_KINDS or self.device.simulator:
             return run
-        native = self.executable.run(plan, timeout, LaunchOptions(local_size=local_size))
+        native = execute(self.executable, plan, timeout, LaunchOptions(other_groups=True))
         if native.fault is None:
             reason = f"Oclgrind gave a result that the device did not: {run.fault.kind}"
             self.limitations.add(LimitationKind.oclgrind_disagrees, reason)
@@ -68,10 +66,10 @@ class Executor:
 
     def _plain(self, plan: Plan, timeout: float) -> Execution:
         """A NaN that was read and carried through a sum looks just like one that was never overwritten."""
-        run = self.executable.run(plan, timeout)
+        run = execute(self.executable, plan, timeout)
         if run.fault and run.fault.kind == "unwritten" and plan.values["fill"] == "nan":
             try:
-                finite = self.executable.run(plan.with_settings(fill="noise"), timeout).fault
+                finite = execute(self.executable, plan.with_settings(fill="noise"), timeout).fault
             except Unfit:
                 return run
             if finite is None or finite.kind == "wrong_value":
@@ -86,7 +84,7 @@ class Executor:
             raise Unfit("protected pages need a CPU device")
 
         def placed(where: Placement) -> Execution:
-            return self.executable.run(plan, timeout, LaunchOptions(guarded=False, placement=where))
+            return execute(self.executable, plan, timeout, LaunchOptions(guarded=False, placement=where))
 
         at_end = placement == "page_after"
         run = placed("page_after_aligned" if at_end and self._needs_alignment else placement)
@@ -106,22 +104,22 @@ class Executor:
 
     def _repeated(self, plan: Plan, timeout: float) -> Execution:
         """Again over other old memory, which must change no bit; then in other work-groups, if they are free."""
-        first = self.executable.run(plan, timeout)
+        first = execute(self.executable, plan, timeout)
         if first.fault:
             return first
         fill = FILLS[(FILLS.index(plan.values["fill"]) + 1) % len(FILLS)]
-        second = self.executable.run(plan.with_settings(fill=fill), timeout)
+        second = execute(self.executable, plan.with_settings(fill=fill), timeout)
         if second.fault:
             return second
-        if self.executable.code(plan).uses_atomics:
+        if any(code.uses_atomics for code in self.executable.codes(plan)):
             self.limitations.add(
                 LimitationKind.atomics, "they may add in any order, so two launches need not agree in bits"
             )
         elif fault := _difference(first, second):
             return second._replace(fault=fault)
-        if other := _other_local_size(plan, self.executable):
+        if other := " and ".join(map(str, self.executable.other_local_sizes(plan))):
             try:
-                third = self.executable.run(plan, timeout, LaunchOptions(local_size=other))
+                third = execute(self.executable, plan, timeout, LaunchOptions(other_groups=True))
             except Unfit:
                 self.limitations.add(
                     LimitationKind.cases_not_run, "the device refused some of the local sizes to be tried"
@@ -133,24 +131,17 @@ class Executor:
         return first
 
 
-def _other_local_size(plan: Plan, executable: Executable) -> tuple[int, ...] | None:
-    """One that a runtime which is left the choice could make."""
-    size = plan.global_size
-    if plan.local_size or min(size) < 1 or executable.code(plan).attribute("reqd_work_group_size"):
-        return None
-    return default_local_size(size) if plan.values["seed"] % 2 else (1,) * len(size)
-
-
 def _difference(first: Execution, second: Execution) -> Fault | None:
     assert first.outcome and second.outcome
-    (buffer, one), (_, other) = output_of(first.workload, first.outcome), output_of(second.workload, second.outcome)
-    one, other = buffer.logical(one), buffer.logical(other)
-    differs = (bits(one) != bits(other)) & ~(np.isnan(one) & np.isnan(other))
-    if not differs.any():
-        return None
-    offsets = buffer.tensor.offsets()[differs]
-    message = (
-        f"two launches with the same inputs disagree at {whereabouts(buffer, int(offsets[0]))}: "
-        f"{one[differs][0]!s}, then {other[differs][0]!s}"
-    )
-    return Fault("unrepeatable", message, marks(buffer, offsets))
+    pairs = zip(outputs_of(first.workload, first.outcome), outputs_of(second.workload, second.outcome), strict=True)
+    for (buffer, before), (_, after) in pairs:
+        one, other = buffer.logical(before), buffer.logical(after)
+        differs = (bits(one) != bits(other)) & ~(np.isnan(one) & np.isnan(other))
+        if differs.any():
+            offsets = buffer.tensor.offsets()[differs]
+            message = (
+                f"two launches with the same inputs disagree at {whereabouts(buffer, int(offsets[0]))}: "
+                f"{one[differs][0]!s}, then {other[differs][0]!s}"
+            )
+            return Fault("unrepeatable", message, marks(buffer, offsets))
+    return None

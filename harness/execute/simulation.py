@@ -8,12 +8,12 @@ from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.device.process import MAX_LOG_BYTES
 from pitchspec.device.program import SUB_GROUP_HEADER
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
-from pitchspec.harness.subjects.kernel.kernel import Kernel
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.subject import Executable, LaunchOptions, Subject
 from pitchspec.reference.elements import element_type
 
 from .compare import Fault, marks, whereabouts
-from .executable import Executable, Execution, LaunchOptions
+from .execution import Execution, execute
 
 _TIMEOUT = 30
 _EXACT = LaunchOptions(guarded=False)
@@ -25,9 +25,9 @@ class CannotSimulate(CannotCheck):
 
 
 class Simulation:
-    def __init__(self, kernel: Kernel, simulator: Backend, plain: Backend, limitations: Limitations) -> None:
+    def __init__(self, subject: Subject, simulator: Backend, plain: Backend, limitations: Limitations) -> None:
         """`simulator` follows uninitialised values. That gives up on some valid code, which then goes to `plain`."""
-        self._kernel, self._backends, self._limitations = kernel, (simulator, plain), limitations
+        self._subject, self._backends, self._limitations = subject, (simulator, plain), limitations
         self._tracks = True
         self._executables: dict[bool, Executable] = {}
         self.warnings: dict[str, None] = {}
@@ -35,14 +35,14 @@ class Simulation:
     @property
     def executable(self) -> Executable:
         if self._tracks not in self._executables:
-            self._executables[self._tracks] = Executable(
-                self._kernel, self._backends[not self._tracks], self._limitations
+            self._executables[self._tracks] = self._subject.executable(
+                self._backends[not self._tracks], self._limitations
             )
         return self._executables[self._tracks]
 
-    def run(self, plan: Plan, local_size: tuple[int, ...] | None = None, timeout: float = _TIMEOUT) -> Execution:
-        options = _EXACT._replace(local_size=local_size)
-        run = self.executable.run(plan, timeout, options._replace(poison_variables=not self._tracks))
+    def simulate(self, plan: Plan, other_groups: bool = False, timeout: float = _TIMEOUT) -> Execution:
+        options = _EXACT._replace(other_groups=other_groups)
+        run = execute(self.executable, plan, timeout, options._replace(poison_variables=not self._tracks))
         if run.outcome is None and run.fault and run.fault.kind not in ("crash", "hang"):
             return run
         if run.fault and run.fault.kind == "hang":
@@ -58,29 +58,28 @@ class Simulation:
             self._tracks = False
             reason = "Oclgrind cannot follow uninitialised values here, so variables were started as NaN"
             self._limitations.add(LimitationKind.uninitialised_values, reason)
-            return self.run(plan, local_size, timeout)
+            return self.simulate(plan, other_groups, timeout)
         if trouble:
             raise CannotSimulate(f"Oclgrind cannot run this kernel: {trouble}")
-        if run.fault and not self._tracks and not self.executable.run(plan, timeout, options).fault:
+        if run.fault and not self._tracks and not execute(self.executable, plan, timeout, options).fault:
             message = f"with every variable started as NaN or the like: {run.fault.message}"
             return run._replace(fault=run.fault._replace(kind="uninitialised_value", message=message))
         return run
 
     def _is_real(self, report: oclgrind.Report, run: Execution) -> bool:
         """Oclgrind takes a vector with one unset lane for unset, and minds a branch whose result is thrown away."""
-        if run.fault or (
-            "global memory" in report.text and not self.executable.code(run.workload.plan).uses_aggregates
-        ):
+        has_aggregates = any(code.uses_aggregates for code in self.executable.codes(run.workload.plan))
+        if run.fault or ("global memory" in report.text and not has_aggregates):
             return True
-        if self.executable.run(run.workload.plan, _TIMEOUT, _EXACT._replace(poison_variables=True)).fault:
+        if execute(self.executable, run.workload.plan, _TIMEOUT, _EXACT._replace(poison_variables=True)).fault:
             return True
-        self.warnings[f"Oclgrind saw an uninitialised value that did not reach the output: {self._source(report)}"] = (
-            None
-        )
+        warning = f"Oclgrind saw an uninitialised value that did not reach the output: {self._source(report)}"
+        self.warnings[warning] = None
         return False
 
     def _source(self, report: oclgrind.Report) -> str:
-        source = self._kernel.template.source
+        source = self._subject.source
+        assert source
         own = [(name, number) for name, number in report.places if name in source.lines]
         return "\n".join(f"{name}:{number}: {source.line(name, number).strip()}" for name, number in own[:2])
 

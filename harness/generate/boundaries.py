@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.plan import Plan
 
 from .generator import Generator
 

@@ -1,10 +1,12 @@
 """A case's numbers. They come from PCG64's raw stream, which NumPy keeps the same in every version."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
+from pitchspec.device.errors import CannotCheck
 from pitchspec.reference.elements import Array, convert, element_type
 
 _EDGES = (127, 128, 255, 256, 2048, 32767, 65504, 65520, 65536, 2**24, 2**31, 2**32, 2**63, 2**64, 3.0e38)
@@ -14,6 +16,7 @@ _FULL_NAN = np.uint64(2**63 - 1).view(np.float64)
 _SPECIALS = np.array([np.inf, -np.inf, np.nan, -0.0, 0.0, -np.nan, _FULL_NAN])
 _LEAST_WEIGHT = 2.0**-10
 _POISON_TILE = 8191
+_QUIET_NANS = {"f16": 0x7EB0, "bf16": 0x7FD0, "f32": 0x7FC5B5B0, "f64": 0x7FF8B5B5B5B5B5B0}
 
 
 def _uniform(count: int, *seed: int) -> Array:
@@ -28,9 +31,12 @@ def _one_of(options: Array, uniform: Array) -> Array:
 def numbers(shape: tuple[int, ...], dtype: str, kind: str, seed: tuple[int, int], output_dtype: str) -> Array:
     """An operand's data. `seed` is the case's, and the operand's place."""
     uniform = _uniform(math.prod(shape), *seed)
-    if kind == "integers":
-        values = np.floor(uniform * 17) - (0 if dtype == "u8" else 8)
-    elif dtype[0] == "f":
+    element = element_type(dtype)
+    if element.kind == "bool":
+        values = uniform < (0.5, 0.5, 0.1, 0.9)[seed[0] % 4]
+    elif kind == "integers":
+        values = np.floor(uniform * 17) - (8 if element.is_signed else 0)
+    elif element.is_float:
         values = _floats(uniform, kind, seed[0], dtype, output_dtype)
     else:
         values = _integers(uniform, kind, seed[0], dtype)
@@ -39,7 +45,7 @@ def numbers(shape: tuple[int, ...], dtype: str, kind: str, seed: tuple[int, int]
 
 def _floats(uniform: Array, kind: str, seed: int, dtype: str, output_dtype: str) -> Array:
     signed = 2 * uniform - 1
-    reals = signed * (1 if output_dtype[0] == "f" else 127)
+    reals = signed * (127 if element_type(output_dtype).kind == "integer" else 1)
     if kind == "reals":
         return np.asarray(reals)
     if kind == "positive":
@@ -54,11 +60,14 @@ def _floats(uniform: Array, kind: str, seed: int, dtype: str, output_dtype: str)
     if kind == "wide":
         return np.asarray(signed * (300 if seed % 2 else 2 ** np.floor(second * (16 if dtype == "f16" else 40) - 10)))
     if kind == "ties":
-        # Halfway between two f16 numbers, or between two integers, and in part a hair to either side.
-        ties = (np.floor(signed * 2048) + 0.5) / 1024 if output_dtype == "f16" else np.floor(signed**3 * 260) + 0.5
+        # Halfway between two numbers of a narrow float, or between two integers, and in part a hair to either side.
+        output, ties = element_type(output_dtype), np.floor(signed**3 * 260) + 0.5
+        if output.is_narrow_float:
+            steps = 2**output.precision.nmant
+            ties = (np.floor(signed * 2 * steps) + 0.5) / steps
         return np.asarray(ties * (1 + _one_of(np.array([0, 0, 0, 1, -1]), second) * 2.0**-23))
     if kind == "tiny":
-        least = float(np.finfo(element_type("f16" if "f16" in (dtype, output_dtype) else "f32").stored).smallest_normal)
+        least = float(element_type("f16" if "f16" in (dtype, output_dtype) else "f32").precision.smallest_normal)
         return np.asarray(signed * least * 2 ** np.floor(4 - second * 14))
     # In a long sum one infinity hides everything else, so some cases have few.
     rare = second < (1 / 4, 1 / 2, 1 / 32)[seed % 3]
@@ -68,11 +77,11 @@ def _floats(uniform: Array, kind: str, seed: int, dtype: str, output_dtype: str)
 def _integers(uniform: Array, kind: str, seed: int, dtype: str) -> Array:
     limits = np.iinfo(element_type(dtype).stored)
     if kind == "far":
-        steps = (uniform * 3).astype(np.int64)
+        steps = (uniform * 3).astype(limits.dtype)
         return np.asarray(limits.max - steps if seed % 3 == 1 else limits.min + steps)
     if kind in ("limits", "specials"):
         edges = [int(edge) + step for edge in (*_LIMITS, limits.min, limits.max, 0) for step in (-1, 0, 1)]
-        return _one_of(np.array([edge for edge in edges if limits.min <= edge <= limits.max], np.int64), uniform)
+        return _one_of(np.array([edge for edge in edges if limits.min <= edge <= limits.max], limits.dtype), uniform)
     reach = 2**31 if kind == "wide" else 300
     low, high = max(limits.min, -reach), min(limits.max, reach)
     return np.asarray(np.floor(low + uniform * (high + 1 - low)))
@@ -80,8 +89,9 @@ def _integers(uniform: Array, kind: str, seed: int, dtype: str) -> Array:
 
 def weights(shape: tuple[int, ...], dtype: str, kind: str, seed: tuple[int, int]) -> Array:
     """Finite and, beside edge values, never zero: skipping a zero and multiplying by it differ for an infinity."""
-    if kind == "integers" or dtype[0] != "f":
-        return numbers(shape, dtype, "integers" if dtype[1:] != "8" else kind, seed, dtype)
+    element = element_type(dtype)
+    if kind == "integers" or not element.is_float:
+        return numbers(shape, dtype, kind if element.bytes == 1 else "integers", seed, dtype)
     values = numbers(shape, "f32", "reals", seed, "f32")
     return convert(np.copysign(np.maximum(abs(values), _LEAST_WEIGHT), values), dtype)
 
@@ -89,13 +99,22 @@ def weights(shape: tuple[int, ...], dtype: str, kind: str, seed: tuple[int, int]
 def within(shape: tuple[int, ...], dtype: str, kind: str, low: float, high: float, seed: tuple[int, int]) -> Array:
     """From `low` to below `high`. Indices favour the two ends, where over-reads happen."""
     uniform = _uniform(math.prod(shape), *seed)
-    if dtype[0] == "f":
+    if element_type(dtype).is_float:
         return convert(low + uniform * (high - low) * 0.999, dtype).reshape(shape)
     second = uniform * 2**16 % 1
     values = np.where(second < 0.25, high - 1, np.where(second < 0.35, low, np.floor(low + uniform * (high - low))))
     if kind == "positive":
         values[-1] = high - 1
     return convert(values, dtype).reshape(shape)
+
+
+def hardened(drawn: Array, dtype: str, harden: Callable[[Array, Array], Array], seed: tuple[int, int]) -> Array:
+    """The op's own change to the drawn data."""
+    uniform = _uniform(drawn.size, *seed, 1).reshape(drawn.shape)
+    changed = np.asarray(harden(element_type(dtype).values(drawn), uniform))
+    if changed.size != drawn.size or changed.dtype.kind not in "fiub":
+        raise CannotCheck(f"an operand's `data` must return numbers of shape {drawn.shape}, not {changed.shape}")
+    return convert(changed, dtype)
 
 
 def poison(length: int, dtype: str, fill: str, place: int) -> Array:
@@ -106,16 +125,16 @@ def poison(length: int, dtype: str, fill: str, place: int) -> Array:
 
 @lru_cache(64)
 def _poison_tile(dtype: str, fill: str, place: int) -> Array:
-    target = element_type(dtype).stored
+    element = element_type(dtype)
+    target = element.stored
     if fill == "zero":
         return np.zeros(_POISON_TILE, target)
     if fill == "noise":
         uniform = _uniform(_POISON_TILE, place)
-        return convert(np.where(uniform < 0.5, -1, 1) * (20 + uniform * 80) + (120 if dtype == "u8" else 0), dtype)
+        return convert(np.where(uniform < 0.5, -1, 1) * (20 + uniform * 80) + (0 if element.is_signed else 120), dtype)
     if fill == "huge":  # For a kernel whose max or comparison passes over a NaN.
-        largest = np.finfo(target).max / (2 + place) if target.kind == "f" else np.iinfo(target).max - place
+        largest = element.precision.max / (2 + place) if element.is_float else np.iinfo(target).max - place
         return np.full(_POISON_TILE, largest, target)
-    if target.kind == "f":
-        quiet_nan = 0x7FC5B5B0 if dtype == "f32" else 0x7EB0
-        return np.full(_POISON_TILE, quiet_nan + place, f"u{target.itemsize}").view(target)
+    if element.is_float:
+        return np.full(_POISON_TILE, _QUIET_NANS[dtype] + place, f"u{target.itemsize}").view(target)
     return np.full(_POISON_TILE * target.itemsize, 0x5B + place, np.uint8).view(target)

@@ -13,7 +13,7 @@ from hypothesis import strategies
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.case import FILLS, Values
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.plan import Plan
 from pitchspec.reference.errors import unknown
 
 from .solver import Solver
@@ -51,12 +51,12 @@ class Generator:
 
     def _check_macros(self) -> None:
         """In an expression a misspelt macro would count as 0."""
-        kernel = self.space.kernel
+        subject = self.space.subject
         if not self.solver.samples:
-            raise CannotCheck(f"{kernel.name}: no case of {kernel.op.name} fits these layouts")
+            raise CannotCheck(f"{subject.name}: no case of {subject.op.name} fits these layouts")
         known = {name for plan in self.solver.samples for name in plan.constants}
-        optional = tuple(f"{operand.prefix}_" for operand in kernel.op.operands)
-        for name, origin in kernel.origins.items():
+        optional = tuple(f"{operand.prefix}_" for operand in subject.op.operands)
+        for name, origin in subject.origins.items():
             if name not in known and not name.startswith(tuple(f"{prefix}LAYOUT_" for prefix in optional)):
                 raise CannotCheck(f"{origin}: {self._as_macro(name) or unknown('macro', name, known)}")
 
@@ -159,7 +159,7 @@ class Generator:
         return values
 
     def _lightened(self, plan: Plan, budget: int, focus: str, keeps_focus: bool) -> Plan:
-        """Steering may have raised a size, and a grid may dwarf its tensors; other sizes then give way."""
+        """The solver may have raised a size, and a grid may dwarf its tensors; other sizes then give way."""
         keys = [key for key in self._reducible(plan.values, focus, least=1) if key != focus or not keeps_focus]
         for key in keys:
             while plan.values[key] > 1 and self._load(plan) > 2 * budget:
@@ -170,7 +170,10 @@ class Generator:
         return plan
 
     def _load(self, plan: Plan) -> int:
-        return max(self.space.weight(plan.values, plan.shapes), 3 * math.prod(plan.global_size))
+        return max(
+            self.space.weight(plan.values, plan.shapes),
+            3 * sum(math.prod(each.global_size) for each in plan.dispatches),
+        )
 
 
 def _examples(genomes: strategies.SearchStrategy[bytes], seed: str, count: int) -> list[bytes]:

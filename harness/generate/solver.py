@@ -1,4 +1,7 @@
-"""Bends a drawn case until it meets the precondition. Drawing again would almost never meet a narrow one."""
+"""Changes a drawn case, one setting at a time, until it meets the precondition.
+
+Drawing again would almost never meet a narrow one.
+"""
 
 import itertools
 from collections import defaultdict
@@ -8,7 +11,7 @@ from typing import NamedTuple
 
 from pitchspec.harness.model.case import Value
 from pitchspec.harness.model.expression import Expression
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.plan import Plan
 from pitchspec.reference.layouts.layout import round_up
 
 from .space import CaseSpace
@@ -67,15 +70,14 @@ class Solver:
 
     def settings_behind(self, macros: Iterable[str]) -> list[str]:
         """Paddings first and sizes last, since a case keeps most of its interest in its sizes."""
-        space, computed, macros = self._space, self._space.kernel.computed, set(macros)
-        macros |= {name for define in macros & set(computed) for name in computed[define].names}
+        space, macros = self._space, set(macros)
         keys = macros.union(*(self._influence.get(macro, ()) for macro in macros))
         if any(macro.startswith(("HOST_", "OUT_BLOCK_")) and macro not in self._influence for macro in macros):
             keys |= set(space.shaping)  # No sample met the host's own conditions.
         return sorted((key for key in space.paddings | space.shaping if key in keys), key=space.sizes.__contains__)
 
     def solved(self, plan: Plan, turn: int = 0) -> Plan | None:
-        """`turn` picks among the ways that work, so that not every case is bent alike."""
+        """`turn` picks among the ways that work, so that not every case is changed alike."""
         for _ in range(_MAX_TRIES + len(self._space.conditions)):
             broken = self._space.broken(plan)
             if not broken:

@@ -1,4 +1,4 @@
-"""All the cases that a kernel can be given: which settings vary, and how values and case lines stand for each other."""
+"""All the cases that a subject takes: which settings vary, and how values and case lines stand for each other."""
 
 import math
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from pitchspec.device.jit import SIZE_STEMS
 from pitchspec.harness.model.case import BUILDS, DATA_KINDS, FILLS, LAUNCHES, Case, Value, Values
 from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.op import Setting, Shapes
-from pitchspec.harness.subjects.kernel.kernel import Kernel
-from pitchspec.harness.subjects.kernel.plan import Plan, padding_key
+from pitchspec.harness.model.plan import Plan, padding_key
+from pitchspec.harness.model.subject import Subject
 from pitchspec.reference import SpecError
 from pitchspec.reference.errors import unknown
 from pitchspec.reference.layouts.layout import axes_of
@@ -30,45 +30,47 @@ MAX_BOUNDARY = 2**16
 
 
 class CaseSpace:
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
-        every = {**kernel.op.settings, **(kernel.host.settings if kernel.host else {})}
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        every = {**subject.op.settings, **subject.settings}
         self.paddings = dict(self._paddings())
         self.defaults = {key: setting.default for key, setting in (every | self.paddings | RUN_SETTINGS).items()}
-        self.defaults |= {name: str(form) for name, form in kernel.formats.items()}
-        allowed = {key: s for key, s in every.items() if s.feature is None or s.feature in kernel.features}
+        self.defaults |= {name: str(form) for name, form in subject.formats.items()}
+        allowed = {key: s for key, s in every.items() if s.feature is None or s.feature in subject.features}
         self.shaping = {key: s for key, s in allowed.items() if not s.size or self._is_used(key, allowed)}
         """The op's settings that vary."""
         self.sizes = [key for key, setting in self.shaping.items() if setting.size]
         self.settings = self.shaping | self.paddings | RUN_SETTINGS
-        self.conditions = [c for c in (*parse(kernel.op.requires).conjuncts(), *kernel.conditions) if c.symbol != 1]
+        self.conditions = [c for c in (*parse(subject.op.requires).conjuncts(), *subject.conditions) if c.symbol != 1]
 
     def _paddings(self) -> Iterator[tuple[str, Setting]]:
-        for operand in self.kernel.op.operands:
-            layout = self.kernel.layouts[operand.name]
+        for operand in self.subject.op.operands:
+            layout = self.subject.layouts[operand.name]
             for side in ("upper",) if layout.upper_only else ("lower", "upper"):
                 for axis in layout.padded_axes if operand.padded else ():
-                    if (operand.name, side) not in self.kernel.unpadded:
+                    if (operand.name, side) not in self.subject.unpadded:
                         whole_blocks = (layout.multiples[axis],) * 2 if layout.multiples[axis] > 1 else ()
                         about = f"{side} {axis} padding of {operand.name}"
                         yield (
                             padding_key(operand.name, side, axis),
-                            Setting(_PADDINGS + whole_blocks, True, about=about),
+                            Setting(_PADDINGS + whole_blocks, open=True, about=about),
                         )
 
     def _is_used(self, key: str, others: dict[str, Setting]) -> bool:
         """Some sizes of an op for any rank are of axes that the layouts lack."""
-        if not self.kernel.op.any_rank:
+        if not self.subject.op.any_rank:
             return True
         starts = [self.defaults, self.defaults | {name: s.options[-1] for name, s in others.items()}]
         return any(self.shapes(start | {key: int(start[key]) + 1}) != self.shapes(start) for start in starts)
 
     def shapes(self, values: Values) -> Shapes:
-        return self.kernel.op.shapes(values, self.kernel.layouts)
+        return self.subject.op.shapes(values, self.subject.layouts)
 
     def weight(self, values: Values, shapes: Shapes) -> int:
         """What a case costs, in arithmetic steps."""
-        return max(self.kernel.op.work(values, shapes), 4 * sum(math.prod(shape.values()) for shape in shapes.values()))
+        return max(
+            self.subject.op.work(values, shapes), 4 * sum(math.prod(shape.values()) for shape in shapes.values())
+        )
 
     def _misfit(self, shapes: Shapes) -> int:
         """How far the shapes are from being those of tensors."""
@@ -76,14 +78,14 @@ class CaseSpace:
             abs(size - 1)
             for name, shape in shapes.items()
             for axis, size in shape.items()
-            if size < 1 or (size > 1 and axis not in self.kernel.layouts[name].axes)
+            if size < 1 or (size > 1 and axis not in self.subject.layouts[name].axes)
         )
 
     def plan(self, values: Values) -> Plan | None:
         """None if the values give no tensors. The precondition is not looked at."""
         try:
             shapes = self.shapes(values)
-            plan = None if self._misfit(shapes) else Plan(self.kernel, values, shapes)
+            plan = None if self._misfit(shapes) else self.subject.plan(values, shapes)
         except SpecError:
             return None
         return plan
@@ -113,30 +115,30 @@ class CaseSpace:
     def case(self, plan: Plan) -> Case:
         """Formats and sizes are always spelled out; other settings only where they leave their defaults."""
         values = plan.values
-        settings: dict[str, Value] = {**self.kernel.identity, **{name: values[name] for name in plan.tensors}}
+        settings: dict[str, Value] = {**self.subject.identity, **{name: values[name] for name in plan.tensors}}
         for key in self.settings:
             absent = key in self.paddings and key.partition(".")[0] not in plan.tensors
             if key in self.sizes or (values[key] != self.defaults[key] and not absent):
                 settings[key] = values[key]
-        return Case(self.kernel.op.name, tuple(settings.items()))
+        return Case(self.subject.op.name, tuple(settings.items()))
 
     def names_variant(self, case: Case) -> bool:
         """Whether the line's op, formats and defines, as far as it gives them, are this variant's."""
-        kernel = self.kernel
-        own = {**kernel.identity, **kernel.formats, **{f"D.{name}": text for name, text in kernel.all_defines.items()}}
+        subject = self.subject
+        own = {**subject.identity, **subject.formats, **{f"D.{name}": text for name, text in subject.defines.items()}}
         given = [(key, value) for key, value in case.settings if key in own or key.startswith("D.")]
-        return case.op == kernel.op.name and all(key in own and str(own[key]) == str(value) for key, value in given)
+        return case.op == subject.op.name and all(key in own and str(own[key]) == str(value) for key, value in given)
 
     def read(self, case: Case) -> Plan:
         """The plan of a case line, which must be one that the kernel may be given."""
         values = dict(self.defaults)
         for key, value in case.settings:
-            if key not in self.kernel.formats and key != "kernel" and not key.startswith("D."):
+            if key not in self.subject.formats and key != "kernel" and not key.startswith("D."):
                 values[key] = self._checked(key, value)
-        plan = Plan(self.kernel, values)
+        plan = self.subject.plan(values)
         if broken := self.broken(plan):
             raise NotTaken(f"the case breaks the precondition `{broken[0]}`")
-        if plan.work > MAX_WORK or plan.span > 2 ** (self.kernel.index_bits - 1):
+        if plan.work > MAX_WORK or plan.span > 2 ** (self.subject.index_bits - 1):
             raise NotTaken("the case is too large: its work is past 2^40 steps, or its offsets past index_bits")
         return plan
 
@@ -146,7 +148,7 @@ class CaseSpace:
             if key not in self.defaults:
                 raise NotTaken(f"in the case, {unknown('setting', key, self.settings)}")
             if value != self.defaults[key]:
-                feature = self.kernel.op.settings[key].feature
+                feature = self.subject.op.settings[key].feature
                 raise NotTaken(f"{key}={value} needs " + (f"`features: {feature}`" if feature else "other layouts"))
             return value
         if isinstance(setting.default, float) and not isinstance(value, str) and abs(value) < 1e38:
@@ -163,10 +165,10 @@ class CaseSpace:
         """Each size macro that a layout or the grid cuts into blocks, with the block."""
         found = [
             (f"{operand.prefix}_{SIZE_STEMS[axes_of(source)[-1]]}", multiple)
-            for operand in self.kernel.op.operands
-            for source, multiple in self.kernel.layouts[operand.name].multiples.items()
+            for operand in self.subject.op.operands
+            for source, multiple in self.subject.layouts[operand.name].multiples.items()
         ]
-        waiting = list(self.kernel.global_size)
+        waiting = list(self.subject.grids)
         while waiting:
             node = waiting.pop()
             waiting += node.operands
@@ -177,7 +179,7 @@ class CaseSpace:
     @cached_property
     def boundaries(self) -> list[int]:
         """The numbers of the source and the precondition at which a size may matter. Limits come first."""
-        numbers = self.kernel.code.numbers | {n: True for each in self.kernel.conditions for n in each.numbers}
+        numbers = dict(self.subject.numbers) | {n: True for each in self.subject.conditions for n in each.numbers}
         wanted = [n for n, is_limit in numbers.items() if 4 < n <= (MAX_BOUNDARY if is_limit else MAX_DRAWN_BLOCK)]
         return sorted(wanted, key=lambda number: not numbers[number])
 

@@ -1,9 +1,10 @@
-"""What the harness needs to know of an op: its tensors, the settings that shape them, and its right result."""
+"""An op says what is right: its operands, the settings that shape them, and the results to expect."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from typing import Literal
 
 from pitchspec.device.jit import Constants, View
 from pitchspec.reference import Layout, Tensor
@@ -11,9 +12,15 @@ from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 
 from .case import Value, Values
+from .expression import parse
 
 Shapes = dict[str, dict[str, int]]
 """The size of each axis of each tensor that the case has. An axis that a layout lacks must come to 1."""
+
+Role = Literal["input", "output", "in_place", "scratch"]
+"""An operand in place is an output whose old content is an input. Scratch may end as anything."""
+
+Range = tuple[float | str, float | str]
 
 SIZES = (1,) * 7 + (2,) * 7 + (3,) * 6 + (4,) * 5 + (5,) * 4 + (6, 6, 7, 7, 7, 8, 8, 8, 9, 9, 9, 10, 11, 12, 13, 14)
 """Most faults show at small sizes. The search adds sizes around every block."""
@@ -21,45 +28,72 @@ SIZES = (1,) * 7 + (2,) * 7 + (3,) * 6 + (4,) * 5 + (5,) * 4 + (6, 6, 7, 7, 7, 8
 
 @dataclass(frozen=True)
 class Setting:
-    """One thing that varies between cases."""
+    """One thing that varies between cases: a size or a parameter."""
 
-    options: Sequence[Value]
+    options: Sequence[Value] = SIZES
     """Drawn evenly, so a repeat adds weight. The first is the default, which failures shrink towards."""
+    _: KW_ONLY
     open: bool = False
     """Whether every integer above the first option is valid too."""
     size: bool = False
-    """Whether it is a tensor's extent, to be tried around blocks and grown large."""
+    """Whether it is a tensor's extent, to be tried around blocks and grown large. A size is always open."""
     feature: str | None = None
     """It keeps its default unless the kernel's header lists this feature."""
     about: str = ""
     """What it means, where its name does not say."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "open", self.open or self.size)
 
     @property
     def default(self) -> Value:
         return self.options[0]
 
 
-SIZE = Setting(SIZES, open=True, size=True)
+SIZE = Setting(size=True)
 
 
 @dataclass(frozen=True)
 class Operand:
-    """A tensor argument."""
+    """A tensor argument. `@op` fills in the fields that are left empty."""
 
     name: str
     """As headers and case lines call it."""
-    prefix: str
+    shape: str | None = None
+    """C expressions for its sizes, unless the op has a function for all shapes."""
+    _: KW_ONLY
+    role: Role | Callable[[Values], Role] = "input"
+    """A function may choose between `output` and `in_place`."""
+    when: str = ""
+    """For an optional operand with a `shape`: the C condition on which a case has it."""
+    flag: str = ""
+    """For an optional operand: the macro that is 1 when it is there."""
+    prefix: str = ""
     """Of its macros."""
-    layout: str = "bfyx"
-    dtype: str = "input0"
+    layout: str = ""
+    dtype: str = ""
     """Defaults: a layout and a type, or the name of an operand to take them from."""
     padded: bool = True
     finite: bool = False
     """Whether its data is never infinite, NaN or subnormal."""
-    between: Callable[[Values], tuple[float, float] | None] = lambda values: None
-    """The range of its data, without the upper end, if the op restricts it."""
-    flag: str | None = None
-    """For an optional operand: the macro that is 1 when it is there."""
+    between: Range | Callable[[Values], Range | None] | None = None
+    """The range of its data, without the upper end: numbers, or C expressions."""
+    data: Callable[[Array, Array, Values], Array] | None = None
+    """Makes data that is hard for the op, given the drawn data, as many numbers in [0, 1), and the settings."""
+
+    @property
+    def is_output(self) -> bool:
+        return self.role not in ("input", "scratch")
+
+    def role_in(self, values: Values) -> Role:
+        return self.role(values) if callable(self.role) else self.role
+
+    def range_in(self, values: Values) -> tuple[float, float] | None:
+        ends = self.between(values) if callable(self.between) else self.between
+        if ends is None:
+            return None
+        low, high = (parse(end)(values) if isinstance(end, str) else end for end in ends)
+        return low, high
 
 
 @dataclass(frozen=True)
@@ -77,41 +111,43 @@ class Presentation:
     """Whether each launch gets its own part, and not all the parts end to end."""
 
 
-def _count_elements(values: Values, shapes: Shapes) -> int:
+def count_elements(values: Values, shapes: Shapes) -> int:
     return sum(math.prod(shape.values()) for shape in shapes.values())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Op:
+    """`@op` makes one."""
+
     name: str
     operands: Sequence[Operand]
-    """In the order of the kernel's arguments. One is called `output`."""
+    """In the order of the kernel's arguments. Data is seeded by this order, so it must never change."""
     settings: Mapping[str, Setting]
     shapes: Callable[[Values, Mapping[str, Layout]], Shapes]
-    expect: Callable[[Values, Mapping[str, Array], Arithmetic], Expected]
-    present: Callable[[Values, Mapping[str, Tensor], str, frozenset[str]], Presentation]
-    """Given the case, its tensors, the kernel's convention and its features."""
-    requires: str = "1"
+    expect: Callable[[Values, Shapes, Mapping[str, Array], Arithmetic], dict[str, Expected]]
+    """Each output that the case has, given the arrays that the op reads."""
+    present: Callable[[Values, Mapping[str, Tensor], frozenset[str]], Presentation]
+    """Given the case, its tensors and the kernel's features."""
+    requires: str
     """A C condition on the settings and macros that every case meets."""
-    work: Callable[[Values, Shapes], int] = _count_elements
+    work: Callable[[Values, Shapes], int]
     """Roughly the arithmetic steps in a case, by which cases are kept small and given time."""
-    reads_output: Callable[[Values], bool] = lambda values: False
-    """Whether the output's former content is an input."""
-    modes: Sequence[str] = ()
+    modes: Sequence[str]
     """Features that change how a case is presented, and have no setting."""
-    file: str = ""
-    """Of the function, for an op that was declared with one."""
-    any_rank: bool = True
+    file: str
+    about: str
+    any_rank: bool
     """Whether it has sizes for more axes than a layout is expected to have."""
-    allowance: str = ""
-    """How its check is weaker than the default one, if it is."""
+    own_bound: bool
+    """Whether its error bound is its author's, and not derived."""
 
     @cached_property
     def macros(self) -> frozenset[str]:
         """The names of the constants that its simplest case brings, beyond those of the tensors."""
         defaults = {name: setting.default for name, setting in self.settings.items()}
         tensors = {operand.name: Tensor("bfyx", {}) for operand in self.operands}
-        return frozenset(self.present(defaults, tensors, "plain", frozenset()).constants)
+        flags = (operand.flag for operand in self.operands if operand.flag)
+        return frozenset(self.present(defaults, tensors, frozenset()).constants).union(flags)
 
     @property
     def features(self) -> frozenset[str]:

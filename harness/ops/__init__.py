@@ -7,15 +7,15 @@ from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.op import Op
 from pitchspec.reference.errors import unknown
 
-from .convolution import CONVOLUTION
+from .convolution import convolution as _convolution
 from .extensions import loaded
 from .files import op_in_file
-from .index_select import INDEX_SELECT
-from .reorder import REORDER
+from .index_select import index_select as _index_select
+from .reorder import reorder as _reorder
 from .views import VIEW_OPS
 from .winograd import WINOGRAD_OPS
 
-BUILT_IN = {op.name: op for op in (CONVOLUTION, INDEX_SELECT, REORDER, *WINOGRAD_OPS, *VIEW_OPS)}
+BUILT_IN = {op.name: op for op in (_convolution, _index_select, _reorder, *WINOGRAD_OPS, *VIEW_OPS)}
 
 
 def find_op(text: str, folder: Path) -> Op:

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from pitchspec import reference
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import Constants, View
 from pitchspec.harness.model.case import Case, Value, Values
-from pitchspec.harness.model.op import SIZE, Op, Operand, Presentation, Setting, Shapes
-from pitchspec.reference import Layout, Tensor, convolution
+from pitchspec.harness.model.op import SIZE, Operand, Presentation, Role, Setting, Shapes
+from pitchspec.reference import Layout, Tensor
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, activated, finite_size, sum_radius
 from pitchspec.reference.ops.convolution import window_extent
@@ -17,7 +19,7 @@ from pitchspec.reference.selection import Problem
 from pitchspec.reference.selection.problems import can_merge
 
 from . import activation
-from .axes import sizes_of
+from .declared import op
 
 SIDES = {"y": ("top", "bottom"), "x": ("left", "right")}
 """The settings for the implicit zeros before and after each axis."""
@@ -79,51 +81,23 @@ def _shapes(v: Values, layouts: Mapping[str, Layout]) -> Shapes:
     return shapes
 
 
-def _as_2d(v: Values, operand: str, array: Array) -> Array:
-    """As the reference takes it, with the filters of all groups along one axis."""
-    if operand == "biases":
-        return array.ravel()
-    sizes = sizes_of(v, operand, array)
-    return array.reshape(-1, *(sizes.get(axis, 1) for axis in ("iyx" if operand == "weights" else "fyx")))
+def _sums(v: Values, x: Array, w: Array, bias: Array | None = None) -> Array:
+    return reference.convolution(
+        x,
+        w,
+        bias,
+        (v["stride_y"], v["stride_x"]),
+        (v["dilation_y"], v["dilation_x"]),
+        [(v[before] - _crop(v, axis), 0) for axis, (before, _) in SIDES.items()],
+        v["groups"],
+        output_size=(v["y"], v["x"]),
+    )
 
 
-def _expect(v: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Expected:
-    def sums(x: Array, w: Array, bias: Array | None = None) -> Array:
-        return convolution(
-            x,
-            w,
-            bias,
-            (v["stride_y"], v["stride_x"]),
-            (v["dilation_y"], v["dilation_x"]),
-            [(v[before] - _crop(v, axis), 0) for axis, (before, _) in SIDES.items()],
-            v["groups"],
-            output_size=(v["y"], v["x"]),
-        )
-
-    arrays = {name: _as_2d(v, name, array) for name, array in arrays.items()}
-    operands = [arrays[name] for name in ("input0", "weights", "biases", "output_biases") if name in arrays]
-    sizes = [finite_size(operand) for operand in operands]
-    value, mass = sums(*operands), sums(*sizes)
-    terms = v["i"] * v["filter_y"] * v["filter_x"]
-    with np.errstate(invalid="ignore"):
-        former = v["scale"] * arrays["output"].astype(np.float64) if v["sum"] != "none" else value
-        if v["sum"] == "before":
-            sizes.append(finite_size(former))
-            value, mass, terms = value + former, mass + sizes[-1], terms + 1
-        radius = sum_radius(mass, terms, sizes, arithmetic)
-        if arrays["input0"].dtype.kind != "f":
-            radius[mass >= 2**31] = np.inf  # An int accumulator may wrap.
-        result = activated(Expected(value, radius), *activation.chosen(v), arithmetic)
-        if v["sum"] != "after":
-            return result
-        sizes = [finite_size(result.value), finite_size(former)]
-        return Expected(result.value + former, result.radius + sum_radius(sizes[0] + sizes[1], 2, sizes, arithmetic))
-
-
-def _present(v: Values, tensors: Mapping[str, Tensor], convention: str, features: frozenset[str]) -> Presentation:
+def _present(v: Values, tensors: Mapping[str, Tensor], features: frozenset[str]) -> Presentation:
     groups, source = v["groups"], tensors["input0"]
     merged = "depthwise" in features and can_merge(groups, v["i"])
-    by_group = groups > 1 and (merged or bool(v["split"]) or convention == "cldnn")
+    by_group = groups > 1 and (merged or bool(v["split"]) or "launch_per_group" in features)
     launches = groups if by_group and not merged else 1
 
     crops = {axis: _crop(v, axis) for axis in SIDES if axis in source.sizes}
@@ -145,7 +119,7 @@ def _present(v: Values, tensors: Mapping[str, Tensor], convention: str, features
         "GROUPED": int(groups > 1 and not v["split"]),
         "DEPTHWISE_SEPARABLE_OPT": int(merged),
     }
-    numbered = convention == "cldnn" or "split" in features
+    numbered = "launch_per_group" in features or "split" in features
     return Presentation(constants, views, launches if numbered else None, divided, bool(v["split"]) and not merged)
 
 
@@ -172,24 +146,50 @@ def _work(v: Values, shapes: Shapes) -> int:
     return int(v["b"] * v["groups"] * v["o"] * v["y"] * v["x"] * v["i"] * v["filter_y"] * v["filter_x"])
 
 
-CONVOLUTION = Op(
-    "convolution",
-    [
-        Operand("input0", "INPUT0", dtype="f32"),
-        Operand("output", "OUTPUT", "input0"),
-        Operand("weights", "FILTER", "oiyx", padded=False, finite=True),
-        Operand("biases", "BIAS", "bf", "weights", padded=False, finite=True, flag="BIAS_TERM"),
-        Operand("output_biases", "BIAS", "output", "biases", padded=False, finite=True),
-    ],
-    _SETTINGS,
-    _shapes,
-    _expect,
-    _present,
+def _output_role(v: Values) -> Role:
+    return "output" if v["sum"] == "none" else "in_place"
+
+
+@op(
+    Operand("input0"),
+    Operand("output", role=_output_role),
+    Operand("weights", prefix="FILTER", layout="oiyx", padded=False, finite=True),
+    Operand("biases", prefix="BIAS", layout="bf", dtype="weights", padded=False, finite=True, flag="BIAS_TERM"),
+    Operand("output_biases", prefix="BIAS", layout="output", dtype="biases", padded=False, finite=True),
+    parameters=_SETTINGS,
+    shapes=_shapes,
+    present=_present,
+    features=["depthwise"],
     requires="INPUT0_SIMPLE || INPUT0_VIEW_OFFSET == 0",
     work=_work,
-    reads_output=lambda v: v["sum"] != "none",
-    modes=("depthwise",),
 )
+def convolution(
+    input0: Array,
+    weights: Array,
+    biases: Array | None,
+    output_biases: Array | None,
+    output: Array | None,
+    arithmetic: Arithmetic,
+    **v: Any,
+) -> Expected:
+    """clDNN's and oneDNN's convolution, with groups, a bias, an activation and a sum with the old output."""
+    filters = weights.reshape(-1, *weights.shape[-3:])  # Those of all groups along one axis.
+    operands = [operand for operand in (input0, filters, biases, output_biases) if operand is not None]
+    sizes = [finite_size(operand) for operand in operands]
+    value, mass = _sums(v, *operands), _sums(v, *sizes)
+    terms = v["i"] * v["filter_y"] * v["filter_x"]
+    former = value if output is None else v["scale"] * output.astype(np.float64)
+    if v["sum"] == "before":
+        sizes.append(finite_size(former))
+        value, mass, terms = value + former, mass + sizes[-1], terms + 1
+    radius = sum_radius(mass, terms, sizes, arithmetic)
+    if input0.dtype.kind != "f":
+        radius[mass >= 2**31] = np.inf  # An int accumulator may wrap.
+    result = activated(Expected(value, radius), *activation.chosen(v), arithmetic)
+    if v["sum"] != "after":
+        return result
+    sizes = [finite_size(result.value), finite_size(former)]
+    return Expected(result.value + former, result.radius + sum_radius(sizes[0] + sizes[1], 2, sizes, arithmetic))
 
 
 def case_of(problem: Problem) -> Case:
@@ -210,4 +210,4 @@ def case_of(problem: Problem) -> Case:
             settings |= {"sum": "after" if place else "before", "scale": float(post_op.scale)}
         else:
             settings |= {"eltwise": post_op.kind, "alpha": float(post_op.alpha), "beta": float(post_op.beta)}
-    return Case(CONVOLUTION.name, tuple(settings.items()))
+    return Case(convolution.name, tuple(settings.items()))

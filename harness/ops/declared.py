@@ -1,9 +1,9 @@
-"""`@op`: makes an op of one NumPy function and a declaration of its shapes and parameters."""
+"""`@op`: makes an op of one NumPy function and a declaration of its operands and parameters."""
 
 import inspect
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 import numpy as np
 
@@ -11,73 +11,118 @@ from pitchspec.device import jit
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.case import Value, Values
 from pitchspec.harness.model.expression import Expression, ExpressionError, parse, parse_list
-from pitchspec.harness.model.op import SIZE, Op, Operand, Presentation, Setting, Shapes
-from pitchspec.reference import Layout, Tensor
-from pitchspec.reference.elements import Array, element_type
+from pitchspec.harness.model.op import SIZE, Op, Operand, Presentation, Range, Role, Setting, Shapes, count_elements
+from pitchspec.reference import Tensor
+from pitchspec.reference.elements import element_type
 from pitchspec.reference.errors import unknown
-from pitchspec.reference.ops.bounds import Arithmetic, Expected
-from pitchspec.reference.ops.tracing import expected_of
 
-from .extensions import blaming
-
-Function = Callable[..., Any]
+from .function import Function, Reference
+from .shapes import MAX_RANK, ComputedShapes, DeclaredShapes, ShapeFunction, plain_layout
 
 # Words of a case line, and macros that every kernel is given.
 _TAKEN = ("data", "seed", "fill", "launch", "build", "kernel", "result", "func", "cat", "loop", "gradient", "nan")
-_AS_WEIGHTS = {"b": "o", "f": "i"}
+_USAGE = 'give each tensor\'s shape as one string, as in @op("b, f, y, x", output="b, f, y, x")'
 
 
 def op(
-    *inputs: str,
-    output: str,
-    parameters: Mapping[str, Iterable[Value]] | None = None,
+    *inputs: str | Operand,
+    output: str | Operand | Sequence[str | Operand] = (),
+    parameters: Mapping[str, Iterable[Value] | Setting] | None = None,
     requires: str = "1",
     dtypes: Mapping[str, str] | None = None,
-    ranges: Mapping[str, tuple[float | str, float | str]] | None = None,
+    ranges: Mapping[str, Range] | None = None,
     bound: Function | None = None,
+    name: str | None = None,
+    shapes: ShapeFunction | None = None,
+    present: Callable[[Values, Mapping[str, Tensor], frozenset[str]], Presentation] | None = None,
+    features: Sequence[str] = (),
+    work: Callable[[Values, Shapes], int] = count_elements,
 ) -> Callable[[Function], Op]:
     """Declare a function as an op. Its first arguments are the inputs; others are sizes or parameters, by name.
 
     `inputs` and `output` are shapes: C integer expressions for b, f, y and x, in which a new name is a size to draw.
+    An `Operand` says more than a shape does. `output` may be a list, and the function then returns a tuple.
     `parameters` lists the values to try, the simplest first. A kernel gets each parameter as an upper-case macro.
     `requires` is a C condition that every case meets.
     `dtypes` and `ranges` give, by operand, a default element type, and the data's range without its upper end.
     `bound` replaces the derived error bound. It takes what the function takes, and `result` if it names that.
+    `name` replaces the function's name.
+    `shapes(settings, layouts)` gives the shape of each operand that a case has, in place of expressions.
+    `present(settings, tensors, features)` gives the macros, in place of one for each parameter.
+    `features` are those that `present` looks for. `work(settings, shapes)` counts a case's arithmetic steps.
     """
-    if not inputs or not all(isinstance(shape, str) for shape in (*inputs, output)):
-        raise CannotCheck('give each tensor\'s shape as one string, as in @op("b, f, y, x", output="b, f, y, x")')
-    texts = {f"input{number}": shape for number, shape in enumerate(inputs)} | {"output": output}
-    shapes = {name: _shape(name, text) for name, text in texts.items()}
-    varied = {name: _parameter(name, options) for name, options in (parameters or {}).items()}
-    sizes = [name for shape in shapes.values() for size in shape for name in size.names if name not in varied]
+    named = _named(inputs, output, dtypes or {}, ranges or {})
+    if any((operand.shape is None) != (shapes is not None) for operand in named):
+        raise CannotCheck("give every operand a shape, or give none and pass `shapes`")
+    declared = {operand.name: _shape(operand.name, operand.shape) for operand in named if operand.shape is not None}
+    varied = {key: _parameter(key, options) for key, options in (parameters or {}).items()}
+    sizes = [key for shape in declared.values() for size in shape for key in size.names if key not in varied]
     settings = dict.fromkeys(sizes, SIZE) | varied
-    _check_names(settings, shapes)
-    for name in [*(dtypes or {}), *(ranges or {})]:
-        if name not in shapes:
-            raise CannotCheck(unknown("operand", name, shapes))
-    operands = [_operand(name, shapes, settings, (dtypes or {}).get(name), (ranges or {}).get(name)) for name in shapes]
-    macros = _macros(varied, {name: setting.default for name, setting in varied.items()})
-    # The search steers towards sizes that leave something of every tensor, as it does towards any condition.
-    conditions = [_expression("requires", requires, [*settings, *macros, *_tensor_macros(operands)])]
-    conditions += [parse(f"({size}) >= 1") for shape in shapes.values() for size in shape if not _is_size(size, sizes)]
+    _check_names(settings, [operand.name for operand in named])
+    operands = [_completed(operand, named[0].name, declared, settings) for operand in named]
+    optional = {o.name: _expression(f"`when` of {o.name}", o.when, settings) for o in operands if o.when}
+
+    as_macros = _ParameterMacros({key: setting for key, setting in varied.items() if not setting.size})
+    defaults = {key: setting.default for key, setting in settings.items()}
+    known = None if present else [*settings, *as_macros(defaults).constants, *_tensor_macros(operands)]
+    # The search solves for sizes that leave something of every tensor, as it does for any condition.
+    conditions = [_expression("requires", requires, known)]
+    for operand, shape in declared.items():
+        unless = f"!({optional[operand]}) || " if operand in optional else ""
+        conditions += [parse(f"{unless}({size}) >= 1") for size in shape if not _is_size(size, sizes)]
 
     def declare(function: Function) -> Op:
-        reference = _Reference(function, bound, shapes, settings)
+        if not (inspect.isfunction(function) and _is_word(name or function.__name__)):
+            raise CannotCheck("an op is a function with a name of ASCII letters, digits and underscores")
+        reference = Reference(function, bound, operands, list(settings))
+        read = [o.name for o in operands if o.name in reference.in_place and o.role == "output"]
         return Op(
-            function.__name__,
-            operands,
-            settings,
-            reference.shapes,
-            reference.expect,
-            lambda values, *_: Presentation(_macros(varied, values)),
+            name=name or function.__name__,
+            operands=[replace(operand, role="in_place") if operand.name in read else operand for operand in operands],
+            settings=settings,
+            shapes=ComputedShapes(shapes) if shapes else DeclaredShapes(declared, optional),
+            expect=reference.expect,
+            present=present or as_macros,
             requires=" && ".join(f"({condition})" for condition in dict.fromkeys(conditions)),
-            reads_output=lambda values: reference.reads_output,
+            work=work,
+            modes=tuple(features),
             file=reference.file,
-            any_rank=False,
-            allowance=("the op gives its own error bound, in place of the derived one" if bound is not None else ""),
+            about=inspect.getdoc(function) or "",
+            any_rank=shapes is not None,
+            # Our own bounds are derived in SPEC.md, and held by tests.
+            own_bound=reference.own_bound and not function.__module__.startswith("pitchspec."),
         )
 
     return declare
+
+
+def _named(
+    inputs: Sequence[str | Operand],
+    output: str | Operand | Sequence[str | Operand],
+    dtypes: Mapping[str, str],
+    ranges: Mapping[str, Range],
+) -> list[Operand]:
+    outputs = output if isinstance(output, list | tuple) else [output]
+    if not all(isinstance(given, str | Operand) for given in (*inputs, *outputs)):
+        raise CannotCheck(_USAGE)
+    operands = [Operand(f"input{n}", given) if isinstance(given, str) else given for n, given in enumerate(inputs)]
+    for n, given in enumerate(outputs):
+        operand = given if isinstance(given, Operand) else Operand(f"output{n or ''}", str(given))
+        operands.append(replace(operand, role="output") if operand.role == "input" else operand)
+    if not inputs or not any(operand.is_output for operand in operands):
+        raise CannotCheck(_USAGE)
+    names = [operand.name for operand in operands]
+    for operand in operands:
+        if not (_is_word(operand.name) and operand.name.islower()) or names.count(operand.name) > 1:
+            raise CannotCheck(f"{operand.name!r} cannot name an operand: it is taken, or is no C name in lower case")
+        if not callable(operand.role) and operand.role not in get_args(Role):
+            raise CannotCheck(unknown("role", operand.role, get_args(Role)))
+    for name in [*dtypes, *ranges]:
+        if name not in names:
+            raise CannotCheck(unknown("operand", name, names))
+    for dtype in dtypes.values():
+        element_type(dtype)
+    return [replace(o, dtype=dtypes.get(o.name, o.dtype), between=ranges.get(o.name, o.between)) for o in operands]
 
 
 def _is_size(size: Expression, sizes: Sequence[str]) -> bool:
@@ -89,22 +134,24 @@ def _shape(name: str, text: str) -> tuple[Expression, ...]:
         shape = parse_list(text)
     except ExpressionError as error:
         raise CannotCheck(f"the shape of {name}: {error}") from None
-    if len(shape) > 5:
-        raise CannotCheck(f"the shape of {name} has more than 5 axes")
+    if len(shape) > MAX_RANK:
+        raise CannotCheck(f"the shape of {name} has more than {MAX_RANK} axes")
     return shape
 
 
-def _expression(what: str, text: str, known: Iterable[str]) -> Expression:
+def _expression(what: str, text: str, known: Collection[str] | None) -> Expression:
     try:
         expression = parse(text)
     except ExpressionError as error:
         raise CannotCheck(f"{what}: {error}") from None
-    if strange := [name for name in expression.names if name not in known]:
+    if known is not None and (strange := [name for name in expression.names if name not in known]):
         raise CannotCheck(f"{what}: {unknown('name', strange[0], known)}")
     return expression
 
 
-def _parameter(name: str, given: Iterable[Value]) -> Setting:
+def _parameter(name: str, given: Iterable[Value] | Setting) -> Setting:
+    if isinstance(given, Setting):
+        return replace(given, options=_parameter(name, given.options).options)
     listed: list[Any] = [] if isinstance(given, str) or not isinstance(given, Iterable) else [*given]
     if listed and all(isinstance(value, int | np.integer) and abs(int(value)) < 2**31 for value in listed):
         return Setting([int(value) for value in listed])
@@ -119,7 +166,7 @@ def _is_word(text: str) -> bool:
     return text.isascii() and text.isidentifier()
 
 
-def _check_names(settings: Mapping[str, Setting], operands: Iterable[str]) -> None:
+def _check_names(settings: Mapping[str, Setting], operands: Collection[str]) -> None:
     taken = {*_TAKEN, *operands}
     for name in settings:
         if not _is_word(name) or name.lower() in taken or name.lower().partition("_")[0] in operands:
@@ -127,134 +174,45 @@ def _check_names(settings: Mapping[str, Setting], operands: Iterable[str]) -> No
         taken.add(name.lower())
 
 
-def _operand(
-    name: str,
-    shapes: Mapping[str, Sequence[Expression]],
-    settings: Mapping[str, Setting],
-    dtype: str | None,
-    ends: tuple[float | str, float | str] | None,
+def _completed(
+    operand: Operand, first: str, shapes: Mapping[str, Sequence[Expression]], settings: Mapping[str, Setting]
 ) -> Operand:
-    has_z = len(shapes[name]) == 5
-    follows_input = name == "output" and has_z == (len(shapes["input0"]) == 5)
-    if dtype is not None:
-        element_type(dtype)
-    limits = [_expression(f"the range of {name}", end, settings) if isinstance(end, str) else end for end in ends or ()]
-
-    def between(values: Values) -> tuple[float, float] | None:
-        numbers = [end(values) if isinstance(end, Expression) else end for end in limits]
-        return (numbers[0], numbers[1]) if numbers else None
-
-    if ends is not None and (len(limits) != 2 or not all(isinstance(end, Expression | int | float) for end in limits)):
-        raise CannotCheck(f"the range of {name} is a pair of numbers or expressions, as in (0, 'f')")
-    layout = "input0" if follows_input else "bfzyx" if has_z else "bfyx"
-    return Operand(name, name.upper(), layout, dtype or ("f32" if name == "input0" else "input0"), between=between)
-
-
-def _tensor_macros(operands: Iterable[Operand]) -> list[str]:
-    view = jit.View(Tensor("bfzyx", {}))
-    return [macro for operand in operands for macro in jit.tensor_constants(operand.prefix, view)]
+    """Types follow the first operand's, and so does the layout of an output with as many axes."""
+    name, ends = operand.name, operand.between
+    if ends is not None and not callable(ends):
+        if len(ends) != 2 or not all(isinstance(end, str | int | float) for end in ends):
+            raise CannotCheck(f"the range of {name} is a pair of numbers or expressions, as in (0, 'f')")
+        for end in (end for end in ends if isinstance(end, str)):
+            _expression(f"the range of {name}", end, settings)
+    layout = plain_layout(len(shapes.get(name, ())))
+    follows = operand.is_output and name != first and layout == plain_layout(len(shapes.get(first, ())))
+    prefix = operand.prefix or name.upper()
+    return replace(
+        operand,
+        prefix=prefix,
+        layout=operand.layout or (first if follows else layout),
+        dtype=operand.dtype or ("f32" if name == first else first),
+        flag=operand.flag or (f"{prefix}_TERM" if operand.when else ""),
+    )
 
 
-def _macros(parameters: Mapping[str, Setting], values: Values) -> jit.Constants:
+def _tensor_macros(operands: Sequence[Operand]) -> list[str]:
+    view = jit.View(Tensor(plain_layout(MAX_RANK), {}))
+    formats = [m for o in operands for m in jit.format_constants(o.prefix, view.tensor.definition, "f32", "")]
+    return [*(m for o in operands for m in jit.tensor_constants(o.prefix, view)), *formats, *(o.flag for o in operands)]
+
+
+@dataclass(frozen=True)
+class _ParameterMacros:
     """A number is one macro. A word is a macro for each option, of which one is 1."""
-    macros: jit.Constants = {}
-    for name, setting in parameters.items():
-        if isinstance(setting.default, str):
-            macros |= {f"{name}_{option}".upper(): int(option == values[name]) for option in setting.options}
-        else:
-            macros[name.upper()] = values[name]
-    return macros
 
+    parameters: Mapping[str, Setting]
 
-class _Reference:
-    """The user's function, called with tensors of the declared shapes."""
-
-    def __init__(
-        self,
-        function: Function,
-        bound: Function | None,
-        shapes: Mapping[str, Sequence[Expression]],
-        settings: Mapping[str, Setting],
-    ) -> None:
-        if not (inspect.isfunction(function) and _is_word(function.__name__)):
-            raise CannotCheck("an op is a function with a name of ASCII letters, digits and underscores")
-        self._function, self._bound, self._shapes = function, bound, shapes
-        self._inputs = [name for name in shapes if name != "output"]
-        code = inspect.unwrap(function).__code__
-        self.file, self._origin = code.co_filename, f"{code.co_filename}:{code.co_firstlineno}"
-        self._named: dict[Function, list[str]] = {function: self._keywords(function, [*settings, "output"])}
-        self.reads_output = "output" in self._named[function]
-        if bound is not None:
-            self._named[bound] = self._keywords(
-                bound, [*settings, "result", *(["output"] if self.reads_output else [])]
-            )
-
-    def _keywords(self, function: Function, known: Sequence[str]) -> list[str]:
-        """The arguments after the inputs that the function is to be given."""
-        arguments = list(inspect.signature(function).parameters.values())
-        if len(arguments) < len(self._inputs):
-            raise CannotCheck(f"{function.__name__} takes fewer arguments than the {len(self._inputs)} declared inputs")
-        for argument in arguments[len(self._inputs) :]:
-            if argument.name not in known and argument.default is argument.empty:
-                raise CannotCheck(f"{function.__name__}: {unknown('size or parameter', argument.name, known)}")
-        return [argument.name for argument in arguments[len(self._inputs) :] if argument.name in known]
-
-    def _sizes(self, name: str, values: Values) -> tuple[int, ...]:
-        return tuple(_at_least_one(size, values) for size in self._shapes[name])
-
-    def shapes(self, values: Values, layouts: Mapping[str, Layout]) -> Shapes:
-        found = {}
-        for name, shape in self._shapes.items():
-            renamed = _AS_WEIGHTS if layouts[name].kind == "weights" else {}
-            axes = [renamed.get(axis, axis) for axis in ("bfzyx" if len(shape) == 5 else "bfyx")]
-            if len(layouts[name].axes) == len(shape) and not set(axes[: len(shape)]) <= set(layouts[name].axes):
-                axes = list(layouts[name].axes)  # Such as ncw, whose third axis is x.
-            found[name] = dict(zip(axes, self._sizes(name, values), strict=False))
-        return found
-
-    def _call(self, function: Function, values: Values, tensors: Mapping[str, Any]) -> Any:
-        # A kernel sees a real parameter as a float.
-        given = {
-            key: float(element_type("f32").stored.type(v)) if isinstance(v, float) else v for key, v in values.items()
-        }
-        keywords = {name: tensors[name] if name in tensors else given[name] for name in self._named[function]}
-        return function(*(tensors[name] for name in self._inputs), **keywords)
-
-    def expect(self, values: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Expected:
-        inputs = {name: array.reshape(self._sizes(name, values)) for name, array in arrays.items()}
-        declared = self._sizes("output", values)
-
-        def result_of(**tensors: Any) -> Any:
-            result = self._call(self._function, values, tensors)
-            fits = hasattr(result, "shape") and _squeezed(result.shape) == _squeezed(declared)
-            if not fits or result.dtype.kind not in "fiub":
-                found = f"{result.dtype} {result.shape}" if hasattr(result, "shape") else type(result).__name__
-                given = ", ".join(str(x.shape) for x in inputs.values())
-                raise CannotCheck(f"for {given} it returned {found}, but the output is declared as {declared} numbers")
-            return result.reshape(declared)
-
-        with blaming(self.file, f"{self._origin}: {self._function.__name__}"), np.errstate(all="ignore"):
-            if self._bound is None:
-                return expected_of(result_of, inputs, arithmetic)
-            value = np.asarray(result_of(**_widened(inputs)))
-            radius = np.asarray(self._call(self._bound, values, _widened(inputs) | {"result": value.copy()}))
-            if radius.dtype.kind not in "fiu" or (radius < 0).any():
-                raise CannotCheck("its bound must return numbers, none of them negative")
-            radius = np.broadcast_to(radius * arithmetic.tolerance, declared)
-            return Expected(value, np.where(np.isfinite(radius) & np.isfinite(value), radius, math.inf))
-
-
-def _squeezed(shape: Iterable[int]) -> list[int]:
-    return [size for size in shape if size != 1]
-
-
-def _widened(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    return {name: x.astype(np.float64 if x.dtype.kind == "f" else np.int64) for name, x in arrays.items()}
-
-
-def _at_least_one(size: Expression, values: Values) -> int:
-    """A size that is too small, or has no value, breaks one of the op's conditions, so it is never launched."""
-    try:
-        return max(1, size(values))
-    except ExpressionError:
-        return 1
+    def __call__(self, values: Values, *_: object) -> Presentation:
+        macros: jit.Constants = {}
+        for name, setting in self.parameters.items():
+            if isinstance(setting.default, str):
+                macros |= {f"{name}_{option}".upper(): int(option == values[name]) for option in setting.options}
+            else:
+                macros[name.upper()] = values[name]
+        return Presentation(macros)

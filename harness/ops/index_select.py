@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 from itertools import combinations
+from typing import Any
 
+from pitchspec import reference
 from pitchspec.device.jit import Constants
 from pitchspec.harness.model.case import Values
-from pitchspec.harness.model.op import SIZE, Op, Operand, Presentation, Setting, Shapes
-from pitchspec.reference import Layout, Tensor, index_select, reverse
+from pitchspec.harness.model.op import SIZE, Operand, Presentation, Range, Setting, Shapes
+from pitchspec.reference import Layout, Tensor
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 from pitchspec.reference.selection.grids import index_select_constants
+
+from .declared import op
 
 _FLIPS = tuple("".join(axes) for count in range(1, 5) for axes in combinations("bfyx", count))
 
@@ -26,31 +30,30 @@ def _shapes(v: Values, layouts: Mapping[str, Layout]) -> Shapes:
     return {"input0": source, "input1": indices, "output": source | {v["axis"]: v["indices"]}}
 
 
-def _expect(v: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Expected:
-    if v["reverse"] != "none":
-        return Expected(reverse(arrays["input0"], axes_of(v)))
-    return Expected(index_select(arrays["input0"], arrays["input1"], v["axis"]))
-
-
-def _present(v: Values, tensors: Mapping[str, Tensor], convention: str, features: frozenset[str]) -> Presentation:
+def _present(v: Values, tensors: Mapping[str, Tensor], features: frozenset[str]) -> Presentation:
     constants: Constants = dict(index_select_constants(tensors["output"].sizes, axes_of(v), v["reverse"] != "none"))
     return Presentation(constants)
 
 
-INDEX_SELECT = Op(
-    "index_select",
-    [
-        Operand("input0", "INPUT0", dtype="f32"),
-        Operand("input1", "INPUT1", dtype="i32", between=lambda v: (0, v[v["axis"]])),
-        Operand("output", "OUTPUT", "input0"),
-    ],
-    {
+def _index_range(v: Values) -> Range:
+    return 0, v[v["axis"]]
+
+
+@op(
+    Operand("input0"),
+    Operand("input1", dtype="i32", between=_index_range),
+    output=Operand("output"),
+    parameters={
         **dict.fromkeys(("b", "f", "y", "x", "indices"), SIZE),
         "axis": Setting(tuple("fbyx"), feature="axes"),
         "reverse": Setting(("none",) * 15 + _FLIPS, feature="reverse"),
     },
-    _shapes,
-    _expect,
-    _present,
+    shapes=_shapes,
+    present=_present,
     requires="!INPUT1_IS_FP && (INPUT1_TYPE_SIZE != 1 || INPUT0_LENGTH < 128)",
 )
+def index_select(input0: Array, input1: Array | None, arithmetic: Arithmetic, **v: Any) -> Expected:
+    """clDNN's gather along one axis, or its flip of some."""
+    if input1 is None:
+        return Expected(reference.reverse(input0, axes_of(v)))
+    return Expected(reference.index_select(input0, input1, v["axis"]))

@@ -3,25 +3,27 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 
 from pitchspec.device.jit import Constants, View, tensor_constants
 from pitchspec.harness.model.case import Values
-from pitchspec.harness.model.op import SIZE, Op, Operand, Presentation, Shapes
+from pitchspec.harness.model.op import SIZE, Operand, Presentation, Shapes
 from pitchspec.reference import Layout, SpecError, Tensor, merged, merges_bytewise, reinterpretable
 from pitchspec.reference.elements import Array
 from pitchspec.reference.layouts.layout import AXES
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 
+from .declared import op
 from .reorder import shared_sizes
 
 _SIZES = dict.fromkeys(AXES, SIZE)
-_INPUT = Operand("input0", "INPUT0", dtype="f32")
+_INPUT = Operand("input0")
 _RULED_OUT = Presentation({"RULE_ALLOWS": 0})
 
 
-def _same_values(v: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Expected:
-    return Expected(arrays["input0"])
+def _same_values(x: Array, arithmetic: Arithmetic) -> Expected:
+    """A copy, by which the `pitches` suite holds a pitch rule to what a device sees."""
+    return Expected(x)
 
 
 def _unpacked_shapes(v: Values, layouts: Mapping[str, Layout]) -> Shapes:
@@ -64,23 +66,21 @@ def _merged(v: Values, tensors: Mapping[str, Tensor], *_: object) -> Presentatio
     return Presentation(constants, {"input0": View(part)}, divided={"input0": "o"})
 
 
-_IN_ORDER = Operand("output", "OUTPUT", "bf", padded=False)
+_IN_ORDER = Operand("output", layout="bf", padded=False)
+_view_op = partial(op, output=_IN_ORDER, parameters=_SIZES, shapes=_unpacked_shapes, requires="RULE_ALLOWS")
 
-UNPACK = Op("unpack", [_INPUT, _IN_ORDER], _SIZES, _unpacked_shapes, _same_values, lambda *_: Presentation())
-FLATTEN = replace(UNPACK, name="flatten", present=_flattened, requires="RULE_ALLOWS")
-MERGE = replace(
-    FLATTEN,
-    name="merge",
-    operands=[replace(_INPUT, layout="oiyx"), _IN_ORDER],
-    settings={**_SIZES, "parts": SIZE},
-    shapes=_merged_shapes,
-    present=_merged,
-)
-REINTERPRET = replace(
-    FLATTEN,
-    name="reinterpret",
-    operands=[_INPUT, Operand("output", "OUTPUT", "input0")],
-    shapes=_same_shapes,
-    present=_reinterpreted,
-)
-VIEW_OPS = (UNPACK, FLATTEN, MERGE, REINTERPRET)
+VIEW_OPS = UNPACK, FLATTEN, MERGE, REINTERPRET = [
+    declare(_same_values)
+    for declare in (
+        _view_op(_INPUT, name="unpack", requires="1"),
+        _view_op(_INPUT, name="flatten", present=_flattened),
+        _view_op(
+            Operand("input0", layout="oiyx"),
+            name="merge",
+            parameters={**_SIZES, "parts": SIZE},
+            shapes=_merged_shapes,
+            present=_merged,
+        ),
+        _view_op(_INPUT, name="reinterpret", output=Operand("output"), shapes=_same_shapes, present=_reinterpreted),
+    )
+]

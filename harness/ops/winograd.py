@@ -1,15 +1,18 @@
 """The reorders into and out of the Winograd layouts, which change values."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
 from pitchspec.harness.model.case import Values
-from pitchspec.harness.model.op import SIZE, Op, Operand, Presentation, Setting, Shapes
+from pitchspec.harness.model.op import SIZE, Operand, Presentation, Setting, Shapes
 from pitchspec.reference import Layout
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops import winograd
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, finite_size, sum_radius
+
+from .declared import op
 
 _TILES = {"b": SIZE, "f": SIZE, "y": SIZE, "tiles": SIZE, "odd": Setting((0, 1))}
 
@@ -30,11 +33,6 @@ def _weights_shapes(v: Values, layouts: Mapping[str, Layout]) -> Shapes:
     return {"input0": {"o": o, "i": v["i"], "y": 3, "x": 3}, "output": stored.sizes}
 
 
-def _expect_weights(v: Values, arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Expected:
-    layout = v["output"].partition(":")[2]
-    return _linear(lambda x, **how: winograd.transform_weights(x, layout, **how), arrays["input0"], arithmetic)
-
-
 def _widths(narrow: Callable[[Values], int], first_is_narrow: bool) -> Callable[[Values, Mapping[str, Layout]], Shapes]:
     def shapes(v: Values, layouts: Mapping[str, Layout]) -> Shapes:
         widths = (narrow(v), 4 * v["tiles"] - v["odd"])[:: 1 if first_is_narrow else -1]
@@ -44,33 +42,40 @@ def _widths(narrow: Callable[[Values], int], first_is_narrow: bool) -> Callable[
     return shapes
 
 
-def _operands(source: str, target: str) -> list[Operand]:
-    return [Operand("input0", "INPUT0", source, "f32"), Operand("output", "OUTPUT", target)]
+_transform = partial(op, present=lambda *_: Presentation())
 
 
-WINOGRAD_OPS = (
-    Op(
-        "winograd_weights",
-        _operands("oiyx", "winograd_2x3_s1_weights"),
-        {"blocks": SIZE, "i": SIZE},
-        _weights_shapes,
-        _expect_weights,
-        lambda *_: Presentation(),
-    ),
-    Op(
-        "winograd_input",
-        _operands("bfyx", winograd.DATA_LAYOUT),
-        _TILES,
-        _widths(lambda v: 2 * v["tiles"] + 2 - v["odd"], first_is_narrow=True),
-        lambda v, arrays, arithmetic: _linear(winograd.transform_input, arrays["input0"], arithmetic),
-        lambda *_: Presentation(),
-    ),
-    Op(
-        "winograd_output",
-        _operands(winograd.DATA_LAYOUT, "bfyx"),
-        _TILES,
-        _widths(lambda v: 2 * v["tiles"] - v["odd"], first_is_narrow=False),
-        lambda v, arrays, arithmetic: _linear(winograd.transform_output, arrays["input0"], arithmetic),
-        lambda *_: Presentation(),
-    ),
+@_transform(
+    Operand("input0", layout="oiyx"),
+    output=Operand("output", layout="winograd_2x3_s1_weights"),
+    parameters={"blocks": SIZE, "i": SIZE},
+    shapes=_weights_shapes,
 )
+def winograd_weights(x: Array, layouts: Mapping[str, str], arithmetic: Arithmetic) -> Expected:
+    """3×3 filters, transformed as the output's layout has them."""
+    return _linear(partial(winograd.transform_weights, layout=layouts["output"]), x, arithmetic)
+
+
+@_transform(
+    Operand("input0"),
+    output=Operand("output", layout=winograd.DATA_LAYOUT),
+    parameters=_TILES,
+    shapes=_widths(lambda v: 2 * v["tiles"] + 2 - v["odd"], first_is_narrow=True),
+)
+def winograd_input(x: Array, arithmetic: Arithmetic) -> Expected:
+    """Rows of data, cut into tiles for F(2, 3)."""
+    return _linear(winograd.transform_input, x, arithmetic)
+
+
+@_transform(
+    Operand("input0", layout=winograd.DATA_LAYOUT),
+    output=Operand("output", layout="bfyx"),
+    parameters=_TILES,
+    shapes=_widths(lambda v: 2 * v["tiles"] - v["odd"], first_is_narrow=False),
+)
+def winograd_output(x: Array, arithmetic: Arithmetic) -> Expected:
+    """Tiles of F(2, 3), turned back into rows."""
+    return _linear(winograd.transform_output, x, arithmetic)
+
+
+WINOGRAD_OPS = (winograd_weights, winograd_input, winograd_output)

@@ -10,10 +10,11 @@ import numpy as np
 from pitchspec.device.backends import Backends
 from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.device.launch import Argument, Local
-from pitchspec.harness.execute.buffers import OperandBuffer, Workload
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.executor import Executor
+from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.runs.tasks import Check
 from pitchspec.reference.elements import element_type
@@ -39,7 +40,7 @@ def reproducer(check: Check, case: Case, backends: Backends) -> Reproducer:
     if space is None:
         raise CannotCheck("the case's op, layouts, types or defines are not those of any variant of the kernel")
     plan = space.read(case).with_settings(build="constants")
-    executor = Executor(space.kernel, backends)
+    executor = Executor(space.subject, backends)
     try:
         run = executor.run(plan, _TIMEOUT)
     except Unfit as error:
@@ -47,8 +48,9 @@ def reproducer(check: Check, case: Case, backends: Backends) -> Reproducer:
     kind, executable = run.fault.kind if run.fault else "", executor.executable_for(plan)
     if run.fault and kind in ("bad_grid", "narrow_argument"):
         raise CannotCheck(f"there is no launch to export: {run.fault.message}")
-    launch = executable.launch_of(run.workload, run.options)
-    workloads = ([Workload(plan, executable.arithmetic)] if kind == "unrepeatable" else []) + [run.workload]
+    launch = executable.launch_of(run.workload.plan, run.workload.buffers, run.options)
+    assert launch
+    workloads = [Workload(plan, executable.arithmetic), run.workload] if kind == "unrepeatable" else [run.workload]
     text = render(
         "reproducer.c.jinja",
         version=version("pitchspec"),
@@ -57,6 +59,7 @@ def reproducer(check: Check, case: Case, backends: Backends) -> Reproducer:
         simulated=executable.device.simulator,
         tracks_uninitialised=kind == "uninitialised_value",
         launch=launch,
+        programs=list(dict.fromkeys(call.program for call in launch.calls)),
         rounds=[[_buffer(workload, buffer) for buffer in workload.buffers] for workload in workloads],
         string=_string,
         argument=_argument,
@@ -97,7 +100,8 @@ def _string(text: str) -> str:
 
 def _argument(argument: Argument) -> str:
     if isinstance(argument, Local):
-        return f"{{LOCAL, {argument.size}, 0}}"
+        return f"{{LOCAL, {argument.size}, 0, 0}}"
     if isinstance(argument, np.generic):
-        return f"{{NUMBER, {argument.itemsize}, {int.from_bytes(argument.tobytes(), 'little'):#x}}}"
-    return "{ABSENT, 0, 0}" if argument is None else f"{{BUFFER, 0, {argument}}}"
+        content = "".join(f"\\x{byte:02x}" for byte in argument.tobytes())
+        return f'{{VALUE, {argument.itemsize}, 0, "{content}"}}'
+    return "{ABSENT, 0, 0, 0}" if argument is None else f"{{BUFFER, 0, {argument}, 0}}"

@@ -1,4 +1,4 @@
-"""A trial's buffers as tables that a reproducer can hold: what each element starts as, and what it may end as."""
+"""A workload's buffers as tables that a reproducer can hold: what each element starts as, and what it may end as."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -7,10 +7,11 @@ import numpy as np
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.launch import SparseBuffer
-from pitchspec.harness.execute.buffers import OperandBuffer, Workload
 from pitchspec.harness.execute.compare import bits, disagreement, owned, whereabouts
+from pitchspec.harness.execute.workload import Workload
+from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.reference import Region
-from pitchspec.reference.elements import Array, convert, element_type
+from pitchspec.reference.elements import Array
 
 MAX_STRETCHES = 2**19
 _MOST_SPELLED_OUT = 1024
@@ -44,10 +45,12 @@ def stretches(workload: Workload, buffer: OperandBuffer) -> list[Stretch]:
     rule, low, high = np.zeros(len(before), np.uint8), np.zeros_like(before), np.zeros_like(before)
     alone = np.zeros(len(before), bool)
     buffer.inside(alone)[:] = len(buffer.inside(alone)) <= _MOST_SPELLED_OUT
-    if buffer.operand == "output":
-        _rule_tail(buffer, buffer.inside(rule), workload.plan.kernel.output_tail)
+    if buffer.role == "scratch":
+        buffer.inside(rule)[:] = Rule.ANYTHING
+    if buffer.is_output:
+        _rule_tail(buffer, buffer.inside(rule), workload.plan.contract.output_tail)
         data = buffer.logical(np.arange(len(before))).ravel()
-        rule[data], low[data], high[data] = _allowed(workload, buffer.tensor.dtype)
+        rule[data], low[data], high[data] = _allowed(workload, buffer)
         alone[data] = True
     if isinstance(buffer.memory, SparseBuffer):
         alone[:] = True
@@ -74,9 +77,10 @@ def _rule_tail(buffer: OperandBuffer, rule: Array, output_tail: str) -> None:
         np.copyto(rule, Rule.ANYTHING if output_tail == "any" else zeroed, "unsafe", buffer.regions == Region.TAIL)
 
 
-def _allowed(workload: Workload, dtype: str) -> tuple[Array, Array, Array]:
+def _allowed(workload: Workload, buffer: OperandBuffer) -> tuple[Array, Array, Array]:
     """The rule and the two ends for each element of the output's data."""
-    expected, rounding = workload.expected, workload.plan.kernel.rounding
+    expected, element = workload.expected[buffer.operand], buffer.tensor.element
+    rounding = workload.plan.contract.rounding_to(element.name)
     value = expected.value.ravel()
     if expected.radius is None:
         rule, ends = np.full(len(value), Rule.SAME_BITS), (value, value)
@@ -85,10 +89,10 @@ def _allowed(workload: Workload, dtype: str) -> tuple[Array, Array, Array]:
         rule = np.where(np.isinf(radius), Rule.ANYTHING, Rule.BETWEEN)
         with np.errstate(invalid="ignore", over="ignore"):
             ends = (value - radius, value + radius) if radius.any() else (value, value)
-    if dtype[0] == "f":
-        strange_nan = np.full(value.size * element_type(dtype).bytes, 0xFF, np.uint8).view(element_type(dtype).stored)
-        rule[~disagreement(expected, strange_nan, dtype, rounding) & (rule != Rule.ANYTHING)] = Rule.ANY_NAN
-    low, high = (bits(np.ascontiguousarray(convert(end, dtype, rounding))) for end in ends)
+    if element.is_float:
+        strange_nan = np.full(value.size * element.bytes, 0xFF, np.uint8).view(element.stored)
+        rule[~disagreement(expected, strange_nan, element.name, rounding) & (rule != Rule.ANYTHING)] = Rule.ANY_NAN
+    low, high = (bits(np.ascontiguousarray(element.convert(end, rounding, rounding))) for end in ends)
     return rule, low, high
 
 

@@ -14,7 +14,7 @@ from pitchspec.harness.generate.space import CaseSpace, NotTaken
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.result import INTERRUPTED, Finding, Result
-from pitchspec.harness.subjects.kernel.kernel import Kernel
+from pitchspec.harness.model.subject import Subject
 from pitchspec.reference import SpecError
 
 from .known import Pin, save_case, saved_cases
@@ -22,19 +22,19 @@ from .search.search import Search, SearchOptions
 from .tasks import Task
 
 
-def blank_result(kernel: Kernel, device: str) -> Result:
+def blank_result(subject: Subject, device: str) -> Result:
     """It stays an error unless the check runs to its end."""
-    formats = {name: str(form) for name, form in kernel.formats.items()}
+    formats = {name: str(form) for name, form in subject.formats.items()}
     return Result(
-        name=kernel.name,
+        name=subject.name,
         status="error",
         reason=INTERRUPTED,
         device=device,
-        kernel=kernel.file_name,
-        op=kernel.op.name,
+        kernel=subject.file_name,
+        op=subject.op.name,
         formats=formats,
-        allowances=kernel.allowances,
-        limitations=list(map(str, kernel.limitations)),
+        allowances=[limitation.reason for limitation in subject.limitations],
+        limitations=list(map(str, subject.limitations)),
     )
 
 
@@ -46,7 +46,7 @@ def _operands_in_use(space: CaseSpace) -> list[str]:
     everything = space.defaults | dict(choices)
     cases = [space.defaults, everything, *(everything | {key: option} for key, option in choices)]
     used = {name for values in cases for name in space.shapes(values)}
-    return [name for name in space.kernel.formats if name in used]
+    return [name for name in space.subject.formats if name in used]
 
 
 def _listed(finding: Finding | None) -> list[Finding]:
@@ -64,7 +64,7 @@ class Job:
     case: Case | None = None
     """To be run as it stands, in place of all else."""
 
-    def perform(self, kernel: Kernel, backends: Backends, result: Result, tick: Callable[[], None]) -> None:
+    def perform(self, subject: Subject, backends: Backends, result: Result, tick: Callable[[], None]) -> None:
         start, check = time.monotonic(), self.task.check
         if check.name:  # A suite's checks have names of their own, but share a few kernels.
             result.kernel = check.path.name
@@ -75,10 +75,10 @@ class Job:
             tests_device=check.name is not None,
         )
         try:
-            result.formats = {name: result.formats[name] for name in _operands_in_use(CaseSpace(kernel))}
+            result.formats = {name: result.formats[name] for name in _operands_in_use(CaseSpace(subject))}
             replay_command = partial(check.replay_command, device=self.device)
-            search = Search(kernel, backends, options, result, tick, replay_command)
-            searched = self._examine(kernel, search, result)
+            search = Search(subject, backends, options, result, tick, replay_command)
+            searched = self._examine(subject, search, result)
             search.conclude(searched)
             result.status, result.reason = ("failed" if result.findings else "passed"), ""
             if result.known:
@@ -95,13 +95,13 @@ class Job:
             result.status = "failed"
         result.seconds = round(time.monotonic() - start, 3)
 
-    def _examine(self, kernel: Kernel, search: Search, result: Result) -> bool:
+    def _examine(self, subject: Subject, search: Search, result: Result) -> bool:
         """Says whether a search was made."""
         if self.case:
             result.findings = _listed(search.replay(self.case))
             return False
         for pin in self.pins:
-            if pin.concerns(kernel) and search.space.names_variant(pin.case):
+            if pin.concerns(subject) and search.space.names_variant(pin.case):
                 self._try_pin(pin, search, result)
         if result.known:
             return False
@@ -109,7 +109,7 @@ class Job:
             result.findings = _listed(self._given_cases(search, result))
             return False
         first = (search.replay(case, "given", shrink=True) for case in self.task.check.first_cases)
-        finding = self._saved_cases(search) or next(filter(None, first), None) or search.search()
+        finding = self._saved_cases(search) or next(filter(None, first), None) or search.find_fault()
         if finding:
             save_case(self.task, self.device, finding.case)
         result.findings = _listed(finding)
@@ -128,7 +128,7 @@ class Job:
         for line in saved_cases(self.task, self.device):
             try:
                 case, space = Case.parse(line), search.space
-                wanted = space.names_variant(case) and space.read(case).values["data"] in space.kernel.data
+                wanted = space.names_variant(case) and space.read(case).values["data"] in space.subject.data
                 if wanted and (found := search.replay(case, "saved", shrink=True)):
                     return found
             except RuntimeInDoubt:

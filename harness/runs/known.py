@@ -8,7 +8,7 @@ from pitchspec.device import cache
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.source import read_text
 from pitchspec.harness.model.case import Case
-from pitchspec.harness.subjects.kernel.kernel import Kernel
+from pitchspec.harness.model.subject import Subject
 
 from .tasks import Task
 
@@ -21,13 +21,13 @@ class Pin(NamedTuple):
     """Empty for any kernel."""
     case: Case
 
-    def concerns(self, kernel: Kernel) -> bool:
+    def concerns(self, subject: Subject) -> bool:
         named, actual = (
             [part for part in PurePath(name.replace("\\", "/")).parts if part != ".."]
-            for name in (self.file, kernel.file_name)
+            for name in (self.file, subject.file_name)
         )
         shared = min(len(named), len(actual))
-        return not named or self.file == kernel.name or named[-shared:] == actual[-shared:]
+        return not named or self.file == subject.name or named[-shared:] == actual[-shared:]
 
 
 def read_pins(path: Path) -> list[Pin]:

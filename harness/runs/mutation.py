@@ -91,7 +91,7 @@ def fate(mutant: Mutant, kernels: Sequence[Kernel], backends: Backends, options:
     for kernel in kernels:
         result = Result(name=kernel.name, status="error")
         try:
-            finding = Search(mutant.planted_in(kernel), backends, options, result, lambda: None).search()
+            finding = Search(mutant.planted_in(kernel), backends, options, result, lambda: None).find_fault()
         except BuildError:
             return "unusable", "it does not build"
         except CannotCheck as error:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from pitchspec.device.errors import CannotCheck, Unfit, Unsupported
 from pitchspec.device.worker import Worker
 from pitchspec.harness.execute.compare import Fault
-from pitchspec.harness.execute.executable import Executable, LaunchOptions
+from pitchspec.harness.execute.execution import execute
 from pitchspec.harness.generate.space import CaseSpace, NotTaken
 from pitchspec.harness.model.case import Case
-from pitchspec.harness.subjects.kernel.kernel import Kernel
+from pitchspec.harness.model.limitations import Limitations
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.subject import LaunchOptions, Subject
 from pitchspec.harness.subjects.kernel.load import built_in_kernels
-from pitchspec.harness.subjects.kernel.plan import Plan
 from pitchspec.reference import SpecError
 from pitchspec.reference.elements import element_type
 
@@ -32,7 +33,7 @@ class Timing(NamedTuple):
     def rate(self) -> tuple[float, str]:
         """A product and its sum are two operations. A moved element is read once and written once."""
         tensors = self.plan.tensors
-        if self.plan.kernel.op.name == "convolution":
+        if self.plan.contract.op.name == "convolution":
             return 2 * self.plan.work / self.seconds / 1e9, "GFLOP/s"
         moved = tensors["output"].count * sum(
             element_type(tensors[name].dtype).stored.itemsize for name in ("input0", "output")
@@ -50,8 +51,10 @@ class Faulty(Exception):
 
 def measure(plan: Plan, worker: Worker) -> Timing:
     """The very build that is timed is first compared with the reference."""
+    subject = plan.contract
+    assert isinstance(subject, Subject)
     plan = plan.with_settings(build="constants", data="reals")
-    run = Executable(plan.kernel, worker).run(plan, _TIMEOUT, TIMED)
+    run = execute(subject.executable(worker, Limitations()), plan, _TIMEOUT, TIMED)
     if run.fault:
         raise Faulty(plan, run.fault)
     assert run.outcome
@@ -60,7 +63,7 @@ def measure(plan: Plan, worker: Worker) -> Timing:
     return Timing(plan, min(run.outcome.seconds))
 
 
-def best_built_in(kernel: Kernel, case: Case, worker: Worker) -> Timing | None:
+def best_built_in(kernel: Subject, case: Case, worker: Worker) -> Timing | None:
     """The tuned kernel if it takes the problem, or else the fastest of the others.
 
     All get the types of `kernel`. Layouts are part of a move's problem, but a convolution may choose its own.
@@ -72,7 +75,7 @@ def best_built_in(kernel: Kernel, case: Case, worker: Worker) -> Timing | None:
         case = Case(case.op, (*case.settings, *((name, str(form)) for name, form in formats.items())))
     with suppress(NotTaken):
         plan = tuned_plan(worker.device, case)
-        if all(plan.kernel.formats[name].dtype == form.dtype for name, form in formats.items()):
+        if all(plan.contract.formats[name].dtype == form.dtype for name, form in formats.items()):
             return next(_timings([plan], worker), None)
     return min(_timings(_untuned_plans(case, header), worker), key=lambda timing: timing.seconds, default=None)
 

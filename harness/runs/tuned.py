@@ -7,9 +7,9 @@ from pitchspec.device import KERNEL_FOLDER
 from pitchspec.device.devices import Device
 from pitchspec.harness.generate.space import CaseSpace, NotTaken
 from pitchspec.harness.model.case import Case, Values
-from pitchspec.harness.ops.convolution import CONVOLUTION
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.ops.convolution import convolution
 from pitchspec.harness.subjects.kernel.load import load_kernels
-from pitchspec.harness.subjects.kernel.plan import Plan
 
 _STEMS = {"convolution": "convolution", "reorder": "reorder", "index_select": "gather"}
 
@@ -18,15 +18,15 @@ def tuned_plan(device: Device, case: Case) -> Plan:
     """The case, worked out for the kernel that suits the device. Raises `NotTaken` if that does not take it."""
     on_gpu = device.kind == "gpu"
     name = f"tuned_{_STEMS[case.op]}_{'gpu' if on_gpu else 'cpu'}"
-    if case.op == CONVOLUTION.name:
-        values = {key: setting.default for key, setting in CONVOLUTION.settings.items()} | dict(case.settings)
+    if case.op == convolution.name:
+        values = {key: setting.default for key, setting in convolution.settings.items()} | dict(case.settings)
         tile = (_gpu_tile if on_gpu else _cpu_tile)(device, values)
         case = Case(case.op, (*case.settings, *((f"D.{macro}", size) for macro, size in tile.items())))
     space = next((space for space in _variants(name) if space.names_variant(case)), None)
     if space is None:
         raise NotTaken(f"{name} has no variant for these layouts and types")
     plan = space.read(case)
-    if math.prod(plan.local_size or ()) > device.max_group:
+    if math.prod(plan.dispatches[0].local_size or ()) > device.max_group:
         raise NotTaken(f"{name} needs larger work-groups than the device's {device.max_group}")
     return plan
 

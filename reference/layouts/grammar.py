@@ -9,10 +9,10 @@ from .layout import Digit, Layout
 
 MAX_NAME_LENGTH = 64
 
-_SPATIAL = ("", "x", "yx", "zyx", "wzyx")
-_AXIS_SETS = {frozenset(head + tail) for head in ("bf", "oi", "goi") for tail in _SPATIAL}
+_SPATIAL = ("", "x", "yx", "zyx", "wzyx", "uwzyx", "vuwzyx")
+_AXIS_SETS = {frozenset(head + tail) for head in ("bf", "oi", "goi") for tail in _SPATIAL if len(head + tail) <= 8}
 _NAMED_LETTERS = {"n": "b", "c": "f", "g": "g", "o": "o", "i": "i", "d": "z", "h": "y", "w": "x"}
-_OPENVINO_WORD = re.compile(r"([a-z])s([va])([1-9]\d*)|([a-z])s|([bfgoiwzyx]+)")
+_OPENVINO_WORD = re.compile(r"([a-z])s([va])([1-9]\d*)|([a-z])s|([bfgoivuwzyx]+)")
 _TAG = re.compile(r"([a-zA-Z]+)((?:[1-9]\d*[a-z])*)")
 
 
@@ -64,7 +64,7 @@ def parse_openvino(name: str) -> Layout | None:
 
 
 def parse_onednn(tag: str, weights: bool) -> Layout | None:
-    """`nChw8c` or `aBcd8b`. Letters a to f count axes without naming them, so `weights` says which are meant."""
+    """`nChw8c` or `aBcd8b`. Letters a to h count axes without naming them, so `weights` says which are meant."""
     match = _TAG.fullmatch(tag)
     if not match:
         return None
@@ -79,7 +79,7 @@ def parse_onednn(tag: str, weights: bool) -> Layout | None:
 
 def _counted_letters(rank: int, weights: bool) -> dict[str, str]:
     head = "bf" if not weights else "oi" if rank < 6 else "goi"
-    return dict(zip("abcdef", head + "wzyx"[max(0, 4 + len(head) - rank) :], strict=False))
+    return dict(zip("abcdefgh", head + "vuwzyx"[max(0, 6 + len(head) - rank) :], strict=False))
 
 
 def spellings(layout: Layout) -> list[str]:
@@ -90,7 +90,7 @@ def spellings(layout: Layout) -> list[str]:
         innermost = all(other != axis for other, _ in outline.blocks[n + 1 :])
         words.append(f"_{axis}s{'v' if innermost else 'a'}{size}")
     names = ["".join(words).replace("__", "_").strip("_")]
-    for letters in (_NAMED_LETTERS, dict(zip("abcdef", layout.axes, strict=False))):
+    for letters in (_NAMED_LETTERS, dict(zip("abcdefgh", layout.axes, strict=False))):
         letter = {axis: letter for letter, axis in letters.items()}
         if set(layout.sources) <= set(letter):
             outer = "".join(letter[axis].upper() if sliced else letter[axis] for axis, sliced in outline.outer)

@@ -38,7 +38,7 @@ def planned(case, settings, weights="", **header):
             settings |= {f"{name}.{side}.{a}": n for a, n in zip("bfyx", record.get(f"pad_{side}", ()), strict=False)}
     layouts, dtypes = (" ".join(f"{n}={r[key]}" for n, r in records.items()) for key in ("layout", "dtype"))
     found = space(layouts=f"{layouts} {weights}", dtypes=dtypes, **header)
-    return found.read(Case(found.kernel.op.name, tuple(settings.items())))
+    return found.read(Case(found.subject.op.name, tuple(settings.items())))
 
 
 def convolution_settings(case):
@@ -64,9 +64,9 @@ def test_convolution(case):
     header = {"like": case["kernel"], "features": "input_offset output_size split depthwise activations"}
     plan = planned(case, convolution_settings(case), f"weights={weights}", **header)
     wanted = {name: value for name, value in case["defines"].items() if name not in OF_THE_DEVICE}
-    given = plain(plan.supplied)
+    given = plain(plan.macros)
     assert {name: jit_text(given.get(name)) for name in wanted} == {n: jit_text(v) for n, v in wanted.items()}
-    assert (list(plan.global_size), list(plan.local_size)) == (case["gws"], case["lws"])
+    assert (list(plan.dispatches[0].global_size), list(plan.dispatches[0].local_size)) == (case["gws"], case["lws"])
     assert [operand.name for operand in plan.operands] + ["split_idx"] * bool(plan.presentation.launches) == [
         {"input": "input0", "bias": "biases"}.get(name, name) for name in case["arguments"]
     ]
@@ -89,8 +89,8 @@ def index_select_plan(case):
 def test_index_select(case):
     plan = index_select_plan(case)
     own = ("UNIT_TYPE", "AXES_NUMBER", "REVERSE", "INDEX_SELECT")
-    assert {name: value for name, value in plan.supplied.items() if name.startswith(own)} == case["defines"]
-    assert (list(plan.global_size), list(plan.local_size)) == (case["gws"], case["lws"])
+    assert {name: value for name, value in plan.macros.items() if name.startswith(own)} == case["defines"]
+    assert (list(plan.dispatches[0].global_size), list(plan.dispatches[0].local_size)) == (case["gws"], case["lws"])
 
 
 @each(

@@ -2,16 +2,18 @@ import numpy as np
 import pytest
 
 from pitchspec.device.launch import Local, Parameter
-from pitchspec.harness import CannotCheck, check
-from pitchspec.harness.subjects.kernel.arguments import TooNarrow, bind, read_arguments
+from pitchspec.harness import CannotCheck, Operand, check
+from pitchspec.harness.model.subject import BadLaunch
+from pitchspec.harness.subjects.kernel.arguments import bind, read_arguments
 
 BUFFERS = {"input0": 0, "output": 1}
+OPERANDS = {"input0": Operand("input0"), "output": Operand("output", role="output")}
 
 
 def bound(text, signature):
     declared = [part.strip().rsplit(" ", 1) for part in signature.split(",")]
     parameters = [Parameter(name=n, type=t.removeprefix("local "), local=t.startswith("local")) for t, n in declared]
-    return bind(read_arguments(text, BUFFERS), parameters, BUFFERS, lambda expression: expression({"N": 300}))
+    return bind(read_arguments(text, OPERANDS), parameters, BUFFERS, lambda expression: expression({"N": 300}))
 
 
 def test_scalars_take_the_type_of_their_parameter():
@@ -50,7 +52,7 @@ def test_mismatches_are_refused(text, signature, complaint):
 
 
 def test_a_parameter_too_narrow_for_its_value_is_a_fault():
-    with pytest.raises(TooNarrow, match="cannot hold N, which is 300"):
+    with pytest.raises(BadLaunch, match="cannot hold N, which is 300"):
         bound("output, N", "float* a, uchar n")
 
 

@@ -65,7 +65,7 @@ def invoke(*words):
     ],
 )
 def test_the_choice_follows_the_device_and_the_problem(device, problem, chosen):
-    assert tuned_plan(device, case(problem)).kernel.name == chosen
+    assert tuned_plan(device, case(problem)).contract.name == chosen
 
 
 @pytest.mark.parametrize(
@@ -94,9 +94,9 @@ def test_a_convolution_meets_the_tuned_kernel_or_else_a_general_one():
     with Worker(timing=True) as worker:
         dense = best_built_in(kernel, case("mb2ic5ih9oc20kh3"), worker)
         depthwise = best_built_in(kernel, case("g4mb2ic4ih9oc4kh3"), worker)
-    assert dense.plan.kernel.name.startswith("tuned_convolution")
+    assert dense.plan.contract.name.startswith("tuned_convolution")
     assert dense.rate == (pytest.approx(2 * (2 * 20 * 7 * 7) * (5 * 3 * 3) / dense.seconds / 1e9), "GFLOP/s")
-    assert depthwise.plan.kernel.name.startswith("convolution")
+    assert depthwise.plan.contract.name.startswith("convolution")
 
 
 def test_rows_give_the_time_the_rate_and_the_ratio(tmp_path):

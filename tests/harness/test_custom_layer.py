@@ -41,7 +41,7 @@ def test_tensor_constants_are_upstreams(folder):
             for stem, key in stems.items()
             for axis, n in zip("bfyx", tensor.get(key, ()), strict=False)
         ]
-        supplied = plan(kernel, " ".join(words)).supplied
+        supplied = plan(kernel, " ".join(words)).macros
         found = {
             name: list(v.values) if isinstance(v, Vector) else v for name, v in supplied.items() if "INPUT0" in name
         }
@@ -59,7 +59,7 @@ def test_tensor_constants_are_upstreams(folder):
     ],
 )
 def test_work_sizes(folder, element, size, local):
-    supplied = plan(load(folder, XML.replace(GRID, element))[0]).supplied
+    supplied = plan(load(folder, XML.replace(GRID, element))[0]).macros
     assert (supplied["GLOBAL_WORKSIZE"].values, supplied["LOCAL_WORKSIZE"].values) == (size, local)
     assert (supplied["GLOBAL_WORKSIZE_SIZE"], supplied["NUM_INPUTS"]) == (len(size), 1)
 
@@ -68,11 +68,11 @@ def test_ports_formats_and_dim_with_several_inputs(folder):
     weights = '<Tensor arg-index="0" type="input" port-index="1" format="yxfb"/></Buffers>'
     xml = XML.replace('arg-index="0"', 'arg-index="2"').replace("</Buffers>", weights)
     (kernel,) = load(folder, xml.replace(GRID, '<WorkSizes global="B,F,X" dim="input,1"/>'), op="convolution")
-    assert [item.value for item in kernel.arguments] == ["weights", "output", "input0"]
+    assert [item.value for item in kernel.host.stages[0].arguments] == ["weights", "output", "input0"]
     found = plan(kernel, "o=4 i=3 filter_x=2")
-    assert found.global_size == (4, 3, 2)
-    assert found.supplied["INPUT1_PITCHES"].values == (1, 4, 24, 12)
-    assert "INPUT1_FORMAT_YXFB" in found.supplied
+    assert found.dispatches[0].global_size == (4, 3, 2)
+    assert found.macros["INPUT1_PITCHES"].values == (1, 4, 24, 12)
+    assert "INPUT1_FORMAT_YXFB" in found.macros
 
 
 def test_any_format_means_each(folder):
@@ -95,7 +95,7 @@ def test_any_format_means_each(folder):
 )
 def test_defines(folder, attributes, name, value):
     (kernel,) = load(folder, XML.replace(DEFINE, f"<Define {attributes}/>"))
-    assert plan(kernel, "negative_slope=-2.0").supplied[name] == value
+    assert plan(kernel, "negative_slope=-2.0").macros[name] == value
 
 
 def test_only_the_first_compiler_options_count(folder):
@@ -111,7 +111,7 @@ def test_only_the_first_compiler_options_count(folder):
     ],
 )
 def test_files_as_people_save_them(folder, xml):
-    assert plan(load(folder, xml)[0]).supplied == plan(load(folder, XML)[0]).supplied
+    assert plan(load(folder, xml)[0]).macros == plan(load(folder, XML)[0]).macros
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_any_damage_is_read_or_refused(folder, start, length, text):
     except CannotCheck as error:
         assert "layer.xml" in str(error)
     else:
-        assert kernels[0].convention == "openvino"
+        assert kernels[0].has_own_macros
 
 
 def test_sibling_layers_are_checked_and_replayed_apart(folder):

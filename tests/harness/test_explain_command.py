@@ -139,7 +139,7 @@ def test_problems_come_from_arguments_options_and_batch_files(tmp_path):
         ("gather:1x2x3x4:f=0", "size of f"),
         ("reverse:1x2x3x4:q", "select.axes"),
         ("ic3ih5oc8kh3 --layout oiyx", "axes b f y x"),
-        ("ic3ih5oc8kh3 --type f64", "unknown element type"),
+        ("ic3ih5oc8kh3 --type f80", "unknown element type"),
         ("ic3ih5oc8kh3 --compute-units 0", "at least 1"),
         ("--batch missing.batch", "cannot read"),
     ],

@@ -13,8 +13,8 @@ from pitchspec.device import KERNEL_FOLDER
 from pitchspec.device.backends import Backends
 from pitchspec.device.launch import Outcome
 from pitchspec.harness import CannotCheck, Case, Check
-from pitchspec.harness.execute.buffers import Workload
 from pitchspec.harness.execute.compare import judge
+from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.report.reproducer import how_to_run, reproducer
 from pitchspec.harness.report.stretches import stretches
@@ -83,7 +83,7 @@ def test_guards_padding_and_inputs_are_checked(backends):
 
 
 @pytest.mark.parametrize(
-    ("body", "manner", "words"),
+    ("body", "settings", "words"),
     [
         (SPINNING, "", "the launch did not end"),
         (OVER_READING, "launch=page_after", "protected page just after"),

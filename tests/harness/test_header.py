@@ -45,7 +45,7 @@ def load(tmp_path_factory):
 
 
 def meaning(kernels):
-    return [tuple(map(str, (k.formats["input0"], k.formats["output"], *k.global_size, *k.conditions))) for k in kernels]
+    return [tuple(map(str, (k.formats["input0"], k.formats["output"], *k.grids, *k.conditions))) for k in kernels]
 
 
 SPELLINGS = {
@@ -87,7 +87,7 @@ SPELLINGS = {
 def test_every_spelling_means_the_same(load, name):
     kernels = load(SPELLINGS[name])
     assert meaning(kernels) == MEANING
-    assert kernels[0].allowances == []
+    assert kernels[0].limitations == []
 
 
 @given(st.data())
@@ -184,7 +184,7 @@ def test_refusals(load, header, complaint):
 def test_a_key_outside_the_header_is_ignored_but_not_in_silence(load, stray):
     (kernel,) = load(SMALL + stray)
     assert (str(kernel.formats["input0"]), kernel.conditions) == ("f32:bfyx", ())
-    assert f"k.cl:{3 + stray.count(chr(10))} is not read" in kernel.allowances[0]
+    assert f"k.cl:{3 + stray.count(chr(10))} is not read" in kernel.limitations[0].reason
 
 
 def test_an_unknown_macro_is_no_zero(load):
@@ -214,7 +214,7 @@ def test_variants_are_every_combination(load):
 )
 def test_the_grid_sees_a_macro_as_the_compiler_does(load, flags, tile):
     (kernel,) = load("// op: reorder\n// global_size: TILE\n#ifndef TILE\n#define TILE 4 // why\n#endif", **flags)
-    assert kernel.global_size[0]({}) == tile
+    assert kernel.grids[0]({}) == tile
 
 
 def test_a_stand_in_does_not_hide_a_supplied_macro(load):
@@ -229,7 +229,7 @@ def test_includes_nest_up_to_the_limit(load):
         (folder / f"{n}.h").write_text(f'#include "{n + 1}.h"\n')
     (folder / f"{MAX_INCLUDE_DEPTH}.h").write_text("#define DEEP 5\n")
     header = "// op: reorder\n// global_size: DEEP\n// include: en têtes\n"
-    assert load(header + '#include "1.h"')[0].global_size[0]({}) == 5
+    assert load(header + '#include "1.h"')[0].grids[0]({}) == 5
     with pytest.raises(CannotCheck, match="deeper than the limit"):
         load(header + '#include "0.h"')
 

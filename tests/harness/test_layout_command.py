@@ -73,7 +73,7 @@ def test_the_picture_goes_to_a_file_on_request(tmp_path):
         (["bfyx", "x=1,x=2"], "twice"),
         (["bfyx", "x=0"], "size of x"),
         (["oiyx", "x=1", "--lower", "x=1"], "can pad no axis"),
-        (["bfyx", "x=1", "--type", "f64"], "unknown element type"),
+        (["bfyx", "x=1", "--type", "f80"], "unknown element type"),
         (["bfyx", "x=2", "--at", "x=2"], "outside"),
         (["bfyx", "x=2", "--at", "self=0"], "no axis 'self'"),
         (["bfyx", "x=2", "--at", "0,0"], "2 numbers"),

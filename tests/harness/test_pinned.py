@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pitchspec.harness import Case, Check
-from pitchspec.harness.execute.buffers import Workload
+from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.runs.suites import checks_in
 from pitchspec.reference.ops.bounds import Arithmetic
@@ -40,8 +40,8 @@ def test_case_lines_keep_their_meaning(rows):
         workload = Workload(plan, Arithmetic())
         assert str(space.case(plan)) == row["case"]
         assert digest(b"".join(buffer.memory.data.tobytes() for buffer in workload.buffers)) == row["buffers"]
-        assert digest(repr(sorted(plan.supplied.items())).encode()) == row["macros"]
-        grid = [plan.global_size, plan.local_size, plan.presentation.launches]
+        assert digest(repr(sorted(plan.macros.items())).encode()) == row["macros"]
+        grid = [plan.dispatches[0].global_size, plan.dispatches[0].local_size, plan.presentation.launches]
         assert json.loads(json.dumps(grid)) == row["grid"]
         if "expected" in row:
-            assert digest((workload.expected.value.astype(np.float64) + 0.0).tobytes()) == row["expected"]
+            assert digest((workload.expected["output"].value.astype(np.float64) + 0.0).tobytes()) == row["expected"]

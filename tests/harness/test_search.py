@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pitchspec.harness import CannotCheck, Case, Check, check
-from pitchspec.harness.execute.buffers import Workload
+from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.runs.search.detectors import USUAL_BUDGETS

@@ -8,6 +8,7 @@ import pytest
 
 from pitchspec.harness import CannotCheck, Case, Check, check, op
 from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.reference import Tensor
 from pitchspec.reference.ops.bounds import Arithmetic
 
 IMPORTS = "import numpy as np\nfrom pitchspec.harness import op\n"
@@ -41,6 +42,12 @@ def plan(folder, declared, settings="", **header):
     return CaseSpace(kernel).read(Case.parse(f"v1 {kernel.op.name} {settings}"))
 
 
+def expected(declared, arrays, **sizes):
+    values = sizes | {operand.name: "f32:bfyx" for operand in declared.operands}
+    shapes = declared.shapes(values, {operand.name: Tensor("bfyx", {}).definition for operand in declared.operands})
+    return declared.expect(values, shapes, arrays, Arithmetic())["output"]
+
+
 def test_shapes_parameters_and_types(tmp_path):
     declared = """@op("n, k", "1, 1, z, 2 * n, k", output="ceil_div(n, step)", dtypes={"input1": "i32"},
     parameters={"step": range(1, 4), "gain": [1, 0.5], "mode": ["max", "mean"]}, ranges={"input1": (0, "k")})
@@ -52,8 +59,8 @@ def mine(a, b): ...
         "input1": ("i32", "bfzyx", (1, 1, 2, 10, 3)),
         "output": ("f32", "bf", (3, 1)),
     }
-    assert {"STEP": 2, "GAIN": 0.5, "MODE_MAX": 0, "MODE_MEAN": 1}.items() <= found.supplied.items()
-    assert found.operands[1].between(found.values) == (0, 3)
+    assert {"STEP": 2, "GAIN": 0.5, "MODE_MAX": 0, "MODE_MEAN": 1}.items() <= found.macros.items()
+    assert found.operands[1].range_in(found.values) == (0, 3)
 
 
 def test_a_case_that_leaves_no_output_is_refused(tmp_path):
@@ -63,8 +70,8 @@ def test_a_case_that_leaves_no_output_is_refused(tmp_path):
 
 def test_a_copy_is_exact_and_a_sum_is_bounded():
     x = {"input0": np.array([[0.1, -3.0, 2.5]], np.float32)}
-    flip = op("b, f", output="b, f")(flipped).expect({"b": 1, "f": 3}, x, Arithmetic())
-    total = op("b, f", output="b, 1")(summed).expect({"b": 1, "f": 3}, x, Arithmetic())
+    flip = expected(op("b, f", output="b, f")(flipped), x, b=1, f=3)
+    total = expected(op("b, f", output="b, 1")(summed), x, b=1, f=3)
     assert (flip.value.tolist(), flip.radius) == ([[2.5, -3.0, x["input0"][0, 0]]], None)
     assert abs(x["input0"].sum() - total.value) <= total.radius < 1e-5
 
@@ -112,7 +119,7 @@ def mine(x, n):
         ("2 * x", "1j * x", "returned complex128"),
         ("twice(x)", "twice(x, gain)", "mine.py:3: twice: unknown size or parameter 'gain'"),
         ("twice(x)", "twice()", "mine.py:3: twice takes fewer arguments"),
-        (f"@op({SAME})", "@op", "mine.py:3: TypeError"),
+        (f"@op({SAME})", "@op", "mine.py:3: give each tensor's shape as one string"),
         (f"@op({SAME})", "", "declares no op"),
         ('"b, f, y, x", ', "(1, 2), ", "mine.py:3: give each tensor's shape as one string"),
         ('"b, f, y, x", ', '"b f y x", ', "mine.py:3: the shape of input0: unexpected 'f'"),
@@ -130,7 +137,7 @@ def mine(x, n):
 def test_a_mistake_in_the_file_is_told_with_its_line(tmp_path, old, new, complaint):
     with pytest.raises(CannotCheck) as error:
         (kernel,) = Check(path=write(tmp_path, TWICE.replace(old, new))).kernels()
-        kernel.op.expect(dict.fromkeys("bfyx", 1), {"input0": np.ones(1, np.float32)}, Arithmetic())
+        expected(kernel.op, {"input0": np.ones(1, np.float32)}, b=1, f=1, y=1, x=1)
     assert complaint in str(error.value)
 
 

@@ -132,7 +132,7 @@ def test_a_trillion_elements_can_be_queried_but_not_built():
         (lambda: Tensor("bfyx", {"x": 0}), "layout.shape"),
         (lambda: Tensor("bfyx", {"x": 1.5}), "layout.shape"),
         (lambda: Tensor("bfyx", {}, lower={"x": -1}), "layout.shape"),
-        (lambda: Tensor("bfyx", {}, dtype="f64"), "type.name"),
+        (lambda: Tensor("bfyx", {}, dtype="f80"), "type.name"),
         (lambda: Tensor("winograd_2x3_s1_data", {}, lower={"x": 1}), "layout.padding"),
         (lambda: Tensor("bf", (2, 2)).pack(np.zeros(4)), "layout.pack"),
         (lambda: Tensor("bf", (2, 2)).unpack(np.zeros(5)), "layout.pack"),

@@ -174,7 +174,7 @@ def test_an_api_layout_is_a_value_that_prints_as_its_source():
         (lambda: ApiLayout("bfyx", {"o": 2}), "api.size"),
         (lambda: ApiLayout("bfyx", {"x": 0}), "api.size"),
         (lambda: ApiLayout("bfyx", {}, lower={"x": 0.5}), "api.size"),
-        (lambda: ApiLayout("bfyx", {}, dtype="f64"), "type.name"),
+        (lambda: ApiLayout("bfyx", {}, dtype="f80"), "type.name"),
         (lambda: ApiLayout("bs_x_bsv16", {"f": 2}).tensor(), "api.tensor"),
         (lambda: ApiLayout("bfyx", {}, upper={"lx": 1}).tensor(), "layout.padding"),
         (lambda: ApiLayout("bfyx", {}, upper={"x": 1}).to_weights(), "layout.padding"),

@@ -4,29 +4,24 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from pitchspec.device.code import Code
-from pitchspec.device.predefined import is_reserved
 from pitchspec.harness.generate.solver import Solver
 from pitchspec.harness.model.limitations import Limitation, LimitationKind
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.subject import Subject
 
 _MOST_NAMED = 4
 
 
-def source_gaps(compiled: Iterable[Code], plan: Plan, solver: Solver) -> Iterator[Limitation]:
+def source_gaps(subject: Subject, compiled: Iterable[Code], plan: Plan, solver: Solver) -> Iterator[Limitation]:
     """A branch counts if it depends on the case or the device. One that the variant's own macros rule out does not."""
-    template, compiled = plan.kernel.template, list(compiled)
+    compiled = list(compiled)
     for reason in sorted({code.unread for code in compiled if code.unread}):
         yield Limitation(LimitationKind.unread_source, f"{reason}, so facts about the source may be missing")
-    defines = plan.kernel.all_defines
-
-    def undecided(name: str) -> bool:
-        if name in defines and name not in plan.kernel.computed:
-            return False
-        return is_reserved(name) or name.endswith("_SUPPORTED") or bool(solver.settings_behind([name]))
-
-    possible, _ = template.preprocessor(undecided).read(defines | plan.supplied)
+    if subject.source is None:
+        return
+    possible = subject.possible_code(plan, lambda name: bool(solver.settings_behind([name])))
     seen = frozenset().union(*(code.lines for code in compiled))
-    places = template.source.places
+    places = subject.source.places
     lines = sorted(possible.lines & places.keys())
     runs = [list(run) for was_seen, run in itertools.groupby(lines, seen.__contains__) if not was_seen]
     if runs:

@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable
 
-from pitchspec.harness.execute.executable import Executable
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import RUN_SETTINGS
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.subject import Executable
 
 
 class BuildBudget:
@@ -22,7 +22,7 @@ class BuildBudget:
         return len(self._donors)
 
     def _key(self, plan: Plan) -> Hashable:
-        return self._executable.builder.key(self._executable.request(plan))
+        return self._executable.build_key(plan)
 
     def within(self, budget: float, plan: Plan) -> Plan:
         if not self._donors:
@@ -42,11 +42,12 @@ class BuildBudget:
 
     def _bound(self, donor: Plan) -> list[str]:
         """The settings that a build depends on."""
-        compiled = self._executable.builder.compiled
+        compiled = self._executable.compiled
         if compiled not in self._binding:
-            texts = {name for name, value in donor.supplied.items() if isinstance(value, str)}
+            texts = {name for name, value in donor.macros.items() if isinstance(value, str)}
             closed = [key for key, setting in self._space.shaping.items() if isinstance(setting.default, str)]
-            everything = compiled is None or donor.kernel.convention == "openvino"
-            macros = donor.constants if everything else texts | (compiled or set())
+            subject, macros = self._space.subject, set(donor.constants)
+            if compiled is not None and not subject.has_own_macros:
+                macros = subject.constants_behind(texts | compiled)
             self._binding[compiled] = self._solver.settings_behind(macros) + closed
         return self._binding[compiled]

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pitchspec.harness.execute.buffers import Workload
+from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.boundaries import MAX_NUMBERS, boundary_cases
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.model.case import Value
 from pitchspec.harness.model.limitations import Limitation, LimitationKind
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.plan import Plan
+from pitchspec.reference.ops.bounds import Expected
 
 _LEAST_TELLING = 0.05
 _MOST_NAMED = 5
@@ -43,12 +44,16 @@ class Coverage:
         self._largest = max(self._largest, plan.span)
         if len(self._first) < _SAMPLES:
             self._first.append(plan)
-        value, radius, estimated = workload.expected
-        self._estimated |= estimated
+        for expected in workload.expected.values():
+            self._add_output(plan, expected)
+
+    def _add_output(self, plan: Plan, expected: Expected) -> None:
+        value, radius = expected.value, expected.radius
+        self._estimated |= expected.estimated
         self._elements += value.size
         if radius is not None and (unjudged := np.count_nonzero(np.isinf(radius))):
             self._unjudged[plan.values["data"]] += int(unjudged)
-        if plan.values["data"] in ("integers", "reals") or "reals" not in plan.kernel.data:
+        if plan.values["data"] in ("integers", "reals") or "reals" not in plan.contract.data:
             with np.errstate(invalid="ignore"):
                 self._telling += np.count_nonzero(value if radius is None else abs(value) > radius) / value.size
             self._cases += 1
@@ -103,11 +108,11 @@ class Coverage:
         present = [key for key in space.paddings if key.partition(".")[0] in self._operands]
         constant = [key for key in [*space.shaping, *present] if len(self._values[key]) < 2]
         lacking = [key for key in constant if key in space.sizes and not any(self._variations(key))]
-        if lacking and not space.kernel.op.any_rank:
+        if lacking and not space.subject.op.any_rank:
             yield f"never varied, since the layouts have no axis for it: {', '.join(lacking)}"
         if free := [key for key in constant if any(not space.broken(plan) for plan in self._variations(key))]:
             yield f"never varied: {', '.join(free)}"
-        bound = self._solver.settings_behind(name for condition in space.kernel.conditions for name in condition.names)
+        bound = self._solver.settings_behind(name for condition in space.subject.conditions for name in condition.names)
         for (name, block), seen in self._remainders.items():
             missing = {0, 1, block - 1} - seen
             if seen and missing and not set(self._solver.settings_behind([name])) & set(space.sizes) & set(bound):

@@ -13,7 +13,7 @@ from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import MAX_DRAWN_BLOCK
 from pitchspec.harness.model.case import Value
 from pitchspec.harness.model.limitations import Limitations
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.plan import Plan
 
 from . import large
 
@@ -31,8 +31,8 @@ class Context(NamedTuple):
 
     def drawn(self, budgets: Sequence[int], unpadded: float = 0.15, **settings: Sequence[Value]) -> Iterator[Plan]:
         """Cases that take each of the given settings' values in turn."""
-        kernel = self.generator.space.kernel
-        kinds = [kind for kind in settings.get("data", ("integers", "reals")) if kind in kernel.data] or kernel.data
+        subject = self.generator.space.subject
+        kinds = [kind for kind in settings.get("data", ("integers", "reals")) if kind in subject.data] or subject.data
         turns = itertools.cycle(itertools.product(*{**settings, "data": kinds}.values()))
         plans = self.generator.plans(self.genomes, _SMALL if self.executor.device.simulator else budgets, unpadded)
         for plan, turn in zip(plans, turns, strict=False):
@@ -41,7 +41,7 @@ class Context(NamedTuple):
     def roomy(self) -> Iterator[Plan]:
         """Light cases to be grown. Whole numbers keep even the longest sum exact."""
         plans = itertools.islice(self.drawn(_SMALL[:1], 0.5, data=["integers"]), 1, 200)
-        return (plan for plan in plans if min(plan.tensors["output"].count, plan.work) > 1)
+        return (plan for plan in plans if min(plan.first_output.count, plan.work) > 1)
 
 
 class Detector(NamedTuple):
@@ -59,7 +59,7 @@ class Detector(NamedTuple):
 
 def _boundaries(context: Context) -> Iterator[Plan]:
     generator, executor = context.generator, context.executor
-    kinds = generator.space.kernel.data
+    kinds = generator.space.subject.data
     for number, key, plan in boundary_cases(generator, context.tried):
         plan = plan.with_settings(data="reals" if "reals" in kinds else kinds[0], seed=number)
         if number > MAX_DRAWN_BLOCK:
@@ -76,7 +76,7 @@ def _edges(context: Context) -> Iterator[Plan]:
 
 
 def _no_edges(context: Context) -> str:
-    plain = set(context.generator.space.kernel.data) <= {"integers", "reals"}
+    plain = set(context.generator.space.subject.data) <= {"integers", "reals"}
     return "the header's `data` leaves out every edge value" if plain else ""
 
 
@@ -89,7 +89,7 @@ def _large(context: Context, limit: int = 2**16) -> Iterator[Plan]:
     by_sizes = large.by_sizes(
         context.generator, context.executor.executable, context.roomy(), limit, context.executor.limitations
     )
-    if limit <= 2**16 and "positive" in context.generator.space.kernel.data:
+    if limit <= 2**16 and "positive" in context.generator.space.subject.data:
         # Among small whole numbers a maximum comes early, and beside a sum that cancels a bound is wide.
         by_sizes = (case for plan in by_sizes for case in (plan, plan.with_settings(data="positive")))
     in_turns = itertools.zip_longest(large.by_padding(context.generator, context.roomy(), limit), by_sizes)

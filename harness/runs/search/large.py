@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from pitchspec.device.errors import Unfit
 from pitchspec.harness.execute.compare import Fault
-from pitchspec.harness.execute.executable import Executable, LaunchOptions
+from pitchspec.harness.execute.execution import execute
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.subject import Executable, LaunchOptions
 from pitchspec.reference.elements import element_type
 
 _MAX_SECONDS = 1.5
@@ -29,7 +30,7 @@ class ProbeFailed(Exception):
 def by_padding(generator: Generator, starts: Iterator[Plan], limit: int) -> Iterator[Plan]:
     """For each padded tensor: lower padding takes all its elements past `limit`; upper padding, by a pitch, some."""
     space = generator.space
-    for side, operand in itertools.product(("lower", "upper"), space.kernel.op.operands):
+    for side, operand in itertools.product(("lower", "upper"), space.subject.op.operands):
         keys = [key for key in space.paddings if key.startswith(f"{operand.name}.{side}.")]
         for start in itertools.islice(starts, 3 if keys else 0):
             if found := next(_padded(generator, start, operand.name, keys, limit), None):
@@ -63,8 +64,12 @@ def _last(plan: Plan, name: str) -> int:
 
 def compiled_sizes(generator: Generator, executable: Executable) -> list[str]:
     """Such a size may be an array's length, and no device holds a private array of any length."""
-    sizes, compiled = generator.space.sizes, executable.builder.compiled
-    behind = sizes if compiled is None else generator.solver.settings_behind(compiled - {"BIAS_TERM"})
+    sizes, compiled = generator.space.sizes, executable.compiled
+    if compiled is None:
+        return sizes
+    subject = generator.space.subject
+    flags = {operand.flag for operand in subject.op.operands}
+    behind = generator.solver.settings_behind(subject.constants_behind(compiled) - flags)
     return [key for key in sizes if key in behind]
 
 
@@ -118,7 +123,7 @@ def is_quick(generator: Generator, executable: Executable, plan: Plan, key: str,
         if smaller is None:
             continue
         try:
-            run = executable.run(smaller, 10, LaunchOptions(timed_runs=2))
+            run = execute(executable, smaller, 10, LaunchOptions(timed_runs=2))
         except Unfit:
             return True  # The case itself will say why it cannot run.
         if run.fault:

@@ -1,4 +1,4 @@
-"""The search on one variant of one kernel: each detector in turn, until a case fails or the examples are spent."""
+"""The search on one subject: each detector in turn, until a case fails or the examples are spent."""
 
 import dataclasses
 import itertools
@@ -17,9 +17,9 @@ from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
+from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.result import Finding, Result
-from pitchspec.harness.subjects.kernel.kernel import Kernel
-from pitchspec.harness.subjects.kernel.plan import Plan
+from pitchspec.harness.model.subject import Subject
 
 from .branches import source_gaps
 from .build_budget import BuildBudget
@@ -52,7 +52,7 @@ class SearchOptions:
 class Search:
     def __init__(
         self,
-        kernel: Kernel,
+        subject: Subject,
         backends: Backends,
         options: SearchOptions,
         result: Result,
@@ -62,15 +62,16 @@ class Search:
         """The verdict is written into `result` as it forms, so that an interrupted run keeps what it has."""
         self._options, self._result, self._tick = options, result, tick
         self._replay_command = replay_command
-        self.space = CaseSpace(kernel)
+        self.space = CaseSpace(subject)
         self._generator = Generator(self.space)
         self.limitations = Limitations(result.limitations)
-        self._executor = Executor(kernel, backends, self.limitations)
+        self._executor = Executor(subject, backends, self.limitations)
         self._build_budget = BuildBudget(self._generator, self._executor.executable)
         self._coverage = Coverage(self._generator)
         self._seen: set[int] = set()
         self._unfit: dict[str, str] = {}
-        self._compiled: dict[Code, Plan] = {}
+        self._compiled: set[Code] = set()
+        self._passed: Plan | None = None
         self._cut_short: set[str] = set()
         self._timeout = _TIMEOUT
 
@@ -91,7 +92,8 @@ class Search:
         self._tick()
         if run.fault is None:
             self._coverage.add(run.workload)
-            self._compiled.setdefault(self._executor.executable_for(plan).code(plan), plan)
+            self._compiled.update(self._executor.executable_for(plan).codes(plan))
+            self._passed = self._passed or plan
             return None
         return self._diagnosed(plan, run.fault, detector, shrink)
 
@@ -119,9 +121,9 @@ class Search:
     def _signed(self, finding: Finding) -> Finding:
         return dataclasses.replace(finding, replay=self._replay_command(finding.case))
 
-    def search(self) -> Finding | None:
-        options, kernel = self._options, self.space.kernel
-        optional = {"huge": options.large, "index64": kernel.index_bits == 64}
+    def find_fault(self) -> Finding | None:
+        options, subject = self._options, self.space.subject
+        optional = {"huge": options.large, "index64": subject.index_bits == 64}
         chosen = [name for name in DETECTORS if optional.get(name, name in (options.detectors or DETECTORS))]
         chosen += [name for name in options.require if name not in chosen]
         if "oclgrind" in chosen:
@@ -140,7 +142,7 @@ class Search:
     def _hardest_condition(self) -> str:
         broken = [self.space.broken(plan) for plan in self._generator.solver.samples]
         always = [condition for condition in self.space.conditions if all(condition in each for each in broken)]
-        return " && ".join(map(str, always or self.space.kernel.conditions))
+        return " && ".join(map(str, always or self.space.subject.conditions))
 
     def _run_detector(self, name: str, count: int, until: float, turn: str = "") -> Finding | None:
         detector, result = DETECTORS[name], self._result
@@ -212,9 +214,8 @@ class Search:
         self._refuse_an_empty_pass()
         result.warnings += self._coverage.never_varied()
         self.limitations.extend(self._coverage.search_gaps())
-        self.limitations.extend(
-            source_gaps(self._compiled, next(iter(self._compiled.values())), self._generator.solver)
-        )
+        assert self._passed
+        self.limitations.extend(source_gaps(self.space.subject, self._compiled, self._passed, self._generator.solver))
         if self._build_budget.borrowed:
             result.coverage["builds"] = f"{len(self._build_budget)}; other cases reuse their compiled-in sizes"
             reason = (

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from pitchspec.harness.model.case import Case, Value
 from pitchspec.harness.model.op import Op
+from pitchspec.harness.model.plan import padding_key
 from pitchspec.harness.ops.views import FLATTEN, MERGE, REINTERPRET
-from pitchspec.harness.subjects.kernel.plan import padding_key
 from pitchspec.reference import SpecError, Tensor
 from pitchspec.reference.layouts.names import find_layout
 
@@ -60,7 +60,7 @@ def _allowed_case(op: Op, layouts: dict[str, str], chance: random.Random) -> Cas
     first = tensors["input0"]
     if not 1 < first.count <= first.span <= _MAX_SPAN:
         return None
-    if not op.present(values, tensors, "plain", frozenset()).constants["RULE_ALLOWS"]:
+    if not op.present(values, tensors, frozenset()).constants["RULE_ALLOWS"]:
         return None
     settings: dict[str, Value] = {
         padding_key(name, side, axis): n for name in layouts for side, n in sides.items() if n

@@ -1,17 +1,19 @@
 """A kernel's arguments: read from the header's `arguments`, and held against those of the built kernel."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.launch import Argument, Local, Parameter
+from pitchspec.harness.model.dispatch import Mapped
 from pitchspec.harness.model.expression import Expression, parse
+from pitchspec.harness.model.op import Operand
+from pitchspec.harness.model.subject import BadLaunch
 from pitchspec.reference.errors import unknown
 
 from .header import split_items
-from .kernel import Mapped
 
 _SCALARS: dict[str, type[np.generic]] = {
     **{"char": np.int8, "short": np.int16, "int": np.int32, "long": np.int64},
@@ -22,11 +24,7 @@ _ITEM = re.compile(rf"(?:(\w+)=(?!=))?(?:\( ?({'|'.join(_SCALARS)}) ?\) ?)?(.*)"
 _REAL = re.compile(r"(-?(?:\d+\.\d*|\.\d+|\d+(?=e))(?:e[-+]?\d+)?)f?", re.IGNORECASE)
 
 
-class TooNarrow(Exception):
-    """A scalar parameter cannot hold its value."""
-
-
-def read_arguments(text: str, operands: Collection[str]) -> list[Mapped]:
+def read_arguments(text: str, operands: Mapping[str, Operand]) -> list[Mapped]:
     mapped = []
     for item in split_items(text, ","):
         match = _ITEM.fullmatch(item)
@@ -45,8 +43,10 @@ def read_arguments(text: str, operands: Collection[str]) -> list[Mapped]:
             mapped.append(Mapped(float(real[1]) if real else parse(value), cast, parameter))
     if len({item.parameter is None for item in mapped}) > 1:
         raise CannotCheck("name every parameter, as in src=input0, or none")
-    if "output" not in [item.value for item in mapped]:
-        raise CannotCheck("no argument is the `output`; separate the arguments with commas")
+    given = [item.value for item in mapped]
+    for name, operand in operands.items():
+        if operand.is_output and not operand.flag and name not in given:
+            raise CannotCheck(f"no argument is the `{name}`; separate the arguments with commas")
     return mapped
 
 
@@ -103,6 +103,9 @@ def _argument(
             f"but {item.value} is given as {item.type or 'float'}"
         )
     if scalar.kind != "f" and not np.iinfo(scalar).min <= number <= np.iinfo(scalar).max:
-        raise TooNarrow(f"the parameter `{declared} {parameter.name}` cannot hold {item.value}, which is {number}")
+        raise BadLaunch(
+            "narrow_argument",
+            f"the parameter `{declared} {parameter.name}` cannot hold {item.value}, which is {number}",
+        )
     typed: np.generic = scalar.type(number)
     return typed

@@ -169,7 +169,7 @@ def _define(define: Element, op: Op) -> str:
 
 
 def _input(element: Element, op: Op, port: int) -> Operand:
-    inputs = [operand for operand in op.operands if operand.name != "output"]
+    inputs = [operand for operand in op.operands if operand.role == "input"]
     if port >= len(inputs):
         raise element.error(f"{op.name} has no input {port}")
     return inputs[port]
@@ -188,7 +188,7 @@ def _buffers(buffers: Element, op: Op) -> Iterator[Entry]:
             raise tensor.error('only type="input", and type="output" at port 0, can be checked')
         if form.lower() not in (*_FORMATS, "any") or not (form.islower() or form.isupper()):
             raise tensor.error(unknown("format", form, [name.upper() for name in (*_FORMATS, "any")]))
-        operand = _input(tensor, op, port) if kind == "input" else next(o for o in op.operands if o.name == "output")
+        operand = _input(tensor, op, port) if kind == "input" else next(o for o in op.operands if o.is_output)
         layouts = "|".join(_FORMATS) if form.lower() == "any" else form.lower()
         if operand.prefix == "FILTER":
             layouts = layouts.translate(_TO_WEIGHTS)
@@ -197,7 +197,7 @@ def _buffers(buffers: Element, op: Op) -> Iterator[Entry]:
             layouts, free = free if free not in (None, operand.name) else layouts, free or operand.name
         names.append(operand.name)
         yield Entry("layouts", f"{operand.name}={layouts}", tensor.origin)
-    if "output" not in names:
+    if not any(operand.is_output and operand.name in names for operand in op.operands):
         raise buffers.error("no <Tensor> is the output")
     yield Entry("arguments", ", ".join(names), buffers.origin)
 

@@ -14,26 +14,31 @@ from pitchspec.device.preprocessor import Preprocessor
 from pitchspec.device.program import Template
 from pitchspec.device.source import Source
 from pitchspec.harness.model.case import DATA_KINDS, Value
+from pitchspec.harness.model.contract import Format, widest_accumulator
+from pitchspec.harness.model.convention import Convention
+from pitchspec.harness.model.dispatch import Mapped
 from pitchspec.harness.model.expression import Expression, parse
+from pitchspec.harness.model.limitations import Limitation, LimitationKind
 from pitchspec.harness.model.op import Op, Operand
 from pitchspec.reference.elements import ROUNDINGS
 
 from .arguments import read_arguments
+from .conventions import conventions
 from .header import Entry, split_items
-from .kernel import Format, HostRules, Kernel, Mapped
+from .host import Host, HostRules, Stage
+from .kernel import Kernel
 from .macros import Macros, over_our_macros, own_macros
 from .variants import one_of, variants_of
 
 _CHOICES = {
-    "convention": ("plain", "cldnn", "openvino"),
     "input_padding": ("any", "zero"),
     "input_tail": ("zero", "any"),
     "output_tail": ("zero", "untouched", "any"),
     "rounding": tuple(ROUNDINGS),
+    "float_rounding": tuple(ROUNDINGS),
     "index_bits": ("32", "64"),
-    "accumulator": ("f32", "f16"),
+    "accumulator": ("f32", "f16", "f64"),
 }
-_CLDNN_HABITS = {"output_tail": "untouched", "rounding": "toward_zero"}
 
 T = TypeVar("T")
 
@@ -70,9 +75,12 @@ class Declaration:
         with entry.blamed():
             return meaning(entry.text)
 
-    def _choice(self, key: str, default: str | None = None) -> str:
-        habit = _CLDNN_HABITS.get(key) if key != "convention" and self._choice("convention") == "cldnn" else None
-        return self._read(key, lambda text: one_of("value", text, _CHOICES[key]), default or habit or _CHOICES[key][0])
+    def _choice(self, key: str, habits: Mapping[str, str] = {}) -> str:
+        return self._read(key, lambda text: one_of("value", text, _CHOICES[key]), habits.get(key, _CHOICES[key][0]))
+
+    @cached_property
+    def _convention(self) -> Convention:
+        return conventions()[self._read("convention", lambda text: one_of("value", text, [*conventions()]), "plain")]
 
     def _words(self, key: str, known: Sequence[str], default: Sequence[str]) -> list[str]:
         return self._read(key, lambda text: [one_of("name", word, known) for word in split_items(text)], [*default])
@@ -96,7 +104,7 @@ class Declaration:
         # A source that knows none of our macros may use their names for itself.
         ours = {"KERNEL", "GET_DATA_INDEX", *(f"{operand.prefix}_TYPE" for operand in self._op.operands)}
         knows_none = self._arguments is not None and ours.isdisjoint(self._code.names - self._code.macros.keys())
-        return Template(self._source, self._choice("convention") != "openvino" and not knows_none, bits, lanes)
+        return Template(self._source, not self._convention.has_own_macros and not knows_none, bits, lanes)
 
     @cached_property
     def _own_macros(self) -> dict[str, str]:
@@ -107,7 +115,7 @@ class Declaration:
     @cached_property
     def _borrowed(self) -> dict[str, str]:
         """The few of our macros that a plain source names without declaring them, each standing for itself."""
-        if self._choice("convention") == "openvino":
+        if self._convention.has_own_macros:
             return {}
         prefixes = tuple(f"{operand.prefix}_" for operand in self._op.operands)
         free = self._code.names - self._code.macros.keys() - self._code.variables
@@ -116,9 +124,9 @@ class Declaration:
     def _kernel(
         self, name: str, formats: Mapping[str, Format], defines: Mapping[str, str], identity: Mapping[str, Value]
     ) -> Kernel:
-        convention, options = self._choice("convention"), self._options()
+        convention, options = self._convention, (*self._convention.options, *options_in(self._entries))
         parsed = parse_options(options)
-        features = frozenset(self._words("features", sorted(self._op.features), ()))
+        features = frozenset(self._words("features", sorted(self._op.features), ())) | convention.features
         macros = Macros(self._own_macros | dict(defines) | parsed.defines)
 
         def expressions(key: str, most: int) -> tuple[Expression, ...] | None:
@@ -137,48 +145,53 @@ class Declaration:
         stated = [*(expressions("precondition", 1) or ())]
         for entry in (entry for entry in self._entries if entry.key == "like_precondition"):
             stated += macros.read_list(entry.text, 1, entry.origin) if entry.text != "none" else ()
-        stated += [parse(self._host.requires(convention, features))] if self._host else []
+        stated += [parse(self._host.requires(features))] if self._host else []
         arguments = self._read("arguments", lambda _: self._resolved_arguments(macros), None)
         computed = {} if self._template.helpers else over_our_macros(self._borrowed | dict(defines))
         conditions = [part for whole in stated for part in whole.conjuncts()]
         data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in ("specials", "limits", "far"))]
-        sums_in_half = convention == "cldnn" and formats[self._op.operands[0].name].dtype == "f16"
+        is_told_all = self._template.helpers or convention.has_own_macros
+        unpadded = frozenset() if is_told_all else self._untold(arguments or (), computed)
+        stage = Stage(self._read("entry", str, None), arguments, global_size, local_size)
+        habits = {"accumulator": widest_accumulator(formats), **convention.habits(formats)}
         return Kernel(
             name=name,
             file_name=self._name,
             op=self._op,
-            template=self._template,
             formats=formats,
-            defines=defines,
-            computed=computed,
             identity=identity,
-            global_size=global_size,
-            local_size=local_size,
+            settings=self._host.settings if self._host else {},
             conditions=(*conditions, *self._presence_conditions(arguments)),
             origins=macros.origins,
-            convention=convention,
-            input_padding=self._choice("input_padding"),
-            input_tail=self._choice("input_tail"),
-            output_tail=self._choice("output_tail"),
-            rounding=self._choice("rounding"),
             features=features,
-            index_bits=int(self._choice("index_bits")),
-            accumulator=self._choice("accumulator", "f16" if sums_in_half else None),
-            tolerance=self._read("tolerance", lambda text: _number(text, 1, 10_000), 1.0),
             data=tuple(self._words("data", DATA_KINDS, data) or data),
+            index_bits=int(self._choice("index_bits")),
+            unpadded=unpadded,
+            input_padding=self._choice("input_padding", habits),
+            input_tail=self._choice("input_tail", habits),
+            output_tail=self._choice("output_tail", habits),
+            rounding=self._choice("rounding", habits),
+            float_rounding=self._choice("float_rounding", habits),
+            accumulator=self._choice("accumulator", habits),
+            tolerance=self._read("tolerance", lambda text: _number(text, 1, 10_000), 1.0),
+            caveats=tuple(self._caveats(unpadded)),
+            template=self._template,
             options=options,
-            entry=self._read("entry", str, None),
-            arguments=arguments,
-            host=self._host,
-            notes=tuple(entry.text for entry in self._entries if entry.key == "note"),
-            unpadded=frozenset()
-            if self._template.helpers or convention == "openvino"
-            else self._untold(arguments or (), computed),
+            host=Host(
+                convention=convention,
+                gives_constants=self._template.helpers,
+                defines=defines,
+                computed=computed,
+                stages=(stage,),
+                rules=self._host,
+            ),
         )
 
-    def _options(self) -> tuple[str, ...]:
-        habit = ("-cl-mad-enable",) if self._choice("convention") == "cldnn" else ()
-        return *habit, *options_in(self._entries)
+    def _caveats(self, unpadded: frozenset[tuple[str, str]]) -> Iterator[Limitation]:
+        if sides := ", ".join(f"{side} {name}" for name, side in sorted(unpadded)):
+            reason = f"the arguments give no pitch or offset, so there is no padding: {sides}"
+            yield Limitation(LimitationKind.no_padding, reason)
+        yield from (Limitation(LimitationKind.header_line_ignored, e.text) for e in self._entries if e.key == "note")
 
     def _resolved_arguments(self, macros: Macros) -> tuple[Mapped, ...]:
         origin = next(entry.origin for entry in reversed(self._entries) if entry.key == "arguments")

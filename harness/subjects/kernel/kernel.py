@@ -1,126 +1,69 @@
-"""One variant of a kernel, with all that its header settles."""
+"""A kernel file as a subject: one variant, with all that its header settles."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
+from pitchspec.device.backend import Backend
 from pitchspec.device.code import Code
-from pitchspec.device.jit import Constants
 from pitchspec.device.options import parse_options
+from pitchspec.device.predefined import is_reserved
 from pitchspec.device.program import Template
-from pitchspec.harness.model.case import DATA_KINDS, Value, Values
+from pitchspec.device.source import Source
+from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.expression import Expression
-from pitchspec.harness.model.limitations import Limitation, LimitationKind
-from pitchspec.harness.model.op import Op, Setting
-from pitchspec.reference import Layout, Tensor
+from pitchspec.harness.model.limitations import Limitations
+from pitchspec.harness.model.op import Shapes
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.subject import Executable, Subject
 
-
-class Format(NamedTuple):
-    dtype: str
-    layout: Layout
-
-    def __str__(self) -> str:
-        return f"{self.dtype}:{self.layout.name}"
-
-
-class HostRules(NamedTuple):
-    """What a host works out for a case, beyond the constants of the op and its tensors."""
-
-    constants: Callable[[Values, Mapping[str, Tensor], int], Constants]
-    """Given the case, its tensors and the number of launches."""
-    settings: Mapping[str, Setting] = {}
-    requires: Callable[[str, frozenset[str]], str] = lambda convention, features: "1"
-    """A further precondition."""
-
-
-class Mapped(NamedTuple):
-    """One item of `arguments`."""
-
-    value: str | float | Expression
-    """An operand's name, or a number, or for local memory its size in bytes."""
-    type: str | None = None
-    """The C type of a cast, or `local`."""
-    parameter: str | None = None
+from .executable import KernelExecutable
+from .host import Host, KernelPlan
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Kernel:
-    name: str
-    file_name: str
-    op: Op
+class Kernel(Subject):
     template: Template
-    formats: Mapping[str, Format]
-    defines: Mapping[str, str]
-    computed: Mapping[str, Expression]
-    """Defines that are worked out for each case, since the source is not given the macros that they name."""
-    identity: Mapping[str, Value]
-    """What a case line says, besides formats, to tell this variant from the others."""
-    global_size: tuple[Expression, ...]
-    local_size: tuple[Expression, ...] | None
-    conditions: tuple[Expression, ...]
-    """The precondition, cut at each `&&`."""
-    origins: Mapping[str, str]
-    """Where each macro in the header's expressions was first named."""
-    convention: str
-    input_padding: str
-    input_tail: str
-    output_tail: str
-    rounding: str
-    features: frozenset[str]
-    index_bits: int
-    accumulator: str
-    tolerance: float
-    data: tuple[str, ...]
     options: tuple[str, ...]
-    entry: str | None
-    arguments: tuple[Mapped, ...] | None
-    host: HostRules | None
-    unpadded: frozenset[tuple[str, str]]
-    """Operand and side, where the kernel is told nothing by which it could mind a padding."""
-    notes: tuple[str, ...] = ()
-    """Comment lines that look like the header's, but were not taken for it."""
+    host: Host
 
-    @cached_property
-    def layouts(self) -> dict[str, Layout]:
-        return {name: form.layout for name, form in self.formats.items()}
+    def plan(self, values: Values, shapes: Shapes | None = None) -> Plan:
+        return KernelPlan(self, self.host, values, shapes)
 
-    @cached_property
-    def all_defines(self) -> dict[str, str]:
-        """Those of the options too."""
-        return parse_options(self.options).defines | dict(self.defines)
-
-    @cached_property
-    def code(self) -> Code:
-        """All that some case or device may compile."""
-        known = {head.partition("(")[0] for head in self.all_defines}
-        return self.template.preprocessor(lambda name: name not in known).read(self.all_defines)[0]
-
-    @cached_property
-    def limitations(self) -> list[Limitation]:
-        """Those that the header and the op declare."""
-        unpadded = ", ".join(f"{side} {name}" for name, side in sorted(self.unpadded))
-        left_out = ", ".join(kind for kind in DATA_KINDS if kind not in self.data)
-        declared = [
-            (self.accumulator != "f32", LimitationKind.accumulator, f"sums are kept in {self.accumulator}"),
-            (
-                self.tolerance != 1,
-                LimitationKind.tolerance,
-                f"the error bound is {self.tolerance:g} times the derived one",
-            ),
-            (self.input_padding == "zero", LimitationKind.input_padding, "input padding holds zeros"),
-            (self.output_tail == "any", LimitationKind.output_tail, "the output's tail is not checked"),
-            (left_out, LimitationKind.data_left_out, f"data of these kinds is left out: {left_out}"),
-            (
-                unpadded,
-                LimitationKind.no_padding,
-                f"the arguments give no pitch or offset, so there is no padding: {unpadded}",
-            ),
-            (self.op.allowance, LimitationKind.own_bound, self.op.allowance),
-            *((True, LimitationKind.header_line_ignored, note) for note in self.notes),
-        ]
-        return [Limitation(kind, reason) for holds, kind, reason in declared if holds]
+    def executable(self, backend: Backend, limitations: Limitations) -> Executable:
+        return KernelExecutable(self, self.template, self.options, backend, limitations)
 
     @property
-    def allowances(self) -> list[str]:
-        return [limitation.reason for limitation in self.limitations]
+    def source(self) -> Source:
+        return self.template.source
+
+    @cached_property
+    def defines(self) -> dict[str, str]:
+        """Those of the options too."""
+        return parse_options(self.options).defines | dict(self.host.defines)
+
+    @cached_property
+    def numbers(self) -> Mapping[int, bool]:
+        known = {head.partition("(")[0] for head in self.defines}
+        return self.template.preprocessor(lambda name: name not in known).read(self.defines)[0].numbers
+
+    @property
+    def grids(self) -> Sequence[Expression]:
+        return [extent for stage in self.host.stages for extent in stage.global_size]
+
+    @property
+    def has_own_macros(self) -> bool:
+        return self.host.convention.has_own_macros
+
+    def constants_behind(self, macros: Collection[str]) -> set[str]:
+        computed = self.host.computed
+        return {*macros, *(name for macro in macros if macro in computed for name in computed[macro].names)}
+
+    def possible_code(self, plan: Plan, varies: Callable[[str], bool]) -> Code:
+        def undecided(name: str) -> bool:
+            if name in self.defines and name not in self.host.computed:
+                return False
+            behind = self.host.computed[name].names if name in self.host.computed else ()
+            return is_reserved(name) or name.endswith("_SUPPORTED") or any(map(varies, (name, *behind)))
+
+        return self.template.preprocessor(undecided).read(self.defines | plan.macros)[0]

@@ -17,8 +17,9 @@ from pitchspec.reference.errors import unknown
 from . import custom_layer
 from .declaration import Declaration, options_in
 from .header import Entry, read_header, split_items, stray_lines
-from .host_rules import UPSTREAM
-from .kernel import HostRules, Kernel
+from .host import HostRules
+from .kernel import Kernel
+from .upstream import UPSTREAM
 
 _INHERITED = ("op", "layouts", "dtypes", "global_size", "local_size", "precondition", "defines", "sub_group_size")
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.case import Value
+from pitchspec.harness.model.contract import Format
 from pitchspec.harness.model.op import Op, Operand
 from pitchspec.reference.elements import element_type
 from pitchspec.reference.errors import unknown
 from pitchspec.reference.layouts.names import find_layout
 
 from .header import Entry, split_items
-from .kernel import Format
 
 MAX_VARIANTS = 1024
 

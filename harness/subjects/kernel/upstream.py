@@ -1,17 +1,17 @@
 """What `like: NAME` stands for: an upstream kernel's header entries, and the grid that its host would work out."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from pitchspec.device.jit import SIZE_STEMS, Constants
-from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Setting
+from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.ops.index_select import axes_of
 from pitchspec.reference import SpecError, Tensor
 from pitchspec.reference.selection import grids
 from pitchspec.reference.selection.problems import DATA_AXES
 
-from .kernel import HostRules
+from .host import HostRules
 
 
 def _grid(size: Sequence[int], local: Sequence[int] | None = None) -> Constants:
@@ -24,39 +24,39 @@ def _with_four_axes(output: Tensor) -> Tensor:
     return output if output.axes == DATA_AXES else Tensor("bfyx", output.sizes)
 
 
-def _reference(values: Values, tensors: Mapping[str, Tensor], launches: int) -> Constants:
-    return _grid(grids.reference_size(_with_four_axes(tensors["output"]), launches))
+def _reference(plan: Plan) -> Constants:
+    return _grid(grids.reference_size(_with_four_axes(plan.tensors["output"]), plan.presentation.launches or 1))
 
 
-def _index_select(values: Values, tensors: Mapping[str, Tensor], launches: int) -> Constants:
-    return _grid(grids.index_select_size(tensors["output"].sizes, axes_of(values)))
+def _index_select(plan: Plan) -> Constants:
+    return _grid(grids.index_select_size(plan.tensors["output"].sizes, axes_of(plan.values)))
 
 
-def _blocked(values: Values, tensors: Mapping[str, Tensor], launches: int) -> Constants:
-    """A case that the host refuses gets stand-ins, so that the search can steer away from it."""
+def _blocked(plan: Plan) -> Constants:
+    """A case that the host refuses gets stand-ins, so that the search can avoid it."""
     try:
-        grid = grids.blocked_grid(_with_four_axes(tensors["output"]), values["compute_units"])
+        grid = grids.blocked_grid(_with_four_axes(plan.tensors["output"]), plan.values["compute_units"])
     except SpecError:
         blocks = {f"OUT_BLOCK_{side.upper()}": "0" for side in grids.Block._fields}
         return {**blocks, **_grid((1, 1, 1)), "HOST_ACCEPTS": 0}
-    accepts = int(grid.weights_layout == tensors["weights"].layout)
+    accepts = int(grid.weights_layout == plan.tensors["weights"].layout)
     blocks = {name: str(size) for name, size in grid.constants.items()}
     return {**blocks, **_grid(grid.global_size, grid.local_size), "HOST_ACCEPTS": accepts}
 
 
-def _same_extent(convention: str, features: frozenset[str]) -> str:
+def _same_extent(features: frozenset[str]) -> str:
     """Zeros after the input come about only through an imposed output size (K4)."""
     return "1" if "output_size" in features else "INPUT0_SIZE_X == OUTPUT_SIZE_X && INPUT0_SIZE_Y == OUTPUT_SIZE_Y"
 
 
-def _dense(convention: str, features: frozenset[str]) -> str:
+def _dense(features: frozenset[str]) -> str:
     """clDNN's own host gives its index_select no padding, except after the outermost axis, where it moves nothing."""
     outermost = {("AFTER", "b"): "BFYX", ("AFTER", "y"): "YXFB"}
     conditions = []
     for prefix, side, axis in itertools.product(("INPUT0", "INPUT1", "OUTPUT"), ("BEFORE", "AFTER"), "bfyx"):
         excuse = f" || {prefix}_LAYOUT_{outermost[side, axis]}" if (side, axis) in outermost else ""
         conditions.append(f"({prefix}_PAD_{side}_{SIZE_STEMS[axis]} == 0{excuse})")
-    return " && ".join(conditions) if convention == "cldnn" else "1"
+    return " && ".join(conditions) if "dense_gather" in features else "1"
 
 
 _GRID = {f"{name}_size": ", ".join(f"HOST_{name.upper()}_{axis}" for axis in range(3)) for name in ("global", "local")}

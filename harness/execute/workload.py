@@ -1,0 +1,93 @@
+"""Lays a case out: data in poisoned buffers, and what must come out."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from pitchspec.device.errors import Unfit
+from pitchspec.device.launch import GUARD_BYTES, Buffer, SparseBuffer
+from pitchspec.harness.generate import data
+from pitchspec.harness.model.buffer import OperandBuffer
+from pitchspec.harness.model.op import Operand
+from pitchspec.harness.model.plan import Plan
+from pitchspec.reference import Region, Tensor
+from pitchspec.reference.elements import Array, element_type
+from pitchspec.reference.layouts.geometry import MAX_ARRAY_ELEMENTS
+from pitchspec.reference.ops.bounds import Arithmetic, Expected
+
+
+class Workload:
+    def __init__(self, plan: Plan, arithmetic: Arithmetic, guarded: bool = True, clean: Collection[str] = ()) -> None:
+        """The operands in `clean` get zeros in place of poison."""
+        self.plan, self.arithmetic, self._guarded, self._clean = plan, arithmetic, guarded, clean
+        self.arrays = {
+            operand.name: self._array(operand, place)
+            for place, operand in enumerate(plan.operands)
+            if plan.roles[operand.name] in ("input", "in_place")
+        }
+        """What the op reads."""
+
+    def _array(self, operand: Operand, place: int) -> Array:
+        values, tensor = self.plan.values, self.plan.tensors[operand.name]
+        if tensor.count > MAX_ARRAY_ELEMENTS:
+            raise Unfit(f"{operand.name} has more than the limit of 2^28 elements")
+        shape, seed = tuple(self.plan.shapes[operand.name].values()), (values["seed"], place)
+        if between := operand.range_in(values):
+            drawn = data.within(shape, tensor.dtype, values["data"], *between, seed)
+        elif operand.finite:
+            drawn = data.weights(shape, tensor.dtype, values["data"], seed)
+        else:
+            drawn = data.numbers(shape, tensor.dtype, values["data"], seed, self.plan.first_output.dtype)
+        if harden := operand.data:
+            drawn = data.hardened(drawn, tensor.dtype, lambda x, uniform: harden(x, uniform, values), seed)
+        return drawn.reshape(tensor.shape)
+
+    @cached_property
+    def expected(self) -> dict[str, Expected]:
+        return self.plan.expect(self.arrays, self.arithmetic)
+
+    @cached_property
+    def buffers(self) -> list[OperandBuffer]:
+        buffers, presentation = [], self.plan.presentation
+        for place, operand in enumerate(self.plan.operands):
+            name, tensor = operand.name, self.plan.tensors[operand.name]
+            if name not in presentation.divided:
+                buffers.append(self._buffer(name, place, tensor, [self.arrays.get(name)]))
+                continue
+            part, axis = self.plan.view(name).tensor, presentation.divided[name]
+            parts = np.split(self.arrays[name], tensor.sizes[axis] // part.sizes[axis], tensor.axes.index(axis))
+            if presentation.apart:
+                buffers += [
+                    self._buffer(name, place, part, [array])._replace(launch=n) for n, array in enumerate(parts)
+                ]
+            else:
+                buffers.append(self._buffer(name, place, part, parts))
+        return buffers
+
+    def _buffer(self, name: str, place: int, tensor: Tensor, arrays: Sequence[Array | None]) -> OperandBuffer:
+        contract, role = self.plan.contract, self.plan.roles[name]
+        fill = "zero" if name in self._clean else self.plan.values["fill"]
+        if tensor.span > MAX_ARRAY_ELEMENTS:
+            return OperandBuffer(name, role, tensor, self._sparse(name, tensor, arrays[0], fill, place))
+        guard = GUARD_BYTES // element_type(tensor.dtype).bytes if self._guarded and not tensor.image else 0
+        content = data.poison(len(arrays) * tensor.span + 2 * guard, tensor.dtype, fill, place)
+        regions = tensor.regions() if tensor.span > tensor.count else None
+        written: Array | bool = True
+        if regions is not None:
+            written = regions == Region.DATA
+            written |= (regions == Region.TAIL) & (contract.input_tail == "zero")
+            written |= (regions == Region.PADDING) & (contract.input_padding == "zero" and role == "input")
+        for room, array in zip(content[guard : len(content) - guard].reshape(len(arrays), -1), arrays, strict=True):
+            if array is not None:
+                np.copyto(room, tensor.pack(array), where=written)
+        return OperandBuffer(name, role, tensor, Buffer(content, guard, tensor.image), regions)
+
+    def _sparse(self, name: str, tensor: Tensor, array: Array | None, fill: str, place: int) -> SparseBuffer:
+        if not tensor.definition.plain and (name in self.plan.outputs or self.plan.contract.input_tail == "zero"):
+            raise Unfit("a buffer past 2^28 elements must be in a layout that has no tail")
+        offsets = tensor.offsets().ravel()
+        order = np.argsort(offsets)
+        content = data.poison(tensor.count, tensor.dtype, fill, place) if array is None else array.ravel()[order]
+        zeros = self.plan.contract.input_padding == "zero" and name not in self.plan.outputs
+        return SparseBuffer(content, offsets[order], tensor.span, 0 if zeros else 0x5B + place)

@@ -1,0 +1,40 @@
+"""An operand laid out in memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pitchspec.device.launch import Buffer, SparseBuffer
+from pitchspec.reference import Tensor
+from pitchspec.reference.elements import Array
+
+from .op import Role
+
+
+class OperandBuffer(NamedTuple):
+    operand: str
+    role: Role
+    tensor: Tensor
+    """Of one part, if several lie end to end."""
+    memory: Buffer | SparseBuffer
+    regions: Array | None = None
+    """None if all is data."""
+    launch: int | None = None
+    """The launch that gets it, if not all do."""
+
+    @property
+    def is_output(self) -> bool:
+        return self.role in ("output", "in_place")
+
+    @property
+    def guard(self) -> int:
+        return self.memory.guard if isinstance(self.memory, Buffer) else 0
+
+    def inside(self, content: Array) -> Array:
+        return content[self.guard : len(content) - self.guard]
+
+    def logical(self, content: Array) -> Array:
+        """The tensor's elements, out of the memory's content."""
+        if isinstance(self.memory, SparseBuffer):
+            return content[np.searchsorted(self.memory.places, self.tensor.offsets())]
+        return self.tensor.unpack(self.inside(content))

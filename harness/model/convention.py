@@ -1,0 +1,38 @@
+"""A convention is how a family of hosts treats its kernel files: their macros, arguments and habits."""
+
+from collections.abc import Mapping
+
+from pitchspec.device.jit import Constants
+
+from .contract import Format
+from .dispatch import Mapped
+from .plan import Plan
+
+
+class Convention:
+    """As it stands, the plain one. Another overrides what differs."""
+
+    options: tuple[str, ...] = ()
+    """For the compiler."""
+    features: frozenset[str] = frozenset()
+    """Which every kernel has, without its header listing them."""
+
+    def habits(self, formats: Mapping[str, Format]) -> Mapping[str, str]:
+        """Defaults for header keys that choose from a list, such as `rounding`."""
+        return {}
+
+    def constants(self, plan: Plan) -> Constants:
+        """Macros to add to ours. It may not read `plan.constants`, which is being made."""
+        return {}
+
+    def own_macros(self, plan: Plan) -> Constants:
+        """The macros that the source gets in place of ours, if the convention overrides this."""
+        raise NotImplementedError
+
+    def arguments(self, plan: Plan) -> tuple[Mapped, ...] | None:
+        """What a kernel with no `arguments` line is given. None for the case's operands, in order."""
+        return None
+
+    @property
+    def has_own_macros(self) -> bool:
+        return type(self).own_macros is not Convention.own_macros

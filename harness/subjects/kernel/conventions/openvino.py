@@ -1,0 +1,20 @@
+"""Kernels of OpenVINO's custom layers, which get that host's macros and none of ours."""
+
+from pitchspec.device import jit
+from pitchspec.harness.model.convention import Convention
+from pitchspec.harness.model.plan import Plan
+
+
+class OpenVino(Convention):
+    def own_macros(self, plan: Plan) -> jit.Constants:
+        inputs = [tensor for name, tensor in plan.tensors.items() if name not in plan.outputs]
+        macros: jit.Constants = {"NUM_INPUTS": len(inputs)}
+        macros |= jit.array_with_size("GLOBAL_WORKSIZE", plan.dispatches[0].global_size, "size_t")
+        macros |= jit.array_with_size("LOCAL_WORKSIZE", plan.dispatches[0].local_size or (), "size_t")
+        for stem, tensors in (("INPUT", inputs), ("OUTPUT", plan.outputs.values())):
+            for port, tensor in enumerate(tensors):
+                macros |= jit.custom_layer_constants(f"{stem}{port}", tensor)
+        return macros
+
+
+CONVENTION = OpenVino()

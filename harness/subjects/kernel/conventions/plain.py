@@ -1,0 +1,5 @@
+"""The default: our macros, and oneDNN's habits."""
+
+from pitchspec.harness.model.convention import Convention
+
+CONVENTION = Convention()

@@ -1,0 +1,102 @@
+"""The host's part for a kernel file: it turns a case into macros and launches."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from pitchspec.device import jit
+from pitchspec.device.jit import Constants
+from pitchspec.device.program import literal
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.contract import Contract
+from pitchspec.harness.model.convention import Convention
+from pitchspec.harness.model.dispatch import Dispatch, Mapped
+from pitchspec.harness.model.expression import Expression
+from pitchspec.harness.model.op import Setting, Shapes
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.ops import activation
+
+_NO_ACTIVATION = activation.constants("none", 0, 0) | {"ACTIVATION_TYPE": "float"}
+
+
+class HostRules(NamedTuple):
+    """What a host works out for a case, beyond the constants of the op and its tensors."""
+
+    constants: Callable[[Plan], Constants]
+    settings: Mapping[str, Setting] = {}
+    requires: Callable[[frozenset[str]], str] = lambda features: "1"
+    """A further precondition."""
+
+
+class Stage(NamedTuple):
+    """A `Dispatch` as a header gives it, for any case."""
+
+    entry: str | None
+    arguments: tuple[Mapped, ...] | None
+    global_size: tuple[Expression, ...]
+    local_size: tuple[Expression, ...] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    convention: Convention
+    gives_constants: bool
+    """Whether the source gets the plan's constants as macros."""
+    defines: Mapping[str, str]
+    computed: Mapping[str, Expression]
+    """Defines that are worked out for each case, since the source is not given the macros that they name."""
+    stages: tuple[Stage, ...]
+    rules: HostRules | None
+
+
+class KernelPlan(Plan):
+    def __init__(self, contract: Contract, host: Host, values: Values, shapes: Shapes | None) -> None:
+        super().__init__(contract, values, shapes)
+        self._host = host
+
+    def _constants(self) -> Constants:
+        constants = _NO_ACTIVATION | _unit_constants(self.contract, tuple(self.tensors))
+        constants |= super()._constants()
+        constants |= self._host.convention.constants(self)
+        if self._host.rules:
+            constants |= self._host.rules.constants(self)
+        return constants
+
+    @cached_property
+    def macros(self) -> Constants:
+        host, constants = self._host, self.constants
+        given = constants if host.gives_constants else {}
+        if host.convention.has_own_macros:
+            given = host.convention.own_macros(self)
+        computed = {
+            name: self._computed(expression)
+            for name, expression in host.computed.items()
+            if all(macro in constants and macro not in given for macro in expression.names)
+        }
+        return {**given, **host.defines, **computed}
+
+    def _computed(self, expression: Expression) -> int | float | str | jit.Vector:
+        if expression.symbol == "int[]":
+            return jit.Vector("int", tuple(map(self.evaluate, expression.operands)))
+        if expression.symbol == "float[]":
+            return f"(float []){{ {', '.join(literal(self.scalar(item)) for item in expression.operands)} }}"
+        return self.evaluate(expression) if expression.operands else self.constants[expression.names[0]]
+
+    @cached_property
+    def dispatches(self) -> list[Dispatch]:
+        return [
+            Dispatch(
+                stage.entry,
+                stage.arguments or self._host.convention.arguments(self),
+                tuple(map(self.evaluate, stage.global_size)),
+                tuple(map(self.evaluate, stage.local_size or ())) or None,
+            )
+            for stage in self._host.stages
+        ]
+
+
+@lru_cache(64)
+def _unit_constants(contract: Contract, present: tuple[str, ...]) -> Constants:
+    counted = [o.name for o in contract.op.operands if o.name in present and o.prefix.startswith(("INPUT", "OUTPUT"))]
+    return jit.unit_constants(contract.formats[name].dtype for name in counted)
