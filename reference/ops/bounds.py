@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -29,12 +30,16 @@ class Arithmetic:
     """Whether subnormal numbers may be taken as zero."""
     tolerance: float = 1.0
     """A factor on every bound, declared by the kernel."""
+    nan_policy: str = "any"
+    """With `propagate` a kernel owes the op's NaNs. With `any` it may drop them."""
+    operation_order: str = "any"
+    """With `as_written` a kernel keeps the op's brackets. With `any` it may multiply them out."""
 
     @property
     def _limits(self) -> "np.finfo[np.floating]":
         return element_type(self.accumulator).precision
 
-    @property
+    @cached_property
     def unit(self) -> float:
         """The relative error of one rounding."""
         return float(self._limits.eps) / 2
@@ -44,22 +49,25 @@ class Arithmetic:
         """The absolute error of one underflow."""
         return self.least_normal if self.flushes else float(self._limits.smallest_subnormal)
 
-    @property
+    @cached_property
     def least_normal(self) -> float:
         return float(self._limits.smallest_normal)
 
-    @property
+    @cached_property
     def largest(self) -> float:
         return float(self._limits.max)
 
     def growth(self, roundings: float) -> float:
         """The relative error after so many roundings in a row."""
-        return self.tolerance * float(np.expm1(min(roundings * self.unit, 50)))
+        return float(self.growths(np.asarray(roundings)))
+
+    def growths(self, roundings: Array) -> Array:
+        return np.asarray(self.tolerance * np.expm1(np.minimum(roundings * self.unit, 50)))
 
 
 def finite_size(values: Array) -> Array:
     """Absolute values in float64, with 0 for infinities and NaN, whose effect does not depend on rounding."""
-    size = np.abs(values, dtype=np.float64)
+    size = np.abs(np.asarray(values, np.float64))
     return np.where(np.isfinite(size), size, 0)
 
 
@@ -69,9 +77,10 @@ def sum_radius(mass: Array, terms: int, operands: list[Array], arithmetic: Arith
     `operands` are the sizes of all that went into it. If they are whole numbers, a sum that fits is exact.
     """
     peak = max(float(operand.max()) for operand in operands)
-    narrowing = 2 * (arithmetic.accumulator != "f32")
+    # Operands may be narrowed to a short accumulator. In f64, the reference errs as much as the kernel.
+    roundings = terms + 2 + {2: 2, 4: 0, 8: terms}[element_type(arithmetic.accumulator).bytes]
     underflow = 2 * (terms + 1) * arithmetic.tiny * (1 + peak) * (mass > 0)
-    radius: Array = arithmetic.growth(terms + 2 + narrowing) * (mass + underflow) + arithmetic.tolerance * underflow
+    radius: Array = arithmetic.growth(roundings) * (mass + underflow) + arithmetic.tolerance * underflow
     if arithmetic.tolerance == 1 and all(np.array_equal(operand, np.rint(operand)) for operand in operands):
         radius[mass <= 1 / arithmetic.unit] = 0
     # Where a partial sum may overflow, the result depends on the order.
@@ -79,12 +88,18 @@ def sum_radius(mass: Array, terms: int, operands: list[Array], arithmetic: Arith
     return radius
 
 
+def gap(one: Array, other: Array) -> Array:
+    """The distance, which is 0 between equal infinities and between NaNs, and NaN from a NaN to a number."""
+    distance = np.abs(np.subtract(one, other, dtype=np.float64))
+    if not np.isnan(distance).any():
+        return np.asarray(distance)
+    return np.where((one == other) | np.isnan(one) & np.isnan(other), 0, distance)
+
+
 def spread(function: Callable[[Array], Array], centre: Array, radius: Array) -> Array:
     """How far a function that turns only at 0 strays within `radius` of `centre`. NaN if that leaves its domain."""
     value, low, high = function(centre), centre - radius, centre + radius
-    others = (function(at) for at in (low, high, np.clip(0.0, low, high)))
-    gaps = [np.where((other == value) | np.isnan(other) & np.isnan(value), 0, abs(other - value)) for other in others]
-    return np.asarray(np.maximum.reduce(gaps))
+    return np.asarray(np.maximum.reduce([gap(function(at), value) for at in (low, high, np.clip(0.0, low, high))]))
 
 
 def activated(before: Expected, name: str, m: float, n: float, arithmetic: Arithmetic) -> Expected:

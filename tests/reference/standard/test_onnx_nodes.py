@@ -2,6 +2,9 @@
 
 import warnings
 from collections import defaultdict
+from dataclasses import replace
+from functools import wraps
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -9,8 +12,10 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 from pitchspec.reference import SpecError, evaluate
+from pitchspec.reference.ops.bounds import Arithmetic
 from pitchspec.reference.ops.standard import OPERATORS
-from pitchspec.reference.ops.standard.data_types import FLOATS, data_type
+from pitchspec.reference.ops.standard.data_types import BOOL, FLOATS, INTEGERS, data_type, narrow
+from pitchspec.reference.ops.tracing import expected_of_each
 
 REFUSED = {
     # Before opset 18, Split took the number of parts from the graph.
@@ -18,6 +23,9 @@ REFUSED = {
     # onnx 1.23 and 1.24 expect different numbers of this one.
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "window.average_pool",
 }
+
+# Its expected numbers are written to four digits.
+UNBOUNDED = {*REFUSED, "test_averagepool_2d_ceil_last_window_starts_on_pad"}
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +72,51 @@ def test_it_agrees_with_the_node_tests(name, node_tests):
                 check(case)
         else:
             check(case)
+
+
+def bounds_of(case):
+    """For each output, ONNX's numbers and our bound. Every input but those that say how to compute is traced."""
+    (node,), graph, (inputs, outputs) = case.model.graph.node, case.model.graph, case.data_sets[0]
+    operator, calls = OPERATORS[node.op_type], []
+    attributes = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
+    given = dict(zip((one.name for one in graph.input), arrays(inputs), strict=True))
+    wanted = dict(zip((one.name for one in graph.output), arrays(outputs), strict=True))
+    types = [x.dtype for x in (*given.values(), *wanted.values())]
+    if not all(dtype in BOOL + INTEGERS + FLOATS for dtype in types) or not all(
+        x.size for x in given.values() if x.dtype in FLOATS
+    ):
+        return []
+    spy = replace(operator, formula=wraps(operator.formula)(lambda *_, **given: calls.append(given) or np.zeros(1)))
+    with mock.patch.dict(OPERATORS, {node.op_type: spy}):
+        evaluate(node.op_type, *(given.get(name) for name in node.input), **attributes)
+    fixed = {name: given.pop(name) for name in node.input[1:3] if name and node.op_type == "Resize"}
+
+    def formula(**arrays):
+        return operator.formula(*((arrays | fixed).get(name) for name in node.input), **calls[0])
+
+    narrowest = min((dtype for dtype in types if dtype in FLOATS), key=FLOATS[::-1].index, default=FLOATS[1])
+    accumulator = {"float16": "f16", "bfloat16": "bf16"}.get(narrowest.name, "f32")
+    found = dict(zip(node.output, expected_of_each(formula, given, Arithmetic(accumulator)), strict=False))
+    return [(wanted[name], found[name], accumulator) for name in wanted]
+
+
+@pytest.mark.rule("bound.traced")
+@pytest.mark.parametrize("name", OPERATORS)
+def test_its_bound_is_derived_and_admits_onnxs_numbers_but_little_more(name, node_tests):
+    bounded = [
+        (case.name, *each) for case in node_tests[name] if case.name not in UNBOUNDED for each in bounds_of(case)
+    ]
+    assert bounded
+    shares = [0]
+    for case, theirs, ours, accumulator in bounded:
+        assert not ours.estimated, case
+        finite, radius = np.isfinite(ours.value), 0 if ours.radius is None else ours.radius
+        with np.errstate(all="ignore"):
+            low, high = (narrow(np.asarray(ours.value + way * radius), theirs.dtype, True) for way in (-1, 1))
+        assert ((low <= theirs) & (theirs <= high))[finite & np.isfinite(radius)].all(), case
+        if accumulator == "f32" and finite.any() and ours.radius is not None:
+            shares.append(np.median(radius[finite]) / max(abs(ours.value[finite]).max(), 0.01))
+    assert np.median(shares) < 1e-4 and max(shares) < 1e-2
 
 
 @pytest.mark.rule("standard.attributes")
