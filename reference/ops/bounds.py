@@ -71,6 +71,13 @@ def finite_size(values: Array) -> Array:
     return np.where(np.isfinite(size), size, 0)
 
 
+def judged(value: Array, radius: Array, arithmetic: Arithmetic) -> Array:
+    """The radius, made infinite for an infinity, and for a NaN unless the kernel owes it."""
+    if arithmetic.nan_policy == "propagate":
+        return np.where(np.isfinite(radius) & ~np.isinf(value), radius, np.inf)
+    return np.where(np.isfinite(radius) & np.isfinite(value), radius, np.inf)
+
+
 def sum_radius(mass: Array, terms: int, operands: list[Array], arithmetic: Arithmetic) -> Array:
     """The bound on a sum of `terms` products, in any order. `mass` is the sum of their sizes.
 
@@ -120,4 +127,5 @@ def activated(before: Expected, name: str, m: float, n: float, arithmetic: Arith
         open_ended = ~np.isfinite(v) | ~np.isfinite(radius) | np.isnan(total)
         if activation.overflows:
             open_ended |= v + radius > np.log(arithmetic.largest) - 1
-    return Expected(value, np.where(open_ended, np.inf, total))
+    owed = np.isnan(v) & np.isnan(value) & np.isfinite(radius) & (arithmetic.nan_policy == "propagate")
+    return Expected(value, np.where(owed, 0, np.where(open_ended, np.inf, total)))

@@ -79,7 +79,7 @@ def operands(kind, terms, dtype, limits):
 @pytest.mark.rule("bound.model", "bound.sum", "bound.underflow")
 @pytest.mark.parametrize("kind", ["reals", "positive", "wide", "products underflow", "subnormal times large", "ties"])
 @pytest.mark.parametrize("flushes", [False, True])
-@pytest.mark.parametrize(("stored", "accumulator"), [("f32", "f32"), ("f16", "f16"), ("f32", "f16")])
+@pytest.mark.parametrize(("stored", "accumulator"), [("f32", "f32"), ("f16", "f16"), ("f32", "f16"), ("f64", "f64")])
 def test_a_sum_in_any_order_is_within_the_bound(stored, accumulator, flushes, kind):
     arithmetic = Arithmetic(accumulator, flushes)
     for terms in (1, 2, 9, 200):
@@ -153,6 +153,13 @@ def test_a_bound_is_carried_through_an_activation(name, accumulator):
         for sums in dots(x, w, arithmetic):
             assert within(SPELLINGS[name](sums, -0.375, 1.5), expected).all()
     assert within(activate((x * w)[:, 1:].sum(1), name, -0.375, 1.5), expected).mean() < 0.6
+
+
+@pytest.mark.rule("bound.nan")
+@pytest.mark.parametrize(("policy", "dropped_passes"), [("any", True), ("propagate", False)])
+def test_an_activation_owes_a_nan_only_if_the_policy_says_so(policy, dropped_passes):
+    expected = activated(Expected(np.array([np.nan]), np.zeros(1)), "relu", 0, 0, Arithmetic(nan_policy=policy))
+    assert within(np.array([np.nan]), expected).all() and within(np.zeros(1), expected).all() == dropped_passes
 
 
 def softmax(x):

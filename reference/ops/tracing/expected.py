@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...elements import Array
-from ..bounds import Arithmetic, Expected, gap
+from ..bounds import Arithmetic, Expected, gap, judged
 from .account import COMPUTED, DATA, Account, Trace, Untraceable, given, is_real, widened
 from .array import Traced
 from .constructors import constructing, is_library
@@ -103,8 +103,7 @@ class _Call:
             return Expected(self._copied(place, value))
         for run, shift in zip(runs[1:], shifts, strict=True):
             radius = np.maximum(radius, shift + run.error())
-        owed = np.isnan(value) if self.arithmetic.nan_policy == "propagate" else False
-        return Expected(value, np.where(np.isfinite(radius) & (np.isfinite(value) | owed), radius, np.inf))
+        return Expected(value, judged(value, radius, self.arithmetic))
 
     def _copied(self, place: int, value: Array) -> Array:
         """In the inputs' own types, for the way through float64 would quieten a signalling NaN."""
@@ -115,9 +114,7 @@ class _Call:
 
     def estimated(self, place: int, value: Array, culprit: str) -> Expected:
         radius = estimate(lambda **changed: self.plainly(**changed)[place], self.inputs, value, self.arithmetic)
-        radius = np.where(np.isfinite(radius) & np.isfinite(value), radius, np.inf)
-        if self.arithmetic.nan_policy == "propagate":
-            radius = np.where(np.isnan(value), 0, radius)
+        radius = judged(value, np.where(np.isnan(value), 0, radius), self.arithmetic)
         return Expected(value, radius, any(is_real(x.dtype) for x in (value, *self.inputs.values())))
 
 
