@@ -17,8 +17,13 @@ class Expected(NamedTuple):
     value: Array
     radius: Array | None = None
     """The error allowed in each element; infinite where any result passes. None for a copy, which keeps its bits."""
-    estimated: bool = False
-    """Whether the radius comes from jogging the inputs, and is not derived."""
+    untraced: str = ""
+    """The call that could not be traced, if there is one."""
+
+    @property
+    def estimated(self) -> bool:
+        """Whether the radius comes from jogging the inputs, and is not derived."""
+        return bool(self.untraced)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pitchspec.device.errors import Unfit
@@ -80,12 +81,12 @@ def test_sizes_that_are_compiled_in():
 
 def test_bounds_that_are_estimated_or_infinite():
     @op("b, f, y, x", **SAME)
-    def assigned(x):
-        x[...] = 2 * x
-        return x
+    def listed(x):
+        return 2 * np.array(x.tolist())
 
-    said = limitations("output[to] = 2 * input[from];", op=assigned, case="v1 assigned x=50 data=specials")
-    assert "estimated_bound" in said and re.search("unjudged_elements: .* data=specials", said)
+    said = limitations("output[to] = 2 * input[from];", op=listed, case="v1 listed x=50 data=specials")
+    assert re.search(r"estimated_bound: .* ndarray.tolist, in `return 2 \* np.array", said)
+    assert re.search("unjudged_elements: .* data=specials", said)
 
 
 def test_a_size_that_the_layouts_lack_is_named_and_one_that_steps_is_varied():

@@ -382,7 +382,7 @@ def test_a_cast_to_a_narrower_type_is_owed():
     ],
 )
 def test_what_is_estimated_names_the_call(function, named):
-    assert bound(function, normal(4, 4)).estimated, named
+    assert named in bound(function, normal(4, 4)).untraced
 
 
 def test_constants_may_go_through_any_function():

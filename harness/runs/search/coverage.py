@@ -28,7 +28,7 @@ class Coverage:
         self._cases = self._largest = self._elements = 0
         self._first: list[Plan] = []
         self._unjudged: Counter[str] = Counter()
-        self._estimated = False
+        self._untraced = ""
         self._telling = 0.0
 
     def add(self, workload: Workload) -> None:
@@ -49,7 +49,7 @@ class Coverage:
 
     def _add_output(self, plan: Plan, expected: Expected) -> None:
         value, radius = expected.value, expected.radius
-        self._estimated |= expected.estimated
+        self._untraced = self._untraced or expected.untraced
         self._elements += value.size
         if radius is not None and (unjudged := np.count_nonzero(np.isinf(radius))):
             self._unjudged[plan.values["data"]] += int(unjudged)
@@ -83,10 +83,9 @@ class Coverage:
         return value in self._values[key]
 
     def judging_gaps(self) -> Iterator[Limitation]:
-        if self._estimated:
-            yield Limitation(
-                LimitationKind.estimated_bound, "the op cannot be traced, so its error bound is an estimate"
-            )
+        if self._untraced:
+            reason = f"the error bound is an estimate, since tracing cannot follow {self._untraced}"
+            yield Limitation(LimitationKind.estimated_bound, reason)
         if self._unjudged:
             share, kinds = sum(self._unjudged.values()) / self._elements, ", ".join(sorted(self._unjudged))
             reason = f"{100 * share:.2g}% of the output elements have no finite bound, on data={kinds}"

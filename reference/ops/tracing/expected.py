@@ -115,7 +115,8 @@ class _Call:
     def estimated(self, place: int, value: Array, culprit: str) -> Expected:
         radius = estimate(lambda **changed: self.plainly(**changed)[place], self.inputs, value, self.arithmetic)
         radius = judged(value, np.where(np.isnan(value), 0, radius), self.arithmetic)
-        return Expected(value, radius, any(is_real(x.dtype) for x in (value, *self.inputs.values())))
+        on_integers = not any(is_real(x.dtype) for x in (value, *self.inputs.values()))
+        return Expected(value, radius, "" if on_integers else culprit)
 
 
 def _apart(one: Array, other: Array) -> Array:
