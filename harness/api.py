@@ -14,8 +14,6 @@ from pitchspec.harness.model.report import Report
 from .generate.generator import Generator
 from .generate.space import CaseSpace
 from .model.case import Case
-from .model.op import Op
-from .ops.files import header_text
 from .runs.runner import Runner
 from .runs.search.detectors import USUAL_BUDGETS
 from .runs.settings import Settings, settings_from
@@ -50,7 +48,7 @@ def _header(options: Mapping[str, object]) -> dict[str, object]:
         if isinstance(value, Mapping):
             lists = {name: item if isinstance(item, list | tuple) else [item] for name, item in value.items()}
             return [f"{name}={'|'.join(map(str, items))}" for name, items in lists.items()]
-        return header_text(value) if isinstance(value, Op) else value
+        return value
 
     return {key: written(value) for key, value in options.items() if value is not None}
 

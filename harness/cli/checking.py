@@ -69,10 +69,10 @@ def check(
 def _conduct(flags: dict[str, Any], work: Callable[["Settings"], Work], inputs: list[Path], detailed: bool) -> None:
     """However the run ends, the reports are written and say so."""
     from pitchspec.device.errors import CannotCheck
+    from pitchspec.harness.model.inputs import note_inputs, watch_inputs
     from pitchspec.harness.model.report import Report
     from pitchspec.harness.report.console import Display
     from pitchspec.harness.report.files import check_writable, refuse_inputs, write_reports
-    from pitchspec.harness.report.inputs import note_inputs, watch_inputs
     from pitchspec.harness.runs.interrupts import hold_interrupts
     from pitchspec.harness.runs.runner import Runner
     from pitchspec.harness.runs.settings import settings_from

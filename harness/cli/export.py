@@ -23,9 +23,9 @@ def export(
 
     from pitchspec.device.errors import CannotCheck
     from pitchspec.harness.model.case import Case
+    from pitchspec.harness.model.inputs import note_inputs, watch_inputs
     from pitchspec.harness.model.wording import printable
     from pitchspec.harness.report.files import check_writable, write_text
-    from pitchspec.harness.report.inputs import note_inputs, watch_inputs
     from pitchspec.harness.report.reproducer import how_to_run, reproducer
     from pitchspec.harness.runs.runner import Runner
     from pitchspec.harness.runs.settings import settings_from

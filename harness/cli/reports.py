@@ -32,9 +32,9 @@ def compare(
 @with_report_flags
 def merge(flags: dict[str, Any], files: Annotated[list[Path], typer.Argument(metavar="REPORT.json...")]) -> None:
     """Join the JSON reports of a run's shards. The exit status is that of the whole run."""
+    from pitchspec.harness.model.inputs import note_inputs, watch_inputs
     from pitchspec.harness.report.console import Display
     from pitchspec.harness.report.files import check_writable, write_reports
-    from pitchspec.harness.report.inputs import note_inputs, watch_inputs
     from pitchspec.harness.report.merging import merged
     from pitchspec.harness.report.stored import read_report
 

@@ -1,44 +1,38 @@
-"""Users' own Python: what installed packages add through entry points, and how errors in such code are told."""
+"""What installed packages add through entry points."""
 
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.reference import Layout, add_layout
 
+from .worker import load_in_worker
+
 T = TypeVar("T")
 
 
-class UserError(CannotCheck, ValueError):
-    """A `ValueError` too, since the diagnosis tries an op on settings that may make no sense, and passes over those."""
-
-
-@contextmanager
-def blaming(file: str, otherwise: str) -> Iterator[None]:
-    """Turn any error into one that names the last line of `file` on the way to it, or else `otherwise`."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-        message = str(error)
-        if isinstance(error, SyntaxError) and error.filename == file:
-            lines, message = [error.lineno], error.msg
-        kind = "" if isinstance(error, CannotCheck) else f"{type(error).__name__}: "
-        raise UserError(f"{f'{file}:{lines[-1]}' if lines else otherwise}: {kind}{message}") from None
-
-
 def loaded(point: EntryPoint, kind: type[T]) -> T:
-    with blaming("", f"the entry point `{point.name} = {point.value}` in {point.group}"):
-        found = point.load()
-        if not isinstance(found, kind):
-            raise CannotCheck(f"it is a {type(found).__name__}, and no {kind.__name__}")
+    found: T = derived(point, kind, _itself)
     return found
+
+
+def derived(point: EntryPoint, kind: type, derive: Callable[[Any], T]) -> T:
+    """What `derive` makes of the object, in the worker."""
+    name = f"the entry point `{point.name} = {point.value}` in {point.group}"
+    return load_in_worker(name, partial(_load, point.value, kind.__name__, derive))
+
+
+def _itself(found: Any) -> Any:
+    return found
+
+
+def _load(value: str, kind: str, derive: Callable[[Any], T]) -> T:
+    found = EntryPoint("", value, "").load()
+    if kind not in [base.__name__ for base in type(found).__mro__]:
+        raise CannotCheck(f"it is a {type(found).__name__}, and no {kind}")
+    return derive(found)
 
 
 @cache

@@ -15,7 +15,7 @@ from pitchspec.reference.errors import unknown
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 from pitchspec.reference.ops.tracing import expected_of, expected_of_each
 
-from .extensions import blaming
+from .blame import blaming
 
 Function = Callable[..., Any]
 

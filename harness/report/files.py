@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pitchspec.device.cache import write_atomically
 from pitchspec.device.errors import CannotCheck
+from pitchspec.harness.model.inputs import is_input
 from pitchspec.harness.model.report import Report
 
-from .inputs import is_input
 from .junit import to_junit
 from .page import to_html
 from .stored import to_json

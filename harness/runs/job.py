@@ -15,6 +15,7 @@ from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.result import INTERRUPTED, Finding, Result
 from pitchspec.harness.model.subject import Subject
+from pitchspec.harness.ops.worker import users_code_ends_by
 from pitchspec.reference import SpecError
 
 from .known import Pin, save_case, saved_cases
@@ -75,11 +76,12 @@ class Job:
             tests_device=check.name is not None,
         )
         try:
-            result.formats = {name: result.formats[name] for name in _operands_in_use(CaseSpace(subject))}
-            replay_command = partial(check.replay_command, device=self.device)
-            search = Search(subject, backends, options, result, tick, replay_command)
-            searched = self._examine(subject, search, result)
-            search.conclude(searched)
+            with users_code_ends_by(options.deadline):
+                result.formats = {name: result.formats[name] for name in _operands_in_use(CaseSpace(subject))}
+                replay_command = partial(check.replay_command, device=self.device)
+                search = Search(subject, backends, options, result, tick, replay_command)
+                searched = self._examine(subject, search, result)
+                search.conclude(searched)
             result.status, result.reason = ("failed" if result.findings else "passed"), ""
             if result.known:
                 result.status, result.reason = "skipped", "a known failure still fails, so no search was made"

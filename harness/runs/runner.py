@@ -17,6 +17,7 @@ from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import hold_strictly
 from pitchspec.harness.model.report import Report
 from pitchspec.harness.model.result import Result
+from pitchspec.harness.ops.worker import users_code_ends_by
 from pitchspec.harness.subjects.kernel.kernel import Kernel
 
 from .job import Job, blank_result
@@ -86,7 +87,8 @@ class Runner:
         """`settled` results need no device. If this is interrupted, `report` holds what there is so far."""
         report, observer = self.report, observer or Observer()
         report.partial = True
-        tasks, settled = self._tasks(checks, settled)
+        with users_code_ends_by(self._deadline):
+            tasks, settled = self._tasks(checks, settled)
         observer.loaded()
         shard, shards = self.settings.part
         devices = self._devices() if tasks else {}

@@ -5,12 +5,14 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import FunctionType
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.preprocessor import Preprocessor
 from pitchspec.device.source import load_source, read_text
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import skipped
+from pitchspec.harness.model.op import Op
 from pitchspec.harness.model.result import Result
 from pitchspec.harness.subjects.kernel.header import Entry, read_header
 from pitchspec.harness.subjects.kernel.kernel import Kernel
@@ -41,27 +43,31 @@ class Check:
     detectors: Sequence[str] = ()
     """By default, all."""
 
-    def _flags(self) -> Iterator[tuple[str, str, str, bool]]:
-        """Key, flag, value, and whether the value is a single item."""
+    def _flags(self) -> Iterator[Entry]:
+        """Each has its flag as its origin."""
         for key, given in self.header.items():
             if key not in KEYS:
                 raise CannotCheck(unknown("header key", key, KEYS))
-            listed = isinstance(given, list | tuple)
-            whole = listed and key in ("defines", "include")
-            flag = f"-{key[0].upper()}" if whole else f"--{key.replace('_', '-')}"
-            values = given if isinstance(given, list | tuple) else [given]
-            for value in values if whole else [", ".join(map(str, values))]:
-                yield key, flag, str(value), whole
+            flag = f"--{key.replace('_', '-')}"
+            if isinstance(given, Op):
+                yield Entry(key, f"{given.file}:{given.name}", flag, given=given)
+            elif isinstance(given, FunctionType):
+                yield Entry(key, f"{given.__code__.co_filename}:{given.__name__}", flag, given=given)
+            elif not isinstance(given, list | tuple):
+                yield Entry(key, str(given).strip(), flag)
+            elif key in ("defines", "include"):
+                yield from (Entry(key, str(item).strip(), f"-{key[0].upper()}", whole=True) for item in given)
+            else:
+                yield Entry(key, ", ".join(map(str, given)).strip(), flag)
 
     def kernels(self) -> list[Kernel]:
-        flags = [Entry(key, value.strip(), flag, whole=whole) for key, flag, value, whole in self._flags()]
-        kernels = load_kernels(self.path, flags, self.name)
+        kernels = load_kernels(self.path, list(self._flags()), self.name)
         named = {"kernel": self.name} if self.name else {}
         return [dataclasses.replace(kernel, identity={**named, **kernel.identity}) for kernel in kernels]
 
     def replay_command(self, case: str, device: str | None) -> str:
         path = f"./{self.path}" if str(self.path).startswith("-") else str(self.path)
-        flags = [word for _, flag, value, _ in self._flags() for word in (flag, value)]
+        flags = [word for entry in self._flags() for word in (entry.origin, entry.text)]
         words = ["run"] if self.name else ["check", path, *flags]
         return shlex.join(["pitchspec", *words, *(["--device", str(device)] if device else []), "--case", case])
 

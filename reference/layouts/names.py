@@ -28,6 +28,10 @@ def add_layout(layout: Layout) -> Layout:
     return layout
 
 
+def added_layouts() -> list[Layout]:
+    return list(_added.values())
+
+
 def declared_layouts() -> dict[str, Layout]:
     """The catalogue, and every layout added to it."""
     return CATALOGUE | _added

@@ -11,7 +11,7 @@ import pytest
 
 from pitchspec.device import KERNEL_FOLDER, program
 from pitchspec.device.errors import CannotCheck
-from pitchspec.harness import suites as catalogue
+from pitchspec.harness.runs import suites as catalogue
 from pitchspec.harness.api import run
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case

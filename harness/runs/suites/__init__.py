@@ -1,13 +1,15 @@
 """The conformance suites. A suite is a function from a seed to the checks that it is made of."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Iterable, Sequence
-from importlib.metadata import entry_points
+from functools import partial
+from importlib.metadata import EntryPoint, entry_points
 from types import FunctionType
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.case import Case
-from pitchspec.harness.ops.extensions import loaded
+from pitchspec.harness.ops.extensions import derived
 from pitchspec.reference.errors import unknown
 
 from ..tasks import Check
@@ -32,7 +34,22 @@ def suites() -> dict[str, Suite]:
         "tuned": tuned.tuned,
     }
     added = (point for point in entry_points(group="pitchspec.suites") if point.name.lower() not in ours)
-    return ours | {point.name.lower(): loaded(point, FunctionType) for point in added}
+    return ours | {point.name.lower(): _installed(point) for point in added}
+
+
+def _installed(point: EntryPoint) -> Suite:
+    def suite(seed: int) -> list[Check]:
+        return derived(point, FunctionType, partial(_checks_of, seed))
+
+    suite.__doc__ = derived(point, FunctionType, inspect.getdoc)
+    return suite
+
+
+def _checks_of(seed: int, suite: Suite) -> list[Check]:
+    checks = list(suite(seed))
+    if not all(isinstance(check, Check) for check in checks):
+        raise CannotCheck("a suite must give `Check` objects")
+    return checks
 
 
 def checks_in(names: Sequence[str], seed: int) -> list[Check]:

@@ -36,6 +36,8 @@ class Entry(NamedTuple):
     """Where relative paths start."""
     whole: bool = False
     """Whether the text is one item as it stands, as after `-D` or `-I`, and not a list to be split."""
+    given: object = None
+    """What a Python caller gave, where the text only says how a header would name it."""
 
     @contextmanager
     def blamed(self) -> Iterator[None]:

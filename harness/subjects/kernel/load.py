@@ -80,7 +80,7 @@ def named_op(name: str, entries: Sequence[Entry]) -> Op:
         lack = "names no op" if any(entry.origin.startswith(f"{name}:") for entry in entries) else "has no header"
         raise CannotCheck(f"{name} {lack}; add a comment such as `// op: convolution`, or pass --op")
     with entry.blamed():
-        return find_op(entry.text, entry.folder)
+        return entry.given if isinstance(entry.given, Op) else find_op(entry.text, entry.folder)
 
 
 def _inherited(entries: Sequence[Entry]) -> tuple[list[Entry], HostRules | None]:

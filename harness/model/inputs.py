@@ -33,6 +33,10 @@ def note_inputs(*paths: str | os.PathLike[str] | None) -> None:
         _read.update(os.path.abspath(os.fsdecode(path)) for path in paths if path)
 
 
+def inputs_so_far() -> set[str]:
+    return set(_read)
+
+
 def is_input(path: Path) -> bool:
     identity = _identity(path)
     return identity is not None and identity in map(_identity, list(_read))
