@@ -1,5 +1,6 @@
 """Judges what a launch left in the buffers, from coarse to fine, so that the first complaint is the cause."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -83,9 +84,15 @@ def judge(workload: Workload, outcome: Outcome) -> Fault | None:
             return fault
     tail_rule = workload.plan.contract.output_tail
     for buffer, after in outputs_of(workload, outcome):
-        if fault := _wrong_values(workload, buffer, after) or _wrong_tail(buffer, after, tail_rule):
+        if fault := _wrong_values(workload, buffer, after, workload.expected) or _wrong_tail(buffer, after, tail_rule):
             return fault
     return None
+
+
+def wrong_output(workload: Workload, outcome: Outcome, expected: Mapping[str, Expected]) -> Fault | None:
+    """The outputs' values alone, judged against other expectations than the workload's own."""
+    faults = (_wrong_values(workload, buffer, after, expected) for buffer, after in outputs_of(workload, outcome))
+    return next(filter(None, faults), None)
 
 
 def outputs_of(workload: Workload, outcome: Outcome) -> list[tuple[OperandBuffer, Array]]:
@@ -131,12 +138,17 @@ def disagreement(expected: Expected, found: Array, dtype: str, rounding: str) ->
     with np.errstate(invalid="ignore", over="ignore"):
         ends = (value - radius, value + radius) if radius.any() else (value, value)
         low, high = (element.convert(end, rounding, rounding) for end in ends)
+        if value.dtype.kind in "iu" and radius.any():
+            # Beside elements that have a radius, the exact ones must not go through float64.
+            low, high = (np.where(radius == 0, element.convert(value, rounding, rounding), end) for end in (low, high))
         right = (low <= found) & (found <= high)
     return ~right if right.all() else ~(right | np.isinf(radius) | np.isnan(value) & np.isnan(found))
 
 
-def _wrong_values(workload: Workload, buffer: OperandBuffer, after: Array) -> Fault | None:
-    expected, found, tensor = workload.expected[buffer.operand], buffer.logical(after), buffer.tensor
+def _wrong_values(
+    workload: Workload, buffer: OperandBuffer, after: Array, results: Mapping[str, Expected]
+) -> Fault | None:
+    expected, found, tensor = results[buffer.operand], buffer.logical(after), buffer.tensor
     rounding = workload.plan.contract.rounding_to(tensor.dtype)
     wrong = disagreement(expected, found, tensor.dtype, rounding)
     if not wrong.any():
@@ -146,7 +158,7 @@ def _wrong_values(workload: Workload, buffer: OperandBuffer, after: Array) -> Fa
     wanted = tensor.element.convert(exact, rounding, rounding)[()]
     radius = 0 if expected.radius is None else np.broadcast_to(expected.radius, expected.value.shape).ravel()[first]
     said = str(wanted)
-    if tensor.element.is_float and radius:
+    if tensor.element.is_float and radius and np.isfinite(exact):
         said += f" ± {radius:.2g}"
     elif not tensor.element.is_float and exact != wanted:
         said += f" (from {exact!s})"

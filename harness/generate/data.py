@@ -16,6 +16,8 @@ _FULL_NAN = np.uint64(2**63 - 1).view(np.float64)
 _SPECIALS = np.array([np.inf, -np.inf, np.nan, -0.0, 0.0, -np.nan, _FULL_NAN])
 _LEAST_WEIGHT = 2.0**-10
 _POISON_TILE = 8191
+_SHARED = 2**16
+"""In place of an operand's place, it seeds what all operands have in common."""
 _QUIET_NANS = {"f16": 0x7EB0, "bf16": 0x7FD0, "f32": 0x7FC5B5B0, "f64": 0x7FF8B5B5B5B5B5B0}
 
 
@@ -32,7 +34,9 @@ def numbers(shape: tuple[int, ...], dtype: str, kind: str, seed: tuple[int, int]
     """An operand's data. `seed` is the case's, and the operand's place."""
     uniform = _uniform(math.prod(shape), *seed)
     element = element_type(dtype)
-    if element.kind == "bool":
+    if kind == "matching":
+        values = _matching(uniform, seed[0], dtype)
+    elif element.kind == "bool":
         values = uniform < (0.5, 0.5, 0.1, 0.9)[seed[0] % 4]
     elif kind == "integers":
         values = np.floor(uniform * 17) - (8 if element.is_signed else 0)
@@ -55,6 +59,14 @@ def _floats(uniform: Array, kind: str, seed: int, dtype: str, output_dtype: str)
     if kind == "far":
         top = 2.0 ** (15 if dtype == "f16" else 120)
         return np.asarray((1 + 0.99 * uniform) * (-top, top, -(2.0**14))[seed % 3])
+    if kind == "offset":
+        # The spread is small beside the mean, but has digits enough to be told from rounding.
+        centres = (40, -100, 20) if element_type(dtype).is_narrow_float else (3000, -1000, 10_000)
+        return np.asarray(centres[seed % 3] + signed)
+    if kind == "masked":
+        # In runs, so that a row may begin with a whole tile of them, or have nothing else.
+        runs = np.cumsum(uniform * 2**16 % 1 < (1 / 2, 1 / 6, 1 / 40)[seed % 3]) + seed // 3
+        return np.where(runs % 2, reals, -np.inf)
     # Lower digits of the same draws serve as further, independent ones.
     second, third = uniform * 2**16 % 1, uniform * 2**32 % 1
     if kind == "wide":
@@ -87,6 +99,27 @@ def _integers(uniform: Array, kind: str, seed: int, dtype: str) -> Array:
     return np.asarray(np.floor(low + uniform * (high + 1 - low)))
 
 
+def _matching(uniform: Array, seed: int, dtype: str) -> Array:
+    """A few values that all operands share place by place, some of them just missed, so that an equality bites."""
+    element, picks = element_type(dtype), _uniform(3, seed, _SHARED, 0)
+    which = (_uniform(len(uniform), seed, _SHARED) * 3).astype(np.intp)
+    missed, how = uniform < (1 / 2, 1 / 8, 1 / 64)[seed % 3], uniform * 2**16 % 1
+    if element.kind == "bool":
+        return np.asarray((which == 0) ^ missed)
+    if element.is_float:
+        shared = convert([1 + np.floor(3 * picks[0]), 0.5 + picks[1], -1 - 100 * picks[2]], dtype)[which]
+        width = 8 * element.bytes
+        flips = [1, 1 << (element.precision.nmant // 2), 1 << (width - 1)]
+    else:
+        reach, width = element.limits[1], 8 * element.bytes
+        shared = np.array(
+            [int(3 * picks[0]), int(min(reach, 300) * picks[1]), int(reach / 4 * picks[2])], element.stored
+        )
+        shared, flips = shared[which], [1, 1 << (width // 2), 1 << (width - 3)]
+    bits = np.dtype(f"u{element.bytes}")
+    return np.asarray(shared.view(bits) ^ _one_of(np.array(flips, bits), how) * missed).view(element.stored)
+
+
 def weights(shape: tuple[int, ...], dtype: str, kind: str, seed: tuple[int, int]) -> Array:
     """Finite and, beside edge values, never zero: skipping a zero and multiplying by it differ for an infinity."""
     element = element_type(dtype)
@@ -99,6 +132,8 @@ def weights(shape: tuple[int, ...], dtype: str, kind: str, seed: tuple[int, int]
 def within(shape: tuple[int, ...], dtype: str, kind: str, low: float, high: float, seed: tuple[int, int]) -> Array:
     """From `low` to below `high`. Indices favour the two ends, where over-reads happen."""
     uniform = _uniform(math.prod(shape), *seed)
+    if kind == "matching":
+        uniform = _one_of(_uniform(3, seed[0], _SHARED, 0), uniform)
     if element_type(dtype).is_float:
         return convert(low + uniform * (high - low) * 0.999, dtype).reshape(shape)
     second = uniform * 2**16 % 1

@@ -16,7 +16,10 @@ Value = int | float | str
 Values = Mapping[str, Any]
 """Every setting of a case, defaults included."""
 
-DATA_KINDS = ("integers", "reals", "wide", "ties", "limits", "specials", "tiny", "far", "positive")
+DATA_KINDS: tuple[str, ...] = ("integers", "reals", "wide", "ties", "limits", "specials", "tiny", "far", "positive")
+DATA_KINDS += ("offset", "matching", "masked")
+UNBOUNDED_KINDS = ("specials", "limits", "far", "masked")
+"""These hold infinities, or numbers whose products are."""
 FILLS = ("nan", "noise", "huge")
 LAUNCHES = ("plain", "repeat", "page_after", "page_before", "oclgrind")
 BUILDS = ("shared", "constants")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pitchspec.reference import Layout
 from pitchspec.reference.elements import element_type
+from pitchspec.reference.ops.bounds import Arithmetic
 
 from .case import DATA_KINDS, Value
 from .expression import Expression
@@ -57,6 +58,8 @@ class Contract:
     float_rounding: str = "nearest_even"
     accumulator: str = "f32"
     tolerance: float = 1.0
+    nan_policy: str = "any"
+    operation_order: str = "any"
     caveats: tuple[Limitation, ...] = ()
     """Limitations that the other fields do not show."""
 
@@ -66,6 +69,9 @@ class Contract:
 
     def rounding_to(self, dtype: str) -> str:
         return self.float_rounding if element_type(dtype).is_float else self.rounding
+
+    def arithmetic(self, flushes: bool) -> Arithmetic:
+        return Arithmetic(self.accumulator, flushes, self.tolerance, self.nan_policy, self.operation_order)
 
     @cached_property
     def limitations(self) -> list[Limitation]:

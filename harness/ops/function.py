@@ -12,7 +12,7 @@ from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Operand, Shapes
 from pitchspec.reference.elements import Array
 from pitchspec.reference.errors import unknown
-from pitchspec.reference.ops.bounds import Arithmetic, Expected
+from pitchspec.reference.ops.bounds import Arithmetic, Expected, judged
 from pitchspec.reference.ops.tracing import expected_of, expected_of_each
 
 from .blame import blaming
@@ -127,7 +127,7 @@ def _within(value: Array, bound: Any, arithmetic: Arithmetic) -> Expected:
     if radius.dtype.kind not in "fiu" or (radius < 0).any():
         raise CannotCheck("its bound must return numbers, none of them negative")
     radius = np.broadcast_to(radius * arithmetic.tolerance, value.shape)
-    return Expected(value, np.where(np.isfinite(radius) & np.isfinite(value), radius, math.inf))
+    return Expected(value, judged(value, np.where(np.isnan(value), 0, radius), arithmetic))
 
 
 def _squeezed(shape: Iterable[int]) -> list[int]:

@@ -25,11 +25,12 @@ class Coverage:
         self._values: dict[str, set[Value]] = defaultdict(set)
         self._remainders: dict[tuple[str, int], set[int]] = {block: set() for block in self._space.blocks}
         self._operands: set[str] = set()
-        self._cases = self._largest = self._elements = 0
+        self._outputs = self._biting = self._largest = self._elements = 0
         self._first: list[Plan] = []
         self._unjudged: Counter[str] = Counter()
         self._untraced = ""
-        self._telling = 0.0
+        self._telling: list[float] = []
+        """For each output on ordinary data, the share of its values other than 0 that the bound tells from 0."""
 
     def add(self, workload: Workload) -> None:
         plan = workload.plan
@@ -53,15 +54,17 @@ class Coverage:
         self._elements += value.size
         if radius is not None and (unjudged := np.count_nonzero(np.isinf(radius))):
             self._unjudged[plan.values["data"]] += int(unjudged)
-        if plan.values["data"] in ("integers", "reals") or "reals" not in plan.contract.data:
-            with np.errstate(invalid="ignore"):
-                self._telling += np.count_nonzero(value if radius is None else abs(value) > radius) / value.size
-            self._cases += 1
+        with np.errstate(invalid="ignore"):
+            telling = np.count_nonzero(value if radius is None else abs(value) > radius)
+        self._outputs += 1
+        self._biting += bool(telling)
+        if value.any() and (plan.values["data"] in ("integers", "reals") or "reals" not in plan.contract.data):
+            self._telling.append(telling / np.count_nonzero(value))
 
     @property
     def vacuous(self) -> bool:
-        """Whether a kernel that wrote only zeros would have passed nearly everywhere."""
-        return self._telling < _LEAST_TELLING * self._cases
+        """Whether a kernel that wrote only zeros would have passed nearly every case, or the bounds hide the values."""
+        return self._biting < _LEAST_TELLING * self._outputs or sum(self._telling) < _LEAST_TELLING * len(self._telling)
 
     def summary(self) -> dict[str, str]:
         found = {}

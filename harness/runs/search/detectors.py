@@ -72,7 +72,8 @@ def _boundaries(context: Context) -> Iterator[Plan]:
 
 
 def _edges(context: Context) -> Iterator[Plan]:
-    return context.drawn(USUAL_BUDGETS[:4], data=("specials", "ties", "limits", "wide", "specials", "tiny", "far"))
+    kinds = ("specials", "ties", "limits", "wide", "specials", "tiny", "far", "matching", "offset", "masked")
+    return context.drawn(USUAL_BUDGETS[:4], data=kinds)
 
 
 def _no_edges(context: Context) -> str:
@@ -114,7 +115,7 @@ DETECTORS = {
     "boundaries": Detector(
         _boundaries, lambda n: max(15, 0.15 * n, 0.3 * n - 100), if_empty="", grows=True, extra_builds=0.15
     ),
-    "edges": Detector(_edges, lambda n: max(7, 0.21 * n), _no_edges),
+    "edges": Detector(_edges, lambda n: max(7, min(10, n / 4), 0.21 * n), _no_edges),
     "short_sums": Detector(_short_sums, lambda n: max(2, 0.04 * n)),
     "repeat": Detector(lambda context: context.drawn(USUAL_BUDGETS, launch=["repeat"]), lambda n: 0.03 * n, _simulated),
     "oclgrind": Detector(

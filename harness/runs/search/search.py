@@ -26,6 +26,7 @@ from .build_budget import BuildBudget
 from .coverage import Coverage
 from .detectors import DETECTORS, Context, Detector
 from .large import ProbeFailed
+from .leniency import Leniency
 
 _TIMEOUT = 3.0
 _MAX_TIMEOUT = 200
@@ -68,6 +69,7 @@ class Search:
         self._executor = Executor(subject, backends, self.limitations)
         self._build_budget = BuildBudget(self._generator, self._executor.executable)
         self._coverage = Coverage(self._generator)
+        self._leniency = Leniency(self.space)
         self._seen: set[int] = set()
         self._unfit: dict[str, str] = {}
         self._compiled: set[Code] = set()
@@ -92,6 +94,8 @@ class Search:
         self._tick()
         if run.fault is None:
             self._coverage.add(run.workload)
+            if self._options.explains and not self._options.tests_device:
+                self._leniency.add(run)
             self._compiled.update(self._executor.executable_for(plan).codes(plan))
             self._passed = self._passed or plan
             return None
@@ -207,6 +211,7 @@ class Search:
         result.warnings += self._executor.simulation.warnings
         if result.findings:
             return
+        result.warnings += self._leniency.warnings()
         self.limitations.extend(self._coverage.judging_gaps())
         if not searched:
             return

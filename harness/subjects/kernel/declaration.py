@@ -13,7 +13,7 @@ from pitchspec.device.options import parse_options
 from pitchspec.device.preprocessor import Preprocessor
 from pitchspec.device.program import Template
 from pitchspec.device.source import Source
-from pitchspec.harness.model.case import DATA_KINDS, Value
+from pitchspec.harness.model.case import DATA_KINDS, UNBOUNDED_KINDS, Value
 from pitchspec.harness.model.contract import Format, widest_accumulator
 from pitchspec.harness.model.convention import Convention
 from pitchspec.harness.model.dispatch import Mapped
@@ -38,6 +38,8 @@ _CHOICES = {
     "float_rounding": tuple(ROUNDINGS),
     "index_bits": ("32", "64"),
     "accumulator": ("f32", "f16", "f64"),
+    "nan_policy": ("any", "propagate"),
+    "operation_order": ("any", "as_written"),
 }
 
 T = TypeVar("T")
@@ -149,7 +151,7 @@ class Declaration:
         arguments = self._read("arguments", lambda _: self._resolved_arguments(macros), None)
         computed = {} if self._template.helpers else over_our_macros(self._borrowed | dict(defines))
         conditions = [part for whole in stated for part in whole.conjuncts()]
-        data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in ("specials", "limits", "far"))]
+        data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in UNBOUNDED_KINDS)]
         is_told_all = self._template.helpers or convention.has_own_macros
         unpadded = frozenset() if is_told_all else self._untold(arguments or (), computed)
         stage = Stage(self._read("entry", str, None), arguments, global_size, local_size)
@@ -174,6 +176,8 @@ class Declaration:
             float_rounding=self._choice("float_rounding", habits),
             accumulator=self._choice("accumulator", habits),
             tolerance=self._read("tolerance", lambda text: _number(text, 1, 10_000), 1.0),
+            nan_policy=self._choice("nan_policy"),
+            operation_order=self._choice("operation_order"),
             caveats=tuple(self._caveats(unpadded)),
             template=self._template,
             options=options,

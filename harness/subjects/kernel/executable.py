@@ -18,7 +18,6 @@ from pitchspec.harness.model.dispatch import Dispatch, Mapped
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import BadLaunch, Executable, LaunchOptions
-from pitchspec.reference.ops.bounds import Arithmetic
 from pitchspec.reference.selection.grids import default_local_size
 
 from .arguments import bind
@@ -39,7 +38,7 @@ class KernelExecutable(Executable):
             cause = "the options allow it" if device.denormals else f"{device.runtime} does so"
             limitations.add(LimitationKind.flushed_subnormals, f"subnormal numbers may be taken as zero, as {cause}")
             flushes = True
-        self.arithmetic = Arithmetic(contract.accumulator, flushes, contract.tolerance)
+        self.arithmetic = contract.arithmetic(flushes)
         has = {"FP16_SUPPORTED": device.half, "FP64_SUPPORTED": "cl_khr_fp64" in device.extensions}
         self._abilities = {name: str(int(yes)) for name, yes in has.items() if template.helpers}
         self._builders: dict[str | None, Builder] = {}

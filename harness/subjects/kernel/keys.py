@@ -17,6 +17,8 @@ KEYS = {
     "index_bits": "32, or 64 if offsets may pass 2^31 - 1.",
     "accumulator": "The type in which sums are kept: f32, f16 or f64.",
     "tolerance": "A factor on the error bound, from 1 to 10000.",
+    "nan_policy": "any, or propagate to demand the op's NaNs.",
+    "operation_order": "any, or as_written to demand the op's own order of operations.",
     "data": "The kinds of data that the kernel is good for, if not all.",
     "defines": "NAME=VALUE macros; a|b lists variants.",
     "include": "Folders in which to look for #include files.",
