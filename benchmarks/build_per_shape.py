@@ -14,9 +14,8 @@ import pyopencl as cl
 from pitchspec.device.worker import Worker
 from pitchspec.harness import Check
 from pitchspec.harness.execute.workload import Workload
-from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.generator import USUAL_BUDGETS, Generator
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.harness.runs.search.detectors import USUAL_BUDGETS
 from pitchspec.reference import convert
 from pitchspec.reference.ops.bounds import Arithmetic
 
@@ -48,7 +47,7 @@ with Worker() as worker:
 queue = cl.CommandQueue(cl.Context([cl.get_platforms()[platform].get_devices()[device]]))
 (kernel,) = Check(path=Path(path)).kernels()
 generator = Generator(CaseSpace(kernel))
-plans = itertools.islice(generator.plans(generator.stream("peer"), USUAL_BUDGETS), int(count))
+plans = itertools.islice(generator.plans("peer", USUAL_BUDGETS), int(count))
 workloads = [Workload(plan, Arithmetic(), guarded=False) for plan in plans]
 entry = f"{min(kernel.template.own.kernels)}_v0"
 jobs = [

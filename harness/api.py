@@ -2,24 +2,21 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hypothesis import strategies
-
-from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.report import Report
 
-from .generate.generator import Generator
 from .generate.space import CaseSpace
 from .model.case import Case
 from .runs.runner import Runner
-from .runs.search.detectors import USUAL_BUDGETS
 from .runs.settings import Settings, settings_from
 from .runs.suites import check_for_case, checks_in
 from .runs.tasks import Check, checks_of
 from .subjects.kernel.keys import KEYS
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
 
 _SETTINGS = (
     "device",
@@ -69,19 +66,11 @@ def run(*suites: str, **options: Any) -> Report:
         return runner.run(checks_in(suites, settings.seed))
 
 
-def cases(path: str | os.PathLike[str], **header: object) -> strategies.SearchStrategy[Case]:
+def cases(path: str | os.PathLike[str], **header: object) -> "SearchStrategy[Case]":
     """The cases that a kernel file may be given, over all its variants. `check(path, case=...)` runs one."""
+    from hypothesis import strategies  # It takes a third of a second, which `check` need not pay.
+
+    from .generate.strategy import cases_of
+
     kernels = Check(path=Path(path), header=_header(header)).kernels()
-    return strategies.one_of([_cases(CaseSpace(kernel)) for kernel in kernels])
-
-
-def _cases(space: CaseSpace) -> strategies.SearchStrategy[Case]:
-    generator = Generator(space)
-
-    @lru_cache(2**12)  # The steering learns as it goes, but Hypothesis needs the same answer each time.
-    def decode(genome: bytes) -> Plan | None:
-        return generator.decode(genome, USUAL_BUDGETS)
-
-    plans = generator.genomes.map(decode).filter(bool)
-    kinds = strategies.sampled_from(space.subject.data)
-    return strategies.builds(lambda plan, data: space.case(plan.with_settings(data=data)), plans, kinds)
+    return strategies.one_of([cases_of(CaseSpace(kernel)) for kernel in kernels])

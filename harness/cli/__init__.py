@@ -3,7 +3,6 @@
 import atexit
 import gc
 import importlib
-import os
 import sys
 import traceback
 
@@ -42,14 +41,11 @@ for _name, _module in _COMMANDS.items():
 
 
 def main() -> None:
-    from pitchspec.device.cache import cache_folder
     from pitchspec.device.errors import CannotCheck
     from pitchspec.reference import SpecError
 
     catch_interrupts()
     atexit.register(gc.freeze)  # Collecting the imports at exit would take a fifth of a quick command's time.
-    # Hypothesis would leave a folder in the working directory.
-    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -69,6 +69,9 @@ def _is_judged(expected: Expected) -> bool:
 
 def mistakes(executable: Executable, plan: Plan) -> Iterator[str]:
     """A reading counts only if it fits each failure on several sets of data, and would spoil none of the passes."""
+    finite = plan.with_settings(fill="noise", launch="plain")
+    if plan.values["fill"] == "nan" and execute(executable, finite, _TIMEOUT).fault:
+        plan = finite  # One NaN looks like any other, and so fits any reading or none.
     runs = [
         execute(executable, plan.with_settings(seed=plan.values["seed"] + n, launch="plain"), _TIMEOUT)
         for n in range(_SEEDS)

@@ -1,44 +1,28 @@
-"""Draws cases. Hypothesis supplies a string of bytes, which is read as one choice after another.
-
-A byte of 0 means the simplest choice. One draw of fixed length is five times as quick as a draw for each setting.
-"""
+"""Draws cases that a subject takes. The same choices always give the same case."""
 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
-
-import hypothesis
-from hypothesis import strategies
+from functools import cached_property
+from typing import Any
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.harness.model.case import FILLS, Values
+from pitchspec.harness.model.case import FILLS, Value, Values
+from pitchspec.harness.model.op import Setting
 from pitchspec.harness.model.plan import Plan
 from pitchspec.reference.errors import unknown
 
+from .chooser import Chooser, Seeded, Simplest
 from .solver import Solver
 from .space import CaseSpace
 
-_BUNDLE = 16
-"""Genomes to an example, which spreads Hypothesis's cost for each."""
-_CHUNK = 48
-"""Hypothesis remembers each example, so it is started afresh this often."""
+USUAL_BUDGETS = (2_000, 2_000, 10_000, 10_000, 40_000, 150_000)
+"""Of a case's weight, in arithmetic steps."""
+_TRAINING_CASES = 24
 _MAX_MISSES = 60
 
-T = TypeVar("T")
 Stretch = tuple[str, Sequence[int]]
 """A size, and the lengths of which it is to take one."""
-
-
-class _Genes:
-    def __init__(self, genome: bytes) -> None:
-        self._bytes = iter(genome)
-
-    def byte(self) -> int:
-        return next(self._bytes)
-
-    def pick(self, options: Sequence[T]) -> T:
-        return options[self.byte() * len(options) >> 8]
 
 
 class Generator:
@@ -46,7 +30,6 @@ class Generator:
         self.space, self.solver = space, Solver(space)
         self._operands = list(dict.fromkeys(key.partition(".")[0] for key in space.paddings))
         self._widest_block = max([32, *(block for _, block in space.blocks if block <= 64)])
-        self._length = 8 + len(space.shaping) + len(space.sizes) + len(space.paddings) + 2 * len(self._operands)
         self._check_macros()
 
     def _check_macros(self) -> None:
@@ -69,25 +52,22 @@ class Generator:
                     return f"a header names the op's sizes by the tensors' macros; for {size}, write {macro}"
         return None
 
-    @property
-    def genomes(self) -> strategies.SearchStrategy[bytes]:
-        return strategies.binary(min_size=self._length, max_size=self._length)
+    @cached_property
+    def _trained_solver(self) -> Solver:
+        """It has learnt from a fixed sample and learns no more, so that no case depends on those before it."""
+        chooser, learning = Seeded("training"), self.solver.fresh()
+        for turn in range(_TRAINING_CASES if self.space.conditions else 0):
+            if plan := self._unsolved(chooser, USUAL_BUDGETS[0], chooser.pick(self.space.sizes or [""]), 0.15, None):
+                learning.solved(plan, turn)
+        learning.learns = False
+        return learning
 
-    def stream(self, seed: str) -> Iterator[bytes]:
-        """An endless run of genomes, the same for the same seed."""
-        length = self._length
-        bundles = strategies.binary(min_size=_BUNDLE * length, max_size=_BUNDLE * length)
-        yield bytes(length)
-        for chunk in itertools.count():
-            # Every run of Hypothesis begins with the simplest example, which is wanted once.
-            for bundle in _examples(bundles, f"{seed} {chunk}", min(_CHUNK, 3 * 4**chunk))[1:]:
-                yield from (bundle[start : start + length] for start in range(0, len(bundle), length))
-
-    def plans(self, genomes: Iterator[bytes], budgets: Sequence[int], unpadded: float = 0.15) -> Iterator[Plan]:
-        """Valid cases, for as long as the precondition can be met."""
+    def plans(self, seed: str, budgets: Sequence[int], unpadded: float = 0.15) -> Iterator[Plan]:
+        """The simplest case and then random ones, for as long as the precondition can be met."""
         misses, stretches = 0, itertools.cycle(self._stretches(middling=max(budgets) >= 10_000))
-        for genome in genomes:
-            plan = self.decode(genome, budgets, unpadded, next(stretches) if max(budgets) >= 1000 else None)
+        choosers: Iterator[Chooser] = itertools.chain([Simplest()], itertools.repeat(Seeded(seed)))
+        for chooser in choosers:
+            plan = self.draw(chooser, budgets, unpadded, next(stretches) if max(budgets) >= 1000 else None)
             misses = 0 if plan else misses + 1
             if plan:
                 yield plan
@@ -104,42 +84,49 @@ class Generator:
         for length, key in itertools.product((two_tiles + 3, two_tiles), self.space.sizes):
             yield from ((key, range(33, 128)) if middling else None, None, (key, [length]), None)
 
-    def decode(
-        self, genome: bytes, budgets: Sequence[int], unpadded: float = 0.15, stretch: Stretch | None = None
+    def draw(
+        self, chooser: Chooser, budgets: Sequence[int], unpadded: float = 0.15, stretch: Stretch | None = None
     ) -> Plan | None:
         """A case whose weight is within one of the budgets, if the precondition lets it be."""
-        space, genes = self.space, _Genes(genome)
-        budget, turn = genes.pick(budgets), genes.byte()
-        values: dict[str, Any] = dict(space.defaults)
-        values["seed"], values["fill"] = genes.byte() * 256 + genes.byte(), genes.pick((FILLS[0], *FILLS))
-        for key, setting in space.shaping.items():
-            values[key] = genes.pick(self._size_options(key, genes.byte()) if setting.size else setting.options)
-        focus = genes.pick(space.sizes or [""])
+        budget, focus, length = chooser.pick(budgets), chooser.pick(self.space.sizes or [""]), None
         if stretch:
-            focus, lengths = stretch
-            values[focus] = lengths[turn % len(lengths)]
-            budget = max(budget, 20 * values[focus])
-        if genes.byte() >= 256 * unpadded:
-            values |= self._paddings(genes)
-        plan = space.repaired(self._trimmed(values, budget, focus))
-        plan = plan and self.solver.solved(plan, turn)
+            focus, length = stretch[0], chooser.pick(stretch[1])
+            budget = max(budget, 20 * length)
+        plan = self._unsolved(chooser, budget, focus, unpadded, length)
+        plan = plan and self._trained_solver.solved(plan, chooser.pick(range(256)))
         return plan and self._lightened(plan, budget, focus, keeps_focus=bool(stretch))
 
-    def _size_options(self, key: str, gene: int) -> Sequence[Any]:
-        options = self.space.shaping[key].options
-        rare = int(max(options)) < 8  # A size such as the batch is seldom large.
-        if gene < (224 if rare else 176):
-            return options
-        return self.space.telling_sizes if gene % 2 else range(1, 2 * self._widest_block + 7)
+    def _unsolved(self, chooser: Chooser, budget: int, focus: str, unpadded: float, length: int | None) -> Plan | None:
+        """`length` is imposed on the size in focus. `unpadded` is the share of cases with no padding at all."""
+        space = self.space
+        values: dict[str, Any] = dict(space.defaults)
+        values["seed"], values["fill"] = chooser.pick(range(2**16)), chooser.pick((FILLS[0], *FILLS))
+        for key, setting in space.shaping.items():
+            values[key] = chooser.pick(self._size_options(chooser, setting) if setting.size else setting.options)
+        if length:
+            values[focus] = length
+        if chooser.pick(range(100)) >= 100 * unpadded:
+            values |= self._paddings(chooser)
+        return space.repaired(self._trimmed(values, budget, focus))
 
-    def _paddings(self, genes: _Genes) -> Values:
+    def _size_options(self, chooser: Chooser, setting: Setting) -> Sequence[Value]:
+        """Its own, or any up to two blocks, or those around a block. A size such as the batch is seldom large."""
+        any_size, telling = range(1, 2 * self._widest_block + 7), self.space.telling_sizes
+        own, others = (28, 2) if int(max(setting.options)) < 8 else (22, 5)
+        kinds: list[Sequence[Value]] = [*[setting.options] * own, *[any_size] * others, *[telling] * others]
+        return chooser.pick(kinds)
+
+    def _paddings(self, chooser: Chooser) -> Values:
         """Each tensor has none, or one side of one axis, or some on all sides."""
         found: dict[str, Any] = {}
         for operand in self._operands:
-            keys = [key for key in self.space.paddings if key.startswith(f"{operand}.")]
-            amounts = {key: genes.pick(self.space.paddings[key].options) for key in keys}
-            sides, only = genes.pick(("none", "one", "all", "all")), genes.pick(keys)
-            found |= amounts if sides == "all" else {only: amounts[only] or 1} if sides == "one" else {}
+            options = {key: s.options for key, s in self.space.paddings.items() if key.startswith(f"{operand}.")}
+            sides = chooser.pick(("none", "one", "all", "all"))
+            if sides == "one":
+                key = chooser.pick(list(options))
+                found[key] = chooser.pick(options[key]) or 1
+            elif sides == "all":
+                found |= {key: chooser.pick(amounts) for key, amounts in options.items()}
         return found
 
     def _reducible(self, values: Values, focus: str, least: int = 2) -> list[str]:
@@ -174,25 +161,3 @@ class Generator:
             self.space.weight(plan.values, plan.shapes),
             3 * sum(math.prod(each.global_size) for each in plan.dispatches),
         )
-
-
-def _examples(genomes: strategies.SearchStrategy[bytes], seed: str, count: int) -> list[bytes]:
-    found: list[bytes] = []
-
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        hypothesis.settings.get_profile("default"),
-        max_examples=count,
-        phases=[hypothesis.Phase.generate],
-        database=None,
-        deadline=None,
-        derandomize=False,
-        suppress_health_check=list(hypothesis.HealthCheck),
-        verbosity=hypothesis.Verbosity.quiet,
-    )
-    @hypothesis.given(genomes)
-    def collect(genome: bytes) -> None:
-        found.append(genome)
-
-    collect()
-    return found

@@ -3,6 +3,7 @@
 Drawing again would almost never meet a narrow one.
 """
 
+import copy
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -40,6 +41,14 @@ class Solver:
         self._space = space
         self._proven: dict[Expression, list[_Move]] = defaultdict(list)
         """The moves that have helped with each condition. Trying only these keeps a draw quick."""
+        self._seen_influence: dict[str, set[str]] = defaultdict(set)
+        self.learns = True
+
+    def fresh(self) -> "Solver":
+        """One that shares what is known of the space, but has learnt no move."""
+        other = copy.copy(self)
+        other._proven = defaultdict(list)
+        return other
 
     @cached_property
     def samples(self) -> list[Plan]:
@@ -55,10 +64,12 @@ class Solver:
             plans.append(space.repaired(values))
         return [plan for plan in plans if plan]
 
-    @cached_property
+    @property
     def _influence(self) -> dict[str, set[str]]:
         """For each macro, the settings that were seen to change it."""
-        space, found = self._space, defaultdict(set)
+        space, found = self._space, self._seen_influence
+        if found:
+            return found
         for sample, (key, setting) in itertools.product(self.samples[:3], (space.shaping | space.paddings).items()):
             value = sample.values[key]
             others = [value + 1] if setting.open else [o for o in dict.fromkeys(setting.options) if o != value][:3]
@@ -100,7 +111,8 @@ class Solver:
             return closer
         found = list(self._helpful(plan, condition, self._moves(condition)))
         best = [entry for entry in found if not entry[2]] or found[:1]
-        proven += [move for move, _, _ in best]
+        if self.learns:
+            proven += [move for move, _, _ in best]
         return best[turn % len(best)][1] if best else None
 
     def _helpful(self, plan: Plan, condition: Expression, moves: Iterable[_Move]) -> Iterator[tuple[_Move, Plan, int]]:
@@ -121,11 +133,12 @@ class Solver:
 
     def _moves(self, condition: Expression) -> Iterator[_Move]:
         numbers = [number for number in condition.numbers if number > 1][:_MAX_NUMBERS]
+        masked = [number + 1 for number in numbers if number & (number + 1) == 0]  # As in `N & 31`.
         blocks = [*dict.fromkeys(n for c in self._earlier(condition) for n in c.numbers if n > 1)][:_MAX_NUMBERS]
         for key in self.settings_behind(condition.names):
             setting = self._space.settings[key]
             if setting.open and (numbers or key not in self._space.paddings):
-                yield from (_Move(key, "align", number) for number in numbers)
+                yield from (_Move(key, "align", number) for number in [*numbers, *masked])
                 yield from (_Move(key, "shift", sign) for sign in (-1, 1))
                 yield from (_Move(key, "leap", block) for block in blocks)
             # A bare flag gives no hint of the way to go, so every option is tried.

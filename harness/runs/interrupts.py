@@ -24,7 +24,7 @@ def _interrupt(*_: object) -> None:
 
 
 def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
-    """Python drops what is raised in a finaliser or a callback of the garbage collector, and Hypothesis has one."""
+    """Python drops what is raised in a finaliser or a callback of the garbage collector."""
     if lost.exc_type is KeyboardInterrupt:
         catch_interrupts()
         signal.setitimer(signal.ITIMER_REAL, 0.005)

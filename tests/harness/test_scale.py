@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from numpy_backend import check_of, result_of, right
 from pitchspec.harness import CannotCheck, check
 from pitchspec.harness.runs.settings import Settings, settings_from
 from running import CASE, pitchspec, start, statuses
@@ -32,6 +33,10 @@ def test_one_seed_gives_one_report_however_the_work_is_split():
     assert statuses(Path("whole.json")) == {"missing.cl": "error", "right.cl": "passed", "wrong.cl": "failed"}
     assert verdicts("whole.json") == verdicts("jobs.json") == verdicts("merged.json")
     assert json.loads(Path("merged.json").read_text())["error"] == ""
+    # What was compared depends on the seed, so that its agreement means something.
+    (other,) = check("right.cl", examples=10, seed=6).results
+    (own,) = (result for result in verdicts("whole.json") if result["name"] == "right.cl")
+    assert own["cases"] == other.cases >= 10 and own["coverage"] != other.coverage
 
 
 def test_shards_of_different_lists_do_not_merge():
@@ -57,9 +62,20 @@ def test_several_devices_in_one_run():
 def test_a_time_budget_ends_the_search_and_too_few_cases_are_no_pass():
     (starved,) = check("right.cl", time_budget=1e-3).results
     assert (starved.status, "the time budget ended" in starved.reason) == ("error", True)
-    (short,) = check("right.cl", examples=10**9, time_budget=1).results
-    assert short.status == ("passed" if short.cases >= 100 else "error")
-    assert "time budget" in short.reason + "".join(short.warnings)
+
+
+@pytest.mark.parametrize(("launches", "status"), [(40, "error"), (400, "passed")])
+def test_a_pass_within_a_time_budget_needs_a_hundred_cases(tmp_path, monkeypatch, launches, status):
+    clock = [0]
+    monkeypatch.setattr("time.time", lambda: clock[0])
+
+    def ticking(x, y, rows, n, x0, xp, y0, yp):
+        clock[0] += 1
+        right(x, y, rows, n, x0, xp, y0, yp)
+
+    result = result_of(check_of(tmp_path), ticking, examples=10**9, deadline=launches)
+    assert (result.status, launches / 2 < result.cases <= launches + 1) == (status, True)
+    assert "time budget" in result.reason + "".join(result.warnings)
 
 
 def test_a_terminal_gets_a_progress_bar():

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from pitchspec.harness import CannotCheck, Case, Check, check
 from pitchspec.harness.execute.workload import Workload
-from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.generator import USUAL_BUDGETS, Generator
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.harness.runs.search.detectors import USUAL_BUDGETS
 from pitchspec.reference.ops.bounds import Arithmetic
 from support import ROOT
 
@@ -27,7 +26,7 @@ def space_of(path, **header):
 
 def drawn(path, count=300, seed="0", **header):
     generator = Generator(space_of(path, **header))
-    return list(itertools.islice(generator.plans(generator.stream(seed), USUAL_BUDGETS), count))
+    return list(itertools.islice(generator.plans(seed, USUAL_BUDGETS), count))
 
 
 @pytest.fixture
@@ -83,13 +82,20 @@ def test_every_case_survives_its_line():
         assert (again.tensors, again.constants) == (plan.tensors, plan.constants)
 
 
-@given(st.text(max_size=60))
-def test_any_text_is_a_case_line_or_is_refused(text):
-    try:
-        case = Case.parse(f"v1 reorder {text}")
-    except CannotCheck:
-        return
-    assert Case.parse(str(case)).settings == case.settings
+_VALUES = st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text().map("_{}".format)
+
+
+@given(st.dictionaries(st.from_regex(r"[A-Za-z][\w.]{0,9}", fullmatch=True), _VALUES, min_size=1, max_size=5))
+def test_any_settings_survive_their_line(settings):
+    case = Case("reorder", tuple(settings.items()))
+    again = Case.parse(f"  '{str(case).replace('=', ' = ')}'\r\n")
+    assert [(key, type(value), value) for key, value in again.settings] == [(k, type(v), v) for k, v in case.settings]
+
+
+@pytest.mark.parametrize("line", ["", "reorder x=1", "v1", "v1 reorder x", "v1 reorder x=1 x=2", "v1 r " + "x" * 4000])
+def test_what_is_no_case_line_is_refused(line):
+    with pytest.raises(CannotCheck):
+        Case.parse(line)
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,11 @@ import pytest
 
 from pitchspec.device import KERNEL_FOLDER, program
 from pitchspec.device.errors import CannotCheck
-from pitchspec.harness.runs import suites as catalogue
 from pitchspec.harness.api import run
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.ops import views
+from pitchspec.harness.runs import suites as catalogue
 from pitchspec.harness.runs.runner import Runner
 from pitchspec.harness.runs.settings import Settings
 from pitchspec.harness.runs.suites import check_for_case, checks_for_problems, checks_in

@@ -9,7 +9,7 @@ import psutil
 
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.boundaries import boundary_cases
-from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.generator import USUAL_BUDGETS, Generator
 from pitchspec.harness.generate.space import MAX_DRAWN_BLOCK
 from pitchspec.harness.model.case import Value
 from pitchspec.harness.model.limitations import Limitations
@@ -17,7 +17,6 @@ from pitchspec.harness.model.plan import Plan
 
 from . import large
 
-USUAL_BUDGETS = (2_000, 2_000, 10_000, 10_000, 40_000, 150_000)
 _SMALL = (300, 1_000, 3_000)
 """Budgets of weight. Oclgrind does about a hundred thousand steps a second."""
 
@@ -25,22 +24,24 @@ _SMALL = (300, 1_000, 3_000)
 class Context(NamedTuple):
     generator: Generator
     executor: Executor
-    genomes: Iterator[bytes]
+    seed: str
     tried: Callable[[str, int], bool]
     """Whether a case with this value of a size has passed."""
 
-    def drawn(self, budgets: Sequence[int], unpadded: float = 0.15, **settings: Sequence[Value]) -> Iterator[Plan]:
+    def drawn(
+        self, budgets: Sequence[int], unpadded: float = 0.15, salt: str = "", /, **settings: Sequence[Value]
+    ) -> Iterator[Plan]:
         """Cases that take each of the given settings' values in turn."""
         subject = self.generator.space.subject
         kinds = [kind for kind in settings.get("data", ("integers", "reals")) if kind in subject.data] or subject.data
         turns = itertools.cycle(itertools.product(*{**settings, "data": kinds}.values()))
-        plans = self.generator.plans(self.genomes, _SMALL if self.executor.device.simulator else budgets, unpadded)
+        plans = self.generator.plans(self.seed + salt, _SMALL if self.executor.device.simulator else budgets, unpadded)
         for plan, turn in zip(plans, turns, strict=False):
             yield plan.with_settings(**dict(zip({**settings, "data": kinds}, turn, strict=True)))
 
-    def roomy(self) -> Iterator[Plan]:
+    def roomy(self, salt: str) -> Iterator[Plan]:
         """Light cases to be grown. Whole numbers keep even the longest sum exact."""
-        plans = itertools.islice(self.drawn(_SMALL[:1], 0.5, data=["integers"]), 1, 200)
+        plans = itertools.islice(self.drawn(_SMALL[:1], 0.5, salt, data=["integers"]), 1, 200)
         return (plan for plan in plans if min(plan.first_output.count, plan.work) > 1)
 
 
@@ -88,17 +89,17 @@ def _short_sums(context: Context) -> Iterator[Plan]:
 
 def _large(context: Context, limit: int = 2**16) -> Iterator[Plan]:
     by_sizes = large.by_sizes(
-        context.generator, context.executor.executable, context.roomy(), limit, context.executor.limitations
+        context.generator, context.executor.executable, context.roomy("sizes"), limit, context.executor.limitations
     )
     if limit <= 2**16 and "positive" in context.generator.space.subject.data:
         # Among small whole numbers a maximum comes early, and beside a sum that cancels a bound is wide.
         by_sizes = (case for plan in by_sizes for case in (plan, plan.with_settings(data="positive")))
-    in_turns = itertools.zip_longest(large.by_padding(context.generator, context.roomy(), limit), by_sizes)
+    in_turns = itertools.zip_longest(large.by_padding(context.generator, context.roomy("padding"), limit), by_sizes)
     return (plan for pair in in_turns for plan in pair if plan)
 
 
 def _past_int(context: Context) -> Iterator[Plan]:
-    plans = large.by_padding(context.generator, context.roomy(), 2**31)
+    plans = large.by_padding(context.generator, context.roomy("padding"), 2**31)
     return (plan for plan in plans if large.fits(context.executor.executable, plan, psutil.virtual_memory().available))
 
 

@@ -132,7 +132,7 @@ class Search:
         chosen += [name for name in options.require if name not in chosen]
         if "oclgrind" in chosen:
             self._executor.backends.simulator.start()
-        first = next(self._generator.plans(self._generator.stream("any"), [2_000]), None)
+        first = next(self._generator.plans("any", [2_000]), None)
         if first is None:
             raise CannotCheck(f"no case was found that meets the precondition `{self._hardest_condition()}`")
         self._executor.executable.prepare([first])  # The first build is slow, and must not use up a detector's time.
@@ -150,12 +150,7 @@ class Search:
 
     def _run_detector(self, name: str, count: int, until: float, turn: str = "") -> Finding | None:
         detector, result = DETECTORS[name], self._result
-        context = Context(
-            self._generator,
-            self._executor,
-            self._generator.stream(f"{self._options.seed} {name} {turn}"),
-            self._coverage.tried,
-        )
+        context = Context(self._generator, self._executor, f"{self._options.seed} {name} {turn}", self._coverage.tried)
         if obstacle := detector.obstacle(context):
             result.not_run[name] = obstacle
             return None
