@@ -20,6 +20,9 @@ class Backend(Protocol):
     def build(self, program: Program) -> Signatures:
         """Raises `BuildError`."""
 
+    def assembly(self, program: Program) -> str:
+        """The program as LLVM assembly. Only Oclgrind is asked. Raises `BuildError`."""
+
     def launch(self, launch: Launch, timeout: float, meanwhile: Callable[[], object] | None = None) -> Outcome:
         """Allocate the buffers, make the calls in order, and read the buffers back. Raises `Crash`, `Hang` or `Unfit`.
 

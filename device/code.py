@@ -25,6 +25,7 @@ _FOLDABLE = [re.compile(rf" (\d{{1,9}}) ({signs}) ([1-9]\d{{0,8}})(?= )") for si
 _FOLDABLE.append(re.compile(r" (\d{1,9}) (<<) (\d\d?)(?= )"))
 _BRACKETED = re.compile(r"(?<![\w\])]) \( (\d+) \)")
 _MAX_FOLDS = 8
+_FOR_THE_COMPILER = re.compile(r"^#(?:pragma|error)\b.*", re.MULTILINE)
 
 
 class Function(NamedTuple):
@@ -47,6 +48,17 @@ class Code:
     """The bodies of each macro that the source defines. One with parameters has the empty body."""
     unread: str = ""
     """Why a part of the source could not be preprocessed, if so."""
+    expansion: str = ""
+    """The tokens, each on its line of the source's text, and the directives that are the compiler's to act on."""
+
+    @staticmethod
+    def joined(codes: Sequence["Code"]) -> "Code":
+        """Of one program that holds them all."""
+        distinct = list(dict.fromkeys(codes))
+        if len(distinct) == 1:
+            return distinct[0]
+        tokens = [token for code in distinct for token in code.tokens]
+        return Code(tokens, macros=distinct[0].macros, unread=max(code.unread for code in distinct))
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -60,6 +72,10 @@ class Code:
             if (name := _declared_function(head)) and "=" not in head:
                 found.setdefault(name, []).append(Function(head, body))
         return found
+
+    @cached_property
+    def kernels(self) -> frozenset[str]:
+        return frozenset(name for name, found in self.functions.items() if found[0].is_kernel)
 
     @cached_property
     def built_ins(self) -> frozenset[str]:
@@ -83,6 +99,10 @@ class Code:
         return not self.built_ins.isdisjoint(("barrier", "work_group_barrier", "sub_group_barrier"))
 
     @cached_property
+    def uses_local_memory(self) -> bool:
+        return not self.names.isdisjoint(("local", "__local"))
+
+    @cached_property
     def uses_aggregates(self) -> bool:
         """Whether it has vectors or structs, which may be set in part only."""
         return any(map(_AGGREGATE.fullmatch, self.names))
@@ -97,17 +117,33 @@ class Code:
 
     def reached_from(self, entry: str | None) -> "Code":
         """Without the functions that the kernel never calls. None stands for the only kernel."""
-        kernels = [name for name, found in self.functions.items() if found[0].is_kernel and entry in (None, name)]
-        if len(kernels) != 1:
+        left_out = self._unreached(entry)
+        if not left_out:
             return self
-        reached, waiting = set(), kernels
-        while waiting:
-            if (name := waiting.pop()) not in reached:
-                reached.add(name)
-                waiting += [word for found in self.functions[name] for word in found.body if word in self.functions]
-        left_out = self.functions.keys() - reached
         blocks = (block for block in _blocks(self.tokens) if _declared_function(block[0]) not in left_out)
         return Code([token for head, body in blocks for token in (*head, *body)], self.lines, self.macros, self.unread)
+
+    def expansion_for(self, entry: str | None) -> str:
+        """Likewise. No line moves."""
+        left_out, text = self._unreached(entry), self.expansion
+        spans = [token.span() for token in _TOKEN.finditer(blank_directives(text))]
+        pieces, position, place = [], 0, 0
+        for head, body in _blocks(self.tokens):
+            first, place = place, place + len(head) + len(body)
+            if _declared_function(head) in left_out:
+                start, end = spans[first][0], spans[place - 1][1]
+                pieces += [text[position:start], "\n" * text.count("\n", start, end)]
+                position = end
+        return "".join([*pieces, text[position:]])
+
+    def _unreached(self, entry: str | None) -> set[str]:
+        waiting = [name for name in self.kernels if entry in (None, name)]
+        left_out = set(self.functions) if len(waiting) == 1 else set()
+        while waiting:
+            if (name := waiting.pop()) in left_out:
+                left_out.remove(name)
+                waiting += [word for found in self.functions[name] for word in found.body if word in left_out]
+        return left_out
 
     @cached_property
     def numbers(self) -> dict[int, bool]:
@@ -128,6 +164,11 @@ class Code:
 def tokens_of(text: str) -> list[str]:
     """The text may hold no comments."""
     return _TOKEN.findall(text)
+
+
+def blank_directives(expansion: str) -> str:
+    """Without the directives that an expansion keeps for the compiler. Positions stay."""
+    return _FOR_THE_COMPILER.sub(lambda directive: " " * len(directive[0]), expansion)
 
 
 def whole_number(token: str) -> int | None:

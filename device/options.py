@@ -20,6 +20,16 @@ class Options(NamedTuple):
     def finite_only(self) -> bool:
         return not self.flags.isdisjoint({*_FAST, "-cl-finite-math-only"})
 
+    @property
+    def version(self) -> str:
+        """Of OpenCL C."""
+        return max((flag[10:] for flag in self.flags if flag.startswith("-cl-std=CL")), default="1.2")
+
+    @property
+    def non_uniform(self) -> bool:
+        """Whether the local size need not divide the global size."""
+        return not self.version.startswith("1.") and "-cl-uniform-work-group-size" not in self.flags
+
 
 def parse_options(words: Sequence[str]) -> Options:
     defines, folders, flags = {}, [], set()

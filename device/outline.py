@@ -1,8 +1,10 @@
 """Where a text, before preprocessing, defines and calls its functions, and which names each one mentions.
 
-It serves to edit the text and to choose which constants are compiled in. It may be wrong about unusual text: a
-program that it leads astray fails to build, and is then built with every constant compiled in. No check depends on
-it; facts about a source come from `code`.
+It serves to edit the text and to choose which constants are compiled in, and it may be wrong about unusual text. An
+edit that it misses or misplaces leaves a name undeclared, so the build fails. The builder then compiles every constant
+in, or turns to the preprocessor's expansion, which has no macro or condition to mislead it. It starts from that
+expansion wherever a miss would build: to find a kernel that a macro names, and to poison local arrays.
+Facts about a source come from `code`.
 """
 
 import re
@@ -16,6 +18,7 @@ _NAME = re.compile(r"[A-Za-z_]\w*")
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)((?:\\\n|.)*)", re.MULTILINE)
 _CALL = r"\b(?:(?P<wrapper>KERNEL|FUNC|FUNC_CALL)\s*\(\s*(?P<wrapped>\w+)\s*\)|(?P<name>[A-Za-z_]\w*))\s*\("
 _TOKEN = re.compile(rf"(?P<directive>{_DIRECTIVE.pattern})|{_CALL}|[(){{}};]", re.MULTILINE)
+_KERNEL = re.compile(r"\b(__)?kernel\b")
 _DECLARED = re.compile(r"\b(?:struct|union|enum)\s+(\w+)|(\w+)\s*(?:\[[^\]]*\]\s*)*[=;]")
 
 
@@ -45,6 +48,8 @@ class Outline:
         self.preprocessed: set[str] = set()
         """Names whose values the preprocessor asks for."""
         self.sites: list[Site] = []
+        self.kernel_bodies: list[int] = []
+        """Just past the opening brace of each kernel."""
         self._scan()
 
     def _scan(self) -> None:
@@ -73,6 +78,8 @@ class Outline:
             elif token[0] in "()":
                 brackets += 1 if token[0] == "(" else -1
             else:
+                if token[0] == "{" and not braces and self._is_kernel(self.code[start : token.start()], heads):
+                    self.kernel_bodies.append(token.end())
                 braces += {"{": 1, "}": -1, ";": 0}[token[0]]
                 if braces == 0:
                     self._read_declaration(_DIRECTIVE.sub("", self.code[start : token.end()]), heads)
@@ -87,13 +94,16 @@ class Outline:
         elif word in ("if", "elif", "pragma"):
             self.preprocessed |= names_in(re.sub(r"\bdefined\s*\(?\s*\w+", "", rest))
 
+    def _is_kernel(self, head: str, heads: list[str]) -> bool:
+        return bool(self.kernels.intersection(heads) or (heads and _KERNEL.search(_DIRECTIVE.sub("", head))))
+
     def _read_declaration(self, code: str, heads: list[str]) -> None:
         head, brace, _ = code.partition("{")
         if brace and heads and "=" not in head:
             for name in {heads[-1], *self.kernels.intersection(heads)}:
                 self.functions.add(name)
                 self.mentions[name] |= names_in(code)
-            if re.search(r"\b(__)?kernel\b", head):
+            if _KERNEL.search(head):
                 self.kernels.add(heads[-1])
         else:
             self.file_scope |= {tag or name for tag, name in _DECLARED.findall(head)}

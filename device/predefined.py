@@ -1,6 +1,6 @@
 """The macros that a device's compiler defines, found by asking it for those that a source's conditions name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -18,20 +18,23 @@ def is_reserved(name: str) -> bool:
 
 
 class Predefined:
-    def __init__(self, backend: Backend, options: Sequence[str]) -> None:
+    def __init__(self, backend: Backend, options: Sequence[str], added: Mapping[str, int]) -> None:
+        """`added` are those that the emulation defines."""
         self._backend, self._options = backend, tuple(options)
-        self._settled: set[Asked] = set()
+        self._settled: set[tuple[Asked, bool]] = set()
         self._known: set[tuple[str, bool]] = set()
-        self.macros: dict[str, int] = {}
+        self.macros: dict[str, int] = dict(added)
 
-    def learn(self, asked: Asked) -> bool:
-        """Says whether anything was new."""
-        if asked in self._settled:
+    def learn(self, asked: Asked, given: Container[str] | None = None) -> bool:
+        """Says whether anything was new. Only reserved names are asked for, or else all that are not `given`."""
+        if (asked, given is None) in self._settled:
             return False
-        self._settled.add(asked)
+        self._settled.add((asked, given is None))
         questions = {(name, False) for name in asked.defined} | {(name, True) for name in asked.values}
         new = sorted(
-            (name, valued) for name, valued in questions - self._known if is_reserved(name) and "(" not in name
+            (name, valued)
+            for name, valued in questions - self._known
+            if "(" not in name and (is_reserved(name) if given is None else name not in given)
         )
         self._known.update(new)
         for (name, valued), (defined, value) in zip(new, self._ask(new) if new else [], strict=True):

@@ -1,4 +1,4 @@
-"""Runs the C preprocessor over a source, to learn about it. The compiler is given the source, not this result."""
+"""Runs the C preprocessor over a source, to learn about it, and to see the functions that its macros make."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import pcpp
 
-from .code import Code, tokens_of
+from .code import Code, blank_directives, tokens_of
 from .source import blank_comments
 
 MAX_EXPANDED_TOKENS = 10**6
+_SIGNS = set("+-*/%<>=!&|^")
 
 Given = Mapping[str, object]
 """Macros from outside the source. A macro's parameters are part of its key. Numbers are put into conditions only."""
@@ -48,6 +49,16 @@ class Preprocessor:
         return code, asked
 
 
+@cache
+def evaluated(arguments: str) -> tuple[int, ...]:
+    """Whole-number expressions with commas between them. Empty if any is no such thing."""
+    try:
+        values = [pcpp.Evaluator(_lexer().clone())(argument) for argument in arguments.split(",")]
+        return tuple(int(value.value()) for value in values)
+    except Exception:  # The library has no error of its own.
+        return ()
+
+
 class _Macros(dict[str, Any]):
     """Defines a macro from outside when it is first looked for: there are hundreds, of which a source uses few."""
 
@@ -76,6 +87,7 @@ class _Reading(pcpp.Preprocessor):  # type: ignore[misc]
         self._branch_in_doubt = False
         self._expanded = 0
         self._unread = ""
+        self._for_compiler: dict[int, str] = {}
         self.values: set[str] = set()
         self.defined: set[str] = set()
         super().__init__(_lexer().clone())
@@ -88,24 +100,33 @@ class _Reading(pcpp.Preprocessor):  # type: ignore[misc]
             self._own.clear()
             self._lines.clear()
             # The library would end a line at a form feed too.
-            output = "".join(self._words(text.replace("\f", " ").replace("\v", " ")))
+            output = self._expansion(text.replace("\f", " ").replace("\v", " "))
         except _TooLong:
             output, self._unread = blank_comments(text), f"its macros expand past {MAX_EXPANDED_TOKENS} tokens"
         except Exception:  # The library has no error of its own for a malformed directive.
             output, self._unread = blank_comments(text), "a directive or macro is malformed, or nests too deeply"
-        return Code(tokens_of(output), frozenset(self._lines), self._own, self._unread)
+        return Code(tokens_of(blank_directives(output)), frozenset(self._lines), self._own, self._unread, output)
 
-    def _words(self, text: str) -> Iterator[str]:
+    def _expansion(self, text: str) -> str:
+        lines: list[list[str]] = [[] for _ in range(text.count("\n") + 1)]
+        number, last = 1, None
         at_line_start, in_directive = True, False
         for token in self.parsegen(text):
-            if token.value.strip():
-                in_directive |= at_line_start and token.value == "#"
+            word = token.value
+            if word.strip():
+                in_directive |= at_line_start and word == "#"
                 at_line_start = False
                 if not in_directive:
                     self._lines.add(token.lineno)
-            elif token.value == "\n":
+                number = min(max(number, token.lineno), len(lines))
+                # Signs that meet through a macro stay two tokens.
+                if last and {last.value[-1], word[0]} <= _SIGNS and last.lexpos + len(last.value) != token.lexpos:
+                    lines[number - 1].append(" ")
+            elif word == "\n":
                 at_line_start, in_directive = True, False
-            yield token.value
+            lines[number - 1].append(word if word.strip() else " ")
+            last = token if word.strip() else None
+        return "\n".join(self._for_compiler.get(n) or "".join(words).strip() for n, words in enumerate(lines, 1))
 
     def _supply(self, name: str) -> None:
         if name in self._texts and name not in self._removed and not self._undecided(name):
@@ -149,7 +170,12 @@ class _Reading(pcpp.Preprocessor):  # type: ignore[misc]
         self._branch_in_doubt = in_doubt
         return None if in_doubt and directive.value == "define" else True
 
-    def on_directive_unknown(self, *_: object) -> bool:
+    def on_directive_unknown(self, directive: Any, tokens: list[Any], *_: object) -> bool:
+        if directive.value in ("pragma", "error"):
+            # As in Clang, a loop's count is expanded and an extension's name is not.
+            words = self.expand_macros(tokens) if tokens and tokens[0].value == "unroll" else tokens
+            text = " ".join("".join(token.value for token in words).split())
+            self._for_compiler[directive.lineno] = f"#{directive.value} {text}"
         return True
 
     def on_error(self, *_: object) -> None:

@@ -1,22 +1,22 @@
-"""Writes the text that is compiled: constants, our headers, then the user's source with a parameter added."""
+"""Writes the text that is compiled: constants, our headers, then the user's source with parameters added."""
 
 import math
 import re
 import struct
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib.resources import files
+from functools import cached_property
 
-from .code import Code
+from .emulation import Added, Emulation
+from .emulation import uses_sub_groups as uses_sub_groups
+from .headers import DEFINITION, header
 from .jit import Constants, Vector
 from .outline import Outline, names_in
 from .preprocessor import Preprocessor
 from .source import Source, line_marker
 
 SUB_GROUP_HEADER = "<sub_groups.h>"
-_DEFINITION = re.compile(r"^#define (\w+)(?:\\\n|.)*\n", re.MULTILINE)
-_PARAMETERS = {"pitchspec_sizes": "__constant int*", "pitchspec_lanes": "__local uint16*"}
+_SIZES = Added("__constant int* pitchspec_sizes")
 _LOCAL_ARRAY = re.compile(
     r"\b(?:__)?local\s+[\w\s(),]*?\b(\w+)\s*(?:\[[^\];]*\]\s*)*(?:__attribute__\s*\(\([^;]*\)\)\s*)?;"
 )
@@ -28,20 +28,6 @@ if (!get_local_id(0) && !get_local_id(1) && !get_local_id(2)) \
 for (uint pitchspec_n = 0; pitchspec_n < sizeof(a); ++pitchspec_n) ((__local uchar*)&a)[pitchspec_n] = 0xFF; \
 barrier(CLK_LOCAL_MEM_FENCE);
 """
-
-
-@cache
-def _header(name: str) -> str:
-    return (files("pitchspec.device") / "include" / name).read_text()
-
-
-@cache
-def _sub_group_functions() -> frozenset[str]:
-    return frozenset(name for name in _DEFINITION.findall(_header("sub_groups.h")) if name.islower())
-
-
-def uses_sub_groups(code: Code) -> bool:
-    return not code.built_ins.isdisjoint(_sub_group_functions())
 
 
 def literal(value: int | float) -> str:
@@ -81,7 +67,7 @@ class Template:
     """Whether `KERNEL`, `GET_DATA_INDEX` and the like are supplied."""
     index_bits: int = 32
     lanes: int | None = None
-    """The sub-group size, for the emulation, where the source does not state one."""
+    """The width of emulated sub-groups, whatever the source asks for."""
 
     @cached_property
     def own(self) -> Outline:
@@ -92,7 +78,7 @@ class Template:
         if not self.helpers:
             return ""
         text = f"#define PITCHSPEC_WIDE(n) ({'(long)' if self.index_bits == 64 else ''}(n))\n"
-        text += self._yielding(_header("helpers.h")) + _header("layouts.h")
+        text += self._yielding(header("helpers.h")) + header("layouts.h")
         if any(re.fullmatch(r"LOOP\d*", name) for name in names_in(self.own.code)):
             steps = "".join(f"#define LOOP{n + 1}(v, s) LOOP{n}(v, s) (s); (v)++;\n" for n in range(_MAX_LOOP))
             text += self._yielding(
@@ -100,25 +86,19 @@ class Template:
             )
         return text
 
-    def _yielding(self, header: str) -> str:
+    def _yielding(self, text: str) -> str:
         """The header without the macros that the source defines for itself, and clear of the runtime's own."""
         taken = self.own.macros | self.own.functions
-        return _DEFINITION.sub(lambda macro: "" if macro[1] in taken else f"#undef {macro[1]}\n{macro[0]}", header)
+        return DEFINITION.sub(lambda macro: "" if macro[1] in taken else f"#undef {macro[1]}\n{macro[0]}", text)
 
     def preprocessor(self, undecided: Callable[[str], bool] = lambda name: False) -> Preprocessor:
-        prelude = self._yielding(_header("helpers.h")) if self.helpers else ""
+        prelude = self._yielding(header("helpers.h")) if self.helpers else ""
         return Preprocessor(self.source.text, prelude, undecided)
-
-    def _emulation(self, lanes: str) -> str:
-        header = line_marker(1, SUB_GROUP_HEADER) + self._yielding(_header("sub_groups.h"))
-        return f"#define PITCHSPEC_LANES ({lanes})\n{header}"
 
     @cached_property
     def _outline(self) -> Outline:
         """Of the source and our headers together, to follow a name through both."""
-        emulation = self._yielding(_header("sub_groups.h"))
-        macros = "".join(macro[0] for macro in _DEFINITION.finditer(emulation))
-        return Outline(self._helper_text + macros + self.source.text)
+        return Outline(self._helper_text + self.source.text)
 
     def used(self, names: Collection[str], constants: Constants) -> set[str]:
         """The constants that the names lead to."""
@@ -132,20 +112,18 @@ class Template:
             return outline.used(names, constants) | {c for c in constants if c.partition("_")[0] in reached}
         return outline.used(names, constants)
 
-    def added_parameters(self, run_time: bool, emulate: bool) -> list[str]:
-        return [name for name, wanted in zip(_PARAMETERS, (run_time, emulate), strict=True) if wanted]
-
     def text(
-        self, copies: Sequence[Constants], compiled: Collection[str] | None, lanes: str | None, poison_variables: bool
+        self,
+        copies: Sequence[Constants],
+        compiled: Collection[str] | None,
+        emulation: Emulation,
+        poison_variables: bool,
     ) -> str:
         """One program with a copy of the source for each set of constants; copy n's kernels end in `_vn`.
 
-        Numbers outside `compiled` are read from the added parameter; None compiles all in. With `lanes`, sub-groups
-        of that width are emulated.
+        Numbers outside `compiled` are read from an added parameter; None compiles all in.
         """
-        pieces = ["#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n", self._helper_text]
-        if lanes:
-            pieces.append(self._emulation(lanes))
+        pieces = [emulation.header, self._helper_text]
         if poison_variables:
             pieces.append(_POISON)
         for number, constants in enumerate(copies):
@@ -156,32 +134,31 @@ class Template:
                 definitions |= {f"{name}_function": f"{name}_function_v{number}" for name in sorted(private)}
             pieces.append(line_marker(1, "<constants>"))
             pieces += [f"#define {head} {body}\n" for head, body in definitions.items()]
-            pieces.append(self._edited(number, constants, compiled, lanes is not None, poison_variables))
+            pieces.append(self._edited(number, constants, compiled, emulation, poison_variables))
             if number + 1 < len(copies):
                 names = [head.partition("(")[0] for head in definitions] + sorted(self.own.macros)
                 pieces += [f"#undef {name}\n" for name in names]
         return "".join(pieces)
 
     def _edited(
-        self, number: int, constants: Constants, compiled: Collection[str] | None, emulate: bool, poison_variables: bool
+        self, number: int, constants: Constants, compiled: Collection[str] | None, emulation: Emulation, poison: bool
     ) -> str:
         """The source with the added parameters passed down to each function that needs them. No line moves."""
-        own, added = self.own, self.added_parameters(compiled is not None, emulate)
+        own, sizes = self.own, [] if compiled is None else [_SIZES]
         numbers = {name for name, value in constants.items() if not isinstance(value, str)} - set(compiled or ())
-        needy = own.kernels | {
-            name
-            for name in own.functions
-            if (emulate and "pitchspec_lanes" in self._outline.reach([name])) or self.used([name], constants) & numbers
-        }
-        edits = [
-            (found.end(), found.end(), f" PITCHSPEC_POISON({found[1]})") for found in _LOCAL_ARRAY.finditer(own.code)
-        ]
-        edits = edits if poison_variables else []
+        added = {name: [*sizes, *emulation.of_kernels] for name in own.kernels}
+        for name in own.functions - own.kernels:
+            added[name] = list(sizes) if self.used([name], constants) & numbers else []
+            if not emulation.functions.isdisjoint(self._outline.reach([name])):
+                added[name] += emulation.of_functions
+        edits = [(place, place, emulation.prologue) for place in own.kernel_bodies]
+        for found in _LOCAL_ARRAY.finditer(own.code) if poison else ():
+            edits.append((found.end(), found.end(), f" PITCHSPEC_POISON({found[1]})"))
         for site in own.sites:
             if site.name in own.kernels:
                 edits.append((site.name_end, site.name_end, f"_v{number}"))
-            if site.name in needy and added:
-                passed = ", ".join(f"{_PARAMETERS[name]} {name}" if site.declares else name for name in added)
+            if added.get(site.name):
+                passed = ", ".join(each.declaration if site.declares else each.argument for each in added[site.name])
                 empty = re.compile(r"\s*(void\s*)?(?=\))").match(own.code, site.opening)
                 edits.append((site.opening, empty.end() if empty else site.opening, passed + ("" if empty else ", ")))
         pieces, position = [], 0

@@ -1,12 +1,16 @@
 """The environment of a worker, and workarounds, each for a named runtime and version."""
 
 import os
+import re
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from .cpu_target import cpu_flags, set_target, target_for
-from .errors import CannotCheck
+from .devices import Device
+from .errors import CannotCheck, Unsupported
+from .options import parse_options
 
 WHEEL_DRIVER = "3.0-rc2"
 """The driver version by which the PoCL of `pocl-binary-distribution` 3.0 is known."""
@@ -53,6 +57,28 @@ def show_oclgrind_alone(environment: dict[str, str], scratch: str) -> None:
     environment |= {"OCL_ICD_VENDORS": scratch, "OPENCL_LAYER_PATH": scratch}
     for name in ("OCL_ICD_FILENAMES", "OPENCL_LAYERS"):
         environment.pop(name, None)
+
+
+def build_options(device: Device, options: Sequence[str]) -> tuple[str, ...]:
+    """The options, with a version of OpenCL C that the runtime can stand in for the one asked for."""
+    if parse_options(options).version.startswith("1."):
+        return tuple(options)
+    as_3 = [*(word for word in options if not word.startswith("-cl-std=")), "-cl-std=CL3.0"]
+    if device.simulator:
+        # Oclgrind 21.10 has no generic address space, which only 3.0 lets it lack, and enables none of 3.0's features.
+        features = "images", "3d_image_writes", "read_write_images", "fp64", "int64"
+        return *as_3, "-cl-ext=" + ",".join(f"+__opencl_c_{name}" for name in features)
+    # PoCL 7.1 refuses 2.0, though as 3.0 it has the same features but for pipes and device-side enqueue.
+    return tuple(as_3 if device.origin == "setup" else options)
+
+
+def check_binary(device: Device, binary: bytes) -> None:
+    """LLVM 14 passes a half to the system's library in another register than that expects, and gets back rubbish."""
+    if device.origin == "wheel" and re.search(rb"__truncdfhf2|__gnu_[fh]2[fh]_ieee", binary):
+        raise Unsupported(
+            f"it needs a conversion to or from half that {device.runtime} gets wrong, such as that of a double; "
+            "run `pitchspec setup` for a current PoCL"
+        )
 
 
 def prepare_wheel(device_address: int) -> None:

@@ -53,9 +53,13 @@ class Runtime:
         # Oclgrind builds quickly, and needs the source to say where a fault lies.
         if signatures and not self._device.simulator:
             binary = built.binaries[0]  # PoCL generates code only now, which must count as part of the build.
+            quirks.check_binary(self._device, binary)
             if program.cached:
                 self._keep(key, json.dumps(signatures).encode() + b"\n" + binary)
         return signatures
+
+    def assembly(self, program: Program) -> str:
+        return oclgrind.assembly(program, self._compile)
 
     def _keep(self, key: str, content: bytes) -> None:
         if not self._has_pruned:
@@ -65,7 +69,7 @@ class Runtime:
 
     def _compile(self, program: Program) -> Any:
         try:
-            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning), oclgrind.placed(program):
                 return cl.Program(self._context, program.text).build([*program.options, "-cl-kernel-arg-info"])
         except cl.Error as error:
             # pyopencl wraps the log in a heading and the options, and PoCL adds the path of a temporary file.

@@ -68,6 +68,18 @@ class Source:
                 number += 1
         return found
 
+    def rewritten(self, text: str) -> "Source":
+        """With other lines in place of those of its text. Each still counts as the line that it replaces."""
+        pieces, expected = [], None
+        for number, line in enumerate(text.split("\n"), 1):
+            if not line.strip():
+                continue
+            if (place := self.places.get(number)) and place != expected:
+                pieces.append(line_marker(place[1], place[0]))
+            pieces.append(f"{line}\n")
+            expected = place and (place[0], place[1] + 1)
+        return Source("".join(pieces), self.lines)
+
 
 def load_source(files: Sequence[tuple[Path, str]], include_folders: Sequence[Path] = ()) -> Source:
     """Join files, given as path and text.

@@ -5,8 +5,12 @@ import math
 import numpy as np
 
 from .backend import Backend
-from .errors import BuildError, Crash, Hang, Unfit
+from .code import Code
+from .emulation import not_emulated
+from .errors import BuildError, Crash, Hang, Unfit, Unsupported
 from .launch import Buffer, Call, Launch, Program
+
+USUAL_LANES = 8
 
 _PROBE = """
 __attribute__((intel_reqd_sub_group_size(LANES)))
@@ -20,7 +24,35 @@ __kernel void probe(const __global uint* words, __global uint4* seen)
 """
 
 
-def behave(backend: Backend, lanes: int, local_size: tuple[int, ...]) -> bool:
+class Widths:
+    """Chooses between a device's own sub-groups and the emulation."""
+
+    def __init__(self, backend: Backend, stated: int | None) -> None:
+        """`stated` is the header's width."""
+        self._backend, self._stated = backend, stated
+        self._native: dict[tuple[int, tuple[int, ...] | None], bool] = {}
+        self.distrusted = False
+        """A device may pass the probe and still lack a function that the kernel calls."""
+
+    def emulated(self, code: Code, required: int | None, local_size: tuple[int, ...] | None) -> int | None:
+        """The width to emulate, or None to leave sub-groups to the device. `required` is the attribute's."""
+        others = not_emulated(code)
+        # PoCL's are work-group barriers too, and tell of no undefined use.
+        worthwhile = bool(others) or not self._backend.device.runtime.startswith("PoCL")
+        # Without a required width the device would choose one of its own.
+        if required and local_size and worthwhile and not self.distrusted:
+            if (required, local_size) not in self._native:
+                self._native[required, local_size] = _behave(self._backend, required, local_size)
+            if self._native[required, local_size]:
+                return None
+        if others:
+            raise Unsupported(
+                f"it calls {others[0]}, which is not emulated, and the device's own sub-groups cannot serve"
+            )
+        return self._stated or required or USUAL_LANES
+
+
+def _behave(backend: Backend, lanes: int, local_size: tuple[int, ...]) -> bool:
     """Whether sub-groups are runs of `lanes` work-items in linear order, with a working shuffle and block read."""
     if "cl_intel_subgroups" not in backend.device.extensions:
         return False

@@ -93,6 +93,10 @@ class Worker:
             self._built[program.key] = signatures
         return self._built[program.key]
 
+    def assembly(self, program: Program) -> str:
+        text: str = self._ask_outside_kernel("assembly", program)
+        return text
+
     def launch(self, launch: Launch, timeout: float, meanwhile: Callable[[], object] | None = None) -> Outcome:
         """`timeout` counts the worker's processor time."""
         try:
@@ -125,7 +129,7 @@ class Worker:
 
     def _ask_outside_kernel(self, request: str, *arguments: object) -> Any:
         for _ in range(3):
-            if request == "build":
+            if request in ("build", "assembly"):
                 self._open()
             try:
                 return self._ask(MAX_BUILD_SECONDS, request, *arguments, memory=MAX_BUILD_BYTES)
@@ -134,7 +138,7 @@ class Worker:
             except Unfit as error:
                 raise CannotCheck(str(error)) from None
             except (Crash, Hang) as error:
-                if request == "build":
+                if request in ("build", "assembly"):
                     kind = BuildLimit if isinstance(error, Hang) else BuildError
                     raise kind(f"the compiler did not finish: {error}") from None
                 raise CannotCheck(f"the OpenCL runtime did not start: {error}") from None

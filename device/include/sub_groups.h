@@ -1,111 +1,129 @@
-// Sub-groups for devices that lack them. A sub-group is a run of PITCHSPEC_LANES work-items in linear local order.
-// Lanes talk through local memory and barriers, so every work-item of a work-group must make the same calls.
-// `pitchspec_lanes`, 64 bytes a work-item, is added to the parameters of each function that needs it.
+// The functions of cl_khr_subgroups and cl_intel_subgroups, and of their companions for other types and for shuffles.
 
-#define PITCHSPEC_ITEM \
-    ((uint)((get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0)))
-#define PITCHSPEC_ITEMS ((uint)(get_local_size(0) * get_local_size(1) * get_local_size(2)))
-#define PITCHSPEC_OVERLOAD static inline __attribute__((overloadable))
-
-#define PITCHSPEC_SHUFFLE(T) \
-    PITCHSPEC_OVERLOAD T pitchspec_shuffle(__local uint16* scratch, uint first, T value, uint lane) { \
-        __local T* slots = (__local T*)scratch; \
-        slots[PITCHSPEC_ITEM] = value; \
-        barrier(CLK_LOCAL_MEM_FENCE); \
-        value = slots[min(first + lane, PITCHSPEC_ITEMS - 1)]; \
-        barrier(CLK_LOCAL_MEM_FENCE); \
-        return value; \
+// A shuffle from a lane that is not there is allowed, and only its result is undefined. That is the launch's poison.
+#define PITCHSPEC_EXCHANGES(T) \
+    PITCHSPEC_EXCHANGE T pitchspec_shuffle(PITCHSPEC_CALLER, T value, uint source) { \
+        const union { uint16 words; T value; } undefined = {(uint16)(self->poison)}; \
+        const bool exists = source < self->size; \
+        PITCHSPEC_SCRATCH uint16* slots; \
+        uint verdict; \
+        do { \
+            slots = PITCHSPEC_SLOTS(self); \
+            PITCHSPEC_SLOT(T, self->lane) = value; \
+        } while (!(verdict = pitchspec_round(self, path, exists ? source : self->lane, 0))); \
+        if (exists && verdict == PITCHSPEC_GO) \
+            return PITCHSPEC_SLOT(T, source); \
+        pitchspec_flag(note, place, exists ? PITCHSPEC_ABSENT : PITCHSPEC_OUT_OF_RANGE); \
+        return undefined.value; \
+    } \
+    /* From two values that lie end to end. Each is fetched from the same lane, and then one is chosen. */ \
+    PITCHSPEC_EXCHANGE T pitchspec_shuffle(PITCHSPEC_CALLER, T low, T high, uint index) { \
+        const uint source = index < 2 * self->lanes ? index % self->lanes : UINT_MAX; \
+        low = pitchspec_shuffle(self, path, note, place, low, source); \
+        high = pitchspec_shuffle(self, path + 1, note, place, high, source); \
+        return index < self->lanes ? low : high; \
+    } \
+    PITCHSPEC_EXCHANGE PITCHSPEC_SCRATCH uint16* pitchspec_gather(PITCHSPEC_CALLER, T value, uint argument) { \
+        PITCHSPEC_SCRATCH uint16* slots; \
+        pitchspec_agree(self, path, note, place, argument); \
+        do { \
+            slots = PITCHSPEC_SLOTS(self); \
+            PITCHSPEC_SLOT(T, self->lane) = value; \
+        } while (!pitchspec_round(self, path, PITCHSPEC_ALL, 0)); \
+        return slots; \
+    } \
+    PITCHSPEC_EXCHANGE T pitchspec_broadcast(PITCHSPEC_CALLER, T value, uint source) { \
+        if (source >= self->size) \
+            pitchspec_flag(note, place, PITCHSPEC_OUT_OF_RANGE); \
+        PITCHSPEC_SCRATCH uint16* slots = pitchspec_gather(self, path, note, place, value, source); \
+        return PITCHSPEC_SLOT(T, source % self->size); \
     }
-#define PITCHSPEC_FOLD(T, name, start, step) \
-    PITCHSPEC_OVERLOAD T pitchspec_##name(__local uint16* scratch, uint first, T value, uint count) { \
-        __local T* slots = (__local T*)scratch; \
-        slots[PITCHSPEC_ITEM] = value; \
-        barrier(CLK_LOCAL_MEM_FENCE); \
-        value = start; \
-        for (uint lane = first; lane < first + count; ++lane) \
+// Over the first `count` lanes.
+#define PITCHSPEC_FOLDS(T, name, identity, step) \
+    PITCHSPEC_EXCHANGE T pitchspec_##name(PITCHSPEC_CALLER, T value, uint count) { \
+        PITCHSPEC_SCRATCH uint16* slots = pitchspec_gather(self, path, note, place, value, 0); \
+        value = count ? PITCHSPEC_SLOT(T, 0) : (T)(identity); \
+        for (uint lane = 1; lane < count; ++lane) \
             value = step; \
-        barrier(CLK_LOCAL_MEM_FENCE); \
         return value; \
     }
-#define PITCHSPEC_SCALAR(T) \
-    PITCHSPEC_SHUFFLE(T) \
-    PITCHSPEC_FOLD(T, add, 0, value + slots[lane]) \
-    PITCHSPEC_FOLD(T, min, value, slots[lane] < value ? slots[lane] : value) \
-    PITCHSPEC_FOLD(T, max, value, slots[lane] > value ? slots[lane] : value)
-#define PITCHSPEC_VECTORS(T) \
-    PITCHSPEC_SCALAR(T) PITCHSPEC_SHUFFLE(T##2) PITCHSPEC_SHUFFLE(T##3) PITCHSPEC_SHUFFLE(T##4) \
-    PITCHSPEC_SHUFFLE(T##8) PITCHSPEC_SHUFFLE(T##16)
+// W is the type in which `least` and `most` take a T.
+#define PITCHSPEC_TYPE(T, W, least, most, lowest, highest) \
+    PITCHSPEC_EXCHANGES(T) PITCHSPEC_EXCHANGES(T##2) PITCHSPEC_EXCHANGES(T##3) PITCHSPEC_EXCHANGES(T##4) \
+    PITCHSPEC_EXCHANGES(T##8) \
+    PITCHSPEC_FOLDS(T, add, 0, value + PITCHSPEC_SLOT(T, lane)) \
+    PITCHSPEC_FOLDS(T, min, highest, least((W)value, (W)PITCHSPEC_SLOT(T, lane))) \
+    PITCHSPEC_FOLDS(T, max, lowest, most((W)value, (W)PITCHSPEC_SLOT(T, lane)))
+#define PITCHSPEC_INTEGER(T, lowest, highest) PITCHSPEC_TYPE(T, T, min, max, lowest, highest)
+#define PITCHSPEC_REAL(T, W) PITCHSPEC_TYPE(T, W, fmin, fmax, -INFINITY, INFINITY)
+// These keep their own line numbers, by which Oclgrind's reports about the scratch memory are known.
+#define PITCHSPEC_EXCHANGE static inline __attribute__((overloadable))
 
-PITCHSPEC_VECTORS(float) PITCHSPEC_VECTORS(int) PITCHSPEC_VECTORS(uint) PITCHSPEC_VECTORS(short)
-PITCHSPEC_VECTORS(ushort) PITCHSPEC_VECTORS(char) PITCHSPEC_VECTORS(uchar)
-PITCHSPEC_SCALAR(long) PITCHSPEC_SCALAR(ulong)
-#ifdef cl_khr_fp16
-PITCHSPEC_VECTORS(half)
+PITCHSPEC_INTEGER(char, CHAR_MIN, CHAR_MAX) PITCHSPEC_INTEGER(uchar, 0, UCHAR_MAX)
+PITCHSPEC_INTEGER(short, SHRT_MIN, SHRT_MAX) PITCHSPEC_INTEGER(ushort, 0, USHRT_MAX)
+PITCHSPEC_INTEGER(int, INT_MIN, INT_MAX) PITCHSPEC_INTEGER(uint, 0, UINT_MAX)
+PITCHSPEC_INTEGER(long, LONG_MIN, LONG_MAX) PITCHSPEC_INTEGER(ulong, 0, ULONG_MAX)
+PITCHSPEC_REAL(float, float)
+PITCHSPEC_EXCHANGES(char16) PITCHSPEC_EXCHANGES(uchar16) PITCHSPEC_EXCHANGES(short16) PITCHSPEC_EXCHANGES(ushort16)
+PITCHSPEC_EXCHANGES(int16) PITCHSPEC_EXCHANGES(uint16) PITCHSPEC_EXCHANGES(float16)
+#ifdef PITCHSPEC_HALF
+PITCHSPEC_REAL(half, float) PITCHSPEC_EXCHANGES(half16)
+#endif
+#ifdef cl_khr_fp64
+PITCHSPEC_REAL(double, double)
 #endif
 
-// Lane l of a block of n words holds words l, l + lanes, l + 2 * lanes and so on.
-#define PITCHSPEC_BLOCK(T, n) \
-    static inline T##n pitchspec_read_##T##n(const __global T* from, uint lanes) { \
-        T words[n]; \
-        for (uint j = 0; j < n; ++j) \
-            words[j] = from[PITCHSPEC_ITEM % lanes + j * lanes]; \
-        return vload##n(0, words); \
-    } \
-    static inline void pitchspec_write_##T##n(__global T* to, T##n value, uint lanes) { \
-        T words[n]; \
-        vstore##n(value, 0, words); \
-        for (uint j = 0; j < n; ++j) \
-            to[PITCHSPEC_ITEM % lanes + j * lanes] = words[j]; \
-    }
-PITCHSPEC_BLOCK(uint, 2) PITCHSPEC_BLOCK(uint, 4) PITCHSPEC_BLOCK(uint, 8)
-PITCHSPEC_BLOCK(ushort, 2) PITCHSPEC_BLOCK(ushort, 4) PITCHSPEC_BLOCK(ushort, 8)
+PITCHSPEC_INLINE void pitchspec_barrier(PITCHSPEC_CALLER, uint fence)
+{
+    pitchspec_agree(self, path, note, place, 0);
+    while (!pitchspec_round(self, path, PITCHSPEC_ALL, fence)) {}
+}
 
-#define PITCHSPEC_FIRST (get_sub_group_id() * PITCHSPEC_LANES)
-#define intel_reqd_sub_group_size(n)
-#define get_max_sub_group_size() ((uint)PITCHSPEC_LANES)
-#define get_sub_group_size() min((uint)PITCHSPEC_LANES, PITCHSPEC_ITEMS - PITCHSPEC_FIRST)
-#define get_num_sub_groups() ((PITCHSPEC_ITEMS + PITCHSPEC_LANES - 1) / PITCHSPEC_LANES)
-#define get_sub_group_id() (PITCHSPEC_ITEM / PITCHSPEC_LANES)
-#define get_sub_group_local_id() (PITCHSPEC_ITEM % PITCHSPEC_LANES)
-#define sub_group_barrier(flags) barrier(flags)
+#define PITCHSPEC_LANE pitchspec_lane_of(pitchspec_lane)
+#define PITCHSPEC_LANES pitchspec_lanes_of(pitchspec_lane)
+#define PITCHSPEC_SUB_GROUPS(items) (((uint)(items) + PITCHSPEC_LANES - 1) / PITCHSPEC_LANES)
+#define get_max_sub_group_size() pitchspec_lanes_of(pitchspec_lane)
+#define get_sub_group_size() pitchspec_size_of(pitchspec_lane)
+#define get_sub_group_local_id() pitchspec_lane_of(pitchspec_lane)
+#define get_sub_group_id() pitchspec_number_of(pitchspec_lane)
+#define get_num_sub_groups() PITCHSPEC_SUB_GROUPS(get_local_size(0) * get_local_size(1) * get_local_size(2))
+#define get_enqueued_num_sub_groups() \
+    PITCHSPEC_SUB_GROUPS(get_enqueued_local_size(0) * get_enqueued_local_size(1) * get_enqueued_local_size(2))
+#define sub_group_barrier(flags, ...) pitchspec_barrier(PITCHSPEC_CALL(PITCHSPEC_BARRIER), flags)
 
-#define intel_sub_group_shuffle(v, lane) \
-    pitchspec_shuffle(pitchspec_lanes, PITCHSPEC_FIRST, v, (uint)(lane) % PITCHSPEC_LANES)
-#define sub_group_shuffle(v, lane) intel_sub_group_shuffle(v, lane)
-#define sub_group_broadcast(v, lane) intel_sub_group_shuffle(v, lane)
-#define intel_sub_group_shuffle_xor(v, mask) intel_sub_group_shuffle(v, get_sub_group_local_id() ^ (mask))
-#define sub_group_shuffle_xor(v, mask) intel_sub_group_shuffle_xor(v, mask)
-// Both values are fetched before one is chosen, since no lane may skip a barrier.
-#define PITCHSPEC_EITHER(near, far, lane) ({ \
-    const uint pitchspec_lane = (lane); \
-    const __typeof__(near) pitchspec_near = intel_sub_group_shuffle(near, pitchspec_lane); \
-    const __typeof__(far) pitchspec_far = intel_sub_group_shuffle(far, pitchspec_lane); \
-    pitchspec_lane < PITCHSPEC_LANES ? pitchspec_near : pitchspec_far; })
-#define intel_sub_group_shuffle_down(v, next, delta) PITCHSPEC_EITHER(v, next, get_sub_group_local_id() + (delta))
+#define PITCHSPEC_SHUFFLED(...) pitchspec_shuffle(PITCHSPEC_CALL(PITCHSPEC_SHUFFLE), __VA_ARGS__)
+#define sub_group_shuffle(v, source) PITCHSPEC_SHUFFLED(v, (uint)(source))
+#define sub_group_shuffle_xor(v, mask) PITCHSPEC_SHUFFLED(v, PITCHSPEC_LANE ^ (uint)(mask))
+#define sub_group_shuffle_down(v, delta) PITCHSPEC_SHUFFLED(v, add_sat(PITCHSPEC_LANE, (uint)(delta)))
+#define sub_group_shuffle_up(v, delta) \
+    PITCHSPEC_SHUFFLED(v, (uint)max((long)PITCHSPEC_LANE - (long)(uint)(delta), -1l))
+#define intel_sub_group_shuffle(v, source) PITCHSPEC_SHUFFLED(v, (uint)(source))
+#define intel_sub_group_shuffle_xor(v, mask) PITCHSPEC_SHUFFLED(v, PITCHSPEC_LANE ^ (uint)(mask))
+#define intel_sub_group_shuffle_down(v, next, delta) PITCHSPEC_SHUFFLED(v, next, PITCHSPEC_LANE + (uint)(delta))
 #define intel_sub_group_shuffle_up(previous, v, delta) \
-    PITCHSPEC_EITHER(previous, v, get_sub_group_local_id() + PITCHSPEC_LANES - (delta))
+    PITCHSPEC_SHUFFLED(previous, v, PITCHSPEC_LANE + PITCHSPEC_LANES - (uint)(delta))
+#define sub_group_broadcast(v, source) pitchspec_broadcast(PITCHSPEC_CALL(PITCHSPEC_BROADCAST), v, (uint)(source))
+#define intel_sub_group_broadcast(v, source) sub_group_broadcast(v, source)
 
-#define sub_group_reduce_add(v) pitchspec_add(pitchspec_lanes, PITCHSPEC_FIRST, v, get_sub_group_size())
-#define sub_group_reduce_min(v) pitchspec_min(pitchspec_lanes, PITCHSPEC_FIRST, v, get_sub_group_size())
-#define sub_group_reduce_max(v) pitchspec_max(pitchspec_lanes, PITCHSPEC_FIRST, v, get_sub_group_size())
-#define sub_group_scan_exclusive_add(v) pitchspec_add(pitchspec_lanes, PITCHSPEC_FIRST, v, get_sub_group_local_id())
-#define sub_group_scan_inclusive_add(v) pitchspec_add(pitchspec_lanes, PITCHSPEC_FIRST, v, get_sub_group_local_id() + 1)
-#define sub_group_any(condition) sub_group_reduce_max((int)((condition) != 0))
-#define sub_group_all(condition) sub_group_reduce_min((int)((condition) != 0))
-
-#define intel_sub_group_block_read(p) ((p)[get_sub_group_local_id()])
-#define intel_sub_group_block_read2(p) pitchspec_read_uint2(p, PITCHSPEC_LANES)
-#define intel_sub_group_block_read4(p) pitchspec_read_uint4(p, PITCHSPEC_LANES)
-#define intel_sub_group_block_read8(p) pitchspec_read_uint8(p, PITCHSPEC_LANES)
-#define intel_sub_group_block_write(p, v) ((void)((p)[get_sub_group_local_id()] = (v)))
-#define intel_sub_group_block_write2(p, v) pitchspec_write_uint2(p, v, PITCHSPEC_LANES)
-#define intel_sub_group_block_write4(p, v) pitchspec_write_uint4(p, v, PITCHSPEC_LANES)
-#define intel_sub_group_block_write8(p, v) pitchspec_write_uint8(p, v, PITCHSPEC_LANES)
-#define intel_sub_group_block_read_us(p) ((p)[get_sub_group_local_id()])
-#define intel_sub_group_block_read_us2(p) pitchspec_read_ushort2(p, PITCHSPEC_LANES)
-#define intel_sub_group_block_read_us4(p) pitchspec_read_ushort4(p, PITCHSPEC_LANES)
-#define intel_sub_group_block_read_us8(p) pitchspec_read_ushort8(p, PITCHSPEC_LANES)
-#define intel_sub_group_block_write_us(p, v) ((void)((p)[get_sub_group_local_id()] = (v)))
-#define intel_sub_group_block_write_us2(p, v) pitchspec_write_ushort2(p, v, PITCHSPEC_LANES)
-#define intel_sub_group_block_write_us4(p, v) pitchspec_write_ushort4(p, v, PITCHSPEC_LANES)
-#define intel_sub_group_block_write_us8(p, v) pitchspec_write_ushort8(p, v, PITCHSPEC_LANES)
+#define PITCHSPEC_REDUCE(op, v) pitchspec_##op(PITCHSPEC_CALL(PITCHSPEC_FOLD), v, pitchspec_size_of(pitchspec_lane))
+#define PITCHSPEC_SCAN(op, v, own) pitchspec_##op(PITCHSPEC_CALL(PITCHSPEC_FOLD), v, PITCHSPEC_LANE + own)
+#define sub_group_any(condition) PITCHSPEC_REDUCE(max, (int)((int)(condition) != 0))
+#define sub_group_all(condition) PITCHSPEC_REDUCE(min, (int)((int)(condition) != 0))
+#define sub_group_reduce_add(v) PITCHSPEC_REDUCE(add, v)
+#define sub_group_scan_exclusive_add(v) PITCHSPEC_SCAN(add, v, 0)
+#define sub_group_scan_inclusive_add(v) PITCHSPEC_SCAN(add, v, 1)
+#define sub_group_reduce_min(v) PITCHSPEC_REDUCE(min, v)
+#define sub_group_scan_exclusive_min(v) PITCHSPEC_SCAN(min, v, 0)
+#define sub_group_scan_inclusive_min(v) PITCHSPEC_SCAN(min, v, 1)
+#define sub_group_reduce_max(v) PITCHSPEC_REDUCE(max, v)
+#define sub_group_scan_exclusive_max(v) PITCHSPEC_SCAN(max, v, 0)
+#define sub_group_scan_inclusive_max(v) PITCHSPEC_SCAN(max, v, 1)
+#define intel_sub_group_reduce_add(v) PITCHSPEC_REDUCE(add, v)
+#define intel_sub_group_scan_exclusive_add(v) PITCHSPEC_SCAN(add, v, 0)
+#define intel_sub_group_scan_inclusive_add(v) PITCHSPEC_SCAN(add, v, 1)
+#define intel_sub_group_reduce_min(v) PITCHSPEC_REDUCE(min, v)
+#define intel_sub_group_scan_exclusive_min(v) PITCHSPEC_SCAN(min, v, 0)
+#define intel_sub_group_scan_inclusive_min(v) PITCHSPEC_SCAN(min, v, 1)
+#define intel_sub_group_reduce_max(v) PITCHSPEC_REDUCE(max, v)
+#define intel_sub_group_scan_exclusive_max(v) PITCHSPEC_SCAN(max, v, 0)
+#define intel_sub_group_scan_inclusive_max(v) PITCHSPEC_SCAN(max, v, 1)

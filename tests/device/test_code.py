@@ -6,9 +6,10 @@ import pytest
 
 from pitchspec.device import preprocessor
 from pitchspec.device.builder import Builder
+from pitchspec.device.emulation import uses_sub_groups
 from pitchspec.device.options import parse_options
 from pitchspec.device.preprocessor import Preprocessor
-from pitchspec.device.program import Template, uses_sub_groups
+from pitchspec.device.program import Template
 from pitchspec.device.source import load_source
 from pitchspec.device.worker import Worker
 

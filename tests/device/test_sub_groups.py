@@ -1,134 +1,234 @@
 """Each function of the sub-group emulation, against a model that loops over the lanes."""
 
 import math
-import re
-from importlib.resources import files
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from pitchspec.device.builder import Builder, Request
-from pitchspec.device.launch import Buffer, Launch
-from pitchspec.device.program import Template
-from pitchspec.device.source import load_source
-from pitchspec.device.worker import Worker
+from launching import launched
+from pitchspec.device import oclgrind
+from pitchspec.device.errors import CannotCheck, Unsupported
+from pitchspec.device.headers import header, supplied_by
+from pitchspec.device.notes import Flag
 
 LANES = 8
-LOCAL_SIZES = [(1, 1, 16), (4, 3, 2), (20, 1, 1)]
-ROOM = 8 * 24
-WORDS = np.random.default_rng(0).integers(1, 1000, ROOM, np.uint32)
+WORDS = np.random.default_rng(0).integers(1, 1000, 2048, np.uint32)
+POISON = -1
+ITEM = "#define ITEM ((get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0))\n"
 
-# `v` is the work-item's value, and `lane` its lane. A model gets the values of the sub-group, the lane, and the
-# sub-group's number.
+
+def at(values, index):
+    return values[index] if 0 <= index < len(values) else POISON
+
+
+def padded(values):
+    return [*values, *[POISON] * (LANES - len(values))]
+
+
+# `v` is the work-item's value, and `lane` its lane. A model gets the values of the sub-group, and the lane.
 EXCHANGES = {
-    "get_sub_group_id()": lambda v, lane, group: group,
-    "get_sub_group_local_id()": lambda v, lane, group: lane,
-    "get_sub_group_size()": lambda v, lane, group: len(v),
-    "get_max_sub_group_size()": lambda v, lane, group: LANES,
-    "intel_sub_group_shuffle(v, lane / 2)": lambda v, lane, group: v[lane // 2],
-    "intel_sub_group_shuffle((float4)(0, 0, (float)v, 0), lane / 3).z": lambda v, lane, group: v[lane // 3],
-    "sub_group_shuffle((long)v << 32, 3) >> 32": lambda v, lane, group: v[3],
-    "sub_group_broadcast(v, 2)": lambda v, lane, group: v[2],
-    "intel_sub_group_shuffle_xor(v, 3)": lambda v, lane, group: v[lane ^ 3],
-    "sub_group_shuffle_xor(v, 1)": lambda v, lane, group: v[lane ^ 1],
-    "intel_sub_group_shuffle_down(v, -v, 5)": lambda v, lane, group: [*v, *-v][lane + 5] if len(v) == LANES else None,
-    "intel_sub_group_shuffle_up(-v, v, 3)": lambda v, lane, group: [*-v, *v][lane + 5] if len(v) == LANES else None,
-    "sub_group_reduce_add(v)": lambda v, lane, group: sum(v),
-    "sub_group_reduce_min(v)": lambda v, lane, group: min(v),
-    "sub_group_reduce_max((float)v)": lambda v, lane, group: max(v),
-    "sub_group_scan_exclusive_add(v)": lambda v, lane, group: sum(v[:lane]),
-    "sub_group_scan_inclusive_add(v)": lambda v, lane, group: sum(v[: lane + 1]),
-    "sub_group_any(v == words[9])": lambda v, lane, group: WORDS[9] in v,
-    "sub_group_all(v != words[9])": lambda v, lane, group: WORDS[9] not in v,
-    "neighbour(v, shared)": lambda v, lane, group: v[lane ^ 1],
+    "get_sub_group_local_id()": lambda v, lane: lane,
+    "get_sub_group_size()": lambda v, lane: len(v),
+    "get_max_sub_group_size()": lambda v, lane: LANES,
+    "intel_sub_group_shuffle(v, lane + 1)": lambda v, lane: at(v, lane + 1),
+    "intel_sub_group_shuffle((float4)(0, 0, (float)v, 0), lane / 3).z": lambda v, lane: v[lane // 3],
+    "intel_sub_group_shuffle((uchar16)((uchar)v), 1).sf": lambda v, lane: v[1] % 256,
+    "sub_group_shuffle((long)v << 32, 3) >> 32": lambda v, lane: v[3],
+    "sub_group_shuffle_xor((half)v, 1)": lambda v, lane: v[lane ^ 1],
+    "sub_group_shuffle_down(v, 3)": lambda v, lane: at(v, lane + 3),
+    "sub_group_shuffle_up(v, 2)": lambda v, lane: at(v, lane - 2),
+    "sub_group_broadcast(v, 2)": lambda v, lane: v[2],
+    "intel_sub_group_broadcast((short)v, 0)": lambda v, lane: v[0],
+    "intel_sub_group_shuffle_xor(v, 3)": lambda v, lane: v[lane ^ 3],
+    "intel_sub_group_shuffle_down(v, -v, 10)": lambda v, lane: at(padded(v) + padded(-v), lane + 10),
+    "intel_sub_group_shuffle_down(v, -v, 5)": lambda v, lane: at(padded(v) + padded(-v), lane + 5),
+    "intel_sub_group_shuffle_up(-v, v, 3)": lambda v, lane: at(padded(-v) + padded(v), lane + 5),
+    "sub_group_any(v == words[9])": lambda v, lane: WORDS[9] in v,
+    "sub_group_all(v != words[9])": lambda v, lane: WORDS[9] not in v,
+    "sub_group_reduce_max((float)v)": lambda v, lane: max(v),
+    "isinf(sub_group_scan_exclusive_max((float)v))": lambda v, lane: lane == 0,
 }
-BLOCKS = [(suffix, count) for suffix in ("", "_us") for count in ("", "2", "4", "8")]
-
-_HEAD = """
-#define ITEM ((get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0))
-static int neighbour(int v, __local int* shared)
-{
-    shared[ITEM] = v;
-    sub_group_barrier(CLK_LOCAL_MEM_FENCE);
-    return shared[ITEM ^ 1];
-}
-KERNEL(probe)(const __global uint* words, __global int* seen, __global uint* read, __global uint* written)
-{
-    __local int shared[32];
-    const int v = words[ITEM], lane = ITEM % 8, start = ITEM / 8 * 64;
-"""
+for _prefix, _type, _limit in (("", "int", 2**31), ("intel_", "short", 2**15)):
+    for _op, _fold, _identity in (("add", sum, 0), ("min", min, _limit - 1), ("max", max, -_limit)):
+        for _kind, _end in (("reduce", LANES), ("scan_inclusive", 1), ("scan_exclusive", 0)):
+            EXCHANGES[f"{_prefix}sub_group_{_kind}_{_op}(({_type})v)"] = (
+                lambda v, lane, fold=_fold, identity=_identity, end=_end: fold([identity, *v[: lane + end]])
+            )
+COUNTS = ["get_sub_group_id()", "get_num_sub_groups()", "get_enqueued_num_sub_groups()"]
+SOURCE = f"""{ITEM}
+kernel void probe(const global uint* words, global int* seen) {{
+    const int v = words[ITEM], lane = ITEM % 8;
+    sub_group_barrier(CLK_GLOBAL_MEM_FENCE, memory_scope_sub_group);
+    {"".join(f"seen[{32 * row} + ITEM] = {call};" for row, call in enumerate([*EXCHANGES, *COUNTS]))}
+}}"""
 
 
-def block_lines(row, suffix, count):
-    """Each lane notes what it read, and writes its own stretch of `words` as a block."""
-    word, n = "ushort" if suffix else "uint", int(count or 1)
-    source, target = f"(const __global {word}*)words", f"(__global {word}*)(written + {row * ROOM})"
-    own = f"vload{count}(ITEM, {source})" if count else f"({source})[ITEM]"
-    return f"""{{
-        const {word}{count} block = intel_sub_group_block_read{suffix}{count}({source} + start);
-        for (int j = 0; j < {n}; ++j)
-            read[{row * ROOM} + ITEM * 8 + j] = ((const {word}*)&block)[j];
-        intel_sub_group_block_write{suffix}{count}({target} + start, {own});
-    }}\n"""
+def run(worker, body, size=(16,), helpers="", lanes=LANES, **more):
+    text = f"""{ITEM}{helpers}
+    kernel void k(const global uint* words, global uint* out) {{ const uint v = words[ITEM], lane = ITEM % 8;
+    {body}
+    }}"""
+    done = launched(worker, text, [WORDS, np.zeros_like(WORDS)], size, size, lanes=lanes, **more)
+    assert not oclgrind.gave_up(done.log), done.log[:2000]
+    return done
 
 
-SOURCE = "".join(
-    [
-        _HEAD,
-        *(f"seen[{32 * row} + ITEM] = {call};\n" for row, call in enumerate([*EXCHANGES, "get_num_sub_groups()"])),
-        *(block_lines(row, *block) for row, block in enumerate(BLOCKS)),
-        "}\n",
-    ]
-)
+def kinds(done):
+    return [report.kind for report in oclgrind.reports(done.log)]
 
 
-@pytest.fixture(scope="module")
-def outputs():
-    """By local size. The source states no sub-group size, so no device's own sub-groups are used."""
-    found = {}
-    with Worker() as worker:
-        builder = Builder(worker, Template(load_source([(Path("probe.cl"), SOURCE)]), lanes=LANES), (), None)
-        for size in LOCAL_SIZES:
-            build = builder.get(Request({}, size))
-            assert build.lanes == "8"
-            results = [np.zeros((len(EXCHANGES) + 1) * 32, np.int32), *np.zeros((2, len(BLOCKS) * ROOM), np.uint32)]
-            buffers = [*map(Buffer, [WORDS, *results])]
-            launch = Launch(buffers, build.calls({}, buffers, [0, 1, 2, 3], size, size))
-            seen, read, written = worker.launch(launch, 30).buffers[1:4]
-            found[size] = seen.reshape(-1, 32), read.reshape(-1, ROOM), written.reshape(-1, ROOM)
-    return found
-
-
-@pytest.mark.parametrize("call", EXCHANGES)
-def test_exchange(outputs, call):
-    for size, (seen, _, _) in outputs.items():
-        values = WORDS[: math.prod(size)].astype(int)
-        for item in range(len(values)):
-            group, lane = divmod(item, LANES)
-            wanted = EXCHANGES[call](values[group * LANES :][:LANES], lane, group)
-            # A lane that a short sub-group lacks has no defined value.
-            assert wanted is None or seen[[*EXCHANGES].index(call), item] == wanted, (size, item)
-
-
-def test_a_short_sub_group_is_counted(outputs):
-    assert [seen[-1, 0] for seen, _, _ in outputs.values()] == [2, 3, 3]
-
-
-@pytest.mark.parametrize(("suffix", "count"), BLOCKS)
-def test_block_read_and_write(outputs, suffix, count):
-    row, n, word = BLOCKS.index((suffix, count)), int(count or 1), np.uint16 if suffix else np.uint32
-    for size, (_, read, written) in outputs.items():
-        wanted = np.zeros(ROOM, np.uint32).view(word)
-        for item in range(math.prod(size)):
-            for j in range(n):
-                place = item // LANES * 64 + item % LANES + j * LANES
-                assert read[row, item * 8 + j] == WORDS.view(word)[place]
-                wanted[place] = WORDS.view(word)[item * n + j]
-        assert np.array_equal(written[row].view(word), wanted)
+@pytest.mark.parametrize("size", [(1, 1, 16), (5, 2, 2)])
+def test_exchanges(worker, size):
+    items, seen = math.prod(size), np.zeros((len(EXCHANGES) + len(COUNTS), 32), np.int32)
+    done = launched(worker, SOURCE, [WORDS, seen], size, size, lanes=LANES)
+    seen, values = done.arrays[1][:, :items], WORDS[:items].astype(int)
+    for (call, model), found in zip(EXCHANGES.items(), seen, strict=False):
+        wanted = [model(values[item - item % LANES :][:LANES], item % LANES) for item in range(items)]
+        assert found.tolist() == wanted, call
+    assert seen[-3:].tolist() == [[item // LANES for item in range(items)], *[[-(-items // LANES)] * items] * 2]
+    assert not done.log and not done.notes.undefined_behaviour
+    assert done.notes.undefined_value.text == "a shuffle names a lane out of range"
 
 
 def test_every_function_is_tried():
-    header = (files("pitchspec.device") / "include/sub_groups.h").read_text()
-    supplied = set(re.findall(r"#define ([a-z]\w+)", header)) - {"intel_reqd_sub_group_size"}
-    assert {name for name in supplied if f"{name}(" not in SOURCE} == set()
+    assert {name for name in supplied_by(header("sub_groups.h")) if f"{name}(" not in SOURCE} == set()
+
+
+def test_blocks(worker):
+    """Each lane writes to `out` as a block what it read as one, and then the same again in its own order."""
+    forms = [("", "uint", 1), ("_ui", "uint", 4), ("_us", "ushort", 8), ("_uc", "uchar", 16), ("_ul", "ulong", 2)]
+    body = ""
+    for row, (suffix, word, n) in enumerate(forms):
+        count, start = "" if n == 1 else n, f"get_sub_group_id() * {LANES * n}"
+        body += f"""{{
+            {word}{count} block = intel_sub_group_block_read{suffix}{count}((const global {word}*)words + {start});
+            intel_sub_group_block_write{suffix}{count}((global {word}*)(out + {row * 128}) + {start}, block);
+            ((global {word}{count}*)(out + {row * 128 + 64}))[ITEM] = block; }}"""
+    done = run(worker, body)
+    assert not done.log and not done.notes.undefined_behaviour
+    for (_, word, n), row in zip(forms, done.arrays[1].reshape(-1, 2, 64), strict=False):
+        kind = {"uint": np.uint32, "ushort": np.uint16, "uchar": np.uint8, "ulong": np.uint64}[word]
+        given = WORDS.view(kind)[: 16 * n]
+        assert np.array_equal(row[0].view(kind)[: 16 * n], given)
+        assert np.array_equal(row[1].view(kind)[: 16 * n], given.reshape(2, n, LANES).transpose(0, 2, 1).ravel())
+
+
+def test_blocks_of_images(worker):
+    text = """kernel void k(read_only image2d_t in, write_only image2d_t out, global ushort* seen) {
+        intel_sub_group_block_write2(out, (int2)(8, 1), intel_sub_group_block_read2(in, (int2)(16, 0)));
+        seen[get_local_id(0)] = intel_sub_group_block_read_us(in, (int2)(6, 2)); }"""
+    pixels, shapes = np.random.default_rng(0).normal(size=(3, 10)).astype(np.float32), dict.fromkeys((0, 1), (10, 3, 1))
+    done = launched(worker, text, [pixels, 0 * pixels, np.zeros(8, np.uint16)], (8,), (8,), images=shapes)
+    # Past the edge, a read gives the last pixel.
+    assert np.array_equal(done.arrays[1][1:, 2:], pixels[:2, [4, 5, 6, 7, 8, 9, 9, 9]])
+    assert np.array_equal(done.arrays[2], pixels.view(np.uint16)[2, 3:11])
+    # Oclgrind takes what get_image_dim returns for uninitialised.
+    assert set(kinds(done)) <= {"uninitialised_value"} and done.notes == (None, None, 0)
+
+
+MISUSES = {
+    "out[ITEM] = sub_group_broadcast(v, lane ^ 1);": "a broadcast is not uniform",
+    "out[ITEM] = sub_group_broadcast(v, 8);": "a broadcast names a lane out of range",
+    "out[ITEM] = intel_sub_group_block_read(words + lane / 7 * 4);": "a block read is not uniform",
+    "intel_sub_group_block_write(out + ITEM / 8 * 8 + 1, v);": "a block write is given a misaligned address",
+    "if (lane) out[ITEM] = intel_sub_group_block_read(words);": "a block read is not reached by all lanes",
+}
+
+
+@pytest.mark.parametrize("body", MISUSES)
+def test_undefined_behaviour_is_named(worker, body):
+    done = run(worker, body)
+    assert done.notes.undefined_behaviour.text.startswith(MISUSES[body])
+    assert done.notes.undefined_behaviour.source(done.source) == f"k.cl:4: {body}"
+
+
+def test_a_block_needs_a_full_sub_group(simulator):
+    done = run(simulator, "out[ITEM] = intel_sub_group_block_read(words);", (12,))
+    assert "not full" in done.notes.undefined_behaviour.text
+
+
+def test_sub_groups_that_share_nothing_may_take_different_branches(worker):
+    body = (
+        "uint sum = 0; for (uint n = 0; n < get_sub_group_id(); ++n) sum += sub_group_reduce_add(v); out[ITEM] = sum;"
+    )
+    done = run(worker, body, (24,))
+    assert done.arrays[1][:24].tolist() == [n * WORDS[8 * n :][:8].sum() for n in range(3) for _ in range(8)]
+    assert not done.log and not done.notes.flags
+
+
+TWO_STAGES = """local uint partial[4];
+    const uint sum = sub_group_reduce_add(v);
+    if (lane == 0) partial[get_sub_group_id()] = sum;
+    BARRIER
+    if (get_sub_group_id() > 0) return;
+    out[ITEM] = sub_group_reduce_add(lane < 4 ? partial[lane] : 0);"""
+
+
+def test_oclgrind_serves_such_branches_beside_local_memory(simulator):
+    done = run(simulator, TWO_STAGES.replace("BARRIER", "barrier(CLK_LOCAL_MEM_FENCE);"), (32,))
+    assert done.arrays[1][:9].tolist() == [WORDS[:32].sum()] * 8 + [0]
+    assert not done.log and done.notes == (None, None, Flag.parted)
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        (TWO_STAGES.replace("BARRIER", "sub_group_broadcast(v, 0);"), "data_race"),
+        (TWO_STAGES.replace("BARRIER", "if (ITEM < 8) barrier(CLK_LOCAL_MEM_FENCE);"), "divergent_barrier"),
+        ("out[ITEM] = v; out[32 + ITEM] = sub_group_reduce_add(v) + out[ITEM ^ 8];", "data_race"),
+        ("uint unset; if (lane) unset = v; out[ITEM] = sub_group_broadcast(unset, 0);", "uninitialised_value"),
+        ("uint unset; if (lane) unset = v; out[ITEM] = sub_group_broadcast(unset, 1);", None),
+        ("local uint t[32]; t[ITEM] = v; sub_group_barrier(CLK_LOCAL_MEM_FENCE); out[ITEM] = t[ITEM ^ 1];", None),
+    ],
+)
+def test_the_emulation_hides_no_fault_from_oclgrind_and_shows_none_of_its_own(simulator, body, kind):
+    found = kinds(run(simulator, body, (32,)))
+    assert kind in found if kind else not found
+
+
+def test_some_lanes_may_shuffle_among_themselves(simulator):
+    helper = "uint fetch(uint v, uint source) { return intel_sub_group_shuffle(v, source); }"
+    done = run(
+        simulator, "uint x = v; if (lane < 4) x = fetch(v, lane ^ 1); out[ITEM] = fetch(x, 7 - lane);", (8,), helper
+    )
+    assert done.arrays[1][:8].tolist() == WORDS[[7, 6, 5, 4, 2, 3, 0, 1]].tolist()
+    assert done.notes == (None, None, Flag.parted)
+    done = run(simulator, "if (lane < 4) out[ITEM] = sub_group_shuffle(v, 5);")
+    assert done.notes.undefined_value.text == "a shuffle names a lane that does not make the call"
+
+
+def test_lanes_in_different_turns_of_a_loop_are_not_guessed_at_in_silence(simulator):
+    body = """uint x = v;
+    for (int n = 0; n < 2; ++n) { x = sub_group_shuffle(x, 7 - lane); if (lane < 4) x = sub_group_shuffle(x, 1); }"""
+    assert Flag.guessed in run(simulator, body).notes.flags
+
+
+def test_a_reduction_needs_all_lanes(simulator):
+    done = run(simulator, "if (lane > 5) return; out[ITEM] = sub_group_reduce_add(v);")
+    assert done.notes.undefined_behaviour.text.startswith("a reduction, scan or vote is not reached by all lanes")
+
+
+def test_the_source_may_use_our_words_and_define_our_functions(simulator):
+    helpers = """#define size 3
+    #define notes 4
+    #if 0
+    #define sub_group_reduce_add(x) 0
+    #endif
+    uint sub_group_all(uint x) { return x + size; }
+    #define MAKE(name) uint name##_of(uint x) { return sub_group_reduce_add(x); }
+    MAKE(sum)"""
+    done = run(simulator, "out[ITEM] = sub_group_all(sum_of(1)) + width;", helpers=helpers, options=["-Dwidth=100"])
+    assert done.arrays[1][0] == 111
+
+
+def test_the_width_is_the_attributes(simulator):
+    attribute = "__attribute__((intel_reqd_sub_group_size(%s)))"
+    body = "out[ITEM] = get_sub_group_size();"
+    assert run(simulator, body, helpers=attribute % "(N * 2)", lanes=None, given={"N": 2}).arrays[1][0] == 4
+    with pytest.raises(CannotCheck, match="sub_group_size"):
+        run(simulator, body, helpers="enum { W = 8 };" + attribute % "W", lanes=None)
+
+
+def test_a_function_that_is_not_emulated_is_refused_by_name(simulator):
+    with pytest.raises(Unsupported, match="sub_group_ballot"):
+        run(simulator, "out[ITEM] = sub_group_ballot(1).x;")

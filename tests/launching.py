@@ -1,0 +1,44 @@
+"""Builds and launches a source with no harness around it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from pitchspec.device.builder import Build, Builder, Request
+from pitchspec.device.groups import is_uniform
+from pitchspec.device.launch import Buffer, Launch
+from pitchspec.device.notes import Notes, read_notes
+from pitchspec.device.program import Template
+from pitchspec.device.source import Source, load_source
+
+
+class Launched(NamedTuple):
+    arrays: list
+    notes: Notes
+    log: str
+    build: Build
+    source: Source
+
+
+def launched(
+    worker,
+    text,
+    arrays,
+    global_size=(1,),
+    local_size=None,
+    *,
+    lanes=None,
+    options=(),
+    entry=None,
+    given=None,
+    images=None,
+):
+    """The kernel is given the arrays, and `given` as its constants. `images` has the shapes of those that are such."""
+    images = images or {}
+    source = load_source([(Path("k.cl"), text)])
+    builder = Builder(worker, Template(source, lanes=lanes), options, entry)
+    build = builder.get(Request(given or {}, local_size, non_uniform=not is_uniform(global_size, local_size)))
+    buffers = [Buffer(array.ravel(), image=images.get(place)) for place, array in enumerate(arrays)]
+    launch = Launch(buffers, build.calls(given or {}, buffers, list(range(len(arrays))), global_size, local_size))
+    outcome = worker.launch(launch, 60)
+    after = [old if new is None else new.reshape(old.shape) for old, new in zip(arrays, outcome.buffers, strict=False)]
+    return Launched(after, read_notes(launch, outcome), outcome.log, build, source)
