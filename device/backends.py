@@ -31,6 +31,10 @@ class Backends:
             return "Oclgrind is not installed" if reason.startswith("no device matches") else reason
         return ""
 
+    def simulated(self) -> "Backends":
+        """With Oclgrind as the device."""
+        return Backends(self.simulator, self.simulator, self.plain_simulator)
+
     def close(self) -> None:
         for backend in (self.main, self.simulator, self.plain_simulator):
             backend.close()

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import re
 from collections import ChainMap
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -55,6 +55,18 @@ class Build:
     device: Device
     required_size: tuple[int, ...] | None
     """The kernel's `reqd_work_group_size`, if the runtime does not see it."""
+    any_width: bool
+    """Whether sub-groups are emulated though neither the kernel nor its header asks for a width."""
+
+    def hidden_races(self, code: Code, global_size: tuple[int, ...], local_size: tuple[int, ...]) -> Iterator[str]:
+        """Why Oclgrind may miss a race in this launch."""
+        items, lanes, apart = math.prod(local_size), self.lanes, self.emulation.apart
+        if self.emulation.scratch == "__global":
+            yield "each sub-group call and barrier orders a work-group's accesses to global memory"
+        if lanes and items > lanes and not apart and "sub_group_barrier" in code.built_ins:
+            yield "a sub_group_barrier orders the accesses of the whole work-group"
+        if not groups.is_uniform(global_size, local_size) or (lanes and apart and items > lanes and items % lanes):
+            yield "a short work-group or sub-group runs after the whole ones"
 
     def calls(
         self,
@@ -271,10 +283,18 @@ class Builder:
             suffix = f"_v{number}" if template.own.kernels else ""
             entry = self._pick({name.removesuffix(suffix) for name in signatures if name.endswith(suffix)}) + suffix
             required = self._attribute("reqd_work_group_size", request.constants) if emulation.of_kernels else None
-            build = Build(
-                program, entry, signatures[entry][added:], compiled, lanes, emulation, device, required or None
+            asks = self._template.lanes or self._attribute("intel_reqd_sub_group_size", request.constants)
+            self._builds[self.key(request)] = Build(
+                program=program,
+                entry=entry,
+                parameters=signatures[entry][added:],
+                compiled=compiled,
+                lanes=lanes,
+                emulation=emulation,
+                device=device,
+                required_size=required or None,
+                any_width=bool(lanes and not asks),
             )
-            self._builds[self.key(request)] = build
 
     def _for_simulator(self, program: Program, emulation: Emulation, poison_variables: bool) -> Program:
         # Optimised code makes Oclgrind abort, or report races that are not there.

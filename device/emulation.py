@@ -102,15 +102,16 @@ def emulation_of(code: Code, device: Device, options: Options, sub_groups: bool,
     """For a program made of `code`. The flags say whether these are to be emulated."""
     has_half = half.is_mentioned(set(code.tokens))
     halves = has_half and emulates_half(device)
-    pieces = [f"#define PITCHSPEC_BUILT_IN {_BUILT_IN[device.simulator]}\n"]
+    pieces = ["#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n"]
+    pieces.append(f"#define PITCHSPEC_BUILT_IN {_BUILT_IN[device.simulator]}\n")
     if device.simulator:
         pieces.append("#define PITCHSPEC_SIMULATOR\n")
-    if device.half:
-        pieces.append("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n")
     if halves or (has_half and device.half):
         pieces.append("#define PITCHSPEC_HALF\n")
     if halves:
-        pieces += [_marked("half.h"), half.definitions(code.built_ins, "cl_khr_fp64" in device.extensions)]
+        # An exported program may come to a device that has half.
+        pieces += ["#if defined(PITCHSPEC_SIMULATOR) || !defined(cl_khr_fp16)\n", _marked("half.h")]
+        pieces += [half.definitions(code.built_ins, "cl_khr_fp64" in device.extensions), "#endif\n"]
     if _needs_dot_products(code):
         pieces.append(_marked("dot_products.h"))
 

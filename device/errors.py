@@ -17,6 +17,10 @@ class Unsupported(CannotCheck):
     """The device lacks something that the kernel needs, so the kernel is skipped."""
 
 
+class NeedsSimulator(Exception):
+    """The kernel's work-items make different sub-group calls, which only Oclgrind can emulate."""
+
+
 class Unfit(Exception):
     """This one case is past a limit of the device, and says nothing about the kernel."""
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .emulation import Emulation
-from .launch import Argument, Buffer, Launch, Local, SparseBuffer
-from .notes import blank_notes
+from .launch import Argument, Buffer, Launch, Local, Outcome, SparseBuffer
+from .notes import Notes, blank_words, notes_in
+from .source import Source
 
 POISONS = (0xFFFFFFFF, 0x7B7B7B7B, 0xFBFBFBFB, 0)
 """Words for an undefined result. As floats and as halves they are NaN, huge, hugely negative and zero."""
@@ -19,6 +20,10 @@ _SLOT_BYTES = 64
 
 class Grid(Buffer):
     """The contents of `pitchspec_grid`."""
+
+
+class NoteBook(Buffer):
+    """The contents of `pitchspec_notes`."""
 
 
 class Part(NamedTuple):
@@ -47,7 +52,7 @@ def parts(
         buffers.append(buffer)
         return len(buffers) - 1
 
-    notes = appended(blank_notes()) if emulation.scratch else None
+    notes = appended(NoteBook(blank_words())) if emulation.scratch else None
     extents, enqueued = (*global_size, 1, 1)[:3], (*local_size, 1, 1)[:3]
     for box in itertools.product(*map(_runs, extents, enqueued)):
         first_group, groups, size = zip(*box, strict=True)
@@ -86,3 +91,9 @@ def with_poison(launch: Launch, word: int) -> Launch:
         for buffer in launch.buffers
     ]
     return dataclasses.replace(launch, buffers=buffers)
+
+
+def read_notes(launch: Launch, outcome: Outcome, source: Source) -> Notes:
+    pairs = zip(launch.buffers, outcome.buffers, strict=True)
+    written = [after for before, after in pairs if isinstance(before, NoteBook) and after is not None]
+    return notes_in(np.concatenate(written), source) if written else Notes()

@@ -9,6 +9,8 @@ import numpy as np
 
 from pitchspec.reference.elements import Array
 
+from .notes import Notes
+
 GUARD_BYTES = 4096
 """Guard bands are multiples of this, which is a multiple of every device's base alignment."""
 
@@ -100,3 +102,5 @@ class Outcome:
     """If Oclgrind printed anything: the number by which it knows each buffer."""
     log: str = ""
     """What the runtime printed meanwhile."""
+    notes: Notes = field(default_factory=Notes)
+    """What emulated sub-group functions noted of their use, once `groups.read_notes` has been asked."""

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .launch import Buffer, Launch, Outcome
+from pitchspec.reference.elements import Array
+
 from .source import Source
 
 _CALLS = 1024
@@ -40,13 +41,10 @@ _FLAGGED = {
 
 class Misuse(NamedTuple):
     text: str
-    place: int
-
-    def source(self, source: Source) -> str:
-        """The line of the call. A kernel can note only the length of its file's name."""
-        length, number = self.place >> 20 & 63, self.place & 0xFFFFF
-        names = [name for name in source.lines if (len(name.encode()) + 1) % 64 == length]
-        return "\n".join(f"{name}:{number}: {line}" for name in names if (line := source.line(name, number).strip()))
+    line: str
+    """`file:number: text`."""
+    words: tuple[int, ...]
+    """Those of the notes that would be zero without it."""
 
 
 class Notes(NamedTuple):
@@ -56,29 +54,31 @@ class Notes(NamedTuple):
     flags: Flag = Flag(0)
 
 
-class _NotesBuffer(Buffer):
-    pass
+def blank_words() -> Array:
+    return np.zeros(_CALLS, _NOTE).view(np.uint32)
 
 
-def blank_notes() -> Buffer:
-    return _NotesBuffer(np.zeros(_CALLS, _NOTE).view(np.uint32))
-
-
-def read_notes(launch: Launch, outcome: Outcome) -> Notes:
-    pairs = zip(launch.buffers, outcome.buffers, strict=False)
-    written = [after for before, after in pairs if isinstance(before, _NotesBuffer) and after is not None]
-    if not written:
-        return Notes()
-    notes = np.concatenate(written).view(_NOTE)
-    found = list(_misuses(notes[(notes["callers"] | notes["arguments"] | notes["flags"]) != 0].tolist()))
+def notes_in(words: Array, source: Source) -> Notes:
+    """`words` may be those of several launches, end to end."""
+    notes = words.view(_NOTE)
+    found = list(_misuses(notes, source))
     behaviour = next((misuse for function, misuse in found if function != _SHUFFLE), None)
     value = next((misuse for function, misuse in found if function == _SHUFFLE), None)
     return Notes(behaviour, value, Flag(int(np.bitwise_or.reduce(notes["flags"])) & 0xFF))
 
 
-def _misuses(notes: list[tuple[int, int, int, int]]) -> Iterator[tuple[str, Misuse]]:
+def _line(place: int, source: Source) -> str:
+    """A kernel can note only the length of its file's name."""
+    length, number = place >> 20 & 63, place & 0xFFFFF
+    names = [name for name in source.lines if (len(name.encode()) + 1) % 64 == length]
+    return "\n".join(f"{name}:{number}: {line}" for name in names if (line := source.line(name, number).strip()))
+
+
+def _misuses(notes: Array, source: Source) -> Iterator[tuple[str, Misuse]]:
     """A call that some lanes skip comes first, since it upsets the count of every later one."""
-    for callers, arguments, place, flags in sorted(notes, key=lambda note: not note[0]):
+    marked = np.flatnonzero(notes["callers"] | notes["arguments"] | notes["flags"]).tolist()
+    for call in sorted(marked, key=lambda call: not notes["callers"][call]):
+        callers, arguments, place, flags = notes[call].tolist()
         function = _FUNCTIONS[(place >> 26) % len(_FUNCTIONS)]
         texts = [text for flag, text in _FLAGGED.items() if flags & flag]
         if callers or (arguments and function not in (_BROADCAST, *_FUNCTIONS[-2:])):
@@ -87,4 +87,5 @@ def _misuses(notes: list[tuple[int, int, int, int]]) -> Iterator[tuple[str, Misu
             argument = "lane number" if function == _BROADCAST else "address"
             texts.insert(0, f"is not uniform: the lanes of a sub-group do not all give it the same {argument}")
         if texts:
-            yield function, Misuse(f"{function} {texts[0]}", place)
+            words = tuple(call % _CALLS * 4 + field for field in (0, 1, 3))
+            yield function, Misuse(f"{function} {texts[0]}", _line(place, source), words)

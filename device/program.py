@@ -8,14 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .emulation import Added, Emulation
-from .emulation import uses_sub_groups as uses_sub_groups
 from .headers import DEFINITION, header
 from .jit import Constants, Vector
 from .outline import Outline, names_in
 from .preprocessor import Preprocessor
 from .source import Source, line_marker
 
-SUB_GROUP_HEADER = "<sub_groups.h>"
 _SIZES = Added("__constant int* pitchspec_sizes")
 _LOCAL_ARRAY = re.compile(
     r"\b(?:__)?local\s+[\w\s(),]*?\b(\w+)\s*(?:\[[^\];]*\]\s*)*(?:__attribute__\s*\(\([^;]*\)\)\s*)?;"

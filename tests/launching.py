@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pitchspec.device.builder import Build, Builder, Request
-from pitchspec.device.groups import is_uniform
+from pitchspec.device.groups import is_uniform, read_notes
 from pitchspec.device.launch import Buffer, Launch
-from pitchspec.device.notes import Notes, read_notes
+from pitchspec.device.notes import Notes
 from pitchspec.device.program import Template
-from pitchspec.device.source import Source, load_source
+from pitchspec.device.source import load_source
 
 
 class Launched(NamedTuple):
@@ -16,7 +16,6 @@ class Launched(NamedTuple):
     notes: Notes
     log: str
     build: Build
-    source: Source
 
 
 def launched(
@@ -41,4 +40,4 @@ def launched(
     launch = Launch(buffers, build.calls(given or {}, buffers, list(range(len(arrays))), global_size, local_size))
     outcome = worker.launch(launch, 60)
     after = [old if new is None else new.reshape(old.shape) for old, new in zip(arrays, outcome.buffers, strict=False)]
-    return Launched(after, read_notes(launch, outcome), outcome.log, build, source)
+    return Launched(after, read_notes(launch, outcome, source), outcome.log, build)

@@ -7,6 +7,7 @@ def devices() -> None:
     import textwrap
 
     from pitchspec.device.devices import choose
+    from pitchspec.device.emulation import emulates_half
     from pitchspec.device.errors import CannotCheck
     from pitchspec.device.worker import Worker
 
@@ -19,6 +20,7 @@ def devices() -> None:
             device.kind: True,
             f"{device.compute_units} compute units": True,
             "half arithmetic": device.half,
+            "emulated half": emulates_half(device),
             "sub-groups": any("subgroups" in extension for extension in device.extensions),
             "images": device.images,
             "flushes subnormals": not device.denormals,

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from pitchspec.device.emulation import uses_sub_groups
 from pitchspec.device.errors import CannotCheck, Unfit
-from pitchspec.device.program import uses_sub_groups
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
@@ -113,7 +113,7 @@ class Diagnosis:
         weight = self._space.weight(plan.values, plan.shapes)
         if max(weight, plan.span // 50) <= _MOST_SIMULATED and not self._executor.backends.no_simulator:
             with suppress(CannotCheck, Unfit):
-                return True, self._executor.simulation.simulate(plan.with_settings(launch="oclgrind"), timeout=3).fault
+                return True, self._executor.second_opinion(plan)
         return False, None
 
     def _doubt(self, plan: Plan, fault: Fault, trust_device: bool) -> None:

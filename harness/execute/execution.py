@@ -2,14 +2,17 @@
 
 from typing import NamedTuple
 
-from pitchspec.device.errors import Crash, Hang
+from pitchspec.device.errors import CannotCheck, Crash, Hang, Unsupported
+from pitchspec.device.groups import POISONS
 from pitchspec.device.launch import Outcome
+from pitchspec.device.notes import Flag, Misuse, Notes
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import BadLaunch, Executable, LaunchOptions
 
 from .compare import Fault, judge
 from .workload import Workload
 
+MISUSE = "undefined_sub_group_use"
 _STEPS_PER_SECOND = 5e6
 """Far below what any device does: a case gets its timeout again for this much work."""
 _PLAIN = LaunchOptions()
@@ -24,6 +27,31 @@ class Execution(NamedTuple):
 
 def execute(executable: Executable, plan: Plan, timeout: float, options: LaunchOptions = _PLAIN) -> Execution:
     """`timeout` is the processor time, in seconds, after which a small case counts as hanging."""
+    run = _launched(executable, plan, timeout, options)
+    notes = run.outcome.notes if run.outcome else Notes()
+    if Flag.other_pixel in notes.flags:
+        raise Unsupported("block reads and writes are not emulated for an image of this format")
+    if misuse := notes.undefined_behaviour:
+        return run._replace(fault=Fault(MISUSE, misuse.text, None, misuse.line))
+    if (misuse := notes.undefined_value) and not options.timed_runs:
+        run = _with_other_poisons(executable, run, timeout, misuse)
+    if run.fault and Flag.guessed in notes.flags:
+        raise CannotCheck("lanes wait at different shuffles within a loop, and the emulation cannot tell their order")
+    return run
+
+
+def _with_other_poisons(executable: Executable, run: Execution, timeout: float, misuse: Misuse) -> Execution:
+    """An undefined value is at fault if the verdict, or a wrong output, changes with it."""
+    plan, options = run.workload.plan, run.options
+    runs = [run, *(_launched(executable, plan, timeout, options._replace(undefined=word)) for word in POISONS[1:])]
+    wrong = next((each for each in runs if each.fault), run)
+    if not wrong.fault or len({each.fault and each.fault.message for each in runs}) == 1:
+        return wrong
+    message = f"{misuse.text}, and its undefined result is used: {wrong.fault.message}"
+    return wrong._replace(fault=Fault(MISUSE, message, wrong.fault.marks, misuse.line))
+
+
+def _launched(executable: Executable, plan: Plan, timeout: float, options: LaunchOptions) -> Execution:
     workload = Workload(plan, executable.arithmetic, options.guarded, options.clean)
     seconds = timeout * (1 + (plan.work + plan.span) / _STEPS_PER_SECOND)
     meanwhile = None if options.timed_runs else lambda: workload.expected

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from pitchspec.device.backends import Backends
-from pitchspec.device.errors import BuildError, CannotCheck, Unfit, Unsupported
+from pitchspec.device.errors import BuildError, CannotCheck, NeedsSimulator, Unfit, Unsupported
 from pitchspec.device.launch import Placement
 from pitchspec.device.oclgrind import REPORTED_KINDS
 from pitchspec.harness.model.case import FILLS
@@ -15,7 +15,7 @@ from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import Executable, LaunchOptions, Subject
 
 from .compare import Fault, bits, marks, outputs_of, whereabouts
-from .execution import Execution, execute
+from .execution import MISUSE, Execution, execute
 from .simulation import CannotSimulate, Simulation
 
 
@@ -26,6 +26,11 @@ class Executor:
         self.device = self.executable.device
         self.simulation = Simulation(subject, backends.simulator, backends.plain_simulator, self.limitations)
         self._needs_alignment = False
+        self._opinions_left = 2
+
+    @property
+    def any_width(self) -> bool:
+        return self.executable.any_width or self.simulation.any_width
 
     def simulates(self, plan: Plan) -> bool:
         return bool(plan.values["launch"] == "oclgrind" or self.device.simulator)
@@ -39,9 +44,30 @@ class Executor:
             self.executable_for(plans[0]).prepare(plans)
 
     def run(self, plan: Plan, timeout: float) -> Execution:
-        launch = plan.values["launch"]
+        """Raises `NeedsSimulator` if the device's failure may be that of the emulation."""
         if self.simulates(plan):
             return self._simulated(plan, timeout)
+        run = self._on_device(plan, timeout)
+        if run.fault and self.executable.emulates_sub_groups and not self.backends.no_simulator:
+            self._refuse_if_parted(plan)
+            if self._opinions_left:
+                self._opinions_left -= 1
+                with suppress(CannotCheck, Unfit):
+                    self.second_opinion(plan)
+        return run
+
+    def second_opinion(self, plan: Plan) -> Fault | None:
+        """Oclgrind's, on a case that failed."""
+        fault = self.simulation.simulate(plan.with_settings(launch="oclgrind"), timeout=3).fault
+        self._refuse_if_parted(plan)
+        return fault
+
+    def _refuse_if_parted(self, plan: Plan) -> None:
+        if self.simulation.parted and self.executable.emulates_sub_groups and not self.simulates(plan):
+            raise NeedsSimulator(plan)
+
+    def _on_device(self, plan: Plan, timeout: float) -> Execution:
+        launch = plan.values["launch"]
         if launch == "repeat":
             return self._repeated(plan, timeout)
         if launch != "plain":
@@ -56,7 +82,9 @@ class Executor:
             run = self.simulation.simulate(plan, other_groups=True)
         except (BuildError, Unsupported) as error:
             raise error if self.device.simulator else CannotSimulate(str(error)) from None
-        if run.fault is None or run.fault.kind in REPORTED_KINDS or self.device.simulator:
+        if run.fault is None or run.fault.kind in (*REPORTED_KINDS, MISUSE) or self.device.simulator:
+            return run
+        if self.simulation.parted:  # The device's emulation could not confirm it.
             return run
         native = execute(self.executable, plan, timeout, LaunchOptions(other_groups=True))
         if native.fault is None:

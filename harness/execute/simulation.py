@@ -5,15 +5,15 @@ import re
 from pitchspec.device import oclgrind
 from pitchspec.device.backend import Backend
 from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.notes import Flag
 from pitchspec.device.process import MAX_LOG_BYTES
-from pitchspec.device.program import SUB_GROUP_HEADER
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import Executable, LaunchOptions, Subject
 from pitchspec.reference.elements import element_type
 
 from .compare import Fault, marks, whereabouts
-from .execution import Execution, execute
+from .execution import MISUSE, Execution, execute
 
 _TIMEOUT = 30
 _EXACT = LaunchOptions(guarded=False)
@@ -31,6 +31,8 @@ class Simulation:
         self._tracks = True
         self._executables: dict[bool, Executable] = {}
         self.warnings: dict[str, None] = {}
+        self.parted = False
+        """Whether work-items were seen to make different sub-group calls, which no other runtime can emulate."""
 
     @property
     def executable(self) -> Executable:
@@ -40,6 +42,10 @@ class Simulation:
             )
         return self._executables[self._tracks]
 
+    @property
+    def any_width(self) -> bool:
+        return any(executable.any_width for executable in self._executables.values())
+
     def simulate(self, plan: Plan, other_groups: bool = False, timeout: float = _TIMEOUT) -> Execution:
         options = _EXACT._replace(other_groups=other_groups)
         run = execute(self.executable, plan, timeout, options._replace(poison_variables=not self._tracks))
@@ -47,6 +53,7 @@ class Simulation:
             return run
         if run.fault and run.fault.kind == "hang":
             raise Unfit("it was too slow under Oclgrind")
+        self.parted |= bool(run.outcome and Flag.parted in run.outcome.notes.flags)
         reports = oclgrind.reports(run.outcome.log) if run.outcome else []
         trouble = oclgrind.gave_up(run.outcome.log) if run.outcome else "it crashed"
         if run.outcome and len(run.outcome.log) >= MAX_LOG_BYTES:
@@ -61,6 +68,8 @@ class Simulation:
             return self.simulate(plan, other_groups, timeout)
         if trouble:
             raise CannotSimulate(f"Oclgrind cannot run this kernel: {trouble}")
+        if run.fault and run.fault.kind == MISUSE:
+            return run
         if run.fault and not self._tracks and not execute(self.executable, plan, timeout, options).fault:
             message = f"with every variable started as NaN or the like: {run.fault.message}"
             return run._replace(fault=run.fault._replace(kind="uninitialised_value", message=message))
@@ -84,9 +93,6 @@ class Simulation:
         return "\n".join(f"{name}:{number}: {source.line(name, number).strip()}" for name, number in own[:2])
 
     def _fault(self, report: oclgrind.Report, run: Execution) -> Fault:
-        in_emulation = any(name == SUB_GROUP_HEADER for name, _ in report.places)
-        if report.kind == "divergent_barrier" and in_emulation:
-            raise CannotCheck("only some work-items of a group call a sub-group function, which cannot be emulated")
         assert run.outcome
         text = report.text[0].lower() + report.text[1:]
         numbers = run.outcome.numbers[: len(run.workload.buffers)]

@@ -23,6 +23,9 @@ class LimitationKind(StrEnum):
     flushed_subnormals = auto()
     # In building and launching.
     emulated_sub_groups = auto()
+    sub_group_width = auto()
+    hidden_races = auto()
+    simulated_only = auto()
     uncompiled_code = auto()
     unread_source = auto()
     atomics = auto()

@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 from pitchspec.device.backend import Backend
 from pitchspec.device.code import Code
 from pitchspec.device.devices import Device
+from pitchspec.device.groups import POISONS
 from pitchspec.device.launch import Launch, Outcome, Placement
 from pitchspec.device.source import Source
 from pitchspec.reference.ops.bounds import Arithmetic
@@ -32,6 +33,8 @@ class LaunchOptions(NamedTuple):
     """The operands that get zeros in place of poison."""
     poison_variables: bool = False
     timed_runs: int = 0
+    undefined: int = POISONS[0]
+    """The word that an emulated shuffle gives where its result is undefined."""
 
 
 class BadLaunch(Exception):
@@ -47,6 +50,9 @@ class Executable(ABC):
 
     device: Device
     arithmetic: Arithmetic
+    emulates_sub_groups = False
+    any_width = False
+    """Whether it emulates them at a width that nobody asked for. Both are known once a case has run."""
 
     @abstractmethod
     def launch(
@@ -106,6 +112,10 @@ class Subject(Contract, ABC):
 
     def plan(self, values: Values, shapes: Shapes | None = None) -> Plan:
         return Plan(self, values, shapes)
+
+    def at_width(self, lanes: int) -> "Subject":
+        """With emulated sub-groups of this width."""
+        return self
 
     @property
     def source(self) -> Source | None:

@@ -1,5 +1,6 @@
 """Turns a case into one C file, for people who have an OpenCL loader and no pitchspec."""
 
+import itertools
 import shlex
 from importlib.metadata import distribution, version
 from pathlib import Path
@@ -8,8 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pitchspec.device.backends import Backends
-from pitchspec.device.errors import CannotCheck, Unfit
-from pitchspec.device.launch import Argument, Local
+from pitchspec.device.errors import CannotCheck, NeedsSimulator, Unfit
+from pitchspec.device.groups import NoteBook
+from pitchspec.device.launch import Argument, Buffer, Local, SparseBuffer
+from pitchspec.device.lowering import ASSEMBLY_OPTIONS
+from pitchspec.device.notes import Misuse
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.execute.workload import Workload
@@ -20,7 +24,7 @@ from pitchspec.harness.runs.tasks import Check
 from pitchspec.reference.elements import element_type
 
 from .rendering import render
-from .stretches import stretches
+from .stretches import Rule, Stretch, stretches
 
 _TIMEOUT = 3
 _ESCAPES = {ord("\n"): "\\n", **{ord(sign): f"\\{sign}" for sign in '\\"?'}}
@@ -40,9 +44,13 @@ def reproducer(check: Check, case: Case, backends: Backends) -> Reproducer:
     if space is None:
         raise CannotCheck("the case's op, layouts, types or defines are not those of any variant of the kernel")
     plan = space.read(case).with_settings(build="constants")
-    executor = Executor(space.subject, backends)
     try:
-        run = executor.run(plan, _TIMEOUT)
+        try:
+            executor = Executor(space.subject, backends)
+            run = executor.run(plan, _TIMEOUT)
+        except NeedsSimulator:
+            executor = Executor(space.subject, backends.simulated())
+            run = executor.run(plan, _TIMEOUT)
     except Unfit as error:
         raise CannotCheck(f"the case cannot run on this device: {error}") from None
     kind, executable = run.fault.kind if run.fault else "", executor.executable_for(plan)
@@ -51,6 +59,8 @@ def reproducer(check: Check, case: Case, backends: Backends) -> Reproducer:
     launch = executable.launch_of(run.workload.plan, run.workload.buffers, run.options)
     assert launch
     workloads = [Workload(plan, executable.arithmetic), run.workload] if kind == "unrepeatable" else [run.workload]
+    misuse = run.outcome.notes.undefined_behaviour if run.outcome else None
+    added = [_added(buffer, misuse) for buffer in launch.buffers[len(run.workload.buffers) :]]
     text = render(
         "reproducer.c.jinja",
         version=version("pitchspec"),
@@ -59,8 +69,9 @@ def reproducer(check: Check, case: Case, backends: Backends) -> Reproducer:
         simulated=executable.device.simulator,
         tracks_uninitialised=kind == "uninitialised_value",
         launch=launch,
+        assembly=any(call.program.options == ASSEMBLY_OPTIONS for call in launch.calls),
         programs=list(dict.fromkeys(call.program for call in launch.calls)),
-        rounds=[[_buffer(workload, buffer) for buffer in workload.buffers] for workload in workloads],
+        rounds=[[*(_buffer(workload, buffer) for buffer in workload.buffers), *added] for workload in workloads],
         string=_string,
         argument=_argument,
     )
@@ -90,6 +101,25 @@ def _buffer(workload: Workload, buffer: OperandBuffer) -> dict[str, object]:
         "image": buffer.tensor.image or (0, 0, 0),
         "stretches": table,
     }
+
+
+def _added(buffer: Buffer | SparseBuffer, misuse: Misuse | None) -> dict[str, object]:
+    """One of the emulation's. It may end as anything, but for the words that would tell of an undefined use."""
+    text, watched = (misuse.text, misuse.words) if misuse and isinstance(buffer, NoteBook) else ("", ())
+    words = [(word, place in watched) for place, word in enumerate(buffer.data.view(np.uint32).tolist())]
+    table = [
+        Stretch(
+            len(list(run)),
+            word,
+            (Rule.KEPT if kept else Rule.ANYTHING).name,
+            0,
+            0,
+            f"the note that {text}" if kept else "",
+        )
+        for (word, kept), run in itertools.groupby(words)
+    ]
+    shape = {"size": 4, "length": len(words), "guard": 0, "image": (0, 0, 0)}
+    return {"name": "emulation", "type": "U32", **shape, "stretches": table}
 
 
 def _string(text: str) -> str:

@@ -5,7 +5,6 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from pitchspec.device.backends import Backends
 from pitchspec.device.errors import CannotCheck, Unsupported
@@ -19,6 +18,7 @@ from pitchspec.harness.ops.worker import users_code_ends_by
 from pitchspec.reference import SpecError
 
 from .known import Pin, save_case, saved_cases
+from .search.attempts import Attempts
 from .search.search import Search, SearchOptions
 from .tasks import Task
 
@@ -78,10 +78,8 @@ class Job:
         try:
             with users_code_ends_by(options.deadline):
                 result.formats = {name: result.formats[name] for name in _operands_in_use(CaseSpace(subject))}
-                replay_command = partial(check.replay_command, device=self.device)
-                search = Search(subject, backends, options, result, tick, replay_command)
-                searched = self._examine(subject, search, result)
-                search.conclude(searched)
+                attempts = Attempts(subject, backends, options, result, tick, check, self.device)
+                search = attempts.settle(lambda search: self._examine(subject, search, result), self.case)
             result.status, result.reason = ("failed" if result.findings else "passed"), ""
             if result.known:
                 result.status, result.reason = "skipped", "a known failure still fails, so no search was made"

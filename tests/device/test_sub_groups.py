@@ -139,7 +139,7 @@ MISUSES = {
 def test_undefined_behaviour_is_named(worker, body):
     done = run(worker, body)
     assert done.notes.undefined_behaviour.text.startswith(MISUSES[body])
-    assert done.notes.undefined_behaviour.source(done.source) == f"k.cl:4: {body}"
+    assert done.notes.undefined_behaviour.line == f"k.cl:4: {body}"
 
 
 def test_a_block_needs_a_full_sub_group(simulator):

@@ -77,6 +77,16 @@ class Search:
         self._cut_short: set[str] = set()
         self._timeout = _TIMEOUT
 
+    def may_suit_another_width(self, finding: Finding | None) -> bool:
+        """Whether sub-groups were emulated at a width that nobody asked for, and that could matter to the verdict."""
+        if not self._executor.any_width:
+            return False
+        if finding is None or finding.kind != "data_race":
+            return True
+        # A kernel that tells its sub-groups apart expects several, so a race is not excused by there being one.
+        plan = self.space.read(Case.parse(finding.case))
+        return not any("get_sub_group_id" in code.built_ins for code in self._executor.executable.codes(plan))
+
     def replay(self, case: Case, detector: str = "case", shrink: bool = False) -> Finding | None:
         """Run one given case. Raises `NotTaken` if the kernel does not take it."""
         plan = self.space.read(case)

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from pitchspec.device.backend import Backend
 from pitchspec.device.builder import Build, Builder, Request
 from pitchspec.device.code import Code
+from pitchspec.device.emulation import features
 from pitchspec.device.errors import BuildError, Unsupported
+from pitchspec.device.groups import is_uniform, read_notes, with_poison
 from pitchspec.device.jit import C_TYPES
 from pitchspec.device.launch import Call, Launch, Outcome
 from pitchspec.device.options import parse_options
@@ -39,7 +41,9 @@ class KernelExecutable(Executable):
             limitations.add(LimitationKind.flushed_subnormals, f"subnormal numbers may be taken as zero, as {cause}")
             flushes = True
         self.arithmetic = contract.arithmetic(flushes)
-        has = {"FP16_SUPPORTED": device.half, "FP64_SUPPORTED": "cl_khr_fp64" in device.extensions}
+        self._extensions = device.extensions | features(device).keys()
+        self._non_uniform = parse_options(options).non_uniform
+        has = {"FP16_SUPPORTED": "cl_khr_fp16" in self._extensions, "FP64_SUPPORTED": "cl_khr_fp64" in self._extensions}
         self._abilities = {name: str(int(yes)) for name, yes in has.items() if template.helpers}
         self._builders: dict[str | None, Builder] = {}
 
@@ -50,7 +54,8 @@ class KernelExecutable(Executable):
 
     def _request(self, plan: Plan, dispatch: Dispatch, poison_variables: bool = False) -> Request:
         compile_all = plan.values["build"] == "constants" or plan.span >= 2**31
-        return Request(self._abilities | plan.macros, dispatch.local_size, compile_all, poison_variables)
+        non_uniform = self._non_uniform and not is_uniform(dispatch.global_size, dispatch.local_size)
+        return Request(self._abilities | plan.macros, dispatch.local_size, compile_all, poison_variables, non_uniform)
 
     @property
     def builds(self) -> int:
@@ -82,7 +87,7 @@ class KernelExecutable(Executable):
             complaints = [re.sub(r"^.*?:\d+:\d+:", "", line) for line in str(error).splitlines() if "error" in line]
             for scalar, extension in _EXTENSIONS.items():
                 lacks = rf"{extension}|(?:type|identifier|name|function|to|of) '(?:\w+ )*(?:as_|convert_)?{scalar}\d*'"
-                if extension not in self.device.extensions and any(re.search(lacks, line) for line in complaints):
+                if extension not in self._extensions and any(re.search(lacks, line) for line in complaints):
                     raise Unsupported(f"it computes in a type that needs {extension}, which the device lacks") from None
             raise type(error)(f"it does not build on {self.device.label}:\n{error}") from None
 
@@ -118,11 +123,13 @@ class KernelExecutable(Executable):
         with self._explaining():
             build = self._builder(dispatch.entry).get(request)
         if build.lanes:
-            self._limitations.add(
-                LimitationKind.emulated_sub_groups,
-                f"on {self.device.runtime} they are emulated, at a width of {build.lanes} only and with barriers "
-                "that may hide a race",
-            )
+            self.emulates_sub_groups = True
+            self.any_width |= build.any_width
+            self._limitations.add(LimitationKind.emulated_sub_groups, f"they are emulated, at a width of {build.lanes}")
+        if self.device.simulator and dispatch.local_size:
+            code = self._builder(dispatch.entry).entry_code(request.constants)
+            for reason in build.hidden_races(code, dispatch.global_size, dispatch.local_size):
+                self._limitations.add(LimitationKind.hidden_races, f"in the emulation, {reason}")
         return build
 
     def launch_of(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions) -> Launch:
@@ -131,7 +138,7 @@ class KernelExecutable(Executable):
         for dispatch in plan.dispatches:
             request = self._request(plan, dispatch, options.poison_variables)
             build, size, local = self._build(dispatch, request), dispatch.global_size, dispatch.local_size
-            if min(size) < 0 or (local and any(n < 1 or whole % n for whole, n in zip(size, local, strict=True))):
+            if min(size) < 0 or min(local or [1]) < 1 or not (request.non_uniform or is_uniform(size, local)):
                 raise BadLaunch("bad_grid", f"the global size is {size}, which the local size {local} does not divide")
             if options.other_groups:
                 local = local or self._other_local_size(plan, dispatch)
@@ -141,7 +148,7 @@ class KernelExecutable(Executable):
                 numbered = [*mapped, Mapped(number, "uint")] if launches else mapped
                 arguments = bind(numbered, build.parameters, places, plan.scalar)
                 calls += build.calls(request.constants, memory, arguments, size, local)
-        return Launch(memory, calls, options.placement, options.timed_runs)
+        return with_poison(Launch(memory, calls, options.placement, options.timed_runs), options.undefined)
 
     def launch(
         self,
@@ -155,5 +162,6 @@ class KernelExecutable(Executable):
         if not launch.calls:
             return Outcome([None] * len(buffers))
         outcome = self._backend.launch(launch, timeout, meanwhile)
+        outcome.notes = read_notes(launch, outcome, self._template.source)
         del outcome.buffers[len(buffers) :]  # Those of our added parameters came last.
         return outcome

@@ -26,7 +26,7 @@ KEYS = {
     "entry": "The kernel function, if the source has several.",
     "arguments": "What each argument is given: an operand, an expression or local(BYTES).",
     "like": "A built-in kernel whose host rules give the grid and the precondition.",
-    "sub_group_size": "For the sub-group emulation, if the source states none.",
+    "sub_group_size": "The width of emulated sub-groups.",
 }
 CUMULATIVE = ("layouts", "dtypes", "defines", "include", "options")
 """These add to what was said before. Any other flag replaces the header's line."""
