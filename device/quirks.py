@@ -69,7 +69,7 @@ def build_options(device: Device, options: Sequence[str]) -> tuple[str, ...]:
         features = "images", "3d_image_writes", "read_write_images", "fp64", "int64"
         return *as_3, "-cl-ext=" + ",".join(f"+__opencl_c_{name}" for name in features)
     # PoCL 7.1 refuses 2.0, though as 3.0 it has the same features but for pipes and device-side enqueue.
-    return tuple(as_3 if device.origin == "setup" else options)
+    return tuple(as_3 if device.runtime.startswith("PoCL") and device.origin != "wheel" else options)
 
 
 def check_binary(device: Device, binary: bytes) -> None:

@@ -12,7 +12,12 @@ from support import ROOT
 CASES = sorted(file.parent for file in (ROOT / "tests/cases").rglob("case.json"))
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def _marked(case):
+    """Each of the real kernels takes several builds."""
+    return pytest.param(case, id=case.name, marks=[pytest.mark.slow] if case.parent.name == "real_kernels" else [])
+
+
+@pytest.mark.parametrize("case", map(_marked, CASES))
 def test_case(case, tmp_path):
     folder = shutil.copytree(case, tmp_path / case.name)
     for run in json.loads((case / "case.json").read_text())["runs"]:

@@ -127,6 +127,26 @@ def test_the_file_agrees_with_the_harness(backends, file, header, line, words):
     assert bool(made.fault) == bool(status)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "fault", "line", "words"),
+    [
+        ("half", 0, "twice n=3", "RIGHT"),
+        ("half", 2, "twice n=3 launch=oclgrind", "Invalid read"),
+        ("non_uniform", 0, "twice rows=3 n=9", "RIGHT"),
+        ("shuffle_down", 0, "row_sum n=11", "RIGHT"),
+        ("shuffle_down", 1, "row_sum n=11", "found -nan"),
+        ("block_read", 1, "blocks_twice n=1", "a block read is not uniform"),
+        ("two_stages", 0, "row_sum n=20 launch=oclgrind", "RIGHT"),
+    ],
+)
+def test_the_file_holds_the_emulation(backends, name, fault, line, words):
+    made = export(backends, ROOT / f"tests/kernels/language/{name}.cl", f"v1 {line}", defines=f"FAULT={fault}")
+    advice = re.search(r"OCL_ICD_VENDORS=(\S+)", how_to_run(Path("case.c"), made.simulated))
+    status, output = compiled_and_run(env=advice and {"OCL_ICD_VENDORS": advice[1]})
+    assert (status, words in output) == (int(bool(fault)), True), output
+
+
 def test_two_launches_that_disagree(backends):
     Path("k.cl").write_text("""// op: convolution
         // global_size: 1
