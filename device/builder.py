@@ -19,7 +19,7 @@ from .emulation import Emulation, emulation_of, features, uses_sub_groups
 from .errors import BuildError, BuildLimit, CannotCheck, Unfit
 from .jit import Constants
 from .launch import Argument, Buffer, Call, Parameter, Program, SparseBuffer
-from .lowering import ASSEMBLY_OPTIONS, lowered
+from .lowering import ASSEMBLY_OPTIONS, holds_halves, lowered
 from .options import parse_options
 from .outline import names_in
 from .predefined import Predefined
@@ -302,7 +302,9 @@ class Builder:
         if poison_variables:
             options.append("-ftrivial-auto-var-init=pattern")
         program = dataclasses.replace(program, options=tuple(options))
-        return Program(lowered(self._backend.assembly(program)), ASSEMBLY_OPTIONS) if emulation.half else program
+        if emulation.half and holds_halves(assembly := self._backend.assembly(program)):
+            return Program(lowered(assembly), ASSEMBLY_OPTIONS)
+        return program
 
     def _pick(self, kernels: set[str]) -> str:
         if self._entry in kernels or (self._entry is None and len(kernels) == 1):

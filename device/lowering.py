@@ -24,6 +24,11 @@ _MULTIPLY_ADD = re.compile(
 )
 
 
+def holds_halves(assembly: str) -> bool:
+    """As values. Oclgrind has no trouble with pointers to them."""
+    return bool(re.search(r"load half,|0xH|x half>|to half(,|$)", assembly, re.MULTILINE))
+
+
 def lowered(assembly: str) -> str:
     """The module must be built without optimisation, and with half.h."""
     names = itertools.count()
