@@ -81,7 +81,10 @@ static void pitchspec_open_roll(pitchspec_lane_t* self)
     barrier(PITCHSPEC_SCRATCH_FENCE);
 }
 
-static uint pitchspec_round(pitchspec_lane_t* self, ulong path, int source, uint fence)
+// The one barrier that all reach. What stands round it is inlined, since Oclgrind is slow to set up a call.
+static void pitchspec_meet(void) { barrier(PITCHSPEC_SCRATCH_FENCE); }
+
+PITCHSPEC_INLINE uint pitchspec_round(pitchspec_lane_t* self, ulong path, int source, uint fence)
 {
     if (self->abandoned)
         return PITCHSPEC_GO;
@@ -89,7 +92,7 @@ static uint pitchspec_round(pitchspec_lane_t* self, ulong path, int source, uint
     const uint name = path % 4294967291ul, round = ++self->rounds;
     if ((atomic_xchg(&roll->last, name) != name) & (atomic_inc(&roll->arrivals) % self->items != 0))
         atomic_xchg(&roll->differed[round % 2], round);
-    barrier(PITCHSPEC_SCRATCH_FENCE);
+    pitchspec_meet();
     const bool alike = roll->differed[round % 2] != round && !fence;
     const uint verdict = alike ? PITCHSPEC_GO : pitchspec_take_turns(self, path, source, fence);
     if (verdict && path < PITCHSPEC_JOINING)

@@ -57,7 +57,7 @@
 #define PITCHSPEC_INTEGER(T, lowest, highest) PITCHSPEC_TYPE(T, T, min, max, lowest, highest)
 #define PITCHSPEC_REAL(T, W) PITCHSPEC_TYPE(T, W, fmin, fmax, -INFINITY, INFINITY)
 // These keep their own line numbers, by which Oclgrind's reports about the scratch memory are known.
-#define PITCHSPEC_EXCHANGE static inline __attribute__((overloadable))
+#define PITCHSPEC_EXCHANGE static inline __attribute__((overloadable, always_inline))
 
 PITCHSPEC_INTEGER(char, CHAR_MIN, CHAR_MAX) PITCHSPEC_INTEGER(uchar, 0, UCHAR_MAX)
 PITCHSPEC_INTEGER(short, SHRT_MIN, SHRT_MAX) PITCHSPEC_INTEGER(ushort, 0, USHRT_MAX)
