@@ -17,6 +17,7 @@ _COMMANDS = {
     "devices": "devices",
     "setup": "setup",
     "new": "new",
+    "ops": "ops",
     "mutate": "mutate",
     "bench": "bench",
     "layout": "layout",

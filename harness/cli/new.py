@@ -13,7 +13,7 @@ from pitchspec.device.errors import CannotCheck
 _MAX_NAME = 64
 
 
-def new(op: Annotated[str, Argument(help="convolution, index_select, reorder, or a name for a new op.")]) -> None:
+def new(op: Annotated[str, Argument(help="An op that `pitchspec ops` lists, or a name for a new one.")]) -> None:
     """Write a working kernel, OP.cl, into this folder; and for a new op, OP.py too."""
     files = _files(op.strip().lower().replace("-", "_"))
     for name in files:
@@ -35,13 +35,18 @@ def _files(name: str) -> dict[str, str]:
     from jinja2 import Template
 
     from pitchspec.harness.ops import BUILT_IN, installed_ops
+    from pitchspec.harness.ops.standard import standard_op
+    from pitchspec.harness.ops.standard.kernels import kernel_text
 
     folder = files("pitchspec.harness.templates")
     kernels = {file.name.removesuffix(".cl"): file for file in folder.iterdir() if file.name.endswith(".cl")}
     if name in kernels:
         return {f"{name}.cl": kernels[name].read_text()}
     if name in BUILT_IN or name in installed_ops():
-        raise CannotCheck(f"{name} is an op with no kernel to start from; {', '.join(sorted(kernels))} have one")
+        having = f"{', '.join(sorted(kernels))} and the standard ops"
+        raise CannotCheck(f"{name} is an op with no kernel to start from; {having} have one")
+    if standard := standard_op(name):
+        return {f"{standard.name}.cl": kernel_text(standard.name)}
     if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or len(name) > _MAX_NAME or keyword.iskeyword(name) or name == "np":
         raise CannotCheck(
             f"{name[:80]!r} cannot name an op: use up to {_MAX_NAME} letters, digits and underscores, and no keyword"

@@ -68,7 +68,9 @@ def _gathering(
 def _as_header(flags: dict[str, Any]) -> dict[str, object]:
     from pitchspec.harness.subjects.kernel.header import split_items
 
-    joined = {"layouts": " ", "dtypes": " ", "options": " ", "features": " ", "defines": " ", "include": ","}
+    joined = dict.fromkeys(("op_parameters", "layouts", "dtypes", "options", "features", "defines"), " ") | {
+        "include": ","
+    }
     header = {
         key: joined[key].join(texts) if key in joined else texts[-1] for key, texts in flags.items() if key in KEYS
     }

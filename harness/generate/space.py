@@ -36,7 +36,8 @@ class CaseSpace:
         self.paddings = dict(self._paddings())
         self.defaults = {key: setting.default for key, setting in (every | self.paddings | RUN_SETTINGS).items()}
         self.defaults |= {name: str(form) for name, form in subject.formats.items()}
-        allowed = {key: s for key, s in every.items() if s.feature is None or s.feature in subject.features}
+        axes = ("", *subject.layouts[subject.op.operands[0].name].axes)
+        allowed = {key: s for key, s in every.items() if s.feature in (None, *subject.features) and s.axis in axes}
         self.shaping = {key: s for key, s in allowed.items() if not s.size or self._is_used(key, allowed)}
         """The op's settings that vary."""
         self.sizes = [key for key, setting in self.shaping.items() if setting.size]
@@ -118,7 +119,7 @@ class CaseSpace:
         settings: dict[str, Value] = {**self.subject.identity, **{name: values[name] for name in plan.tensors}}
         for key in self.settings:
             absent = key in self.paddings and key.partition(".")[0] not in plan.tensors
-            if key in self.sizes or (values[key] != self.defaults[key] and not absent):
+            if key in self.sizes or key in self.subject.pinned or (values[key] != self.defaults[key] and not absent):
                 settings[key] = values[key]
         return Case(self.subject.op.name, tuple(settings.items()))
 

@@ -42,6 +42,8 @@ class Contract:
     """What a case line says, besides formats, to tell this variant from the others."""
     settings: Mapping[str, Setting] = field(default_factory=dict)
     """What varies between its cases, beyond the op's settings and the paddings."""
+    pinned: frozenset[str] = frozenset()
+    """The op's settings that it narrows. Their defaults are its own, so a case line spells them out."""
     conditions: tuple[Expression, ...] = ()
     """The precondition, cut at each `&&`."""
     origins: Mapping[str, str] = field(default_factory=dict)

@@ -39,6 +39,12 @@ class Setting:
     """Whether it is a tensor's extent, to be tried around blocks and grown large. A size is always open."""
     feature: str | None = None
     """It keeps its default unless the kernel's header lists this feature."""
+    implied: bool = False
+    """Whether a kernel also opts in to that feature by reading a macro whose name begins like the feature's."""
+    axis: str = ""
+    """It keeps its default unless the first operand's layout has this axis."""
+    spelt: Callable[[Sequence[str], Sequence[str]], Value] | None = None
+    """Gives the value that a list in `op_parameters` stands for, given its items and the first operand's axes."""
     about: str = ""
     """What it means, where its name does not say."""
 
@@ -68,11 +74,15 @@ class Operand:
     """For an optional operand with a `shape`: the C condition on which a case has it."""
     flag: str = ""
     """For an optional operand: the macro that is 1 when it is there."""
+    implied: bool = False
+    """For an optional operand: whether a kernel that ignores the flag has it just if it has a parameter to spare."""
     prefix: str = ""
     """Of its macros."""
     layout: str = ""
     dtype: str = ""
     """Defaults: a layout and a type, or the name of an operand to take them from."""
+    about: str = ""
+    """What it holds."""
     padded: bool = True
     finite: bool = False
     """Whether its data is never infinite, NaN or subnormal."""
@@ -142,12 +152,15 @@ class Op:
     """Whether its error bound is its author's, and not derived."""
 
     @cached_property
-    def macros(self) -> frozenset[str]:
-        """The names of the constants that its simplest case brings, beyond those of the tensors."""
+    def default_constants(self) -> Constants:
+        """Those that its simplest case brings, beyond those of the tensors."""
         defaults = {name: setting.default for name, setting in self.settings.items()}
         tensors = {operand.name: Tensor("bfyx", {}) for operand in self.operands}
-        flags = (operand.flag for operand in self.operands if operand.flag)
-        return frozenset(self.present(defaults, tensors, frozenset()).constants).union(flags)
+        return self.present(defaults, tensors, frozenset()).constants
+
+    @cached_property
+    def macros(self) -> frozenset[str]:
+        return frozenset(self.default_constants).union(operand.flag for operand in self.operands if operand.flag)
 
     @property
     def features(self) -> frozenset[str]:

@@ -16,6 +16,8 @@ from .views import VIEW_OPS
 from .winograd import WINOGRAD_OPS
 
 BUILT_IN = {op.name: op for op in (_convolution, _index_select, _reorder, *WINOGRAD_OPS, *VIEW_OPS)}
+STANDARD_PREFIX = "onnx."
+"""Names a standard op even where an installed one has taken its name."""
 
 
 def find_op(text: str, folder: Path) -> Op:
@@ -24,10 +26,17 @@ def find_op(text: str, folder: Path) -> Op:
         return BUILT_IN[text.lower()]
     if found := op_in_file(text, folder):
         return found
-    installed = installed_ops()
-    if text.lower() not in installed:
-        raise CannotCheck(unknown("op", text, [*BUILT_IN, *installed]) + "; an op of your own is FILE.py[:NAME]")
-    return loaded(installed[text.lower()], Op)
+    from .standard import STANDARD, standard_op  # Only now, since declaring them all takes a moment.
+
+    installed, standard = installed_ops(), standard_op(text.lower().removeprefix(STANDARD_PREFIX))
+    spellings = [standard.name, standard.name.replace("_", "")] if standard else []
+    for name in () if text.lower().startswith(STANDARD_PREFIX) else (text.lower(), *spellings):
+        if name in installed:
+            return loaded(installed[name], Op)
+    if standard is None:
+        known = [*BUILT_IN, *installed, *STANDARD]
+        raise CannotCheck(unknown("op", text, known) + "; an op of your own is FILE.py[:NAME]")
+    return standard
 
 
 def installed_ops() -> dict[str, EntryPoint]:

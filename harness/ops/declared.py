@@ -58,7 +58,7 @@ def op(
     varied = {key: _parameter(key, options) for key, options in (parameters or {}).items()}
     sizes = [key for shape in declared.values() for size in shape for key in size.names if key not in varied]
     settings = dict.fromkeys(sizes, SIZE) | varied
-    _check_names(settings, [operand.name for operand in named])
+    _check_names(settings, [operand.name for operand in named], become_macros=present is None)
     operands = [_completed(operand, named[0].name, declared, settings) for operand in named]
     optional = {o.name: _expression(f"`when` of {o.name}", o.when, settings) for o in operands if o.when}
 
@@ -166,10 +166,11 @@ def _is_word(text: str) -> bool:
     return text.isascii() and text.isidentifier()
 
 
-def _check_names(settings: Mapping[str, Setting], operands: Collection[str]) -> None:
+def _check_names(settings: Mapping[str, Setting], operands: Collection[str], become_macros: bool) -> None:
     taken = {*_TAKEN, *operands}
     for name in settings:
-        if not _is_word(name) or name.lower() in taken or name.lower().partition("_")[0] in operands:
+        like_a_tensors = become_macros and name.lower().partition("_")[0] in operands
+        if not _is_word(name) or name.lower() in taken or like_a_tensors:
             raise CannotCheck(f"{name!r} cannot name a size or a parameter: it is taken, or is no C name")
         taken.add(name.lower())
 
@@ -202,17 +203,20 @@ def _tensor_macros(operands: Sequence[Operand]) -> list[str]:
     return [*(m for o in operands for m in jit.tensor_constants(o.prefix, view)), *formats, *(o.flag for o in operands)]
 
 
+def parameter_macros(parameters: Mapping[str, Setting], values: Values) -> jit.Constants:
+    """A number is one macro. A word is a macro for each option, of which one is 1."""
+    macros: jit.Constants = {}
+    for name, setting in parameters.items():
+        if isinstance(setting.default, str):
+            macros |= {f"{name}_{option}".upper(): int(option == values[name]) for option in setting.options}
+        else:
+            macros[name.upper()] = values[name]
+    return macros
+
+
 @dataclass(frozen=True)
 class _ParameterMacros:
-    """A number is one macro. A word is a macro for each option, of which one is 1."""
-
     parameters: Mapping[str, Setting]
 
     def __call__(self, values: Values, *_: object) -> Presentation:
-        macros: jit.Constants = {}
-        for name, setting in self.parameters.items():
-            if isinstance(setting.default, str):
-                macros |= {f"{name}_{option}".upper(): int(option == values[name]) for option in setting.options}
-            else:
-                macros[name.upper()] = values[name]
-        return Presentation(macros)
+        return Presentation(parameter_macros(self.parameters, values))

@@ -15,7 +15,8 @@ def _in_a_folder(tmp_path, monkeypatch):
         ("convolution", ["convolution.cl"]),
         ("Index-Select", ["index_select.cl"]),
         ("reorder", ["reorder.cl"]),
-        ("max", ["max.cl", "max.py"]),
+        ("dot", ["dot.cl", "dot.py"]),
+        ("LogSoftmax", ["log_softmax.cl"]),
     ],
 )
 def test_what_it_writes_passes(tmp_path, name, files):

@@ -13,11 +13,15 @@ from pitchspec.harness.ops.extensions import derived
 from pitchspec.reference.errors import unknown
 
 from ..tasks import Check
-from . import convolution, index_select, layouts, pitches, pointwise, reorder, resnet50, sse42, tuned
+from . import convolution, index_select, layouts, pitches, pointwise, reorder, resnet50, sse42, standard, tuned
 from .problems import checks_for_problems as checks_for_problems
 from .problems import problem_check
 
 Suite = Callable[[int], Iterable[Check]]
+
+
+ON_REQUEST = ("standard", "all_ops")
+"""The suites that a plain `pitchspec run` leaves out."""
 
 
 def suites() -> dict[str, Suite]:
@@ -32,6 +36,8 @@ def suites() -> dict[str, Suite]:
         "1x1": pointwise.pointwise,
         "sse42": sse42.sse42,
         "tuned": tuned.tuned,
+        "standard": standard.standard,
+        "all_ops": standard.every_standard_op,
     }
     added = (point for point in entry_points(group="pitchspec.suites") if point.name.lower() not in ours)
     return ours | {point.name.lower(): _installed(point) for point in added}
@@ -53,17 +59,18 @@ def _checks_of(seed: int, suite: Suite) -> list[Check]:
 
 
 def checks_in(names: Sequence[str], seed: int) -> list[Check]:
-    """Of the named suites, or of all."""
+    """Of the named suites, or of all that need no asking for."""
     known = suites()
     for name in names:
         if name.lower() not in known:
             raise CannotCheck(unknown("suite", name, known))
-    return [check for name in dict.fromkeys(map(str.lower, names or known)) for check in known[name](seed)]
+    names = names or [name for name in known if name not in ON_REQUEST]
+    return [check for name in dict.fromkeys(map(str.lower, names)) for check in known[name](seed)]
 
 
 def check_for_case(case: Case, seed: int) -> Check:
     """The check that a suite's case line came from, set to the line's layouts and types."""
-    settings, known = dict(case.settings), {str(check.name): check for check in checks_in((), seed)}
+    settings, known = dict(case.settings), {str(check.name): check for check in checks_in([*suites()], seed)}
     name = str(settings.get("kernel", ""))
     check = known.get(name) or problem_check(name)
     if check is None:

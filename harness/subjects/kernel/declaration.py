@@ -2,12 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 
-from pitchspec.device.code import Code
+from pitchspec.device.code import Code, tokens_of
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.options import parse_options
 from pitchspec.device.preprocessor import Preprocessor
@@ -20,6 +20,7 @@ from pitchspec.harness.model.dispatch import Mapped
 from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.limitations import Limitation, LimitationKind
 from pitchspec.harness.model.op import Op, Operand
+from pitchspec.harness.ops.parameters import Narrowed, asking_for, narrowed, pairs_in
 from pitchspec.reference.elements import ROUNDINGS
 
 from .arguments import read_arguments
@@ -28,6 +29,7 @@ from .header import Entry, split_items
 from .host import Host, HostRules, Stage
 from .kernel import Kernel
 from .macros import Macros, over_our_macros, own_macros
+from .optional_operands import by_parameter_count
 from .variants import one_of, variants_of
 
 _CHOICES = {
@@ -155,15 +157,22 @@ class Declaration:
         is_told_all = self._template.helpers or convention.has_own_macros
         unpadded = frozenset() if is_told_all else self._untold(arguments or (), computed)
         stage = Stage(self._read("entry", str, None), arguments, global_size, local_size)
+        read = {*macros.origins, *tokens_of(" ".join([*defines.values(), *parsed.defines.values()]))}
+        read |= self._code.names - self._code.macros.keys() - self._code.variables - defines.keys()
+        narrow = self._narrowed(read, formats[self._op.operands[0].name].layout.axes)
+        flags = {operand.flag for operand in self._op.operands if operand.implied}
+        if flags and flags.isdisjoint(read) and arguments is None and self._template.helpers:
+            conditions += by_parameter_count(narrow.op, self._template, defines, stage.entry)
         habits = {"accumulator": widest_accumulator(formats), **convention.habits(formats)}
         return Kernel(
             name=name,
             file_name=self._name,
-            op=self._op,
+            op=narrow.op,
+            pinned=narrow.pinned,
             formats=formats,
             identity=identity,
             settings=self._host.settings if self._host else {},
-            conditions=(*conditions, *self._presence_conditions(arguments)),
+            conditions=(*conditions, *narrow.conditions, *self._presence_conditions(arguments)),
             origins=macros.origins,
             features=features,
             data=tuple(self._words("data", DATA_KINDS, data) or data),
@@ -190,6 +199,18 @@ class Declaration:
                 rules=self._host,
             ),
         )
+
+    def _narrowed(self, read: Collection[str], axes: Sequence[str]) -> Narrowed:
+        """A later pair replaces an earlier one of its name."""
+        pairs: dict[str, tuple[str, Entry]] = {}
+        for entry in (entry for entry in self._entries if entry.key == "op_parameters"):
+            with entry.blamed():
+                pairs = {} if entry.text.lower() == "none" else pairs | {n: (t, entry) for n, t in pairs_in(entry.text)}
+        narrow = Narrowed(asking_for(self._op, read))
+        for name, (text, entry) in pairs.items():
+            with entry.blamed():
+                narrow = narrowed(narrow, name, text, axes)
+        return narrow
 
     def _caveats(self, unpadded: frozenset[tuple[str, str]]) -> Iterator[Limitation]:
         if sides := ", ".join(f"{side} {name}" for name, side in sorted(unpadded)):

@@ -2,6 +2,7 @@
 
 KEYS = {
     "op": "The op to check against: a name, or FILE.py[:NAME].",
+    "op_parameters": "NAME=VALUE pairs that pin the op's parameters; a|b lists values, and any frees them.",
     "layouts": "OPERAND=LAYOUT pairs; a|b lists variants, and an operand's name ties to it.",
     "dtypes": "OPERAND=TYPE pairs, likewise: f16, bf16, f32, f64, i8 to i64, u8 to u64, bool.",
     "global_size": "Up to three C expressions, separated by commas.",
@@ -28,5 +29,5 @@ KEYS = {
     "like": "A built-in kernel whose host rules give the grid and the precondition.",
     "sub_group_size": "The width of emulated sub-groups.",
 }
-CUMULATIVE = ("layouts", "dtypes", "defines", "include", "options")
+CUMULATIVE = ("op_parameters", "layouts", "dtypes", "defines", "include", "options")
 """These add to what was said before. Any other flag replaces the header's line."""

@@ -92,7 +92,9 @@ def _reduced(rows: Array, targets: Array, news: Array, reduction: str) -> Any:
         results = np.where((turn < counts)[:, None], combined, results)
     if reduction == "mean":
         terms = counts[:, None] + 1
-        results = results / terms if is_float(dtype) else results // terms.astype(object)
+        if not is_float(dtype):
+            return _replaced(rows, touched, results // terms.astype(object)).astype(dtype)
+        results = results / terms
     return _replaced(rows, touched, results)
 
 

@@ -76,19 +76,19 @@ def resize(
     beyond: Any = np.False_
     for axis, stretch in zip(resized, stretches, strict=True):
         check_size((*y.shape[:axis], stretch.length, *y.shape[axis + 1 :]))
-        at = stretch.positions(coordinate_transformation_mode)
-        if stretch.scale == 1 and np.array_equal(at, np.arange(stretch.size)):
+        if stretch.scale == 1 and (stretch.start, stretch.end) == (0, 1):
             continue
+        at = stretch.positions(coordinate_transformation_mode)
         if crops:
             beyond = beyond | along((at < 0) | (at > stretch.size - 1), axis, x.ndim)
             at = np.clip(at, 0, stretch.size - 1)
         if mode == "nearest":
-            y = np.take(y, np.clip(nearest(at, nearest_mode), 0, stretch.size - 1), axis=axis)
+            y = np.take(y, np.clip(_nearest(at, nearest_mode), 0, stretch.size - 1), axis=axis)
         else:
             narrowing = min(1.0, float(stretch.scale)) if antialias else 1.0
             y = _interpolated(y, axis, at, cubic_coeff_a if mode == "cubic" else None, narrowing, exclude_outside)
-    if beyond.any():
-        return np.where(beyond, narrow(np.array(float(extrapolation_value)), y.dtype, saturate=True), y)
+    if crops:
+        return np.where(beyond, narrow(np.reshape(float(extrapolation_value), ()), y.dtype, saturate=True), y)
     return y
 
 
@@ -103,24 +103,29 @@ def _stretches(shape: Sequence[int], scales: Array | None, sizes: Integers | Non
         if policy != "stretch":
             factors = [min(factors) if policy == "not_larger" else max(factors)] * len(shape)
     else:
-        reals = np.asarray(scales, np.float64)
-        fits = reals.shape == (len(shape),) and np.all((reals > 2.0**-64) & (reals < 2.0**64))
-        require(fits, "resize.sizes", f"scales is {reals.tolist()}, but must be {len(shape)} positive numbers")
+        reals = _reals(scales)
+        fits = len(reals) == len(shape) and all(2.0**-64 < real < 2.0**64 for real in reals)
+        require(fits, "resize.sizes", f"scales is {reals}, but must be {len(shape)} positive numbers")
         factors = [Fraction(real) for real in reals]
     half = Fraction(by_sizes, 2)
     return [Stretch(size, math.floor(size * scale + half), scale) for size, scale in zip(shape, factors, strict=True)]
 
 
 def _cropped(stretches: Sequence[Stretch], roi: Array | None, by_sizes: bool) -> list[Stretch]:
-    ends = np.asarray([] if roi is None else roi, np.float64)
-    fits = ends.shape == (2 * len(stretches),) and np.isfinite(ends).all()
-    require(fits, "resize.position", f"roi is {ends.tolist()}, but must be {2 * len(stretches)} finite numbers")
-    starts, stops = ends.reshape(2, -1)
-    require(by_sizes or np.all(stops - starts == 1), "resize.sizes", "a region of interest needs sizes, not scales")
+    ends = _reals(roi)
+    fits = len(ends) == 2 * len(stretches) and all(map(math.isfinite, ends))
+    require(fits, "resize.position", f"roi is {ends}, but must be {2 * len(stretches)} finite numbers")
+    starts, stops = ends[: len(stretches)], ends[len(stretches) :]
+    whole = all(stop - start == 1 for start, stop in zip(starts, stops, strict=True))
+    require(by_sizes or whole, "resize.sizes", "a region of interest needs sizes, not scales")
     return [one._replace(start=start, end=end) for one, start, end in zip(stretches, starts, stops, strict=True)]
 
 
-def nearest(at: Array, nearest_mode: NearestMode) -> Any:
+def _reals(given: Array | None) -> list[float]:
+    return [] if given is None else [float(item) for item in np.ravel(given)]
+
+
+def _nearest(at: Array, nearest_mode: NearestMode) -> Any:
     shift = {"round_prefer_floor": -0.5, "round_prefer_ceil": 0.5}.get(nearest_mode, 0)
     return (np.ceil if nearest_mode in ("round_prefer_floor", "ceil") else np.floor)(at + shift).astype(np.int64)
 
