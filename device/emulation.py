@@ -36,6 +36,10 @@ _BLOCKS = {
     if count != "16" or word in ("ushort", "uchar")
 }
 _ANY_SUB_GROUP = re.compile(r"((intel|qcom)_)?sub_group_\w+|get_\w*sub_group\w*")
+_OTHER_EXTENSIONS = re.compile(
+    r"sub_group_(ballot|inverse_ballot|broadcast_first|elect|non_uniform|clustered|rotate|named|reserve|commit)\w*"
+    r"|get_sub_group_\w+_mask|qcom_sub_group_\w+|intel_sub_group_(\w*matrix|2d_block|media_block|block_prefetch)\w*"
+)
 _WORK_GROUP = re.compile(r"barrier|(async_)?work_group_\w+|wait_group_events")
 _BUILT_IN = {
     False: "static inline __attribute__((overloadable))",
@@ -89,8 +93,7 @@ def uses_sub_groups(code: Code) -> bool:
 
 def not_emulated(code: Code) -> list[str]:
     """The sub-group functions that it calls, and that only a device's own sub-groups could serve."""
-    others = code.built_ins - supplied_by(header("sub_groups.h"))
-    return sorted(name for name in others if _ANY_SUB_GROUP.fullmatch(name) and not _is_block(name))
+    return sorted(filter(_OTHER_EXTENSIONS.fullmatch, code.built_ins))
 
 
 def _is_block(name: str) -> bool:
@@ -98,8 +101,10 @@ def _is_block(name: str) -> bool:
     return re.sub(r"[A-Z]\w*$", "", name) in _BLOCKS
 
 
-def emulation_of(code: Code, device: Device, options: Options, sub_groups: bool, non_uniform: bool) -> Emulation:
-    """For a program made of `code`. The flags say whether these are to be emulated."""
+def emulation_of(
+    code: Code, device: Device, options: Options, sub_groups: bool, non_uniform: bool, local_scratch: bool = False
+) -> Emulation:
+    """For a program made of `code`. `sub_groups` and `non_uniform` say whether these are to be emulated."""
     has_half = half.is_mentioned(set(code.tokens))
     halves = has_half and emulates_half(device)
     pieces = ["#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n"]
@@ -115,8 +120,10 @@ def emulation_of(code: Code, device: Device, options: Options, sub_groups: bool,
     if _needs_dot_products(code):
         pieces.append(_marked("dot_products.h"))
 
-    # Oclgrind sees no race across a barrier in the address space that it fences, so the kernel's own is left alone.
-    scratch = "" if not sub_groups else "__global" if device.simulator and code.uses_local_memory else "__local"
+    # Oclgrind sees no race across a barrier in the address space that it fences, which is the scratch memory's.
+    scratch = "__local" if sub_groups else ""
+    if sub_groups and device.simulator and code.uses_local_memory and not local_scratch:
+        scratch = "__global"
     of_kernels, of_functions, prologue, groups = [], [], "", ""
     if sub_groups or non_uniform:
         groups, prologue = _marked("work_items.h"), " PITCHSPEC_BEGIN "

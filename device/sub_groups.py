@@ -46,9 +46,9 @@ class Widths:
             if self._native[required, local_size]:
                 return None
         if others:
-            raise Unsupported(
-                f"it calls {others[0]}, which is not emulated, and the device's own sub-groups cannot serve"
-            )
+            advice = "; `pitchspec setup` installs one that has more" if self._backend.device.origin == "wheel" else ""
+            lack = "this runtime's own sub-groups cannot serve" if required else "it asks for no width"
+            raise Unsupported(f"it calls {others[0]}, which is not emulated, and {lack}{advice}")
         return self._stated or required or USUAL_LANES
 
 

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from pitchspec.device.builder import Build, Builder, Request
+from pitchspec.device.build import Build, Request
+from pitchspec.device.builder import Builder
 from pitchspec.device.groups import is_uniform, read_notes
 from pitchspec.device.launch import Buffer, Launch
 from pitchspec.device.notes import Notes

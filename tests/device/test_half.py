@@ -129,6 +129,7 @@ def test_structs_tables_and_geometry(worker):
     assert launched(worker, text, [block, np.zeros(8, H)]).arrays[1].tolist() == [1, 2.5, 1.5, 3, 13.5, 5, 2, 2]
 
 
+@pytest.mark.slow
 def test_every_function_builds(native):
     names = {name for family in half._FAMILIES for name in family.names.split()}
     names |= {f"convert_{kind}4{mode}" for kind in ("half", "long", "float") for mode in ("", "_rte", "_rtn")}
@@ -148,6 +149,7 @@ def test_a_double_is_rounded_once_or_the_runtime_is_refused(worker):
         assert launched(worker, text, arrays).arrays[1] == 2050
 
 
+@pytest.mark.slow
 def test_a_width_may_be_pasted_from_a_constant(native):
     text = """kernel void k(global half* x) {
         CAT(vstore, N)(CAT(convert_half, N)(CAT(convert_float, N)(CAT(vload, N)(0, x)) * 2), 0, x); }"""
@@ -177,6 +179,7 @@ def test_the_emulation_agrees_with_a_device_that_has_half(native, results):
             assert np.array_equal(results[expression, n], theirs[expression, n], equal_nan=True), (expression, n)
 
 
+@pytest.mark.slow
 def test_images(worker):
     text = """kernel void k(read_only image2d_t in, write_only image2d_t out) {
         const int2 at = (int2)(get_global_id(0), 0);

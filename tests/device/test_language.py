@@ -1,13 +1,18 @@
 """Files of many kernels, non-uniform work-groups and integer dot products."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from launching import launched
 from pitchspec.device import oclgrind
+from pitchspec.device.build import Request
+from pitchspec.device.builder import Builder
 from pitchspec.device.errors import BuildError, CannotCheck, Unfit
+from pitchspec.device.program import Template
+from pitchspec.device.source import load_source
 
 MANY = """#define NEGATED(x) -x
 #define SCALING(name, factor) \\
@@ -57,6 +62,13 @@ def test_the_kernels_own_errors_are_shown(native, simulator):
 def test_a_file_of_one_kernel_must_build_as_a_whole(simulator):
     with pytest.raises(BuildError, match="undeclared"):
         many(simulator, None, "int unused(void) { return undeclared; }\nkernel void k(global int* x) {}")
+
+
+def test_cases_that_differ_in_a_condition_share_no_build(simulator):
+    """The name in the condition is pasted together, which the outline cannot follow."""
+    text = "#if CAT(MO, DE)\nkernel void k(global int* x) { *x = 1; }\n#else\nkernel void k(global int* x) {}\n#endif\n"
+    builder = Builder(simulator, Template(load_source([(Path("k.cl"), text + "kernel void other() {}")])), (), "k")
+    assert ["*x = 1" in builder.get(Request({"MODE": mode})).program.text for mode in (0, 1)] == [False, True]
 
 
 QUERIES = "global_id", "local_id", "group_id", "local_size", "enqueued_local_size", "num_groups", "global_size"

@@ -7,7 +7,7 @@ import pytest
 
 from launching import launched
 from pitchspec.device import oclgrind
-from pitchspec.device.errors import CannotCheck, Unsupported
+from pitchspec.device.errors import BuildError, CannotCheck, Unsupported
 from pitchspec.device.headers import header, supplied_by
 from pitchspec.device.notes import Flag
 
@@ -113,6 +113,7 @@ def test_blocks(worker):
         assert np.array_equal(row[1].view(kind)[: 16 * n], given.reshape(2, n, LANES).transpose(0, 2, 1).ravel())
 
 
+@pytest.mark.slow
 def test_blocks_of_images(worker):
     text = """kernel void k(read_only image2d_t in, write_only image2d_t out, global ushort* seen) {
         intel_sub_group_block_write2(out, (int2)(8, 1), intel_sub_group_block_read2(in, (int2)(16, 0)));
@@ -208,6 +209,7 @@ def test_a_reduction_needs_all_lanes(simulator):
     assert done.notes.undefined_behaviour.text.startswith("a reduction, scan or vote is not reached by all lanes")
 
 
+@pytest.mark.slow
 def test_the_source_may_use_our_words_and_define_our_functions(simulator):
     helpers = """#define size 3
     #define notes 4
@@ -232,3 +234,5 @@ def test_the_width_is_the_attributes(simulator):
 def test_a_function_that_is_not_emulated_is_refused_by_name(simulator):
     with pytest.raises(Unsupported, match="sub_group_ballot"):
         run(simulator, "out[ITEM] = sub_group_ballot(1).x;")
+    with pytest.raises(BuildError, match="sub_group_reduce_ad"):
+        run(simulator, "out[ITEM] = sub_group_reduce_ad(v);")

@@ -27,17 +27,19 @@ def test_a_right_kernel_passes_with_oclgrind_too(name):
     assert result.detectors["oclgrind"] and not {"oclgrind_disagrees", "simulated_only"} & set(kinds_of(result))
 
 
+@slow
 @pytest.mark.parametrize(
     ("name", "fault", "kinds", "says"),
     [
-        pytest.param("half", 1, "wrong_value", "", marks=slow),
-        pytest.param("half", 2, "invalid_read", "half.cl:13", marks=slow),
-        pytest.param("many", 1, "wrong_value", "n=6", marks=slow),
-        pytest.param("non_uniform", 1, "unwritten", "n=9", marks=slow),
-        pytest.param("dot_product", 1, "wrong_value", "", marks=slow),
-        pytest.param("two_stages", 1, "data_race", "partial", marks=slow),
-        pytest.param("two_stages", 2, MISUSE, "is not reached by all lanes", marks=slow),
-        pytest.param("one_width", 1, "wrong_value", "--sub-group-size 32", marks=slow),
+        ("half", 1, "wrong_value", ""),
+        ("half", 2, "invalid_read", "half.cl:13"),
+        ("many", 1, "wrong_value", "n=6"),
+        ("non_uniform", 1, "unwritten", "n=9"),
+        ("dot_product", 1, "wrong_value", ""),
+        ("two_stages", 1, "data_race", "partial"),
+        ("two_stages", 2, MISUSE, "is not reached by all lanes"),
+        ("two_stages", 3, "data_race", "OUT(0)"),
+        ("one_width", 1, "wrong_value", "--sub-group-size 32"),
         ("shuffle_down", 1, MISUSE, "a shuffle names a lane out of range"),
         ("block_read", 1, MISUSE, "a block read is not uniform"),
     ],
@@ -52,7 +54,7 @@ def test_a_fault_is_named_and_replays(name, fault, kinds, says):
 @slow
 def test_branches_of_sub_groups_that_share_memory_are_checked():
     result = checked("two_stages")
-    assert result.status == "passed" and "hidden_races" in kinds_of(result), result
+    assert result.status == "passed" and "hidden_races" not in kinds_of(result), result
 
 
 @slow
@@ -64,6 +66,11 @@ def test_a_kernel_that_needs_a_width_and_asks_for_none_is_warned_of():
     assert checked("one_width", sub_group_size="16").status == "failed"
 
 
-def test_opencl_c_1_has_no_short_work_groups():
+def test_races_that_cannot_be_looked_for_are_named():
+    result = checked("non_uniform", case="v1 twice rows=2 n=9 launch=oclgrind")
+    assert (result.status, kinds_of(result)) == ("passed", ["hidden_races"])
+
+
+def test_an_option_rules_out_short_work_groups():
     result = checked("non_uniform", case="v1 twice rows=2 n=9", options="-cl-uniform-work-group-size")
     assert result.findings[0].kind == "bad_grid"

@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
 from pitchspec.device.backend import Backend
-from pitchspec.device.builder import Build, Builder, Request
+from pitchspec.device.build import Build, Request
+from pitchspec.device.builder import Builder
 from pitchspec.device.code import Code
 from pitchspec.device.emulation import features
 from pitchspec.device.errors import BuildError, Unsupported
@@ -55,7 +56,8 @@ class KernelExecutable(Executable):
     def _request(self, plan: Plan, dispatch: Dispatch, poison_variables: bool = False) -> Request:
         compile_all = plan.values["build"] == "constants" or plan.span >= 2**31
         non_uniform = self._non_uniform and not is_uniform(dispatch.global_size, dispatch.local_size)
-        return Request(self._abilities | plan.macros, dispatch.local_size, compile_all, poison_variables, non_uniform)
+        macros, global_races = self._abilities | plan.macros, plan.values["seed"] % 2 == 1
+        return Request(macros, dispatch.local_size, compile_all, poison_variables, non_uniform, global_races)
 
     @property
     def builds(self) -> int:

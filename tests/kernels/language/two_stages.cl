@@ -11,6 +11,8 @@ kernel void row_sum(const global float* input, global float* output)
     local float partial[2];
     const int row = get_global_id(1), lane = get_sub_group_local_id();
     float sum = 0;
+    if (FAULT == 3 && get_local_id(0) == 0) // No barrier orders global memory before the next write.
+        OUT(0) = 1;
     for (int i = get_local_id(0); i < INPUT0_FEATURE_NUM; i += 16)
         sum += IN(i);
     sum = sub_group_reduce_add(sum);

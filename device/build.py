@@ -1,0 +1,89 @@
+"""What is asked of a build, and the calls that launch one."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from . import groups
+from .code import Code
+from .devices import Device
+from .emulation import Emulation
+from .errors import Unfit
+from .jit import Constants
+from .launch import Argument, Buffer, Call, Parameter, Program, SparseBuffer
+from .program import run_time_words
+
+_MOST_IN_LOCAL_SCRATCH = 64
+"""Work-items, whose scratch memory then takes half of Oclgrind's local memory."""
+
+
+class Request(NamedTuple):
+    constants: Constants
+    local_size: tuple[int, ...] | None = None
+    compile_all: bool = False
+    poison_variables: bool = False
+    """Start private and local variables as NaN or the like. For Oclgrind only."""
+    non_uniform: bool = False
+    """Whether the local size does not divide the global size."""
+    global_races: bool = False
+    """Where the emulation must hide one kind of race from Oclgrind: whether to show those in global memory."""
+
+    @property
+    def local_scratch(self) -> bool:
+        return self.global_races and math.prod(self.local_size or ()) <= _MOST_IN_LOCAL_SCRATCH
+
+
+@dataclass(frozen=True)
+class Build:
+    program: Program
+    entry: str
+    parameters: list[Parameter]
+    """The user's own, without those that were added."""
+    compiled: frozenset[str] | None
+    """The numbers that are compiled in; None for all."""
+    lanes: int | None
+    """The width of the sub-groups, if they are emulated."""
+    emulation: Emulation
+    device: Device
+    required_size: tuple[int, ...] | None
+    """The kernel's `reqd_work_group_size`, if the runtime does not see it."""
+    any_width: bool
+    """Whether sub-groups are emulated though neither the kernel nor its header asks for a width."""
+
+    def hidden_races(self, code: Code, global_size: tuple[int, ...], local_size: tuple[int, ...]) -> Iterator[str]:
+        """Why Oclgrind may miss a race in this launch."""
+        items, lanes, apart = math.prod(local_size), self.lanes, self.emulation.apart
+        if self.emulation.scratch == "__global" and items > _MOST_IN_LOCAL_SCRATCH:
+            yield "each sub-group call and barrier orders a work-group's accesses to global memory"
+        if lanes and items > lanes and not apart and "sub_group_barrier" in code.built_ins:
+            yield "a sub_group_barrier orders the accesses of the whole work-group"
+        if not groups.is_uniform(global_size, local_size) or (lanes and apart and items > lanes and items % lanes):
+            yield "a short work-group or sub-group runs after the whole ones"
+
+    def calls(
+        self,
+        constants: Constants,
+        buffers: list[Buffer | SparseBuffer],
+        arguments: Sequence[Argument],
+        global_size: tuple[int, ...],
+        local_size: tuple[int, ...] | None,
+    ) -> list[Call]:
+        """What stands for one launch of the user's. The buffers of our added parameters are appended to `buffers`."""
+        added: list[Argument] = []
+        if self.compiled is not None:
+            added.append(len(buffers))
+            buffers.append(Buffer(np.array(run_time_words(constants, self.compiled) or [0], np.int32)))
+        if not self.emulation.of_kernels:
+            return [Call(self.program, self.entry, [*added, *arguments], global_size, local_size)]
+        size = local_size or (1,) * len(global_size)
+        if self.required_size not in (None, (*size, 1, 1)[:3]):
+            raise Unfit(f"the local size is {size}, but the kernel's reqd_work_group_size is {self.required_size}")
+        if math.prod(size) > self.device.max_group:
+            raise Unfit(f"a local size of {size} is past the device's limit, {self.device.max_group}")
+        return [
+            Call(self.program, self.entry, [*added, *part.added, *arguments], part.global_size, part.local_size)
+            for part in groups.parts(self.emulation, self.lanes or 1, self.device.simulator, global_size, size, buffers)
+        ]
