@@ -47,6 +47,7 @@ _STEMS = {
     "ly": ("SIZE_LY", "LY"),
 }
 _ALWAYS_NAMED = {"data": ("x", "y", "f", "r", "b"), "weights": ("x", "y", "i", "o")}
+PITCH_STEMS = {axis: stem for axis, (_, stem) in _STEMS.items()}
 SIZE_STEMS = {axis: stem for axis, (stem, _) in _STEMS.items()}
 
 
@@ -57,6 +58,8 @@ class View(NamedTuple):
     sizes: tuple[tuple[str, int], ...] = ()
     """The sizes that differ from the tensor's."""
     offset: int = 0
+    repeated: tuple[str, ...] = ()
+    """The axes whose pitch is 0."""
 
 
 def tensor_constants(prefix: str, view: View) -> Constants:
@@ -67,7 +70,7 @@ def tensor_constants(prefix: str, view: View) -> Constants:
     for axis in dict.fromkeys(_ALWAYS_NAMED[tensor.definition.kind] + tensor.axes):
         stem, pitch = _STEMS[axis]
         constants[f"{prefix}_{stem}"] = sizes.get(axis, 1)
-        constants[f"{prefix}_{pitch}_PITCH"] = pitches.get(axis, 1)
+        constants[f"{prefix}_{pitch}_PITCH"] = 0 if axis in view.repeated else pitches.get(axis, 1)
         constants[f"{prefix}_PAD_BEFORE_{stem}"] = lower.get(axis, 0)
         constants[f"{prefix}_PAD_AFTER_{stem}"] = upper.get(axis, 0)
     if tensor.layout not in CATALOGUE:  # A view changes sizes, but not the extents that addresses are made of.
@@ -84,7 +87,7 @@ def array_constants(prefix: str, view: View) -> Constants:
     tensor = view.tensor
     arrays = {
         "SIZES": (tensor.sizes | dict(view.sizes), 1),
-        "PITCHES": (tensor.pitches, 1),
+        "PITCHES": (tensor.pitches | dict.fromkeys(view.repeated, 0), 1),
         "PAD_BEFORE": (tensor.lower, 0),
         "PAD_AFTER": (tensor.upper, 0),
     }
@@ -97,7 +100,12 @@ def array_constants(prefix: str, view: View) -> Constants:
 
 def format_constants(prefix: str, layout: Layout, dtype: str, rounding: str) -> Constants:
     """What follows from layout and element type alone. `rounding` is that of a store of this type."""
-    c_type, element = C_TYPES[dtype], element_type(dtype)
+    element = element_type(dtype)
+    if element.block:  # A kernel declares the struct for itself. Indices and pitches count blocks.
+        numbers = {"TYPE_SIZE": element.bytes, "BLOCK_SIZE": element.block.elements, "IS_FP": 1, "CHANNELS": 0}
+        plain = format_constants(prefix, layout, "u8", rounding)
+        return plain | {f"{prefix}_{name}": number for name, number in numbers.items()}
+    c_type = C_TYPES[dtype]
     return {
         f"{prefix}_TYPE": c_type,
         f"TO_{prefix}_TYPE": f"convert_{c_type}",
@@ -113,6 +121,12 @@ def format_constants(prefix: str, layout: Layout, dtype: str, rounding: str) -> 
         f"{prefix}_STORE(p, i, v)": _store(dtype, rounding),
         **index_macro(prefix, layout, SIZE_STEMS),
     }
+
+
+def pitched_index(prefix: str, layout: Layout) -> Constants:
+    """`T_GET_INDEX` for a view, whose axes may lie in any order."""
+    terms = "".join(f" + PITCHSPEC_WIDE({axis}) * {prefix}_{PITCH_STEMS[axis]}_PITCH" for axis in layout.axes)
+    return {f"{prefix}_GET_INDEX({', '.join(layout.axes)})": f"({prefix}_OFFSET{terms})"}
 
 
 def _store(dtype: str, rounding: str) -> str:

@@ -14,6 +14,10 @@ from .notes import Notes
 GUARD_BYTES = 4096
 """Guard bands are multiples of this, which is a multiple of every device's base alignment."""
 
+IMAGE_CHANNELS = {1: 0x10B0, 2: 0x10B2, 4: 0x10B5}
+IMAGE_TYPES = dict(zip(("i8", "i16", "i32", "u8", "u16", "u32", "f16", "f32"), range(0x10D7, 0x10DF), strict=True))
+"""OpenCL's codes for the channel order and the channel type."""
+
 Placement = Literal["aligned", "page_after", "page_after_aligned", "open_after", "page_before"]
 """Where a buffer lies on a CPU device.
 
@@ -51,7 +55,7 @@ class Buffer(NamedTuple):
     guard: int = 0
     """The elements in each guard band. The kernel is given what lies between them."""
     image: tuple[int, int, int] | None = None
-    """Width, height and channels, for an image object."""
+    """Width, height and channels, for an image object. A height of 0 makes it an image of a buffer."""
 
 
 class SparseBuffer(NamedTuple):

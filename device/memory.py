@@ -10,7 +10,7 @@ import pyopencl as cl
 from pitchspec.reference.elements import Array
 
 from .errors import Unfit
-from .launch import Buffer, Placement, SparseBuffer
+from .launch import IMAGE_CHANNELS, IMAGE_TYPES, Buffer, Placement, SparseBuffer
 
 _MOAT_BYTES = 2**26
 _SCAN_BYTES = 2**26
@@ -41,11 +41,13 @@ class Allocation:
         self.stray: int | None = None
         if isinstance(content, SparseBuffer):
             self._whole = self.argument = self._sparse(content, placement)
-        elif content.image:
+        elif content.image and content.image[1]:
             self._whole = self.argument = self._image(content.data, *content.image)
         else:
             self._whole = self.argument = self._dense(content.data, placement)
-            if content.guard:
+            if content.image:
+                self.argument = self._image(content.data, *content.image)
+            elif content.guard:
                 guard = content.guard * content.data.itemsize
                 self.argument = self._whole.get_sub_region(guard, content.data.nbytes - 2 * guard)
 
@@ -58,8 +60,11 @@ class Allocation:
 
     def _image(self, data: Array, width: int, height: int, channels: int) -> Any:
         context, device = self._queue.context, self._queue.device
-        order = cl.channel_order.RGBA if channels == 4 else cl.channel_order.R
-        form = cl.ImageFormat(order, cl.channel_type.HALF_FLOAT if data.itemsize == 2 else cl.channel_type.FLOAT)
+        form = cl.ImageFormat(IMAGE_CHANNELS[channels], IMAGE_TYPES[f"{data.dtype.kind}{8 * data.itemsize}"])
+        if not height:
+            if width > device.image_max_buffer_size:
+                raise Unfit(f"an image of {width} pixels is too long for the device")
+            return cl.create_image(context, cl.mem_flags.READ_WRITE, form, (width,), buffer=self._whole)
         if width > device.image2d_max_width or height > device.image2d_max_height:
             raise Unfit(f"an image of {width} × {height} is too large for the device")
         return cl.create_image(context, cl.mem_flags.COPY_HOST_PTR, form, (width, height), hostbuf=data)
@@ -80,7 +85,8 @@ class Allocation:
         """Without waiting, since each wait on a CPU device is two thread switches."""
         content = self._content
         if not isinstance(content, SparseBuffer):
-            region: dict[str, Any] = {"origin": (0, 0), "region": content.image[:2]} if content.image else {}
+            pixels = content.image[:2] if content.image and content.image[1] else None
+            region: dict[str, Any] = {"origin": (0, 0), "region": pixels} if pixels else {}
             self._copy = cl.enqueue_copy(
                 self._queue, self._after.view(np.uint8), self._whole, is_blocking=False, **region
             )

@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .blocks import BLOCK_FORMATS, BlockFormat
 from .errors import SpecError, unknown
 
 Array = NDArray[Any]
@@ -20,7 +21,8 @@ class ElementType:
     name: str
     stored: np.dtype[Any]
     """One item of a buffer."""
-    kind: Literal["float", "integer", "bool"]
+    kind: Literal["float", "integer", "bool", "block"]
+    block: BlockFormat | None = None
 
     @property
     def bytes(self) -> int:
@@ -52,7 +54,9 @@ class ElementType:
         return (0, 1) if self.kind == "bool" else (np.iinfo(self.stored).min, np.iinfo(self.stored).max)
 
     def values(self, items: Array) -> Array:
-        """Stored items as an array that NumPy can compute with. Nothing is lost."""
+        """Stored items as an array that NumPy can compute with. Nothing is lost. Blocks gain a last axis."""
+        if self.block:
+            return self.block.unpack(items)[0]
         if self.kind == "bool":
             return np.asarray(items != 0)
         return items.astype(np.float32) if self.stored.kind == "V" else items
@@ -63,6 +67,8 @@ class ElementType:
         for mode in (rounding, float_rounding):
             if mode not in ROUNDINGS:
                 raise SpecError("type.convert", unknown("rounding", mode, ROUNDINGS))
+        if self.block and source.dtype != self.stored:
+            raise SpecError("type.convert", f"nothing converts to {self.name}, since there are many ways to quantise")
         if self.kind == "bool":
             return np.asarray(source != 0, self.stored)
         if self.is_float or source.dtype == self.stored or source.dtype.kind == "b":
@@ -93,6 +99,7 @@ ELEMENT_TYPES = {
         ElementType("bf16", np.dtype(ml_dtypes.bfloat16), "float"),
         *(ElementType(f"{sign}{8 * n}", np.dtype(f"{sign}{n}"), "integer") for n in (1, 2, 4, 8) for sign in "iu"),
         ElementType("bool", np.dtype(np.uint8), "bool"),
+        *(ElementType(name, np.dtype(f"V{form.size}"), "block", form) for name, form in BLOCK_FORMATS.items()),
     )
 }
 

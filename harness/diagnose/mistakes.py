@@ -107,8 +107,8 @@ def _readings(seen: _Seen) -> Iterator[tuple[str, bool]]:
         name = buffer.operand
         for mistake, offsets in _misplacements(buffer.tensor) if name not in plan.presentation.divided else ():
             content = written.get(name, buffer.memory.data)
-            if offsets.min() + buffer.guard >= 0 and offsets.max() + buffer.guard < len(content):
-                read = {name: content[offsets + buffer.guard]}
+            if offsets.min() + buffer.start >= 0 and offsets.max() + buffer.start < len(content):
+                read = {name: content[offsets + buffer.start]}
                 agrees = seen.agrees(found=read) if buffer.is_output else seen.agrees(arrays=read)
                 yield f"{right} {mistake.format(name)}", agrees
     for key, setting in plan.contract.op.settings.items():

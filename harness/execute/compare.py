@@ -24,7 +24,8 @@ class Fault(NamedTuple):
 
 
 def bits(array: Array) -> Array:
-    return array.view(f"u{array.itemsize}")
+    """Blocks compare by their bytes as they are."""
+    return array if array.itemsize > 8 else array.view(f"u{array.itemsize}")
 
 
 def marks(buffer: OperandBuffer, offsets: Array | list[int]) -> Marks:
@@ -45,7 +46,7 @@ def whereabouts(buffer: OperandBuffer, offset: int) -> str:
     tensor, name = buffer.tensor, buffer.operand
     length = buffer.memory.length if isinstance(buffer.memory, SparseBuffer) else len(buffer.inside(buffer.memory.data))
     if offset < 0:
-        return f"{name} element {offset}, before the start of its buffer"
+        return f"{name} element {offset}, before the start of its {'view' if buffer.base else 'buffer'}"
     if offset >= length:
         return f"{name} element {offset}, past the end of its {length}-element buffer"
     region, at = tensor.locate(offset % tensor.span)
@@ -103,13 +104,13 @@ def outputs_of(workload: Workload, outcome: Outcome) -> list[tuple[OperandBuffer
 
 def _trespass(buffer: OperandBuffer, after: Array) -> Fault | None:
     """A change to anything but scratch, and an output's data and tail."""
-    before, guard = buffer.memory.data, buffer.guard
+    before = buffer.memory.data
     changed = bits(before) != bits(after)
     if isinstance(buffer.memory, SparseBuffer):
         if buffer.role != "input":
             return None
         return _fault("input_modified", "changed", buffer, buffer.memory.places[changed], "expected it untouched")
-    if guard and (changed[:guard].any() or changed[-guard:].any()):
+    if changed[: buffer.start].any() or changed[len(changed) - buffer.guard :].any():
         kind = "write_outside"
         buffer.inside(changed)[:] = False
     elif buffer.role == "input":
@@ -122,7 +123,7 @@ def _trespass(buffer: OperandBuffer, after: Array) -> Fault | None:
     places = np.flatnonzero(changed)
     if not len(places):
         return None
-    return _fault(kind, "wrote to", buffer, places - guard, f"expected it untouched, found {after[places[0]]!s}")
+    return _fault(kind, "wrote to", buffer, places - buffer.start, f"expected it untouched, found {after[places[0]]!s}")
 
 
 def disagreement(expected: Expected, found: Array, dtype: str, rounding: str) -> Array:

@@ -99,7 +99,7 @@ class Simulation:
         if report.buffer not in numbers:
             return Fault(report.kind, f"Oclgrind found: {text}", None, self._source(report))
         buffer = run.workload.buffers[numbers.index(report.buffer)]
-        offset = report.offset // element_type(buffer.tensor.dtype).bytes
+        offset = report.offset // element_type(buffer.tensor.dtype).bytes - buffer.base
         size = re.search(r"of size (\d+)", text)
         if report.kind.startswith("invalid") and size and 0 <= offset < len(buffer.memory.data):
             offset += (int(size[1]) - 1) // element_type(buffer.tensor.dtype).bytes  # A vector that runs off the end.

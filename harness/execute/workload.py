@@ -1,5 +1,6 @@
 """Lays a case out: data in poisoned buffers, and what must come out."""
 
+import math
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.op import Operand
 from pitchspec.harness.model.plan import Plan
 from pitchspec.reference import Region, Tensor
-from pitchspec.reference.elements import Array, element_type
+from pitchspec.reference.elements import Array
 from pitchspec.reference.layouts.geometry import MAX_ARRAY_ELEMENTS
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 
@@ -33,6 +34,8 @@ class Workload:
         if tensor.count > MAX_ARRAY_ELEMENTS:
             raise Unfit(f"{operand.name} has more than the limit of 2^28 elements")
         shape, seed = tuple(self.plan.shapes[operand.name].values()), (values["seed"], place)
+        if tensor.element.block:
+            return data.blocks(tensor.shape, tensor.element.block, values["data"], seed)
         if between := operand.range_in(values):
             drawn = data.within(shape, tensor.dtype, values["data"], *between, seed)
         elif operand.finite:
@@ -41,7 +44,9 @@ class Workload:
             drawn = data.numbers(shape, tensor.dtype, values["data"], seed, self.plan.first_output.dtype)
         if harden := operand.data:
             drawn = data.hardened(drawn, tensor.dtype, lambda x, uniform: harden(x, uniform, values), seed)
-        return drawn.reshape(tensor.shape)
+        repeated = self.plan.storage[operand.name].repeated
+        firsts = [slice(1 if axis in repeated else None) for axis in self.plan.shapes[operand.name]]
+        return drawn[*firsts].reshape(tensor.shape)
 
     @cached_property
     def expected(self) -> dict[str, Expected]:
@@ -52,8 +57,11 @@ class Workload:
         buffers, presentation = [], self.plan.presentation
         for place, operand in enumerate(self.plan.operands):
             name, tensor = operand.name, self.plan.tensors[operand.name]
+            if name in self.plan.shared.values():
+                continue
             if name not in presentation.divided:
-                buffers.append(self._buffer(name, place, tensor, [self.arrays.get(name)]))
+                content = self.arrays.get(self.plan.shared.get(name, name))
+                buffers.append(self._buffer(name, place, tensor, [content]))
                 continue
             part, axis = self.plan.view(name).tensor, presentation.divided[name]
             parts = np.split(self.arrays[name], tensor.sizes[axis] // part.sizes[axis], tensor.axes.index(axis))
@@ -63,25 +71,41 @@ class Workload:
                 ]
             else:
                 buffers.append(self._buffer(name, place, part, parts))
+        for place, (name, tensor) in enumerate(self.plan.scratch.items(), len(self.plan.operands)):
+            buffers.append(self._buffer(name, place, tensor, [None]))
         return buffers
 
     def _buffer(self, name: str, place: int, tensor: Tensor, arrays: Sequence[Array | None]) -> OperandBuffer:
-        contract, role = self.plan.contract, self.plan.roles[name]
-        fill = "zero" if name in self._clean else self.plan.values["fill"]
-        if tensor.span > MAX_ARRAY_ELEMENTS:
-            return OperandBuffer(name, role, tensor, self._sparse(name, tensor, arrays[0], fill, place))
-        guard = GUARD_BYTES // element_type(tensor.dtype).bytes if self._guarded and not tensor.image else 0
-        content = data.poison(len(arrays) * tensor.span + 2 * guard, tensor.dtype, fill, place)
+        plan, contract = self.plan, self.plan.contract
+        role = "in_place" if name in plan.shared else plan.roles.get(name, "scratch")
+        fill = "zero" if name in self._clean else plan.values["fill"]
+        base, image = plan.storage[name].base if name in plan.storage else 0, plan.image(name)
+        if name in contract.zeroed and role != "in_place":
+            arrays = [np.zeros(tensor.shape, tensor.element.stored)]
+        if base + tensor.span > MAX_ARRAY_ELEMENTS:
+            if base or role == "scratch" or tensor.element.block:
+                raise Unfit("a buffer past 2^28 elements can be no scratch, and have no offset and no blocks")
+            memory = self._sparse(name, tensor, arrays[0], fill, place)
+            return OperandBuffer(name, role, tensor, memory, holds=plan.shared.get(name))
+        # A guard band is a whole number of items, and keeps the buffer's start aligned.
+        guard = GUARD_BYTES // math.gcd(GUARD_BYTES, tensor.element.bytes) if self._guarded and not image else 0
+        content = data.poison(base + len(arrays) * tensor.span + 2 * guard, tensor.dtype, fill, place)
         regions = tensor.regions() if tensor.span > tensor.count else None
         written: Array | bool = True
         if regions is not None:
             written = regions == Region.DATA
             written |= (regions == Region.TAIL) & (contract.input_tail == "zero")
-            written |= (regions == Region.PADDING) & (contract.input_padding == "zero" and role == "input")
-        for room, array in zip(content[guard : len(content) - guard].reshape(len(arrays), -1), arrays, strict=True):
+            written |= (regions == Region.PADDING) & (
+                contract.input_padding == "zero" and (role == "input" or name in plan.shared)
+            )
+        for room, array in zip(
+            content[guard + base : len(content) - guard].reshape(len(arrays), -1), arrays, strict=True
+        ):
             if array is not None:
                 np.copyto(room, tensor.pack(array), where=written)
-        return OperandBuffer(name, role, tensor, Buffer(content, guard, tensor.image), regions)
+        return OperandBuffer(
+            name, role, tensor, Buffer(content, guard, image), regions, None, base, plan.shared.get(name)
+        )
 
     def _sparse(self, name: str, tensor: Tensor, array: Array | None, fill: str, place: int) -> SparseBuffer:
         if not tensor.definition.plain and (name in self.plan.outputs or self.plan.contract.input_tail == "zero"):

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from pitchspec.device.errors import CannotCheck
+from pitchspec.reference.blocks import BlockFormat
 from pitchspec.reference.elements import Array, convert, element_type
 
 _EDGES = (127, 128, 255, 256, 2048, 32767, 65504, 65520, 65536, 2**24, 2**31, 2**32, 2**63, 2**64, 3.0e38)
@@ -143,6 +144,14 @@ def within(shape: tuple[int, ...], dtype: str, kind: str, low: float, high: floa
     return convert(values, dtype).reshape(shape)
 
 
+def blocks(shape: tuple[int, ...], form: BlockFormat, kind: str, seed: tuple[int, int]) -> Array:
+    """Any bits make a block. Its halves are finite, and whole where the data is."""
+    content = _uniform(math.prod(shape) * form.size, *seed).reshape(*shape, -1) * 256
+    signed = 2 * _uniform(math.prod(shape) * 2, *seed, 2).reshape(*shape, 2) - 1
+    halves = np.copysign(1 + (abs(signed) > 0.5), signed) if kind == "integers" else signed / (4 * form.elements)
+    return form.pack(content, halves)
+
+
 def hardened(drawn: Array, dtype: str, harden: Callable[[Array, Array], Array], seed: tuple[int, int]) -> Array:
     """The op's own change to the drawn data."""
     uniform = _uniform(drawn.size, *seed, 1).reshape(drawn.shape)
@@ -162,6 +171,11 @@ def poison(length: int, dtype: str, fill: str, place: int) -> Array:
 def _poison_tile(dtype: str, fill: str, place: int) -> Array:
     element = element_type(dtype)
     target = element.stored
+    if form := element.block:
+        content = _uniform(_POISON_TILE * form.size, place).reshape(_POISON_TILE, -1) * 256
+        return form.pack(
+            content, np.full((_POISON_TILE, 2), {"nan": np.nan, "zero": 0, "noise": 50, "huge": 6e4}[fill])
+        )
     if fill == "zero":
         return np.zeros(_POISON_TILE, target)
     if fill == "noise":

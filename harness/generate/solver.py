@@ -84,6 +84,7 @@ class Solver:
         space, macros = self._space, set(macros)
         keys = macros.union(*(self._influence.get(macro, ()) for macro in macros))
         if any(macro.startswith(("HOST_", "OUT_BLOCK_")) and macro not in self._influence for macro in macros):
+            keys |= set(space.paddings) if "HOST_TAKES" in macros else set()
             keys |= set(space.shaping)  # No sample met the host's own conditions.
         return sorted((key for key in space.paddings | space.shaping if key in keys), key=space.sizes.__contains__)
 
@@ -133,6 +134,8 @@ class Solver:
 
     def _moves(self, condition: Expression) -> Iterator[_Move]:
         numbers = [number for number in condition.numbers if number > 1][:_MAX_NUMBERS]
+        if condition.symbol == "HOST_TAKES":  # Its reasons are out of sight; most want a multiple of a block.
+            numbers = [2**power for power in range(1, 9)]
         masked = [number + 1 for number in numbers if number & (number + 1) == 0]  # As in `N & 31`.
         blocks = [*dict.fromkeys(n for c in self._earlier(condition) for n in c.numbers if n > 1)][:_MAX_NUMBERS]
         for key in self.settings_behind(condition.names):

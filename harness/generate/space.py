@@ -1,7 +1,6 @@
 """All the cases that a subject takes: which settings vary, and how values and case lines stand for each other."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 
 from pitchspec.device.errors import CannotCheck
@@ -9,7 +8,8 @@ from pitchspec.device.jit import SIZE_STEMS
 from pitchspec.harness.model.case import BUILDS, DATA_KINDS, FILLS, LAUNCHES, Case, Value, Values
 from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.op import Setting, Shapes
-from pitchspec.harness.model.plan import Plan, padding_key
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.storage import storage_settings
 from pitchspec.harness.model.subject import Subject
 from pitchspec.reference import SpecError
 from pitchspec.reference.errors import unknown
@@ -24,7 +24,6 @@ RUN_SETTINGS = {
     "build": Setting(BUILDS),
 }
 """The settings that leave shapes and constants alone."""
-_PADDINGS = (0, 0, 1, 1, 1, 2, 2, 3)
 MAX_DRAWN_BLOCK = 1024
 MAX_BOUNDARY = 2**16
 
@@ -33,7 +32,8 @@ class CaseSpace:
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         every = {**subject.op.settings, **subject.settings}
-        self.paddings = dict(self._paddings())
+        self.paddings = dict(storage_settings(subject))
+        """And the other ways in which a tensor may depart from a dense one."""
         self.defaults = {key: setting.default for key, setting in (every | self.paddings | RUN_SETTINGS).items()}
         self.defaults |= {name: str(form) for name, form in subject.formats.items()}
         axes = ("", *subject.layouts[subject.op.operands[0].name].axes)
@@ -43,19 +43,6 @@ class CaseSpace:
         self.sizes = [key for key, setting in self.shaping.items() if setting.size]
         self.settings = self.shaping | self.paddings | RUN_SETTINGS
         self.conditions = [c for c in (*parse(subject.op.requires).conjuncts(), *subject.conditions) if c.symbol != 1]
-
-    def _paddings(self) -> Iterator[tuple[str, Setting]]:
-        for operand in self.subject.op.operands:
-            layout = self.subject.layouts[operand.name]
-            for side in ("upper",) if layout.upper_only else ("lower", "upper"):
-                for axis in layout.padded_axes if operand.padded else ():
-                    if (operand.name, side) not in self.subject.unpadded:
-                        whole_blocks = (layout.multiples[axis],) * 2 if layout.multiples[axis] > 1 else ()
-                        about = f"{side} {axis} padding of {operand.name}"
-                        yield (
-                            padding_key(operand.name, side, axis),
-                            Setting(_PADDINGS + whole_blocks, open=True, about=about),
-                        )
 
     def _is_used(self, key: str, others: dict[str, Setting]) -> bool:
         """Some sizes of an op for any rank are of axes that the layouts lack."""

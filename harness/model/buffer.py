@@ -21,6 +21,10 @@ class OperandBuffer(NamedTuple):
     """None if all is data."""
     launch: int | None = None
     """The launch that gets it, if not all do."""
+    base: int = 0
+    """The items that the kernel is given before the tensor's first."""
+    holds: str | None = None
+    """The input that an output starts as, if the two share it."""
 
     @property
     def is_output(self) -> bool:
@@ -30,8 +34,13 @@ class OperandBuffer(NamedTuple):
     def guard(self) -> int:
         return self.memory.guard if isinstance(self.memory, Buffer) else 0
 
+    @property
+    def start(self) -> int:
+        """Of the tensor, in the memory."""
+        return self.guard + self.base
+
     def inside(self, content: Array) -> Array:
-        return content[self.guard : len(content) - self.guard]
+        return content[self.start : len(content) - self.guard]
 
     def logical(self, content: Array) -> Array:
         """The tensor's elements, out of the memory's content."""

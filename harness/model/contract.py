@@ -23,6 +23,17 @@ class Format(NamedTuple):
         return f"{self.dtype}:{self.layout.name}"
 
 
+class InPlace(NamedTuple):
+    source: str
+    """The input whose buffer an output lies in."""
+    optional: bool
+
+
+class Scratch(NamedTuple):
+    dtype: str
+    length: Expression
+
+
 def widest_accumulator(formats: Mapping[str, Format]) -> str:
     """What a kernel is held to, unless it says otherwise."""
     floats = {form.dtype for form in formats.values() if element_type(form.dtype).is_float}
@@ -53,6 +64,14 @@ class Contract:
     index_bits: int = 32
     unpadded: frozenset[tuple[str, str]] = frozenset()
     """Each operand and side that gets no padding."""
+    views: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """By operand, the ways in which it may depart from a dense tensor."""
+    in_place: Mapping[str, InPlace] = field(default_factory=dict)
+    scratch: Mapping[str, Scratch] = field(default_factory=dict)
+    zeroed: frozenset[str] = frozenset()
+    """The outputs and the scratch buffers that start as zeros."""
+    images: Mapping[str, tuple[Expression, ...]] = field(default_factory=dict)
+    """By operand: channels, width, and perhaps height."""
     input_padding: str = "any"
     input_tail: str = "zero"
     output_tail: str = "zero"

@@ -134,8 +134,8 @@ class Op:
     """In the order of the kernel's arguments. Data is seeded by this order, so it must never change."""
     settings: Mapping[str, Setting]
     shapes: Callable[[Values, Mapping[str, Layout]], Shapes]
-    expect: Callable[[Values, Shapes, Mapping[str, Array], Arithmetic], dict[str, Expected]]
-    """Each output that the case has, given the arrays that the op reads."""
+    expect: Callable[[Values, Shapes, Mapping[str, Array], Arithmetic, Mapping[str, Array]], dict[str, Expected]]
+    """Each output that the case has, given the arrays that the op reads, and the masses of those that are sums."""
     present: Callable[[Values, Mapping[str, Tensor], frozenset[str]], Presentation]
     """Given the case, its tensors and the kernel's features."""
     requires: str

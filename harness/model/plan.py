@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Self
 
+import numpy as np
+
 from pitchspec.device import jit
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import Constants, View
@@ -17,12 +19,9 @@ from .contract import Contract
 from .dispatch import Dispatch
 from .expression import Expression, ExpressionError
 from .op import Role, Shapes
+from .storage import shared_buffers, storage_of
 
 _format_constants = lru_cache(1024)(jit.format_constants)
-
-
-def padding_key(operand: str, side: str, axis: str) -> str:
-    return f"{operand}.{side}.{axis}"
 
 
 class Plan:
@@ -31,16 +30,19 @@ class Plan:
         self.contract, self.values = contract, values
         self.shapes = shapes or contract.op.shapes(values, contract.layouts)
         self.operands = [operand for operand in contract.op.operands if operand.name in self.shapes]
-        self.tensors = {operand.name: self._tensor(operand.name) for operand in self.operands}
-        self.presentation = contract.op.present(values, self.tensors, contract.features)
-
-    def _tensor(self, name: str) -> Tensor:
-        dtype, layout = self.contract.formats[name]
-        lower, upper = (
-            {axis: n for axis in layout.padded_axes if (n := self.values.get(padding_key(name, side, axis)))}
-            for side in ("lower", "upper")
-        )
-        return Tensor(layout.name, self.shapes[name], lower, upper, dtype)
+        self.shared = shared_buffers(contract, values, self.shapes)
+        """Each output that lies in an input's buffer, with that input."""
+        sharers = {name: (source, output) for output, source in self.shared.items() for name in (source, output)}
+        self.storage = {
+            o.name: storage_of(contract, values, sharers.get(o.name, [o.name]), self.shapes[o.name])
+            for o in self.operands
+        }
+        self.tensors = {name: storage.tensor for name, storage in self.storage.items()}
+        as_op_sees = {
+            name: Tensor(s.tensor.layout, self.shapes[name], dtype=s.tensor.dtype) if s.sizes else s.tensor
+            for name, s in self.storage.items()
+        }
+        self.presentation = contract.op.present(values, as_op_sees, contract.features)
 
     def with_settings(self, **settings: Value) -> Self:
         """The same shapes and constants, with other data, or launched in another way."""
@@ -49,7 +51,28 @@ class Plan:
         return other
 
     def view(self, name: str) -> View:
-        return self.presentation.views.get(name) or View(self.tensors[name])
+        tensor, sizes, repeated, base = self.storage[name]
+        if (shown := self.presentation.views.get(name)) is None:
+            return View(tensor, tuple(sizes.items()), base, tuple(repeated))
+        if repeated or tensor.element.block:
+            raise CannotCheck(
+                f"{self.contract.name}: {self.contract.op.name} takes no broadcast and no blocks for {name}"
+            )
+        return shown._replace(offset=shown.offset + base)
+
+    @cached_property
+    def scratch(self) -> dict[str, Tensor]:
+        lengths = {name: max(1, self.evaluate(length)) for name, (_, length) in self.contract.scratch.items()}
+        return {
+            name: Tensor("bf", {"f": lengths[name]}, dtype=each.dtype) for name, each in self.contract.scratch.items()
+        }
+
+    def image(self, name: str) -> tuple[int, int, int] | None:
+        """Width, height and channels, if the operand is one."""
+        if name not in self.contract.images:
+            return self.tensors[name].image if name in self.tensors else None
+        channels, width, *height = map(self.evaluate, self.contract.images[name])
+        return width, sum(height), channels
 
     @cached_property
     def roles(self) -> dict[str, Role]:
@@ -70,14 +93,24 @@ class Plan:
     @cached_property
     def span(self) -> int:
         """Of the longest buffer."""
-        return max(tensor.span for tensor in self.tensors.values())
+        return max(storage.base + storage.tensor.span for storage in self.storage.values())
 
     def expect(
         self, arrays: Mapping[str, Array], arithmetic: Arithmetic, changes: Mapping[str, Value] = {}
     ) -> dict[str, Expected]:
         """What the op makes of these stored items, perhaps with some settings taken otherwise."""
-        given = {name: self.tensors[name].element.values(items) for name, items in arrays.items()}
-        return self.contract.op.expect({**self.values, **changes}, self.shapes, given, arithmetic)
+        given, masses = {}, {}
+        for name, items in arrays.items():
+            element, shape = self.tensors[name].element, self.shapes[name]
+            stored = items.reshape([self.tensors[name].sizes.get(axis, 1) for axis in shape])
+            if element.block:
+                given[name], masses[name] = (x.reshape(*stored.shape[:-1], -1) for x in element.block.unpack(stored))
+                masses[name] = np.broadcast_to(masses[name], tuple(shape.values()))
+            else:
+                given[name] = element.values(stored)
+            if self.storage[name].repeated:
+                given[name] = np.broadcast_to(given[name], tuple(shape.values())).copy()
+        return self.contract.op.expect({**self.values, **changes}, self.shapes, given, arithmetic, masses)
 
     @cached_property
     def constants(self) -> Constants:
@@ -87,10 +120,15 @@ class Plan:
     def _constants(self) -> Constants:
         constants: Constants = {o.flag: int(o.name in self.tensors) for o in self.contract.op.operands if o.flag}
         for operand in self.operands:
-            view = self.view(operand.name)
-            tensor, rounding = view.tensor, self.contract.rounding_to(view.tensor.dtype)
-            constants |= _format_constants(operand.prefix, tensor.definition, tensor.dtype, rounding)
-            constants |= jit.tensor_constants(operand.prefix, view)
+            name, prefix, view = operand.name, operand.prefix, self.view(operand.name)
+            is_view = self.contract.views.get(name, frozenset()) & {"permuted", "broadcast"}
+            layout, dtype = self.contract.layouts[name] if is_view else view.tensor.definition, view.tensor.dtype
+            constants |= _format_constants(prefix, layout, dtype, self.contract.rounding_to(dtype))
+            constants |= jit.tensor_constants(prefix, view)
+            if is_view:
+                constants |= jit.pitched_index(prefix, layout)
+            if view.tensor.element.block:
+                constants[f"{prefix}_ROW_LENGTH"] = [1, *self.shapes[name].values()][-1]
         return constants | self.presentation.constants
 
     @cached_property

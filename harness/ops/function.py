@@ -62,7 +62,12 @@ class Reference:
         self.own_bound = self._bounds_itself or bound is not None
 
     def expect(
-        self, values: Values, shapes: Shapes, arrays: Mapping[str, Array], arithmetic: Arithmetic
+        self,
+        values: Values,
+        shapes: Shapes,
+        arrays: Mapping[str, Array],
+        arithmetic: Arithmetic,
+        masses: Mapping[str, Array] = {},
     ) -> dict[str, Expected]:
         # A kernel sees a real parameter as a float.
         settings = {key: float(np.float32(v)) if isinstance(v := values[key], float) else v for key in self._settings}
@@ -110,9 +115,11 @@ class Reference:
                 radii = self._bound(settings, _widened(inputs) | {"result": copies if copies[1:] else copies[0]})
                 found = [_within(value, radius, arithmetic) for value, radius in zip(exact, each(radii), strict=True)]
             elif len(declared) == 1:
-                found = [expected_of(lambda **tensors: results(**tensors)[0], inputs, arithmetic)]
+                found = [expected_of(lambda **tensors: results(**tensors)[0], inputs, arithmetic, masses)]
             else:
-                found = expected_of_each(results, inputs, arithmetic)
+                found = expected_of_each(results, inputs, arithmetic, masses)
+        if masses:  # Unpacking a block takes a product and a sum, so even a copy is not one of bits.
+            found = [e._replace(radius=arithmetic.growth(2) * abs(e.value)) if e.radius is None else e for e in found]
         return dict(zip(declared, found, strict=True))
 
 

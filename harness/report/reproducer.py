@@ -11,7 +11,7 @@ import numpy as np
 from pitchspec.device.backends import Backends
 from pitchspec.device.errors import CannotCheck, NeedsSimulator, Unfit
 from pitchspec.device.groups import NoteBook
-from pitchspec.device.launch import Argument, Buffer, Local, SparseBuffer
+from pitchspec.device.launch import IMAGE_CHANNELS, IMAGE_TYPES, Argument, Buffer, Local, SparseBuffer
 from pitchspec.device.lowering import ASSEMBLY_OPTIONS
 from pitchspec.device.notes import Misuse
 from pitchspec.harness.execute.compare import Fault
@@ -21,7 +21,6 @@ from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.runs.tasks import Check
-from pitchspec.reference.elements import element_type
 
 from .rendering import render
 from .stretches import Rule, Stretch, stretches
@@ -91,14 +90,15 @@ def how_to_run(source: Path, simulated: bool) -> str:
 
 
 def _buffer(workload: Workload, buffer: OperandBuffer) -> dict[str, object]:
-    table = stretches(workload, buffer)
+    table, element = stretches(workload, buffer), buffer.tensor.element
+    image = buffer.memory.image if isinstance(buffer.memory, Buffer) else None
     return {
         "name": buffer.operand,
-        "type": buffer.tensor.dtype.upper(),
-        "size": element_type(buffer.tensor.dtype).bytes,
+        "type": "U8" if element.block else element.name.upper(),
+        "size": 1 if element.block else element.bytes,
         "length": sum(stretch.length for stretch in table),
-        "guard": buffer.guard,
-        "image": buffer.tensor.image or (0, 0, 0),
+        "guard": buffer.guard * element.bytes if element.block else buffer.guard,
+        "image": (*image[:2], IMAGE_CHANNELS[image[2]], IMAGE_TYPES[element.name]) if image else (0, 0, 0, 0),
         "stretches": table,
     }
 
@@ -118,7 +118,7 @@ def _added(buffer: Buffer | SparseBuffer, misuse: Misuse | None) -> dict[str, ob
         )
         for (word, kept), run in itertools.groupby(words)
     ]
-    shape = {"size": 4, "length": len(words), "guard": 0, "image": (0, 0, 0)}
+    shape = {"size": 4, "length": len(words), "guard": 0, "image": (0, 0, 0, 0)}
     return {"name": "emulation", "type": "U32", **shape, "stretches": table}
 
 

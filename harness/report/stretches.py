@@ -1,5 +1,6 @@
 """A workload's buffers as tables that a reproducer can hold: what each element starts as, and what it may end as."""
 
+import itertools
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -41,6 +42,9 @@ class Stretch(NamedTuple):
 
 
 def stretches(workload: Workload, buffer: OperandBuffer) -> list[Stretch]:
+    if buffer.tensor.element.block:
+        content = buffer.memory.data.tobytes()
+        return [Stretch(len(list(run)), byte, Rule.KEPT.name, 0, 0, "") for byte, run in itertools.groupby(content)]
     before = bits(buffer.memory.data)
     rule, low, high = np.zeros(len(before), np.uint8), np.zeros_like(before), np.zeros_like(before)
     alone = np.zeros(len(before), bool)
@@ -60,7 +64,7 @@ def stretches(workload: Workload, buffer: OperandBuffer) -> list[Stretch]:
         raise CannotCheck(
             f"{buffer.operand} has more than the 2^19 values that a reproducer holds; take a smaller case"
         )
-    offsets = buffer.memory.places if isinstance(buffer.memory, SparseBuffer) else starts - buffer.guard
+    offsets = buffer.memory.places if isinstance(buffer.memory, SparseBuffer) else starts - buffer.start
     columns = np.diff(starts, append=len(before)), *(column[starts] for column in (before, rule, low, high, alone))
     found = [
         Stretch(length, start, Rule(kind).name, least, most, whereabouts(buffer, offset) if lone else "")

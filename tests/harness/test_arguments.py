@@ -2,18 +2,17 @@ import numpy as np
 import pytest
 
 from pitchspec.device.launch import Local, Parameter
-from pitchspec.harness import CannotCheck, Operand, check
+from pitchspec.harness import CannotCheck, check
 from pitchspec.harness.model.subject import BadLaunch
-from pitchspec.harness.subjects.kernel.arguments import bind, read_arguments
+from pitchspec.harness.subjects.kernel.arguments import Given, bind, read_arguments
 
 BUFFERS = {"input0": 0, "output": 1}
-OPERANDS = {"input0": Operand("input0"), "output": Operand("output", role="output")}
 
 
 def bound(text, signature):
     declared = [part.strip().rsplit(" ", 1) for part in signature.split(",")]
     parameters = [Parameter(name=n, type=t.removeprefix("local "), local=t.startswith("local")) for t, n in declared]
-    return bind(read_arguments(text, OPERANDS), parameters, BUFFERS, lambda expression: expression({"N": 300}))
+    return bind(read_arguments(text, BUFFERS), parameters, Given(BUFFERS, lambda expression: expression({"N": 300})))
 
 
 def test_scalars_take_the_type_of_their_parameter():
@@ -40,7 +39,6 @@ def test_named_arguments_come_in_any_order():
         ("output, 0.5", "float* a, int n", "given as float"),
         ("output, N", "float* a, int4 n", "needs a cast"),
         ("output, (float) N / 7", "float* a, float n", "would divide integers"),
-        ("input0", "float* a", "no argument is the `output`"),
         ("a=output, N", "float* a, int n", "name every parameter"),
         ("a=output, widht=N", "float* a, int width", "unknown parameter 'widht'; nearest: width"),
         ("a=output, a=input0", "float* a, float* b", "named twice"),

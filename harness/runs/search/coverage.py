@@ -37,7 +37,9 @@ class Coverage:
         for key in self._space.shaping:
             self._values[key].add(plan.values[key])
         for key in self._space.paddings:
-            self._values[key].add(bool(plan.values[key]) and key.partition(".")[0] in plan.tensors)
+            self._values[key].add(
+                plan.values[key] != self._space.defaults[key] and key.partition(".")[0] in plan.tensors
+            )
         for (name, block), seen in self._remainders.items():
             if isinstance(size := plan.constants.get(name), int):
                 seen.add(size % block)
@@ -76,7 +78,10 @@ class Coverage:
                 found[key] = ", ".join(map(str, seen))
         for operand in dict.fromkeys(key.partition(".")[0] for key in self._space.paddings):
             keys = [key for key in self._space.paddings if key.startswith(f"{operand}.")]
-            found[f"{operand} padding"] = f"{sum(True in self._values[key] for key in keys)} of {len(keys)} sides"
+            if sides := [key for key in keys if key.count(".") == 2]:
+                found[f"{operand} padding"] = f"{sum(True in self._values[key] for key in sides)} of {len(sides)} sides"
+            if views := [key.partition(".")[2] for key in keys if key not in sides and True in self._values[key]]:
+                found[f"{operand} views"] = ", ".join(views)
         for (name, block), remainders in self._remainders.items():
             if remainders:
                 found[f"{name} % {block}"] = f"{len(remainders)} of {block} remainders"

@@ -12,6 +12,7 @@ from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import Executable, LaunchOptions
 from pitchspec.reference.elements import element_type
+from pitchspec.reference.layouts.layout import round_up
 
 _MAX_SECONDS = 1.5
 _MAX_PAIRS = 6
@@ -36,6 +37,12 @@ def by_padding(generator: Generator, starts: Iterator[Plan], limit: int) -> Iter
             if found := next(_padded(generator, start, operand.name, keys, limit), None):
                 yield found
                 break
+    for key in (key for key in space.paddings if key.endswith(".offset") and limit < 2**28):
+        moved = (
+            space.valid({**start.values, key: round_up(limit + limit // 20, 64)})
+            for start in itertools.islice(starts, 3)
+        )
+        yield from itertools.islice(filter(None, moved), 1)
 
 
 def _padded(generator: Generator, start: Plan, name: str, keys: list[str], limit: int) -> Iterator[Plan]:

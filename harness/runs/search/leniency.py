@@ -26,7 +26,7 @@ class _Stricter(NamedTuple):
 
 def _has_nan(workload: Workload) -> bool:
     arrays = [*workload.arrays.values(), *(expected.value for expected in workload.expected.values())]
-    return any(np.isnan(array).any() for array in arrays)
+    return any(np.isnan(array).any() for array in arrays if array.dtype.kind == "f" or array.itemsize == 2)
 
 
 _STRICTER = (

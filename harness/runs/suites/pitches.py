@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pitchspec.harness.model.case import Case, Value
 from pitchspec.harness.model.op import Op
-from pitchspec.harness.model.plan import padding_key
+from pitchspec.harness.model.storage import padding_key
 from pitchspec.harness.ops.views import FLATTEN, MERGE, REINTERPRET
 from pitchspec.reference import SpecError, Tensor
 from pitchspec.reference.layouts.names import find_layout

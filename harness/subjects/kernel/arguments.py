@@ -1,61 +1,65 @@
 """A kernel's arguments: read from the header's `arguments`, and held against those of the built kernel."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pitchspec.device.code import Code
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.launch import Argument, Local, Parameter
-from pitchspec.harness.model.dispatch import Mapped
+from pitchspec.harness.model.dispatch import Mapped, Members
 from pitchspec.harness.model.expression import Expression, parse
-from pitchspec.harness.model.op import Operand
 from pitchspec.harness.model.subject import BadLaunch
 from pitchspec.reference.errors import unknown
 
+from .aggregates import SCALARS, VECTOR, aggregate
 from .header import split_items
 
-_SCALARS: dict[str, type[np.generic]] = {
-    **{"char": np.int8, "short": np.int16, "int": np.int32, "long": np.int64},
-    **{"uchar": np.uint8, "ushort": np.uint16, "uint": np.uint32, "ulong": np.uint64},
-    **{"half": np.float16, "float": np.float32, "double": np.float64},
-}
-_ITEM = re.compile(rf"(?:(\w+)=(?!=))?(?:\( ?({'|'.join(_SCALARS)}) ?\) ?)?(.*)", re.IGNORECASE)
+_ITEM = re.compile(rf"(?:(\w+)=(?!=))?(?:\( ?({VECTOR.pattern}) ?\) ?)?(?P<value>.*)", re.IGNORECASE)
 _REAL = re.compile(r"(-?(?:\d+\.\d*|\.\d+|\d+(?=e))(?:e[-+]?\d+)?)f?", re.IGNORECASE)
 
 
-def read_arguments(text: str, operands: Mapping[str, Operand]) -> list[Mapped]:
-    mapped = []
-    for item in split_items(text, ","):
-        match = _ITEM.fullmatch(item)
-        assert match
-        parameter, cast, value = match[1], match[2] and match[2].lower(), match[3]
-        if value.lower() in operands:
-            mapped.append(Mapped(value.lower(), None, parameter))
-        elif local := re.fullmatch(r"local ?(\(.*\))", value, re.IGNORECASE):
-            mapped.append(Mapped(parse(local[1]), "local", parameter))
-        else:
-            real = _REAL.fullmatch(value)
-            if cast in ("half", "float", "double") and len(split_items(value, "/")) > 1:
-                raise CannotCheck(
-                    f"`{item[:60]}` would divide integers; if that is meant, put the quotient in brackets"
-                )
-            mapped.append(Mapped(float(real[1]) if real else parse(value), cast, parameter))
+class Given(NamedTuple):
+    """What a case has for the arguments."""
+
+    buffers: Mapping[str, int]
+    evaluate: Callable[[Expression], float]
+    images: Mapping[str, str] = {}
+    """The C type of each operand that is an image."""
+    code: Code = Code(())
+    """Where structs are declared."""
+
+
+def read_arguments(text: str, buffers: Collection[str]) -> list[Mapped]:
+    mapped = [read_argument(item, buffers) for item in split_items(text, ",")]
     if len({item.parameter is None for item in mapped}) > 1:
         raise CannotCheck("name every parameter, as in src=input0, or none")
-    given = [item.value for item in mapped]
-    for name, operand in operands.items():
-        if operand.is_output and not operand.flag and name not in given:
-            raise CannotCheck(f"no argument is the `{name}`; separate the arguments with commas")
     return mapped
 
 
-def bind(
-    mapped: Sequence[Mapped],
-    parameters: Sequence[Parameter],
-    buffers: Mapping[str, int],
-    evaluate: Callable[[Expression], float],
-) -> list[Argument]:
+def read_argument(item: str, buffers: Collection[str]) -> Mapped:
+    match = _ITEM.fullmatch(item)
+    assert match
+    parameter, cast, value = match[1], match[2] and match[2].lower(), match["value"]
+    if value.lower() in (*buffers, "null"):
+        return Mapped(value.lower() if value.lower() in buffers else None, None, parameter)
+    if local := re.fullmatch(r"local ?(\(.*\))", value, re.IGNORECASE):
+        return Mapped(parse(local[1]), "local", parameter)
+    if re.fullmatch(r"\{.*\}", value) or (match[4] and re.fullmatch(r"\(.*\)", value)):
+        members = split_items(re.sub("[{}]", " ", value[1:-1]), ",")  # Inner braces are for the reader.
+        return Mapped(Members(tuple(map(_number, members))), cast, parameter)
+    if cast in ("half", "float", "double") and len(split_items(value, "/")) > 1:
+        raise CannotCheck(f"`{item[:60]}` would divide integers; if that is meant, put the quotient in brackets")
+    return Mapped(_number(value), cast, parameter)
+
+
+def _number(text: str) -> float | Expression:
+    return float(real[1]) if (real := _REAL.fullmatch(text)) else parse(text)
+
+
+def bind(mapped: Sequence[Mapped], parameters: Sequence[Parameter], case: Given) -> list[Argument]:
     """What each parameter is given. An operand that the case lacks is a null pointer."""
     if len(mapped) != len(parameters):
         taken = ", ".join(f"{parameter.type} {parameter.name}" for parameter in parameters)
@@ -74,38 +78,57 @@ def bind(
         if missing := [name for name in names if name not in by_name]:
             raise CannotCheck(f"arguments: a parameter is named twice, and {missing[0]} not at all")
         mapped = [by_name[parameter.name] for parameter in parameters]
-    return [_argument(item, parameter, buffers, evaluate) for item, parameter in zip(mapped, parameters, strict=True)]
+    return [_argument(item, parameter, case) for item, parameter in zip(mapped, parameters, strict=True)]
 
 
-def _argument(
-    item: Mapped, parameter: Parameter, buffers: Mapping[str, int], evaluate: Callable[[Expression], float]
-) -> Argument:
+def _argument(item: Mapped, parameter: Parameter, case: Given) -> Argument:
     declared = parameter.type.replace("unsigned ", "u")
-    is_memory = declared.endswith("*") or declared.startswith("image")
-    takes = "local memory" if parameter.local else "a buffer" if is_memory else "a number"
-    given = "local memory" if item.type == "local" else "a buffer" if isinstance(item.value, str) else "a number"
+    named = f"the parameter `{declared} {parameter.name}`"
+    takes = "a buffer" if declared.endswith("*") else f"an {declared}" if declared.startswith("image") else "a number"
+    given = "a number"
+    if item.value is None or isinstance(item.value, str):
+        given = f"an {case.images[item.value]}" if item.value and item.value in case.images else "a buffer"
+    if declared in ("sampler_t", "queue_t") or declared.startswith("pipe"):
+        raise CannotCheck(f"{named} is of a type that no header can give")
+    takes, given = "local memory" if parameter.local else takes, "local memory" if item.type == "local" else given
     if takes != given:
-        raise CannotCheck(f"the parameter `{declared} {parameter.name}` takes {takes}, but {item.value} is {given}")
-    if isinstance(item.value, str):
-        return buffers.get(item.value)
-    number = evaluate(item.value) if isinstance(item.value, Expression) else item.value
+        advice = "; see `image_operands`" if "image" in takes + given else ""
+        raise CannotCheck(f"{named} takes {takes}, but {item.value or 'null'} is {given}{advice}")
+    if item.value is None or isinstance(item.value, str):
+        return case.buffers.get(item.value or "")
+    if isinstance(item.value, Members):
+        return _packed(item.value, declared, named, case)
     if item.type == "local":
-        return Local(max(1, int(number)))
-    if declared not in _SCALARS and not item.type:
-        raise CannotCheck(f"the parameter `{declared} {parameter.name}` needs a cast, as in (int) {item.value}")
-    scalar = np.dtype(_SCALARS[item.type or declared])
-    wanted = np.dtype(_SCALARS.get(declared, scalar))
-    if (scalar.itemsize, scalar.kind == "f") != (wanted.itemsize, wanted.kind == "f") or (
-        isinstance(number, float) and scalar.kind != "f"
-    ):
-        raise CannotCheck(
-            f"the parameter `{declared} {parameter.name}` takes {wanted.itemsize} bytes, "
-            f"but {item.value} is given as {item.type or 'float'}"
-        )
+        return Local(max(1, int(_value(item.value, case))))
+    if declared not in SCALARS and item.type not in SCALARS:
+        raise CannotCheck(f"{named} needs a cast, as in (int) {item.value}, or its members in braces")
+    scalar = np.dtype(SCALARS.get(item.type or declared, np.void))
+    wanted = np.dtype(SCALARS.get(declared, scalar))
+    if (scalar.itemsize, scalar.kind == "f") != (wanted.itemsize, wanted.kind == "f"):
+        raise CannotCheck(f"{named} takes {wanted.itemsize} bytes, but {item.value} is given as {item.type}")
+    return _scalar(item.value, scalar, named, case)
+
+
+def _value(value: float | Expression, case: Given) -> float:
+    return case.evaluate(value) if isinstance(value, Expression) else value
+
+
+def _scalar(value: float | Expression, scalar: np.dtype[Any], named: str, case: Given) -> np.generic:
+    number = _value(value, case)
+    if scalar.kind != "f" and isinstance(number, float):
+        raise CannotCheck(f"{named} takes {scalar.itemsize} bytes, but {value} is given as float")
     if scalar.kind != "f" and not np.iinfo(scalar).min <= number <= np.iinfo(scalar).max:
-        raise BadLaunch(
-            "narrow_argument",
-            f"the parameter `{declared} {parameter.name}` cannot hold {item.value}, which is {number}",
-        )
+        raise BadLaunch("narrow_argument", f"{named} cannot hold {value}, which is {number}")
     typed: np.generic = scalar.type(number)
     return typed
+
+
+def _packed(members: Members, declared: str, named: str, case: Given) -> np.void:
+    layout = aggregate(declared, case.code)
+    if len(members.values) != len(layout.fields):
+        raise CannotCheck(f"{named} holds {len(layout.fields)} numbers, but is given {len(members.values)}")
+    content = bytearray(layout.size)
+    for value, (offset, scalar) in zip(members.values, layout.fields, strict=True):
+        number = _scalar(value, np.dtype(SCALARS[scalar]), named, case).tobytes()
+        content[offset : offset + len(number)] = number
+    return np.void(bytes(content))

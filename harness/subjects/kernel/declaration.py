@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 from pitchspec.device.code import Code, tokens_of
@@ -14,22 +14,25 @@ from pitchspec.device.preprocessor import Preprocessor
 from pitchspec.device.program import Template
 from pitchspec.device.source import Source
 from pitchspec.harness.model.case import DATA_KINDS, UNBOUNDED_KINDS, Value
-from pitchspec.harness.model.contract import Format, widest_accumulator
+from pitchspec.harness.model.contract import Format, InPlace, widest_accumulator
 from pitchspec.harness.model.convention import Convention
-from pitchspec.harness.model.dispatch import Mapped
+from pitchspec.harness.model.dispatch import Dispatch, Mapped
 from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.limitations import Limitation, LimitationKind
 from pitchspec.harness.model.op import Op, Operand
+from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.ops.parameters import Narrowed, asking_for, narrowed, pairs_in
 from pitchspec.reference.elements import ROUNDINGS
 
-from .arguments import read_arguments
+from .buffers import ReadList, byte_macros, read_images, read_in_place, read_scratch, read_views, storage_conditions
 from .conventions import conventions
 from .header import Entry, split_items
-from .host import Host, HostRules, Stage
+from .host import TAKEN, Host, HostRules, Stage
 from .kernel import Kernel
 from .macros import Macros, over_our_macros, own_macros
 from .optional_operands import by_parameter_count
+from .python_host import launches_of, rules_in_file
+from .stages import STAGE_KEYS, read_stages
 from .variants import one_of, variants_of
 
 _CHOICES = {
@@ -45,6 +48,7 @@ _CHOICES = {
 }
 
 T = TypeVar("T")
+D = TypeVar("D")
 
 
 def _number(text: str, least: float, most: float) -> float:
@@ -72,8 +76,11 @@ class Declaration:
         self._name, self._op, self._entries, self._source, self._host = name, op, entries, source, host
         self._operands = {operand.name: operand for operand in op.operands}
 
-    def _read(self, key: str, meaning: Callable[[str], T], default: T) -> T:
-        entry = next((entry for entry in reversed(self._entries) if entry.key == key), None)
+    def _last(self, key: str) -> Entry | None:
+        return next((entry for entry in reversed(self._entries) if entry.key == key), None)
+
+    def _read(self, key: str, meaning: Callable[[str], T], default: D) -> T | D:
+        entry = self._last(key)
         if entry is None or entry.text.lower() == "none":
             return default
         with entry.blamed():
@@ -93,8 +100,13 @@ class Declaration:
         return [self._kernel(*variant) for variant in variants_of(self._name, self._op, self._entries)]
 
     @cached_property
-    def _arguments(self) -> list[Mapped] | None:
-        return self._read("arguments", lambda text: read_arguments(text, self._operands), None)
+    def _launches(self) -> Callable[[Plan, Callable[[], Dispatch]], list[Dispatch] | None] | None:
+        entry = self._last("host_rules")
+        if entry is None or entry.text.lower() == "none":
+            return None
+        with entry.blamed():
+            rules = entry.given if callable(entry.given) else rules_in_file(entry.text, entry.folder)
+        return partial(launches_of, rules, f"{entry.origin}: host_rules")
 
     @cached_property
     def _code(self) -> Code:
@@ -107,7 +119,8 @@ class Declaration:
         lanes = self._read("sub_group_size", lambda text: int(_number(text, 1, 64)), None)
         # A source that knows none of our macros may use their names for itself.
         ours = {"KERNEL", "GET_DATA_INDEX", *(f"{operand.prefix}_TYPE" for operand in self._op.operands)}
-        knows_none = self._arguments is not None and ours.isdisjoint(self._code.names - self._code.macros.keys())
+        is_mapped = self._read("arguments", bool, False) or self._launches is not None
+        knows_none = is_mapped and ours.isdisjoint(self._code.names - self._code.macros.keys())
         return Template(self._source, not self._convention.has_own_macros and not knows_none, bits, lanes)
 
     @cached_property
@@ -131,38 +144,46 @@ class Declaration:
         convention, options = self._convention, (*self._convention.options, *options_in(self._entries))
         parsed = parse_options(options)
         features = frozenset(self._words("features", sorted(self._op.features), ())) | convention.features
-        macros = Macros(self._own_macros | dict(defines) | parsed.defines)
+        macros = Macros(byte_macros(self._op) | self._own_macros | dict(defines) | parsed.defines)
 
-        def expressions(key: str, most: int) -> tuple[Expression, ...] | None:
-            origin = next((entry.origin for entry in reversed(self._entries) if entry.key == key), "")
-            return self._read(key, lambda text: macros.read_list(text, most, f"{origin}: {key}"), None)
+        def read_list(key: str) -> ReadList:
+            entry = self._last(key)
+            return lambda text, most: macros.read_list(text, most, f"{entry and entry.origin}: {key}")
 
-        global_size, local_size = expressions("global_size", 3), expressions("local_size", 3)
-        if global_size is None:
-            raise CannotCheck(
-                f"{self._name}: the grid is not given; add `global_size:`, or pass --global-size or --like"
-            )
-        if local_size and len(local_size) != len(global_size):
-            raise CannotCheck(
-                f"{self._name}: global_size has {len(global_size)} axes, but local_size {len(local_size)}"
-            )
-        stated = [*(expressions("precondition", 1) or ())]
+        op = self._op
+        scratch = (
+            self._read("scratch_buffers", lambda t: read_scratch(t, formats, read_list("scratch_buffers")), None) or {}
+        )
+        images = (
+            self._read("image_operands", lambda text: read_images(text, formats, read_list("image_operands")), None)
+            or {}
+        )
+        in_place = self._read("in_place", lambda text: read_in_place(text, op, formats), None) or {}
+        stages = self._stages(macros, [*formats, *scratch], in_place)
+        stated = list(self._read("precondition", lambda text: read_list("precondition")(text, 1), None) or ())
         for entry in (entry for entry in self._entries if entry.key == "like_precondition"):
             stated += macros.read_list(entry.text, 1, entry.origin) if entry.text != "none" else ()
         stated += [parse(self._host.requires(features))] if self._host else []
-        arguments = self._read("arguments", lambda _: self._resolved_arguments(macros), None)
+        stated += storage_conditions(op, formats, in_place, images)
+        arguments = [item for stage in stages for item in stage.arguments or ()]
         computed = {} if self._template.helpers else over_our_macros(self._borrowed | dict(defines))
         conditions = [part for whole in stated for part in whole.conjuncts()]
         data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in UNBOUNDED_KINDS)]
-        is_told_all = self._template.helpers or convention.has_own_macros
-        unpadded = frozenset() if is_told_all else self._untold(arguments or (), computed)
-        stage = Stage(self._read("entry", str, None), arguments, global_size, local_size)
+        views = self._views(formats, images)
+        if views is not None:
+            bare = (o.name for o in op.operands if o.padded and "padded" not in views[o.name])
+            unpadded = frozenset((name, side) for name in bare for side in ("lower", "upper"))
+        else:
+            is_told_all = self._template.helpers or convention.has_own_macros or self._launches
+            unpadded = frozenset() if is_told_all else self._untold(arguments, computed)
+            unpadded |= {(name, side) for name in images for side in ("lower", "upper")}
+        written = [operand.name for operand in op.operands if operand.role == "output"]
         read = {*macros.origins, *tokens_of(" ".join([*defines.values(), *parsed.defines.values()]))}
         read |= self._code.names - self._code.macros.keys() - self._code.variables - defines.keys()
         narrow = self._narrowed(read, formats[self._op.operands[0].name].layout.axes)
         flags = {operand.flag for operand in self._op.operands if operand.implied}
-        if flags and flags.isdisjoint(read) and arguments is None and self._template.helpers:
-            conditions += by_parameter_count(narrow.op, self._template, defines, stage.entry)
+        if flags and flags.isdisjoint(read) and not arguments and self._template.helpers:
+            conditions += by_parameter_count(narrow.op, self._template, defines, stages[0].entry)
         habits = {"accumulator": widest_accumulator(formats), **convention.habits(formats)}
         return Kernel(
             name=name,
@@ -172,12 +193,22 @@ class Declaration:
             formats=formats,
             identity=identity,
             settings=self._host.settings if self._host else {},
-            conditions=(*conditions, *narrow.conditions, *self._presence_conditions(arguments)),
+            conditions=(
+                *conditions,
+                *narrow.conditions,
+                *self._presence_conditions(arguments),
+                *([TAKEN] if self._launches else []),
+            ),
             origins=macros.origins,
             features=features,
             data=tuple(self._words("data", DATA_KINDS, data) or data),
             index_bits=int(self._choice("index_bits")),
             unpadded=unpadded,
+            views=views or {},
+            in_place=in_place,
+            scratch=scratch,
+            zeroed=frozenset(self._words("zeroed_buffers", [*written, *scratch], ())),
+            images=images,
             input_padding=self._choice("input_padding", habits),
             input_tail=self._choice("input_tail", habits),
             output_tail=self._choice("output_tail", habits),
@@ -187,7 +218,7 @@ class Declaration:
             tolerance=self._read("tolerance", lambda text: _number(text, 1, 10_000), 1.0),
             nan_policy=self._choice("nan_policy"),
             operation_order=self._choice("operation_order"),
-            caveats=tuple(self._caveats(unpadded)),
+            caveats=tuple(self._caveats(unpadded, views is not None or bool(images))),
             template=self._template,
             options=options,
             host=Host(
@@ -195,7 +226,8 @@ class Declaration:
                 gives_constants=self._template.helpers,
                 defines=defines,
                 computed=computed,
-                stages=(stage,),
+                stages=stages,
+                launches=self._launches,
                 rules=self._host,
             ),
         )
@@ -212,32 +244,47 @@ class Declaration:
                 narrow = narrowed(narrow, name, text, axes)
         return narrow
 
-    def _caveats(self, unpadded: frozenset[tuple[str, str]]) -> Iterator[Limitation]:
+    def _caveats(self, unpadded: frozenset[tuple[str, str]], declared: bool) -> Iterator[Limitation]:
         if sides := ", ".join(f"{side} {name}" for name, side in sorted(unpadded)):
-            reason = f"the arguments give no pitch or offset, so there is no padding: {sides}"
+            cause = "the header rules it out" if declared else "the arguments give no pitch or offset"
+            reason = f"{cause}, so there is no padding: {sides}"
             yield Limitation(LimitationKind.no_padding, reason)
         yield from (Limitation(LimitationKind.header_line_ignored, e.text) for e in self._entries if e.key == "note")
 
-    def _resolved_arguments(self, macros: Macros) -> tuple[Mapped, ...]:
-        origin = next(entry.origin for entry in reversed(self._entries) if entry.key == "arguments")
-        return tuple(
-            item._replace(value=macros.resolve(item.value, f"{origin}: arguments"))
-            if isinstance(item.value, Expression)
-            else item
-            for item in self._arguments or ()
-        )
+    def _views(self, formats: Mapping[str, Format], images: Mapping[str, object]) -> dict[str, frozenset[str]] | None:
+        if (entry := self._last("tensor_views")) is None:
+            return None
+        with entry.blamed():
+            return read_views(entry.text, self._op, formats) | dict.fromkeys(images, frozenset())
+
+    def _stages(self, macros: Macros, buffers: Sequence[str], in_place: Mapping[str, InPlace]) -> tuple[Stage, ...]:
+        given = {key: entry for key in STAGE_KEYS if (entry := self._last(key))}
+        stages = read_stages(self._name, given, macros, buffers)
+        if self._launches:
+            return stages
+        if not all(stage.global_size for stage in stages):
+            raise CannotCheck(
+                f"{self._name}: the grid is not given; add `global_size:`, or pass --global-size or --like"
+            )
+        passed = {item.value for stage in stages for item in stage.arguments or map(Mapped, buffers)}
+        passed |= {output for output, (source, optional) in in_place.items() if source in passed and not optional}
+        for operand in self._op.operands:
+            if operand.is_output and not operand.flag and operand.name not in passed:
+                with given["arguments"].blamed():
+                    raise CannotCheck(f"no argument is the `{operand.name}`; separate the arguments with commas")
+        return stages
 
     def _presence_conditions(self, arguments: Sequence[Mapped] | None) -> Iterator[Expression]:
         """An optional operand is always there if it is an argument, and never if not, unless its flag is one too."""
         given = [item.value for item in arguments or ()]
-        told = {name for value in given if isinstance(value, Expression) for name in value.names}
+        told = {name for item in arguments or () for value in item.expressions for name in value.names}
         told |= self._code.names if self._template.helpers else set()
         for operand in self._op.operands:
             if arguments and operand.flag and not (operand.flag in told and operand.name in given):
                 yield parse(f"{operand.flag} == {int(operand.name in given)}")
 
     def _untold(self, arguments: Sequence[Mapped], computed: Mapping[str, Expression]) -> frozenset[tuple[str, str]]:
-        passed = [*computed.values(), *(item.value for item in arguments if isinstance(item.value, Expression))]
+        passed = [*computed.values(), *(value for item in arguments for value in item.expressions)]
         names = {name for expression in passed for name in expression.names}
 
         def told(operand: Operand, pattern: str) -> bool:

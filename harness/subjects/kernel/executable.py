@@ -23,7 +23,7 @@ from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import BadLaunch, Executable, LaunchOptions
 from pitchspec.reference.selection.grids import default_local_size
 
-from .arguments import bind
+from .arguments import Given, bind
 
 _EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 
@@ -34,7 +34,7 @@ class KernelExecutable(Executable):
     ) -> None:
         self._template, self._options, self._backend, self._limitations = template, options, backend, limitations
         self.device = device = backend.device
-        if any(layout.image for layout in contract.layouts.values()) and not device.images:
+        if (contract.images or any(layout.image for layout in contract.layouts.values())) and not device.images:
             raise Unsupported("the device has no images")
         flushes = contract.accumulator == "f16"
         if parse_options(options).flushes or not device.denormals:
@@ -56,7 +56,7 @@ class KernelExecutable(Executable):
     def _request(self, plan: Plan, dispatch: Dispatch, poison_variables: bool = False) -> Request:
         compile_all = plan.values["build"] == "constants" or plan.span >= 2**31
         non_uniform = self._non_uniform and not is_uniform(dispatch.global_size, dispatch.local_size)
-        macros, global_races = self._abilities | plan.macros, plan.values["seed"] % 2 == 1
+        macros, global_races = {**self._abilities, **plan.macros, **dispatch.defines}, plan.values["seed"] % 2 == 1
         return Request(macros, dispatch.local_size, compile_all, poison_variables, non_uniform, global_races)
 
     @property
@@ -94,7 +94,7 @@ class KernelExecutable(Executable):
             raise type(error)(f"it does not build on {self.device.label}:\n{error}") from None
 
     def _entry_code(self, plan: Plan, dispatch: Dispatch) -> Code:
-        return self._builder(dispatch.entry).entry_code(self._abilities | plan.macros)
+        return self._builder(dispatch.entry).entry_code({**self._abilities, **plan.macros, **dispatch.defines})
 
     def codes(self, plan: Plan) -> list[Code]:
         return [self._entry_code(plan, dispatch) for dispatch in plan.dispatches]
@@ -116,7 +116,7 @@ class KernelExecutable(Executable):
             parameters = self._builder(dispatch.entry).get(self._request(plan, dispatch)).parameters
             for (name, tensor), parameter in zip(plan.tensors.items(), parameters, strict=False):
                 element = re.sub(r"\d*\*$", "", parameter.type)
-                if element in C_TYPES.values() and element != C_TYPES[tensor.dtype]:
+                if element in C_TYPES.values() and element != C_TYPES.get(tensor.dtype, element):
                     declared = f"{parameter.type} {parameter.name}"
                     found.append(f"the parameter `{declared}` is given {name}, which holds {tensor.dtype}")
         return found
@@ -134,6 +134,13 @@ class KernelExecutable(Executable):
                 self._limitations.add(LimitationKind.hidden_races, f"in the emulation, {reason}")
         return build
 
+    def _given(self, plan: Plan, dispatch: Dispatch, buffers: Sequence[OperandBuffer], number: int) -> Given:
+        own = [(n, buffer) for n, buffer in enumerate(buffers) if buffer.launch in (None, number)]
+        places = {name: n for n, buffer in own for name in (buffer.operand, buffer.holds) if name}
+        shapes = {name: image for name in plan.tensors if (image := plan.image(name))}
+        images = {name: "image2d_t" if height else "image1d_buffer_t" for name, (_, height, _) in shapes.items()}
+        return Given(places, plan.scalar, images, self._entry_code(plan, dispatch))
+
     def launch_of(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions) -> Launch:
         memory, launches = [buffer.memory for buffer in buffers], plan.presentation.launches
         calls: list[Call] = []
@@ -144,11 +151,10 @@ class KernelExecutable(Executable):
                 raise BadLaunch("bad_grid", f"the global size is {size}, which the local size {local} does not divide")
             if options.other_groups:
                 local = local or self._other_local_size(plan, dispatch)
-            mapped = dispatch.arguments or [Mapped(name) for name in plan.tensors]
+            mapped = dispatch.arguments or [Mapped(name) for name in (*plan.tensors, *plan.scratch)]
             for number in range(launches or 1) if min(size) else ():
-                places = {buffer.operand: n for n, buffer in enumerate(buffers) if buffer.launch in (None, number)}
                 numbered = [*mapped, Mapped(number, "uint")] if launches else mapped
-                arguments = bind(numbered, build.parameters, places, plan.scalar)
+                arguments = bind(numbered, build.parameters, self._given(plan, dispatch, buffers, number))
                 calls += build.calls(request.constants, memory, arguments, size, local)
         return with_poison(Launch(memory, calls, options.placement, options.timed_runs), options.undefined)
 

@@ -17,6 +17,8 @@ from pitchspec.harness.model.op import Setting, Shapes
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.ops import activation
 
+TAKEN = Expression("HOST_TAKES")
+"""The condition that the user's host rules take the case."""
 _NO_ACTIVATION = activation.constants("none", 0, 0) | {"ACTIVATION_TYPE": "float"}
 
 
@@ -48,6 +50,8 @@ class Host:
     """Defines that are worked out for each case, since the source is not given the macros that they name."""
     stages: tuple[Stage, ...]
     rules: HostRules | None
+    launches: Callable[[Plan, Callable[[], Dispatch]], list[Dispatch] | None] | None = None
+    """The user's own rules, which take the place of `stages`. None from them means that the case is not taken."""
 
 
 class KernelPlan(Plan):
@@ -83,17 +87,28 @@ class KernelPlan(Plan):
             return f"(float []){{ {', '.join(literal(self.scalar(item)) for item in expression.operands)} }}"
         return self.evaluate(expression) if expression.operands else self.constants[expression.names[0]]
 
+    def _dispatch(self, stage: Stage) -> Dispatch:
+        return Dispatch(
+            stage.entry,
+            stage.arguments or self._host.convention.arguments(self),
+            tuple(map(self.evaluate, stage.global_size)),
+            tuple(map(self.evaluate, stage.local_size or ())) or None,
+        )
+
+    @cached_property
+    def _hosted(self) -> list[Dispatch] | None:
+        """The rules are asked only about cases that meet the precondition."""
+        assert self._host.launches
+        if any(self.shortfall(condition) for condition in self.contract.conditions if condition != TAKEN):
+            return None
+        return self._host.launches(self, lambda: self._dispatch(self._host.stages[0]))
+
+    def shortfall(self, condition: Expression) -> int:
+        return int(self._hosted is None) if condition is TAKEN else super().shortfall(condition)
+
     @cached_property
     def dispatches(self) -> list[Dispatch]:
-        return [
-            Dispatch(
-                stage.entry,
-                stage.arguments or self._host.convention.arguments(self),
-                tuple(map(self.evaluate, stage.global_size)),
-                tuple(map(self.evaluate, stage.local_size or ())) or None,
-            )
-            for stage in self._host.stages
-        ]
+        return self._hosted or [] if self._host.launches else list(map(self._dispatch, self._host.stages))
 
 
 @lru_cache(64)

@@ -56,7 +56,7 @@ class Kernel(Subject):
 
     @property
     def has_own_macros(self) -> bool:
-        return self.host.convention.has_own_macros
+        return self.host.convention.has_own_macros or self.host.launches is not None
 
     def constants_behind(self, macros: Collection[str]) -> set[str]:
         computed = self.host.computed
@@ -66,6 +66,8 @@ class Kernel(Subject):
         def undecided(name: str) -> bool:
             if name in self.defines and name not in self.host.computed:
                 return False
+            if any(name in dispatch.defines for dispatch in plan.dispatches):
+                return True
             behind = self.host.computed[name].names if name in self.host.computed else ()
             return is_reserved(name) or name.endswith("_SUPPORTED") or any(map(varies, (name, *behind)))
 

@@ -93,12 +93,16 @@ def _defines(entries: Sequence[Entry]) -> _Choices:
         head, _, body = entry.text.partition("=")
         with entry._replace(key="defines").blamed():
             for name, options in _pairs(entry) if entry.key == "defines" else [(head, [body])]:
-                if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?", name, re.ASCII):
-                    raise CannotCheck(f"{name[:40]!r} is no macro name; put a value that has spaces in brackets")
-                if any(re.search(r"[\n\r]|\\$|/\*", option) for option in options):
-                    raise CannotCheck(f"the value of {name} must be one line, with no comment")
+                check_define(name, options)
                 found[name] = [*dict.fromkeys(options or ["1"])]
     return found
+
+
+def check_define(name: str, values: Sequence[str]) -> None:
+    if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?", name, re.ASCII):
+        raise CannotCheck(f"{name[:40]!r} is no macro name; put a value that has spaces in brackets")
+    if any(re.search(r"[\n\r]|\\$|/\*", value) for value in values):
+        raise CannotCheck(f"the value of {name} must be one line, with no comment")
 
 
 def _untie(file: str, chosen: Mapping[str, str], operand: Operand) -> str:

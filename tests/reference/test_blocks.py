@@ -1,0 +1,25 @@
+"""The block formats, against the `gguf` package."""
+
+import gguf
+import numpy as np
+import pytest
+
+from pitchspec.reference import SpecError
+from pitchspec.reference.blocks import BLOCK_FORMATS
+from pitchspec.reference.elements import element_type
+
+
+@pytest.mark.parametrize("name", BLOCK_FORMATS)
+def test_any_bits_unpack_as_in_gguf(name):
+    form, theirs, random = BLOCK_FORMATS[name], gguf.GGMLQuantizationType[name.upper()], np.random.default_rng(0)
+    assert (form.elements, form.size) == gguf.GGML_QUANT_SIZES[theirs]
+    items = form.pack(random.integers(0, 256, (50, form.size)), random.normal(size=(50, 2)))
+    value, mass = form.unpack(items)
+    expected = gguf.dequantize(items[:, None].view(np.uint8), theirs)
+    np.testing.assert_array_equal(value.astype(np.float32), expected)
+    assert (mass >= abs(value)).all()
+
+
+def test_nothing_is_quantised_unasked():
+    with pytest.raises(SpecError, match="many ways to quantise"):
+        element_type("q4_0").convert([1.0])
