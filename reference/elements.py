@@ -24,6 +24,9 @@ class ElementType:
     kind: Literal["float", "integer", "bool", "block"]
     block: BlockFormat | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return element_type, (self.name,)
+
     @property
     def bytes(self) -> int:
         return self.stored.itemsize

@@ -25,6 +25,15 @@ def _private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session")
+def backends():
+    from pitchspec.device.backends import Backends
+
+    backends = Backends.for_device(None)
+    yield backends
+    backends.close()
+
+
 @pytest.fixture
 def copying_kernels(tmp_path, monkeypatch):
     """A working folder with right.cl, wrong.cl, crashing.cl and spinning.cl."""

@@ -45,7 +45,13 @@ def test_the_other_element_types():
     ("file", "old", "new", "kind", "needs"),
     [
         ("views.cl", "at.x * nb.x", "at.x * max(nb.x, 4ul)", "wrong_value", "input0.broadcast="),
-        ("in_place.cl", "n = INPUT0_FEATURE_NUM - 1; n >= 0; n--", "n = 0; n < INPUT0_FEATURE_NUM; n++", "wrong_value", "output.in_place=1"),
+        (
+            "in_place.cl",
+            "n = INPUT0_FEATURE_NUM - 1; n >= 0; n--",
+            "n = 0; n < INPUT0_FEATURE_NUM; n++",
+            "wrong_value",
+            "output.in_place=1",
+        ),
         ("two_passes.cl", "+ part] = sum", "+ part + 1] = sum", "write_outside", "n=1"),
         ("two_passes.cl", "// zeroed_buffers: output\n", "", "stale_output_read", "n=1"),
         ("blocks.cl", "w + start +", "w +", "wrong_value", "n=32 input0."),
@@ -92,7 +98,12 @@ def test_what_cannot_be_expressed_is_refused_by_name(name, header, complaint):
     [
         ("", "float3", 16, [0, 4, 8]),
         ("typedef struct { char a; unsigned short b, c[2]; long d; } t;", "t", 16, [0, 2, 4, 6, 8]),
-        ("struct s { int2 a; char b; }; typedef struct s u; typedef struct n { char c; u v; } t;", "t", 24, [0, 8, 12, 16]),
+        (
+            "struct s { int2 a; char b; }; typedef struct s u; typedef struct n { char c; u v; } t;",
+            "t",
+            24,
+            [0, 8, 12, 16],
+        ),
     ],
 )
 def test_aggregates_are_laid_out_as_in_opencl_c(source, name, size, offsets):

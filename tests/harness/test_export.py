@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from pitchspec.device import KERNEL_FOLDER
-from pitchspec.device.backends import Backends
 from pitchspec.device.launch import Outcome
 from pitchspec.harness import CannotCheck, Case, Check
 from pitchspec.harness.execute.compare import judge
@@ -30,13 +29,6 @@ pytestmark = [
 OVER_READING = "output[to] = input[from]; if (((volatile __global float*)input)[from + 1] == 123) output[to] = 0;"
 BLOCKED = {"layouts": "output=b_fs_yx_fsv4", "dtypes": "output=f16"}
 BLOCKED_CASE = "v1 reorder b=1 f=3 y=2 x=3 output.lower.x=1 data=specials"
-
-
-@pytest.fixture(scope="module")
-def backends():
-    backends = Backends.for_device(None)
-    yield backends
-    backends.close()
 
 
 def compiled_and_run(*flags, env=None):

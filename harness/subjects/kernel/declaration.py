@@ -160,7 +160,8 @@ class Declaration:
         )
         in_place = self._read("in_place", lambda text: read_in_place(text, op, formats), None) or {}
         stages = self._stages(macros, [*formats, *scratch], in_place)
-        stated = list(self._read("precondition", lambda text: read_list("precondition")(text, 1), None) or ())
+        precondition = self._read("precondition", lambda text: read_list("precondition")(text, 1), None)
+        stated = list(precondition or ())
         for entry in (entry for entry in self._entries if entry.key == "like_precondition"):
             stated += macros.read_list(entry.text, 1, entry.origin) if entry.text != "none" else ()
         stated += [parse(self._host.requires(features))] if self._host else []
