@@ -13,8 +13,9 @@ CASES = sorted(file.parent for file in (ROOT / "tests/cases").rglob("case.json")
 
 
 def _marked(case):
-    """Each of the real kernels takes several builds."""
-    return pytest.param(case, id=case.name, marks=[pytest.mark.slow] if case.parent.name == "real_kernels" else [])
+    """Each of the real kernels takes several builds, and each of the numerics some whole checks."""
+    slow = case.parent.name in ("real_kernels", "numerics")
+    return pytest.param(case, id=case.name, marks=[pytest.mark.slow] if slow else [])
 
 
 @pytest.mark.parametrize("case", map(_marked, CASES))

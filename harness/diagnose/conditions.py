@@ -1,7 +1,8 @@
 """Varies a shrunk case, one setting at a time, to say what its fault needs. Every statement rests on a launch."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Values
@@ -12,9 +13,24 @@ from .retester import Retester
 _SEEDS = 8
 _LEAST_SCAN = 24
 _MOST_SCANNED = 128
+_LONGEST_CHALLENGE = 200_000
 
 
-def failure_conditions(retester: Retester, plan: Plan, costly: bool) -> Iterator[str]:
+class _Rule(NamedTuple):
+    """What a size must be for the case to fail."""
+
+    text: str
+    allows: Callable[[int], bool]
+    is_least: bool = False
+
+
+def failure_conditions(
+    retester: Retester, plan: Plan, costly: bool, failed: Sequence[Plan], by_timing: bool
+) -> Iterator[str]:
+    """`failed` are the cases that failed before, the first one first. No rule may go against one of them.
+
+    A fault that is there `by_timing`, as a race is, may go unseen in a case that has it.
+    """
     space, values = retester.space, plan.values
     seeds = range(values["seed"], values["seed"] + (1 if costly else _SEEDS))
 
@@ -27,6 +43,18 @@ def failure_conditions(retester: Retester, plan: Plan, costly: bool) -> Iterator
         """Two sets of data are enough, since the case itself fails on every one."""
         verdict = next((fails for fails in itertools.islice(failures({key: value}), 2) if fails is not False), False)
         return None if verdict is None else not verdict
+
+    def holds_elsewhere(key: str, rule: _Rule) -> bool:
+        """The rule was read off one size of a small case. It must hold in those that failed, and in larger ones."""
+        if (by_timing and not rule.is_least) or not all(rule.allows(other.values[key]) for other in failed):
+            return False
+        ruled_out = [size for size in range(1, _MOST_SCANNED) if not rule.allows(size)]
+        manner = {name: values[name] for name in ("launch", "build")}
+        larger: list[Values] = [{**values, **{size: 2 * values[size] for size in space.sizes}}]
+        larger += [{**values, size: 17 * values[size]} for size in space.sizes if size != key and not costly]
+        larger += [{**failed[0].values, **manner}] if failed[0].span <= _LONGEST_CHALLENGE else []
+        challenges = (retester.attempt({**other, key: size}) for other in larger for size in ruled_out[:3:2])
+        return not any(tried and tried[1] for tried in challenges)
 
     kind, kinds = values["data"], space.subject.data
     if kind != "integers" and "integers" in kinds and set(failures({"data": "integers"})) == {False}:
@@ -47,7 +75,7 @@ def failure_conditions(retester: Retester, plan: Plan, costly: bool) -> Iterator
     else:
         # Sizes that the shrinking could not bring to 1 come first, while there is budget.
         for key in sorted(space.sizes, key=lambda key: values[key] == 1):
-            yield from _size_rule(space, key, values[key], passes)
+            yield from _size_rule(space, key, values[key], passes, holds_elsewhere)
 
 
 def _brinks(plan: Plan) -> Iterator[str]:
@@ -57,7 +85,13 @@ def _brinks(plan: Plan) -> Iterator[str]:
             yield f"it shrank no further than a buffer of {tensor.span} elements for {name}, which reaches 2^{near[-1]}"
 
 
-def _size_rule(space: CaseSpace, key: str, size: int, passes: Callable[[str, int], bool | None]) -> Iterator[str]:
+def _size_rule(
+    space: CaseSpace,
+    key: str,
+    size: int,
+    passes: Callable[[str, int], bool | None],
+    holds: Callable[[str, _Rule], bool],
+) -> Iterator[str]:
     if size > _MOST_SCANNED:
         if passes(key, size - 1):
             yield f"passes with {key}={size - 1}, one less"
@@ -65,35 +99,40 @@ def _size_rule(space: CaseSpace, key: str, size: int, passes: Callable[[str, int
         reach = max(_LEAST_SCAN, 2 * size + 2, *(2 * block for _, block in space.blocks))
         sizes = range(1, min(reach, _MOST_SCANNED) + 1)
         verdicts = {other: verdict for other in sizes if (verdict := passes(key, other)) is not None} | {size: False}
-        if rule := _pattern(verdicts):
-            yield f"fails {rule.format(space.named(key))} (tried {len(verdicts)} values up to {max(verdicts)})"
+        if (rule := _pattern(verdicts)) and holds(key, rule):
+            tried = f"tried {len(verdicts)} values up to {max(verdicts)}, with the rest as in this case"
+            yield f"fails only when {rule.text.format(space.named(key))} ({tried})"
 
 
-def _pattern(passed: Mapping[int, bool]) -> str | None:
+def _pattern(passed: Mapping[int, bool]) -> _Rule | None:
     """The simplest rule that every verdict bears out."""
     failing = {size for size, passes in passed.items() if not passes}
     if len(failing) == len(passed):
         return None
     least, most = min(failing), max(failing)
     if all(size in failing for size in passed if size >= least):
-        return f"only when {{}} is at least {least}"
+        return _Rule(f"{{}} is at least {least}", lambda size: size >= least, is_least=True)
     if len(passed) < 8:
         return None
     if all(size in failing for size in passed if size <= most):
-        return f"only when {{}} is at most {most}" if most > 1 else "only when {} is 1"
-    for block in range(2, max(passed) // 2 + 1):
-        remainders = {size % block for size in failing}
-        if all((size % block in remainders) != passes for size, passes in passed.items() if size >= least):
-            above = (
-                f"at least {least} and " if any(size % block in remainders for size in passed if size < least) else ""
-            )
-            if remainders == set(range(1, block)):
-                return f"only when {{}} is {above}not a multiple of {block}"
-            if remainders == {0}:
-                return f"only when {{}} is {above}a multiple of {block}"
-            if len(remainders) < 5:
-                listed = ", ".join(map(str, sorted(remainders)))
-                return f"only when {{}} is {above}{listed} more than a multiple of {block}"
-            if 0 not in remainders and most > block:
-                return f"only when {{}} is not a multiple of {block}, though not always then"
-    return None
+        return _Rule(f"{{}} is at most {most}" if most > 1 else "{} is 1", lambda size: size <= most)
+    return next(filter(None, (_by_remainder(passed, failing, block) for block in range(2, max(passed) // 2 + 1))), None)
+
+
+def _by_remainder(passed: Mapping[int, bool], failing: set[int], block: int) -> _Rule | None:
+    remainders, least = {size % block for size in failing}, min(failing)
+    if not all((size % block in remainders) != passes for size, passes in passed.items() if size >= least):
+        return None
+    start = least if any(size % block in remainders for size in passed if size < least) else 1
+    if remainders == set(range(1, block)):
+        kind = "not a multiple"
+    elif remainders == {0}:
+        kind = "a multiple"
+    elif len(remainders) < 5:
+        kind = f"{', '.join(map(str, sorted(remainders)))} more than a multiple"
+    elif 0 not in remainders and max(failing) > block:
+        return _Rule(f"{{}} is not a multiple of {block}, though not always then", lambda size: size % block != 0)
+    else:
+        return None
+    above = f"at least {start} and " if start > 1 else ""
+    return _Rule(f"{{}} is {above}{kind} of {block}", lambda size: size >= start and size % block in remainders)

@@ -12,13 +12,19 @@ from pitchspec.harness.model.result import Finding
 from pitchspec.reference import SpecError
 
 from .conditions import failure_conditions
+from .data_shrinker import DataShrinker
 from .mistakes import mistakes
 from .retester import Retester
+from .sharing import old_outputs_read, shared_buffers
 from .shrinker import Shrinker
+from .sources import sources
 
 CONFIRMING_TIMEOUT = 10
 _SHRINKING_BUDGET = 1000
 _DIAGNOSIS_BUDGET = 700
+_DATA_BUDGET = 200
+_REPEATS = 5
+_UNSTEADY = "it does not fail on every launch"
 _MOST_SIMULATED = 60_000
 _CAUSES = ("data_race", "divergent_barrier", "uninitialised_value", "undefined_behaviour")
 """Oclgrind's view of these repeats on every run, where the device's symptoms come and go."""
@@ -36,11 +42,12 @@ class Diagnosis:
     def __init__(self, space: CaseSpace, executor: Executor, timeout: float) -> None:
         self._space, self._executor, self._timeout = space, executor, max(timeout, CONFIRMING_TIMEOUT)
         self._notes: list[str] = []
+        self._failed: list[Plan] = []
         self._other_fault: tuple[Plan, Fault] | None = None
 
     def finding(self, plan: Plan, fault: Fault, detector: str, trust_device: bool) -> Finding:
         """With `trust_device`, a failure that Oclgrind does not share may be put down to the runtime."""
-        self._best = plan, fault
+        self._best, self._failed = (plan, fault), [plan]
         try:
             self._explain(plan, fault, trust_device)
         except RuntimeInDoubt:
@@ -81,6 +88,7 @@ class Diagnosis:
         retester = Retester(self._space, self._executor, _SHRINKING_BUDGET)
         shrunk = Shrinker(retester, plan, fault).shrink()
         self._other_fault = retester.first_fault
+        self._failed += retester.failed
         return shrunk
 
     def _again(self, plan: Plan) -> Fault | None:
@@ -105,7 +113,7 @@ class Diagnosis:
             if self._other_fault:
                 return self._smallest(*self._other_fault)
             raise NotHanging
-        self._notes.append("it does not fail on every launch")
+        self._notes.append(_UNSTEADY)
         return small, seen, small
 
     def _simulated(self, plan: Plan) -> tuple[bool, Fault | None]:
@@ -130,11 +138,37 @@ class Diagnosis:
     def _diagnose(self, plan: Plan, fault: Fault, probed: Plan) -> None:
         executor = self._executor
         retester = Retester(self._space, executor, _DIAGNOSIS_BUDGET)
-        found = list(failure_conditions(retester, probed, costly=probed is plan and fault.kind in ("crash", "hang")))
+        costly = probed is plan and fault.kind in ("crash", "hang")
+        found = list(shared_buffers(plan))
+        if not (costly or self._is_steady(probed)):
+            # A launch that passes then shows nothing.
+            self._notes[:0] = [*executor.executable_for(plan).mismatches(plan), *found]
+            return
+        found += failure_conditions(retester, probed, costly, self._failed, fault.kind in (*_CAUSES, "unrepeatable"))
         if not executor.simulates(plan) and fault.kind not in ("crash", "hang") and plan.span < 2**22:
-            found += mistakes(executor.executable, plan)
+            if fault.kind == "wrong_value":
+                found[:0] = self._about_data(plan, fault)
+            if fault.kind in ("wrong_value", "stale_output_read", "unrepeatable"):
+                found += old_outputs_read(executor.executable, plan)
+            others = [other for other in (self._failed[0], self._best[0]) if other.span < 2**18]
+            found += mistakes(executor.executable, plan, others)
+            plan = self._best[0]
         if plan.values["build"] == "shared" and plan.dispatches and executor.executable_for(plan).compiled is not None:
             retester.budget = 1
             if tried := retester.attempt({**plan.values, "build": "constants"}):
                 found.append(f"{'fails too' if tried[1] else 'passes'} with its sizes compiled in as constants")
         self._notes[:0] = [*executor.executable_for(plan).mismatches(plan), *found]
+
+    def _is_steady(self, plan: Plan) -> bool:
+        repeats = 0 if self._executor.simulates(plan) or plan.span >= 2**22 else _REPEATS
+        if _UNSTEADY not in self._notes and not all(self._again(plan) for _ in range(repeats)):
+            self._notes.append(_UNSTEADY)
+        return _UNSTEADY not in self._notes
+
+    def _about_data(self, plan: Plan, fault: Fault) -> list[str]:
+        """Shrinks the data, unless any would do, and shows what of it made the wrong value."""
+        retester = Retester(self._space, self._executor, _DATA_BUDGET)
+        others = (retester.attempt({**plan.values, "seed": plan.values["seed"] + n}) for n in (1, 2, 3))
+        if plan.values["data"] != "integers" or not all(tried and tried[1] for tried in others):
+            self._best = plan, fault = DataShrinker(retester, plan, fault).shrink()
+        return list(sources(plan, fault.marks, self._executor.executable.arithmetic)) if fault.marks else []

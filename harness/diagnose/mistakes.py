@@ -1,7 +1,7 @@
 """Tests the usual mistakes against a wrong output: would the output be right, had the op been understood so?"""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -20,12 +20,15 @@ from pitchspec.reference.ops.bounds import Expected
 
 _SEEDS = 12
 _TIMEOUT = 3
+_HALF_RESULT = "the output is right if the result is rounded to half precision"
+_HALF_SUMS = "every output is a number of half precision, and within the bound for `accumulator: f16`"
 
 
 class _Seen(NamedTuple):
     """One launch, to be judged again as if a mistake were the rule."""
 
     run: Execution
+    must_judge_all: bool = True
 
     def agrees(
         self,
@@ -46,7 +49,9 @@ class _Seen(NamedTuple):
                 if buffer is self.wrong_output[0]:
                     expected, mode = adjust(expected), rounding or mode
                 read = found[buffer.operand] if buffer.operand in found else buffer.logical(after)
-                if not _is_judged(expected) or disagreement(expected, read, buffer.tensor.dtype, mode).any():
+                if (self.must_judge_all and not _is_judged(expected)) or disagreement(
+                    expected, read, buffer.tensor.dtype, mode
+                ).any():
                     return False
             return True
         return False
@@ -67,8 +72,23 @@ def _is_judged(expected: Expected) -> bool:
     return expected.radius is None or bool(np.isfinite(expected.radius).all())
 
 
-def mistakes(executable: Executable, plan: Plan) -> Iterator[str]:
-    """A reading counts only if it fits each failure on several sets of data, and would spoil none of the passes."""
+def _is_dense(run: Execution) -> bool:
+    return all(isinstance(buffer.memory, Buffer) for buffer in run.workload.buffers)
+
+
+def _shows_half_precision(launches: Sequence[_Seen]) -> bool:
+    """Every output is a half, and several need a half's last digits, which a 1 that should be 0.9999 does not."""
+    outputs = [buffer.logical(after) for buffer, after in (seen.wrong_output for seen in launches)]
+    found = np.concatenate([output.astype(np.float64).ravel() for output in outputs])
+    sizes = np.unique(abs(found[np.isfinite(found)]))
+    return bool((_halved(sizes) == sizes).all() and np.count_nonzero(np.frexp(sizes)[0] * 2**8 % 1) >= 3)
+
+
+def mistakes(executable: Executable, plan: Plan, others: Sequence[Plan]) -> Iterator[str]:
+    """A reading counts only if it fits each failure on several sets of data, and would spoil none of the passes.
+
+    Nor may it go against the `others`, which failed too: a small case fits many a reading by chance.
+    """
     finite = plan.with_settings(fill="noise", launch="plain")
     if plan.values["fill"] == "nan" and execute(executable, finite, _TIMEOUT).fault:
         plan = finite  # One NaN looks like any other, and so fits any reading or none.
@@ -77,7 +97,7 @@ def mistakes(executable: Executable, plan: Plan) -> Iterator[str]:
         for n in range(_SEEDS)
     ]
     failures = [_Seen(run) for run in runs if run.fault and run.outcome]
-    if not failures or not all(isinstance(buffer.memory, Buffer) for buffer in runs[0].workload.buffers):
+    if not failures or not _is_dense(runs[0]):
         return
     unexplained = [seen for seen in failures if not seen.agrees()]
     verdicts = [dict(_readings(seen)) for seen in unexplained]
@@ -87,7 +107,14 @@ def mistakes(executable: Executable, plan: Plan) -> Iterator[str]:
         for run in runs
         if fitting and not run.fault and all(map(_is_judged, run.workload.expected.values()))
     ]
-    yield from [reading for reading in fitting if all(v.get(reading, True) for v in passes)][:2]
+    again = (execute(executable, other.with_settings(launch="plain"), _TIMEOUT) for other in others if fitting)
+    elsewhere = [_Seen(run, must_judge_all=False) for run in again if run.outcome and _is_dense(run)]
+    witnesses = [*passes, *(dict(_readings(seen)) for seen in elsewhere)]
+    fitting = [reading for reading in fitting if all(v.get(reading, True) for v in witnesses)]
+    if not _shows_half_precision([*failures, *elsewhere]):
+        fitting = [reading for reading in fitting if reading not in (_HALF_RESULT, _HALF_SUMS)]
+    # A reading that is exact says more than one within a bound.
+    yield from [reading for reading in fitting if reading != _HALF_SUMS][:2] or fitting
     kind = failures[0].run.fault.kind if failures[0].run.fault else ""
     for name in plan.tensors if kind in ("wrong_value", "stale_output_read", "tail_not_zeroed") else ():
         cleaned = (
@@ -122,6 +149,9 @@ def _readings(seen: _Seen) -> Iterator[tuple[str, bool]]:
         if operand.flag and operand.name in workload.arrays:
             zeros = np.zeros_like(workload.arrays[operand.name])
             yield f"{right} {operand.name} are left out", seen.agrees(arrays={operand.name: zeros})
+        if plan.roles[operand.name] == "in_place":
+            zeros = np.zeros_like(workload.arrays[operand.name])
+            yield f"{right} the old content of {operand.name} is taken as 0", seen.agrees(arrays={operand.name: zeros})
     yield from _numeric_readings(seen, seen.wrong_output[0].tensor.dtype)
 
 
@@ -137,17 +167,17 @@ def _numeric_readings(seen: _Seen, dtype: str) -> Iterator[tuple[str, bool]]:
         floats = {name: x for name, x in seen.run.workload.arrays.items() if x.dtype == np.float32}
         exactly = {f"{name} is": seen.agrees(arrays={name: _halved(x)}) for name, x in floats.items()}
         exactly["the inputs are"] = seen.agrees(arrays={name: _halved(x) for name, x in floats.items()})
-        exactly["the result is"] = mapped(_halved)
         yield from (
             (f"the output is right if {what} rounded to half precision", fits) for what, fits in exactly.items()
         )
+        yield _HALF_RESULT, mapped(_halved)
         if dtype == "f16":
             yield (
                 "the output is right if halves are stored as by vstore_half_rtz: say `float_rounding: toward_zero`",
                 seen.agrees(rounding="toward_zero"),
             )
-        elif seen.run.workload.plan.values["data"] != "integers" and not any(exactly.values()):
-            yield "the error is within the bound for `accumulator: f16`", seen.agrees(accumulator="f16")
+        elif seen.run.workload.plan.values["data"] != "integers":
+            yield _HALF_SUMS, seen.agrees(accumulator="f16")
         return
     info = np.iinfo(seen.wrong_output[1].dtype)
     yield "the output is right if values round toward zero", seen.agrees(rounding="toward_zero")

@@ -1,9 +1,10 @@
 """Tries variations of a failing case, within a budget that is counted and not timed, so that results repeat."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.execution import Execution
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Values
@@ -16,8 +17,12 @@ _SIMULATION_COST = 3
 """In plain launches, of a few milliseconds each."""
 
 
+Judge = Callable[[Execution], Fault | None]
+
+
 class Retester:
-    def __init__(self, space: CaseSpace, executor: Executor, budget: int) -> None:
+    def __init__(self, space: CaseSpace, executor: Executor, budget: int, judge: Judge = lambda run: run.fault) -> None:
+        self._judge = judge
         self.space, self.executor, self.budget = space, executor, budget
         self.first_fault: tuple[Plan, Fault] | None = None
         """Of any kind but a hang, which may be mere slowness."""
@@ -31,16 +36,21 @@ class Retester:
             self._seen[key] = self._run(plan) if plan else None
         return self._seen.get(key)
 
+    @property
+    def failed(self) -> list[Plan]:
+        return [tried[0] for tried in self._seen.values() if tried and tried[1] and tried[1].kind != "hang"]
+
     def _run(self, plan: Plan) -> tuple[Plan, Fault | None] | None:
         try:
             executable = self.executor.executable_for(plan)
             builds = executable.builds
-            fault = self.executor.run(plan, _TIMEOUT).fault
+            run = self.executor.run(plan, _TIMEOUT)
         except (CannotCheck, Unfit):
             self.budget -= _BUILD_COST
             return None
-        if fault and fault.kind != "hang":
-            self.first_fault = self.first_fault or (plan, fault)
+        if run.fault and run.fault.kind != "hang":
+            self.first_fault = self.first_fault or (plan, run.fault)
+        fault = self._judge(run)
         cost = _SIMULATION_COST + plan.work // 500 if self.executor.simulates(plan) else 1 + plan.span // 200_000
         self.budget -= cost + _BUILD_COST * (executable.builds - builds) + _COSTS.get(fault.kind if fault else "", 0)
         return plan, fault

@@ -22,6 +22,7 @@ class Shrinker:
 
     def shrink(self) -> tuple[Plan, Fault]:
         space = self._space
+        self._reset(list(space.listings))
         for key in ("build", "launch", "data"):
             self._reset([key])
         others = [key for key in space.shaping if key not in space.sizes]

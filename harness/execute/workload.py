@@ -9,6 +9,7 @@ import numpy as np
 from pitchspec.device.errors import Unfit
 from pitchspec.device.launch import GUARD_BYTES, Buffer, SparseBuffer
 from pitchspec.harness.generate import data
+from pitchspec.harness.generate.listing import listing_key, read_listing
 from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.op import Operand
 from pitchspec.harness.model.plan import Plan
@@ -16,6 +17,26 @@ from pitchspec.reference import Region, Tensor
 from pitchspec.reference.elements import Array
 from pitchspec.reference.layouts.geometry import MAX_ARRAY_ELEMENTS
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
+
+
+def drawn_data(plan: Plan, operand: Operand) -> Array:
+    """An operand's data, before the op makes it harder."""
+    values, tensor = plan.values, plan.tensors[operand.name]
+    if tensor.count > MAX_ARRAY_ELEMENTS:
+        raise Unfit(f"{operand.name} has more than the limit of 2^28 elements")
+    shape, seed = tuple(plan.shapes[operand.name].values()), (values["seed"], plan.operands.index(operand))
+    if tensor.element.block:
+        return data.blocks(tensor.shape, tensor.element.block, values["data"], seed)
+    if between := operand.range_in(values):
+        drawn = data.within(shape, tensor.dtype, values["data"], *between, seed)
+    elif operand.finite:
+        drawn = data.weights(shape, tensor.dtype, values["data"], seed)
+    else:
+        drawn = data.numbers(shape, tensor.dtype, values["data"], seed, plan.first_output.dtype)
+    if (listing := values.get(listing_key(operand.name), "")) != "":
+        listed = read_listing(listing, tensor.element)[: drawn.size]
+        drawn.flat[: listed.size] = listed
+    return drawn
 
 
 class Workload:
@@ -31,17 +52,9 @@ class Workload:
 
     def _array(self, operand: Operand, place: int) -> Array:
         values, tensor = self.plan.values, self.plan.tensors[operand.name]
-        if tensor.count > MAX_ARRAY_ELEMENTS:
-            raise Unfit(f"{operand.name} has more than the limit of 2^28 elements")
-        shape, seed = tuple(self.plan.shapes[operand.name].values()), (values["seed"], place)
+        drawn, seed = drawn_data(self.plan, operand), (values["seed"], place)
         if tensor.element.block:
-            return data.blocks(tensor.shape, tensor.element.block, values["data"], seed)
-        if between := operand.range_in(values):
-            drawn = data.within(shape, tensor.dtype, values["data"], *between, seed)
-        elif operand.finite:
-            drawn = data.weights(shape, tensor.dtype, values["data"], seed)
-        else:
-            drawn = data.numbers(shape, tensor.dtype, values["data"], seed, self.plan.first_output.dtype)
+            return drawn
         if harden := operand.data:
             drawn = data.hardened(drawn, tensor.dtype, lambda x, uniform: harden(x, uniform, values), seed)
         repeated = self.plan.storage[operand.name].repeated

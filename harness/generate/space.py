@@ -12,8 +12,11 @@ from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.storage import storage_settings
 from pitchspec.harness.model.subject import Subject
 from pitchspec.reference import SpecError
+from pitchspec.reference.elements import element_type
 from pitchspec.reference.errors import unknown
 from pitchspec.reference.layouts.layout import axes_of
+
+from .listing import listing_key, read_listing
 
 MAX_WORK = 2**40
 RUN_SETTINGS = {
@@ -36,6 +39,10 @@ class CaseSpace:
         """And the other ways in which a tensor may depart from a dense one."""
         self.defaults = {key: setting.default for key, setting in (every | self.paddings | RUN_SETTINGS).items()}
         self.defaults |= {name: str(form) for name, form in subject.formats.items()}
+        read = [operand for operand in subject.op.operands if operand.role not in ("output", "scratch")]
+        self.listings = {listing_key(o.name): o for o in read if not element_type(subject.formats[o.name].dtype).block}
+        """The settings that spell an operand's data out."""
+        self.defaults |= dict.fromkeys(self.listings, "")
         axes = ("", *subject.layouts[subject.op.operands[0].name].axes)
         allowed = {key: s for key, s in every.items() if s.feature in (None, *subject.features) and s.axis in axes}
         self.shaping = {key: s for key, s in allowed.items() if not s.size or self._is_used(key, allowed)}
@@ -98,7 +105,24 @@ class CaseSpace:
 
     def valid(self, values: Values) -> Plan | None:
         plan = self.plan(values)
-        return plan if plan and not self.broken(plan) else None
+        return plan if plan and not self.broken(plan) and not self._misfit_listing(plan) else None
+
+    def _misfit_listing(self, plan: Plan) -> str | None:
+        for key, operand in self.listings.items():
+            if plan.values[key] == "":
+                continue
+            if plan.roles.get(operand.name) not in ("input", "in_place"):
+                return f"{key} is given, but the op does not read {operand.name}"
+            tensor, between = plan.tensors[operand.name], operand.range_in(plan.values)
+            try:
+                listed = tensor.element.values(read_listing(plan.values[key], tensor.element))
+            except CannotCheck as error:
+                return f"{key}: {error}"
+            if listed.size > (count := math.prod(plan.shapes[operand.name].values())):
+                return f"{key} has {listed.size} values, but the tensor has {count}"
+            if between and not ((between[0] <= listed) & (listed < between[1])).all():
+                return f"{key} must lie from {between[0]} to below {between[1]}"
+        return None
 
     def case(self, plan: Plan) -> Case:
         """Formats and sizes are always spelled out; other settings only where they leave their defaults."""
@@ -108,6 +132,7 @@ class CaseSpace:
             absent = key in self.paddings and key.partition(".")[0] not in plan.tensors
             if key in self.sizes or key in self.subject.pinned or (values[key] != self.defaults[key] and not absent):
                 settings[key] = values[key]
+        settings |= {key: values[key] for key in self.listings if values[key] != ""}
         return Case(self.subject.op.name, tuple(settings.items()))
 
     def names_variant(self, case: Case) -> bool:
@@ -122,8 +147,10 @@ class CaseSpace:
         values = dict(self.defaults)
         for key, value in case.settings:
             if key not in self.subject.formats and key != "kernel" and not key.startswith("D."):
-                values[key] = self._checked(key, value)
+                values[key] = value if key in self.listings else self._checked(key, value)
         plan = self.subject.plan(values)
+        if fault := self._misfit_listing(plan):
+            raise CannotCheck(f"in the case, {fault}")
         if broken := self.broken(plan):
             raise NotTaken(f"the case breaks the precondition `{broken[0]}`")
         if plan.work > MAX_WORK or plan.span > 2 ** (self.subject.index_bits - 1):

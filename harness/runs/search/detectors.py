@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -74,7 +75,12 @@ def _boundaries(context: Context) -> Iterator[Plan]:
 
 def _edges(context: Context) -> Iterator[Plan]:
     kinds = ("specials", "ties", "limits", "wide", "specials", "tiny", "far", "matching", "offset", "masked")
-    return context.drawn(USUAL_BUDGETS[:4], data=kinds)
+    turns: Counter[str] = Counter()
+    for plan in context.drawn(USUAL_BUDGETS[:4], data=kinds):
+        # The seed picks one of three forms of a kind, such as far below or far above zero. Each gets its turn.
+        seed, kind = plan.values["seed"], plan.values["data"]
+        yield plan.with_settings(seed=seed - seed % 3 + turns[kind] % 3)
+        turns[kind] += 1
 
 
 def _no_edges(context: Context) -> str:

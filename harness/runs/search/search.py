@@ -69,7 +69,7 @@ class Search:
         self._executor = Executor(subject, backends, self.limitations)
         self._build_budget = BuildBudget(self._generator, self._executor.executable)
         self._coverage = Coverage(self._generator)
-        self._leniency = Leniency(self.space)
+        self._leniency = Leniency(self.space, self._executor)
         self._seen: set[int] = set()
         self._unfit: dict[str, str] = {}
         self._compiled: set[Code] = set()
@@ -104,11 +104,10 @@ class Search:
         self._tick()
         if run.fault is None:
             self._coverage.add(run.workload)
-            if self._options.explains and not self._options.tests_device:
-                self._leniency.add(run)
             self._compiled.update(self._executor.executable_for(plan).codes(plan))
             self._passed = self._passed or plan
-            return None
+            met = self._leniency.add(run) if self._options.explains and not self._options.tests_device else None
+            return self._diagnosed(*met, detector) if met else None
         return self._diagnosed(plan, run.fault, detector, shrink)
 
     def _diagnosed(self, plan: Plan, fault: Fault, detector: str, shrink: bool = True) -> Finding | None:
