@@ -10,19 +10,22 @@ PITCHSPEC_INLINE void pitchspec_block(PITCHSPEC_CALLER, ulong address, uint alig
         pitchspec_flag(note, place, PITCHSPEC_SHORT);
 }
 
+// This keeps a block in registers. In a kernel with barriers, PoCL 3.0 gave wrong results when a loop filled it.
+#define PITCHSPEC_UNROLLED _Pragma("unroll")
+
 // V is n words of type T.
 #define PITCHSPEC_BLOCK_IN(space, read_alignment, V, T, n) \
     PITCHSPEC_INLINE V pitchspec_read_##V(PITCHSPEC_CALLER, const space T* from) { \
         union { V value; T words[n]; } block; \
         pitchspec_block(self, path, note, place, (size_t)from, read_alignment); \
-        for (uint j = 0; j < n; ++j) \
+        PITCHSPEC_UNROLLED for (uint j = 0; j < n; ++j) \
             block.words[j] = from[self->lane + j * self->lanes]; \
         return block.value; \
     } \
     PITCHSPEC_INLINE void pitchspec_write_##V(PITCHSPEC_CALLER, space T* to, V value) { \
         const union { V value; T words[n]; } block = {value}; \
         pitchspec_block(self, path, note, place, (size_t)to, 16); \
-        for (uint j = 0; j < n; ++j) \
+        PITCHSPEC_UNROLLED for (uint j = 0; j < n; ++j) \
             to[self->lane + j * self->lanes] = block.words[j]; \
     }
 #define PITCHSPEC_BLOCK(V, T, n) \
@@ -72,8 +75,8 @@ PITCHSPEC_INLINE void pitchspec_write_pixel(__write_only image2d_t image, int2 a
         union { V value; uchar bytes[n][sizeof(T)]; } block; \
         const int size = pitchspec_pixel_bytes(image, note, place); \
         pitchspec_block(self, path, note, place, as_ulong(at), 1); \
-        for (int j = 0; j < n; ++j) \
-            for (int byte = 0, x = at.x + self->lane * sizeof(T); byte < (int)sizeof(T); ++byte, ++x) \
+        PITCHSPEC_UNROLLED for (int j = 0; j < n; ++j) \
+            PITCHSPEC_UNROLLED for (int byte = 0, x = at.x + self->lane * sizeof(T); byte < (int)sizeof(T); ++byte, ++x) \
                 block.bytes[j][byte] = pitchspec_read_pixel(image, (int2)(x / size, at.y + j)) >> 8 * (x & (size - 1)); \
         return block.value; \
     } \
@@ -83,7 +86,7 @@ PITCHSPEC_INLINE void pitchspec_write_pixel(__write_only image2d_t image, int2 a
         pitchspec_block(self, path, note, place, as_ulong(at), 4); \
         if (size > (int)sizeof(T)) \
             pitchspec_flag(note, place, PITCHSPEC_OTHER_PIXEL); \
-        for (int j = 0; j < n; ++j) \
+        PITCHSPEC_UNROLLED for (int j = 0; j < n; ++j) \
             for (int byte = 0; byte < (int)sizeof(T); byte += size) \
                 pitchspec_write_pixel(image, (int2)((x + byte) / size, at.y + j), (ulong)block.words[j] >> 8 * byte); \
     }

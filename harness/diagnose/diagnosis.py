@@ -5,6 +5,7 @@ from contextlib import suppress
 from pitchspec.device.emulation import uses_sub_groups
 from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.execution import MISUSE
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.plan import Plan
@@ -26,7 +27,7 @@ _DATA_BUDGET = 200
 _REPEATS = 5
 _UNSTEADY = "it does not fail on every launch"
 _MOST_SIMULATED = 60_000
-_CAUSES = ("data_race", "divergent_barrier", "uninitialised_value", "undefined_behaviour")
+_CAUSES = ("data_race", "divergent_barrier", "uninitialised_value", "undefined_behaviour", MISUSE)
 """Oclgrind's view of these repeats on every run, where the device's symptoms come and go."""
 
 
@@ -61,11 +62,11 @@ class Diagnosis:
         self._best = plan, fault
         if not self._executor.simulates(plan):
             simulated, opinion = self._simulated(plan)
-            if opinion and opinion.kind in _CAUSES:
+            if opinion and opinion.kind in _CAUSES and opinion.kind != fault.kind:
                 self._notes.append(f"on {self._executor.device.label} it first showed as: {fault.message}")
                 plan, fault = self._shrunk(plan.with_settings(launch="oclgrind"), opinion)
                 probed = plan
-            elif opinion and opinion.source:
+            elif opinion and opinion.source and not fault.source:
                 self._notes.append(opinion.message)
                 fault = fault._replace(source=opinion.source, marks=fault.marks or opinion.marks)
             elif simulated and not opinion:

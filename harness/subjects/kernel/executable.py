@@ -127,7 +127,8 @@ class KernelExecutable(Executable):
         if build.lanes:
             self.emulates_sub_groups = True
             self.any_width |= build.any_width
-            self._limitations.add(LimitationKind.emulated_sub_groups, f"they are emulated, at a width of {build.lanes}")
+            reason = f"on {self.device.runtime} they are emulated, at a width of {build.lanes}"
+            self._limitations.add(LimitationKind.emulated_sub_groups, reason)
         if self.device.simulator and dispatch.local_size:
             code = self._builder(dispatch.entry).entry_code(request.constants)
             for reason in build.hidden_races(code, dispatch.global_size, dispatch.local_size):
