@@ -20,9 +20,12 @@ Work = tuple[list["Check"], list["Result"]]
 @with_run_flags
 def run(
     flags: dict[str, Any],
-    suites: Annotated[list[str] | None, typer.Argument(metavar="[SUITE]...", help="By default, all.")] = None,
+    suites: Annotated[
+        list[str] | None, typer.Argument(metavar="[SUITE]...", help="By default, the usual checks of all.")
+    ] = None,
     problem: Problems = None,
     batch: Batches = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every suite in full, with all standard ops.")] = False,
     listing: Annotated[bool, typer.Option("--list", help="Name the suites, and run none.")] = False,
 ) -> None:
     """Run the conformance suites on a device."""
@@ -39,7 +42,8 @@ def run(
         if settings.case is not None:
             return [catalogue.check_for_case(Case.parse(settings.case), settings.seed)], []
         problems, skips = read_problems(problem or (), batch or ())
-        checks = catalogue.checks_in(suites or (), settings.seed) if suites or not (problem or batch) else []
+        named = [*(suites or ()), *(catalogue.suites() if everything else ())]
+        checks = catalogue.checks_in(named, settings.seed) if named or not (problem or batch) else []
         return checks + catalogue.checks_for_problems(problems) if problems else checks, skips
 
     _conduct(flags, work, batch or [], detailed=False)

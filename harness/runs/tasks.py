@@ -42,6 +42,8 @@ class Check:
     """The part of the run's examples that each variant gets."""
     detectors: Sequence[str] = ()
     """By default, all."""
+    on_request: bool = False
+    """Whether it runs only if its suite is named, or with `--all`."""
 
     def _flags(self) -> Iterator[Entry]:
         """Each has its flag as its origin."""

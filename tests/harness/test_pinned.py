@@ -11,7 +11,7 @@ import pytest
 from pitchspec.harness import Case, Check
 from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.harness.runs.suites import checks_in
+from pitchspec.harness.runs.suites import checks_in, suites
 from pitchspec.reference.ops.bounds import Arithmetic
 from support import ROOT
 
@@ -25,7 +25,7 @@ def digest(content):
 
 @cache
 def suite_checks():
-    return {check.name: check for check in checks_in((), 0)}
+    return {check.name: check for check in checks_in([*suites()], 0)}
 
 
 @pytest.mark.parametrize("rows", GROUPS, ids=lambda rows: rows[0].get("suite") or rows[0]["file"])

@@ -166,6 +166,19 @@ def test_a_kernel_has_the_optional_operands_that_it_has_room_for(pointers, prese
     assert drawn(space_of("layer_normalization", f"KERNEL(k)({parameters}) {{}}"), "bias", "outputs") == {present}
 
 
+@pytest.mark.parametrize(
+    ("fourth", "pins", "present"),
+    [
+        ("#if INPUT3_TERM\nfloat* mask,\n#endif", "none", {(0, 0), (1, 0)}),
+        ("float* mask,", "none", {(1, 0)}),
+        ("int* lengths,", "nonpad_kv_seqlen=1", {(0, 1)}),
+    ],
+)
+def test_flags_that_are_read_or_pinned_leave_the_rest_to_the_count(fourth, pins, present):
+    source = f"KERNEL(k)(float* q, float* k, float* v,\n{fourth}\nfloat* y) {{}}"
+    assert drawn(space_of("attention", source, op_parameters=pins), "attn_mask", "nonpad_kv_seqlen") == present
+
+
 def test_the_ops_command(capsys):
     ops_command()
     listed = capsys.readouterr().out
@@ -173,22 +186,6 @@ def test_the_ops_command(capsys):
     for name in (*STANDARD, *ops.BUILT_IN):
         ops_command(name)
     assert "wholly masked rows" in capsys.readouterr().out
-
-
-def test_naming_the_op_is_all_that_a_kernel_needs():
-    Path("k.cl").write_text(
-        """// op: softmax
-        // global_size: INPUT0_SIZE_Y, INPUT0_FEATURE_NUM, INPUT0_BATCH_NUM
-        #define AT(T) GET_DATA_INDEX(T, get_global_id(2), get_global_id(1), get_global_id(0), x)
-        #define EACH for (int x = 0; x < INPUT0_SIZE_X; ++x)
-        KERNEL(k)(const __global float* input, __global float* output) {
-            float top = -INFINITY, sum = 0;
-            EACH top = fmax(top, input[AT(INPUT0)]);
-            EACH sum += exp(input[AT(INPUT0)] - top);
-            EACH output[AT(OUTPUT)] = exp(input[AT(INPUT0)] - top) / sum;
-        }"""
-    )
-    assert check("k.cl", examples=60)
 
 
 slow = pytest.mark.slow

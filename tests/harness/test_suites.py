@@ -15,15 +15,17 @@ from pitchspec.harness.api import run
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.ops import views
+from pitchspec.harness.ops.standard import FAMILIES
 from pitchspec.harness.runs import suites as catalogue
 from pitchspec.harness.runs.runner import Runner
 from pitchspec.harness.runs.settings import Settings
 from pitchspec.harness.runs.suites import check_for_case, checks_for_problems, checks_in
+from pitchspec.harness.runs.suites.reorder import CONVERSIONS
 from pitchspec.reference import HostTensor, PostOp
 from pitchspec.reference.selection import Problem, parse_descriptor
 from support import outside_vectors, vectors
 
-SUITES = ["convolution", "index_select", "reorder", "resnet50", "layouts", "pitches", "1x1", "sse42"]
+SUITES = ["convolution", "index_select", "reorder", "resnet50", "layouts", "pitches", "1x1", "sse42", "standard"]
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +59,15 @@ def test_a_suite_passes_at_small_effort(outcome, suite):
     report = outcome([replace(check, cases=check.cases[2:4], **small) for check in (first, last)])
     assert [result.status for result in report.results] == ["passed", "passed"], report
     assert all(result.cases >= 2 for result in report.results)
+
+
+def test_a_plain_run_leaves_out_no_conversion_and_no_family():
+    usual = [kernel for check in checks_in((), 0) for kernel in check.kernels()]
+    copies = [kernel.formats for kernel in usual if kernel.op.name == "reorder"]
+    assert set(CONVERSIONS) <= {(formats["input0"].dtype, formats["output"].dtype) for formats in copies}
+    names = [kernel.op.name for kernel in usual]
+    assert [sum(op.name in names for op in family) for family in FAMILIES.values()] == [1] * 7
+    assert len(checks_in(["all_ops"], 0)) == 63
 
 
 def test_every_kernel_meets_oclgrind(checks):

@@ -20,10 +20,6 @@ from .problems import problem_check
 Suite = Callable[[int], Iterable[Check]]
 
 
-ON_REQUEST = ("standard", "all_ops")
-"""The suites that a plain `pitchspec run` leaves out."""
-
-
 def suites() -> dict[str, Suite]:
     """Ours, and those that installed packages list in the entry-point group `pitchspec.suites`."""
     ours: dict[str, Suite] = {
@@ -59,13 +55,13 @@ def _checks_of(seed: int, suite: Suite) -> list[Check]:
 
 
 def checks_in(names: Sequence[str], seed: int) -> list[Check]:
-    """Of the named suites, or of all that need no asking for."""
+    """All of the named suites; or with no names, those of every suite that need no asking for."""
     known = suites()
     for name in names:
         if name.lower() not in known:
             raise CannotCheck(unknown("suite", name, known))
-    names = names or [name for name in known if name not in ON_REQUEST]
-    return [check for name in dict.fromkeys(map(str.lower, names)) for check in known[name](seed)]
+    checks = (check for name in dict.fromkeys(map(str.lower, names or known)) for check in known[name](seed))
+    return [check for check in checks if names or not check.on_request]
 
 
 def check_for_case(case: Case, seed: int) -> Check:

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pitchspec.harness.ops import STANDARD_PREFIX
 from pitchspec.harness.ops.standard.kernels import kernel_files
@@ -21,5 +22,5 @@ def standard(seed: int) -> Iterator[Check]:
 
 
 def every_standard_op(seed: int) -> Iterator[Check]:
-    """All the standard ops, on more cases."""
-    return (_check("all_ops", name, 0.2) for name in kernel_files())
+    """All the standard ops, on more cases. Only if named, or with --all."""
+    return (replace(_check("all_ops", name, 0.2), on_request=True) for name in kernel_files())

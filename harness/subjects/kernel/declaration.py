@@ -183,8 +183,8 @@ class Declaration:
         read |= self._code.names - self._code.macros.keys() - self._code.variables - defines.keys()
         narrow = self._narrowed(read, formats[self._op.operands[0].name].layout.axes)
         flags = {operand.flag for operand in self._op.operands if operand.implied}
-        if flags and flags.isdisjoint(read) and not arguments and self._template.helpers:
-            conditions += by_parameter_count(narrow.op, self._template, defines, stages[0].entry)
+        if flags and flags.isdisjoint(macros.origins) and not arguments and self._template.helpers:
+            conditions += by_parameter_count(narrow.op, formats, self._template, defines, stages[0].entry, read)
         habits = {"accumulator": widest_accumulator(formats), **convention.habits(formats)}
         return Kernel(
             name=name,

@@ -1,26 +1,32 @@
-"""Which optional operands a kernel has, when it neither asks nor lists its arguments: as many as it has room for."""
+"""Which optional operands a kernel has, if it neither asks nor lists its arguments: as many as it has room for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from pitchspec.device.code import Function
 from pitchspec.device.program import Template
+from pitchspec.harness.model.contract import Format
 from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.op import Op
 
 
 def by_parameter_count(
-    op: Op, template: Template, defines: Mapping[str, str], entry: str | None
+    op: Op,
+    formats: Mapping[str, Format],
+    template: Template,
+    defines: Mapping[str, str],
+    entry: str | None,
+    read: Collection[str],
 ) -> Iterator[Expression]:
-    """The first ones are there. A count that fits none is left for the built kernel to complain of."""
-    optional = [operand.flag for operand in op.operands if operand.flag]
-    code, _ = template.preprocessor().read({**op.default_constants, **defines})
+    """Beyond those of the simplest case, the first ones. A count that fits none is left to the built kernel."""
+    defaults = {key: setting.default for key, setting in op.settings.items()} | {n: str(f) for n, f in formats.items()}
+    there = op.shapes(defaults, {name: form.layout for name, form in formats.items()})
+    flags = {operand.flag: int(operand.name in there) for operand in op.operands if operand.implied}
+    undecided = [flag for flag, present in flags.items() if not present and flag not in read]
+    code, _ = template.preprocessor().read({**op.default_constants, **flags, **defines})
     kernels = [found[0] for name, found in code.functions.items() if found[0].is_kernel and entry in (None, name)]
-    if len(kernels) == 1 and 0 <= (spare := _parameters(kernels[0]) - len(op.operands) + len(optional)) <= len(
-        optional
-    ):
-        yield from (parse(f"{flag} == {int(place < spare)}") for place, flag in enumerate(optional))
+    if len(kernels) == 1 and 0 <= (spare := _buffers(kernels[0]) - len(there)) <= len(undecided):
+        yield from (parse(f"{flag} == {int(place < spare)}") for place, flag in enumerate(undecided))
 
 
-def _parameters(function: Function) -> int:
-    """Only pointers and images count, so a launch's number does not."""
+def _buffers(function: Function) -> int:
     return sum(token == "*" or token.startswith("image2d") for token in function.head)
