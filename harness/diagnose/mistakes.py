@@ -87,7 +87,7 @@ def _shows_half_precision(launches: Sequence[_Seen]) -> bool:
 def mistakes(executable: Executable, plan: Plan, others: Sequence[Plan]) -> Iterator[str]:
     """A reading counts only if it fits each failure on several sets of data, and would spoil none of the passes.
 
-    Nor may it go against the `others`, which failed too: a small case fits many a reading by chance.
+    One about rounding must fit the `others` too, which also failed: in a small case, many a small error looks like one.
     """
     finite = plan.with_settings(fill="noise", launch="plain")
     if plan.values["fill"] == "nan" and execute(executable, finite, _TIMEOUT).fault:
@@ -109,7 +109,7 @@ def mistakes(executable: Executable, plan: Plan, others: Sequence[Plan]) -> Iter
     ]
     again = (execute(executable, other.with_settings(launch="plain"), _TIMEOUT) for other in others if fitting)
     elsewhere = [_Seen(run, must_judge_all=False) for run in again if run.outcome and _is_dense(run)]
-    witnesses = [*passes, *(dict(_readings(seen)) for seen in elsewhere)]
+    witnesses = [*passes, *(dict(_numeric_readings(seen, seen.wrong_output[0].tensor.dtype)) for seen in elsewhere)]
     fitting = [reading for reading in fitting if all(v.get(reading, True) for v in witnesses)]
     if not _shows_half_precision([*failures, *elsewhere]):
         fitting = [reading for reading in fitting if reading not in (_HALF_RESULT, _HALF_SUMS)]
