@@ -76,16 +76,18 @@ class Child:
         memory: float = math.inf,
         deadline: float = math.inf,
         meanwhile: Callable[[], object] | None = None,
+        waiting: Callable[[], None] | None = None,
     ) -> Any:
         """The answer, within `seconds` of processor time, so that a busy machine does not look like a hang.
 
-        After any exception, such as `Crash`, `Hang` or `Killed`, the child must be closed.
+        `meanwhile` is called once, and `waiting` at each poll. After any exception, such as `Crash`, `Hang` or
+        `Killed`, the child must be closed.
         """
         try:
             self._connection.send(request)
             if meanwhile:
                 meanwhile()
-            self._wait(seconds, memory, deadline)
+            self._wait(seconds, memory, deadline, waiting)
             return self._connection.recv()
         except (EOFError, OSError, psutil.Error):
             status = self.process.wait()
@@ -95,11 +97,13 @@ class Child:
         last_words = self.read_log().strip().rpartition("\n")[2][:300]
         raise Crash(f"{cause}: {last_words}" if last_words else cause)
 
-    def _wait(self, seconds: float, memory: float, deadline: float) -> None:
+    def _wait(self, seconds: float, memory: float, deadline: float, waiting: Callable[[], None] | None) -> None:
         if self._connection.poll(_POLL_SECONDS):
             return
         used, resident, waited = self._processor_seconds(), self.resident_bytes, 0.0
         while not self._connection.poll(_POLL_SECONDS):
+            if waiting:
+                waiting()
             # Polls are counted in place of the clock, which runs on while either process is stopped.
             if self._usage.status() not in _STOPPED:
                 waited += _POLL_SECONDS

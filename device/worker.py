@@ -3,7 +3,9 @@
 import dataclasses
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Self
 
 from . import quirks
@@ -21,6 +23,19 @@ _MIN_BUILDS = 16
 """A worker serves this many programs whatever its size, since some drivers start out large."""
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|out of (host )?memory|cannot allocate|allocation failed", re.IGNORECASE)
 _KILLED_AGAIN = "the worker was killed from outside three times running; is the machine out of memory?"
+
+
+_watcher: ContextVar[Callable[[], None] | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watching_builds(watcher: Callable[[], None]) -> Iterator[None]:
+    """It is called again and again while any worker builds."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
 
 
 class Worker:
@@ -147,9 +162,9 @@ class Worker:
     def _ask(
         self, seconds: float, *request: object, memory: float = math.inf, meanwhile: Callable[[], object] | None = None
     ) -> Any:
-        child = self._running()
+        child, waiting = self._running(), _watcher.get() if request[0] == "build" else None
         try:
-            answer = child.ask(request, seconds, memory, meanwhile=meanwhile)
+            answer = child.ask(request, seconds, memory, meanwhile=meanwhile, waiting=waiting)
         except BaseException as error:
             log = child.read_log().strip()
             self.close()  # If it is still busy, its late answer must not be taken for the next one's.

@@ -1,7 +1,7 @@
 """`check` and `run` for Python callers, and the strategy that draws their cases."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,8 @@ from .model.case import Case
 from .runs.runner import Runner
 from .runs.settings import Settings, settings_from
 from .runs.suites import check_for_case, checks_in
-from .runs.tasks import Check, checks_of
+from .runs.tasks import Check, FunctionCheck, checks_of
+from .subjects.function import FUNCTION_KEYS, function_backends
 from .subjects.kernel.keys import KEYS
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ _SETTINGS = (
     "seed",
     "case",
     "large",
+    "keep_going",
     "require",
     "strict",
     "allow",
@@ -50,11 +52,21 @@ def _header(options: Mapping[str, object]) -> dict[str, object]:
     return {key: written(value) for key, value in options.items() if value is not None}
 
 
-def check(*paths: str | os.PathLike[str], **options: Any) -> Report:
-    """Check kernel files. The options are the command's flags, header keys among them, with `_` for `-`."""
+def check(*paths: str | os.PathLike[str] | Callable[..., object], **options: Any) -> Report:
+    """Check kernel files, or one function from arrays to arrays.
+
+    The options are the command's flags, header keys among them, with `_` for `-`.
+    """
+    if len(paths) == 1 and callable(function := paths[0]):
+        settings, header = _split(options, FUNCTION_KEYS)
+        if "op" not in header or settings.device:
+            raise TypeError("a function needs `op`, and takes no `device`, since it brings its own")
+        name = Path(getattr(function, "__name__", "function"))
+        with Runner(settings, function_backends()) as runner:
+            return runner.run([FunctionCheck(path=name, function=function, header=header)])
     settings, header = _split(options, [*KEYS])
     with Runner(settings) as runner:
-        return runner.run(*checks_of(map(Path, paths), header))
+        return runner.run(*checks_of([Path(path) for path in paths], header))  # type: ignore[arg-type]
 
 
 def run(*suites: str, **options: Any) -> Report:

@@ -23,6 +23,7 @@ RUN_FLAGS: dict[str, Any] = {
     "seed": Annotated[int | None, Option(metavar="N", help="The same seed gives the same cases. [0]")],
     "case": Annotated[str | None, Option(metavar="LINE", help="Run this one case.")],
     "large": Annotated[bool | None, Option("--large", help="Add tensors past 2^24 elements.")],
+    "keep_going": Annotated[bool | None, Option("--keep-going", help="After a fault, look for different ones.")],
     "require": Annotated[list[str] | None, Option(metavar="DETECTOR", help="Exit 2 if this detector cannot run.")],
     "strict": Annotated[bool | None, Option("--strict", help="Exit 2 if a check has a limitation.")],
     "allow": Annotated[list[str] | None, Option(metavar="NAME", help="A limitation that --strict accepts.")],

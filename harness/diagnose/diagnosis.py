@@ -1,5 +1,6 @@
 """From the first failing case to a finding: shrunk, confirmed, put to a second runtime, and explained."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from pitchspec.device.emulation import uses_sub_groups
@@ -8,6 +9,7 @@ from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.execution import MISUSE
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.result import Finding
 from pitchspec.reference import SpecError
@@ -40,7 +42,15 @@ class RuntimeInDoubt(CannotCheck):
 
 
 class Diagnosis:
-    def __init__(self, space: CaseSpace, executor: Executor, timeout: float) -> None:
+    def __init__(
+        self,
+        space: CaseSpace,
+        executor: Executor,
+        timeout: float,
+        avoided: Callable[[Values], bool] = lambda values: False,
+    ) -> None:
+        """The shrinking keeps clear of the `avoided` cases, which may fail for another reason."""
+        self._avoided = avoided
         self._space, self._executor, self._timeout = space, executor, max(timeout, CONFIRMING_TIMEOUT)
         self._notes: list[str] = []
         self._failed: list[Plan] = []
@@ -86,7 +96,7 @@ class Diagnosis:
         )
 
     def _shrunk(self, plan: Plan, fault: Fault) -> tuple[Plan, Fault]:
-        retester = Retester(self._space, self._executor, _SHRINKING_BUDGET)
+        retester = Retester(self._space, self._executor, _SHRINKING_BUDGET, avoided=self._avoided)
         shrunk = Shrinker(retester, plan, fault).shrink()
         self._other_fault = retester.first_fault
         self._failed += retester.failed
@@ -138,7 +148,7 @@ class Diagnosis:
 
     def _diagnose(self, plan: Plan, fault: Fault, probed: Plan) -> None:
         executor = self._executor
-        retester = Retester(self._space, executor, _DIAGNOSIS_BUDGET)
+        retester = Retester(self._space, executor, _DIAGNOSIS_BUDGET, avoided=self._avoided)
         costly = probed is plan and fault.kind in ("crash", "hang")
         found = list(shared_buffers(plan))
         if not (costly or self._is_steady(probed)):

@@ -21,8 +21,15 @@ Judge = Callable[[Execution], Fault | None]
 
 
 class Retester:
-    def __init__(self, space: CaseSpace, executor: Executor, budget: int, judge: Judge = lambda run: run.fault) -> None:
-        self._judge = judge
+    def __init__(
+        self,
+        space: CaseSpace,
+        executor: Executor,
+        budget: int,
+        judge: Judge = lambda run: run.fault,
+        avoided: Callable[[Values], bool] = lambda values: False,
+    ) -> None:
+        self._judge, self._avoided = judge, avoided
         self.space, self.executor, self.budget = space, executor, budget
         self.first_fault: tuple[Plan, Fault] | None = None
         """Of any kind but a hang, which may be mere slowness."""
@@ -33,7 +40,7 @@ class Retester:
         key = tuple(values.items())
         if key not in self._seen and self.budget > 0:
             plan = self.space.valid(values)
-            self._seen[key] = self._run(plan) if plan else None
+            self._seen[key] = self._run(plan) if plan and not self._avoided(values) else None
         return self._seen.get(key)
 
     @property

@@ -10,12 +10,12 @@ import pytest
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.model.wording import detail_lines
 from pitchspec.harness.runs.runner import Observer, Runner
 from pitchspec.harness.runs.settings import settings_from
 from pitchspec.harness.runs.suites import checks_in
 from pitchspec.harness.runs.tasks import Check, Task, tasks_of
-from pitchspec.harness.subjects.kernel.kernel import Kernel
 from pitchspec.reference import SpecError
 
 _RUNNER = pytest.StashKey[Runner]()
@@ -67,7 +67,7 @@ def _tests(parent: pytest.Collector, check: Check) -> Iterator["KernelTest"]:
 class KernelTest(pytest.Item):
     """One variant on one device. A file that cannot be read is one test, which fails."""
 
-    def __init__(self, *, work: tuple[Task, Kernel] | Result, device: str | None, **node: Any) -> None:
+    def __init__(self, *, work: tuple[Task, Subject] | Result, device: str | None, **node: Any) -> None:
         super().__init__(**node)
         self._work, self._device = work, device
         self.add_marker("pitchspec")

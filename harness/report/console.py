@@ -1,6 +1,7 @@
 """Shows a run as it goes: with a progress bar on a terminal, and as plain lines in a log."""
 
 import sys
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +17,8 @@ from pitchspec.harness.model.wording import counted, detail_lines, printable, ve
 from pitchspec.harness.runs.runner import Observer
 
 from .changes import Change, state
+
+QUIET_SECONDS = 20
 
 _STYLES = {"passed": "green", "failed": "bold red", "skipped": "yellow", "error": "bold magenta"}
 _STYLES |= {"regression": _STYLES["failed"], "fixed": _STYLES["passed"]}
@@ -37,6 +40,7 @@ class Display(Observer):
         )
         self._bar = self._progress.add_task("", total=None)
         self._names_devices = False
+        self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
         if not self._progress.disable:
@@ -60,12 +64,23 @@ class Display(Observer):
         if not self._progress.disable:
             self._progress.update(self._bar, description=printable(f"{counted(result.cases, 'case')}  {result.name}"))
 
+    def building(self, result: Result) -> None:
+        """A log has no bar, and gets a line now and then."""
+        text = printable(f"building  {counted(result.cases, 'case')} so far  {result.name}")
+        if not self._progress.disable:
+            self._progress.update(self._bar, description=text)
+        elif time.monotonic() - self._last_line > QUIET_SECONDS:
+            self._last_line = time.monotonic()
+            with suppress(OSError):
+                print(text, file=sys.stderr, flush=True)
+
     def finished(self, result: Result) -> None:
         line = verdict_line(result) + (f" [{result.device}]" if self._names_devices and bool(result.device) else "")
         self._console.print(Text.assemble((f"{result.status:8}", _STYLES[result.status]), printable(line)))
         for detail in detail_lines(result, coverage=self._detailed, brief=not self._detailed):
             self._say(f"        {detail}", "dim" if detail.startswith("covered:") else "")
         self._progress.advance(self._bar)
+        self._last_line = time.monotonic()
 
     def ended(self, report: Report) -> None:
         if report.results or not report.error:

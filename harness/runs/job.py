@@ -109,10 +109,11 @@ class Job:
             result.findings = _listed(self._given_cases(search, result))
             return False
         first = (search.replay(case, "given", shrink=True) for case in self.task.check.first_cases)
-        finding = self._saved_cases(search) or next(filter(None, first), None) or search.find_fault()
-        if finding:
-            save_case(self.task, self.device, finding.case)
-        result.findings = _listed(finding)
+        saved = None if self.options.keep_going else self._saved_cases(search)
+        finding = saved or next(filter(None, first), None) or search.find_fault()
+        result.findings = [*search.earlier, *_listed(finding)]
+        for found in reversed(result.findings):
+            save_case(self.task, self.device, found.case)
         return True
 
     def _try_pin(self, pin: Pin, search: Search, result: Result) -> None:

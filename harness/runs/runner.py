@@ -12,13 +12,14 @@ from typing import Self
 
 from pitchspec.device.backends import Backends
 from pitchspec.device.errors import CannotCheck
+from pitchspec.device.worker import watching_builds
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import hold_strictly
 from pitchspec.harness.model.report import Report
 from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.ops.worker import users_code_ends_by
-from pitchspec.harness.subjects.kernel.kernel import Kernel
 
 from .job import Job, blank_result
 from .known import read_pins
@@ -34,16 +35,20 @@ class Observer:
     def loaded(self) -> None: ...
     def began(self, report: Report, results: int) -> None: ...
     def working(self, result: Result) -> None: ...
+    def building(self, result: Result) -> None: ...
     def finished(self, result: Result) -> None: ...
 
 
 class Runner:
     """Keeps its workers from one call to the next."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, backends: Backends | None = None) -> None:
+        """`backends` stand in for the devices that the settings name."""
         self.settings = settings
         wanted = dict.fromkeys(settings.device) or [os.environ.get("PYOPENCL_CTX") or None]
-        self.backends = {device: Backends.for_device(device) for device in wanted}
+        self.backends: dict[str | None, Backends] = (
+            {None: backends} if backends else {device: Backends.for_device(device) for device in wanted}
+        )
         versions = {name: version(name) for name in ("pitchspec", "numpy", "hypothesis", "pyopencl")}
         self.report = Report(
             seed=settings.seed, versions=versions | {"python": platform.python_version()}, shards=settings.shards
@@ -79,6 +84,7 @@ class Runner:
             seed=settings.seed,
             large=settings.large,
             require=settings.require,
+            keep_going=settings.keep_going,
             deadline=time.time() + seconds,
         )
         return Job(task, device, options, self._pins, self._case)
@@ -92,7 +98,7 @@ class Runner:
         observer.loaded()
         shard, shards = self.settings.part
         devices = self._devices() if tasks else {}
-        work = [(task, kernel, label) for label in devices for task, kernel in tasks][shard - 1 :: shards]
+        work = [(task, subject, label) for label in devices for task, subject in tasks][shard - 1 :: shards]
         whole = [task.name for task, _ in tasks], len(devices), self.settings.examples, self.settings.large
         report.work = hashlib.sha256(ascii(whole).encode()).hexdigest()[:16]
         settled = settled if shard == 1 else []
@@ -108,17 +114,18 @@ class Runner:
             return self.job(task, devices[label], (self._deadline - time.time()) * part)
 
         if self.settings.jobs > 1 and len(work) > 1:
-            self._run_in_parallel([blank_result(kernel, label) for _, kernel, label in work], job_for, observer)
+            self._run_in_parallel([blank_result(subject, label) for _, subject, label in work], job_for, observer)
         else:
-            for place, (_, kernel, label) in enumerate(work):
-                self.perform(job_for(place), kernel, label, observer)
+            for place, (_, subject, label) in enumerate(work):
+                self.perform(job_for(place), subject, label, observer)
         report.partial = False
         return report
 
-    def perform(self, job: Job, kernel: Kernel, label: str, observer: Observer) -> Result:
-        result = blank_result(kernel, label)
+    def perform(self, job: Job, subject: Subject, label: str, observer: Observer) -> Result:
+        result = blank_result(subject, label)
         self.report.results.append(result)
-        job.perform(kernel, self.backends[job.device], result, lambda: observer.working(result))
+        with watching_builds(lambda: observer.building(result)):
+            job.perform(subject, self.backends[job.device], result, lambda: observer.working(result))
         self._finish(result, observer)
         return result
 
@@ -139,12 +146,12 @@ class Runner:
 
     def _tasks(
         self, checks: Sequence[Check], settled: Sequence[Result]
-    ) -> tuple[list[tuple[Task, Kernel]], list[Result]]:
+    ) -> tuple[list[tuple[Task, Subject]], list[Result]]:
         found = [item for check in checks for item in tasks_of(check)]
         tasks = list({item[0].name: item for item in found if isinstance(item, tuple)}.values())
         settled = [*settled, *(item for item in found if isinstance(item, Result))]
         if self._case and tasks:
-            tasks = [(task, kernel) for task, kernel in tasks if CaseSpace(kernel).names_variant(self._case)]
+            tasks = [(task, subject) for task, subject in tasks if CaseSpace(subject).names_variant(self._case)]
             if not tasks:
                 raise CannotCheck("the case's op, layouts, types or defines are not those of any variant of the kernel")
         return tasks, settled

@@ -19,7 +19,7 @@ _TYPES: dict[str, Any] = {
     **dict.fromkeys(("device", "require", "allow"), list | str),
     **dict.fromkeys(("known_failures", "json", "junit", "html"), str),
     "time_budget": int | float,
-    **dict.fromkeys(("large", "strict"), bool),
+    **dict.fromkeys(("large", "keep_going", "strict"), bool),
 }
 _PATHS = ("known_failures", "json", "junit", "html")
 MAX_JOBS = 256
@@ -32,6 +32,7 @@ class Settings:
     seed: int = 0
     case: str | None = None
     large: bool = False
+    keep_going: bool = False
     require: Sequence[str] = ()
     strict: bool = False
     allow: Sequence[str] = ()

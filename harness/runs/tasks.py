@@ -2,7 +2,7 @@
 
 import dataclasses
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType
@@ -14,6 +14,8 @@ from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import skipped
 from pitchspec.harness.model.op import Op
 from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.subject import Subject
+from pitchspec.harness.subjects.function import function_subjects
 from pitchspec.harness.subjects.kernel.header import Entry, read_header
 from pitchspec.harness.subjects.kernel.kernel import Kernel
 from pitchspec.harness.subjects.kernel.keys import KEYS
@@ -62,6 +64,9 @@ class Check:
             else:
                 yield Entry(key, ", ".join(map(str, given)).strip(), flag)
 
+    def subjects(self) -> Sequence[Subject]:
+        return self.kernels()
+
     def kernels(self) -> list[Kernel]:
         kernels = load_kernels(self.path, list(self._flags()), self.name)
         named = {"kernel": self.name} if self.name else {}
@@ -74,6 +79,19 @@ class Check:
         return shlex.join(["pitchspec", *words, *(["--device", str(device)] if device else []), "--case", case])
 
 
+@dataclass(frozen=True, kw_only=True)
+class FunctionCheck(Check):
+    """Its `path` is the function's name."""
+
+    function: Callable[..., object]
+
+    def subjects(self) -> Sequence[Subject]:
+        return function_subjects(self.function, str(self.path), list(self._flags()))
+
+    def replay_command(self, case: str, device: str | None) -> str:
+        return f"check({self.path}, ..., case={case!r})"
+
+
 @dataclass(frozen=True)
 class Task:
     """One variant of one check."""
@@ -83,15 +101,15 @@ class Task:
     variant: int
 
 
-def tasks_of(check: Check) -> Iterator[tuple[Task, Kernel] | Result]:
+def tasks_of(check: Check) -> Iterator[tuple[Task, Subject] | Result]:
     """A file that cannot be read is a result at once."""
     try:
-        kernels = check.kernels()
+        subjects = check.subjects()
     except (CannotCheck, SpecError) as error:
         name = check.name or str(check.path)
         yield Result(name=name, kernel=name, status="error", reason=str(error))
     else:
-        yield from ((Task(check, kernel.name, number), kernel) for number, kernel in enumerate(kernels))
+        yield from ((Task(check, subject.name, number), subject) for number, subject in enumerate(subjects))
 
 
 def has_header(path: Path) -> bool:

@@ -51,7 +51,9 @@ class Attempts:
                 break
             if not self._move_to_a_width_without(finding):
                 flag = f"{finding.replay} --sub-group-size {self._width}"
-                self.result.findings = [dataclasses.replace(finding, replay=flag if self._failures else finding.replay)]
+                self.result.findings[0] = dataclasses.replace(
+                    finding, replay=flag if self._failures else finding.replay
+                )
                 break
         search.conclude(searched)
         return search

@@ -55,6 +55,8 @@ class Detector(NamedTuple):
     if_empty: str = "the precondition allows none of its cases"
     grows: bool = False
     """Whether its sizes may be too much for an array whose length is compiled in."""
+    needs_launches: bool = False
+    """Whether it changes how the subject is built or launched."""
     extra_builds: float = 0
     """For each of its cases, beyond the search's own budget."""
 
@@ -129,17 +131,20 @@ DETECTORS = {
         lambda context: context.drawn(_SMALL, 0.6, launch=["oclgrind"]),
         lambda n: min(2 * math.sqrt(n), n / 5, 60 + n / 250),
         lambda context: context.executor.backends.no_simulator,
+        needs_launches=True,
         shares_builds=False,
     ),
     "pages": Detector(
         lambda context: context.drawn(USUAL_BUDGETS, 0.6, launch=["page_after", "page_after", "page_before"]),
         lambda n: max(6, 0.15 * n),
         _no_pages,
+        needs_launches=True,
     ),
     "constants": Detector(
         lambda context: context.drawn(USUAL_BUDGETS, build=["constants"]),
         lambda n: min(1 + n / 150, 16),
         shares_builds=False,
+        needs_launches=True,
     ),
     "large": Detector(_large, lambda n: max(2, min(n / 20, 30)), _simulated, False, grows=True),
     "huge": Detector(lambda context: _large(context, 2**24), lambda n: 9, _simulated, False, grows=True),

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pitchspec.device.backends import Backends
 from pitchspec.device.code import Code
 from pitchspec.device.errors import BuildError, CannotCheck, Unfit
+from pitchspec.harness.diagnose.detours import Detours
 from pitchspec.harness.diagnose.diagnosis import CONFIRMING_TIMEOUT, Diagnosis, NotHanging, RuntimeInDoubt
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.executor import Executor
@@ -32,6 +33,7 @@ _TIMEOUT = 3.0
 _MAX_TIMEOUT = 200
 _LEAST_CASES_IN_TIME = 100
 _MOST_AHEAD = 64
+MAX_DETOURS = 16
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,6 +43,7 @@ class SearchOptions:
     detectors: Collection[str] = ()
     """By default, all that suit the kernel."""
     large: bool = False
+    keep_going: bool = False
     require: Collection[str] = ()
     deadline: float = math.inf
     """By `time.time`."""
@@ -76,6 +79,9 @@ class Search:
         self._passed: Plan | None = None
         self._cut_short: set[str] = set()
         self._timeout = _TIMEOUT
+        self._detours = Detours(self.space, self._executor)
+        self.earlier: list[Finding] = []
+        """The faults that the search has stepped round."""
 
     def may_suit_another_width(self, finding: Finding | None) -> bool:
         """Whether sub-groups were emulated at a width that nobody asked for, and that could matter to the verdict."""
@@ -108,21 +114,43 @@ class Search:
             self._passed = self._passed or plan
             met = self._leniency.add(run) if self._options.explains and not self._options.tests_device else None
             return self._diagnosed(*met, detector) if met else None
+        if self._detours.may_be_known(plan.values):
+            detour = self._detours.around(plan)
+            return self._attempt(detour, detector) if detour else None
         return self._diagnosed(plan, run.fault, detector, shrink)
 
+    def _ends_at(self, finding: Finding | None) -> Finding | None:
+        """The finding, unless the search steps round it and goes on."""
+        if not (finding and self._options.keep_going):
+            return finding
+        plan = self.space.read(Case.parse(finding.case))
+        is_new = self._detours.is_new(finding, plan)
+        self._result.findings = [*self.earlier, finding] if is_new else list(self.earlier)
+        if len(self._detours) + 1 == MAX_DETOURS:
+            self._result.warnings.append(f"the search ended after stepping round {MAX_DETOURS} failures")
+        elif not self._detours.add(plan):
+            self._result.warnings.append("the search ended at the last fault, since no way round it was found")
+        else:
+            self.earlier = list(self._result.findings)
+            return None
+        last = self._result.findings[-1]
+        self.earlier = self._result.findings[:-1]
+        return last
+
     def _diagnosed(self, plan: Plan, fault: Fault, detector: str, shrink: bool = True) -> Finding | None:
-        diagnosis, result = Diagnosis(self.space, self._executor, 3 * self._timeout), self._result
+        diagnosis = Diagnosis(self.space, self._executor, 3 * self._timeout, self._detours.may_be_known)
+        result = self._result
         found = self._signed(diagnosis.as_found(plan, fault, detector))
         if not (shrink and self._options.explains):
             return found
         before = result.status, result.reason
         if fault.kind != "hang":  # Should the run be cut short now, the fault is in its report.
-            result.status, result.reason, result.findings = "failed", "", [found]
+            result.status, result.reason, result.findings = "failed", "", [*self.earlier, found]
             self._tick()
         try:
             found = self._signed(diagnosis.finding(plan, fault, detector, self._options.tests_device))
         except RuntimeInDoubt:
-            (result.status, result.reason), result.findings = before, []
+            (result.status, result.reason), result.findings = before, list(self.earlier)
             raise
         except NotHanging:
             self._timeout *= 4
@@ -160,7 +188,7 @@ class Search:
     def _run_detector(self, name: str, count: int, until: float, turn: str = "") -> Finding | None:
         detector, result = DETECTORS[name], self._result
         context = Context(self._generator, self._executor, f"{self._options.seed} {name} {turn}", self._coverage.tried)
-        if obstacle := detector.obstacle(context):
+        if obstacle := (self.space.subject.opaque if detector.needs_launches else "") or detector.obstacle(context):
             result.not_run[name] = obstacle
             return None
         goal = result.cases + count
@@ -168,7 +196,7 @@ class Search:
         try:
             for plan in self._built_ahead(plans, detector, lambda: goal - result.cases, until):
                 try:
-                    if finding := self._attempt(plan, name):
+                    if finding := self._ends_at(self._attempt(plan, name)):
                         return finding
                 except Unfit as error:
                     self._unfit[name] = str(error)
@@ -177,7 +205,10 @@ class Search:
                         raise
                     self._unfit[name] = "the kernel does not build at such sizes"
         except ProbeFailed as probe:
-            return self._diagnosed(probe.plan, probe.fault, name) or self._run_detector(name, count, until, turn)
+            if self._detours.may_be_known(probe.plan.values):
+                return None
+            finding = self._diagnosed(probe.plan, probe.fault, name)
+            return self._ends_at(finding) if finding else self._run_detector(name, count, until, turn)
         except CannotSimulate as error:
             if self._executor.device.simulator:
                 raise

@@ -16,6 +16,8 @@ from .header import split_items
 from .variants import one_of
 
 Formats = Mapping[str, Format]
+Sides = frozenset[tuple[str, str]]
+"""Operands, each with `lower` or `upper`."""
 ReadList = Callable[[str, int], tuple[Expression, ...]]
 """Parses at most so many expressions."""
 
@@ -48,6 +50,11 @@ def read_views(text: str, op: Op, formats: Formats) -> dict[str, frozenset[str]]
             )
         views[operand.name] = frozenset(own.get(operand.name, common & possible))
     return views
+
+
+def unpadded_sides(op: Op, views: Mapping[str, frozenset[str]]) -> Sides:
+    bare = (o.name for o in op.operands if o.padded and "padded" not in views.get(o.name, ["padded"]))
+    return frozenset((name, side) for name in bare for side in ("lower", "upper"))
 
 
 def read_in_place(text: str, op: Op, formats: Formats) -> dict[str, InPlace]:

@@ -2,10 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TypeVar
 
 from pitchspec.device.code import Code, tokens_of
 from pitchspec.device.errors import CannotCheck
@@ -14,48 +12,24 @@ from pitchspec.device.preprocessor import Preprocessor
 from pitchspec.device.program import Template
 from pitchspec.device.source import Source
 from pitchspec.harness.model.case import DATA_KINDS, UNBOUNDED_KINDS, Value
-from pitchspec.harness.model.contract import Format, InPlace, widest_accumulator
-from pitchspec.harness.model.convention import Convention
+from pitchspec.harness.model.contract import Format, InPlace
 from pitchspec.harness.model.dispatch import Dispatch, Mapped
 from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.limitations import Limitation, LimitationKind
 from pitchspec.harness.model.op import Op, Operand
 from pitchspec.harness.model.plan import Plan
-from pitchspec.harness.ops.parameters import Narrowed, asking_for, narrowed, pairs_in
-from pitchspec.reference.elements import ROUNDINGS
 
-from .buffers import ReadList, byte_macros, read_images, read_in_place, read_scratch, read_views, storage_conditions
+from .buffers import Sides, byte_macros, read_images, read_in_place, read_scratch, storage_conditions, unpadded_sides
 from .conventions import conventions
-from .header import Entry, split_items
+from .entries import Entries
+from .header import Entry
 from .host import TAKEN, Host, HostRules, Stage
 from .kernel import Kernel
 from .macros import Macros, over_our_macros, own_macros
 from .optional_operands import by_parameter_count
 from .python_host import launches_of, rules_in_file
 from .stages import STAGE_KEYS, read_stages
-from .variants import one_of, variants_of
-
-_CHOICES = {
-    "input_padding": ("any", "zero"),
-    "input_tail": ("zero", "any"),
-    "output_tail": ("zero", "untouched", "any"),
-    "rounding": tuple(ROUNDINGS),
-    "float_rounding": tuple(ROUNDINGS),
-    "index_bits": ("32", "64"),
-    "accumulator": ("f32", "f16", "f64"),
-    "nan_policy": ("any", "propagate"),
-    "operation_order": ("any", "as_written"),
-}
-
-T = TypeVar("T")
-D = TypeVar("D")
-
-
-def _number(text: str, least: float, most: float) -> float:
-    with suppress(ValueError):
-        if least <= float(text) <= most:
-            return float(text)
-    raise CannotCheck(f"{text[:40]!r} is no number from {least:g} to {most:g}")
+from .variants import variants_of
 
 
 def options_in(entries: Sequence[Entry]) -> list[str]:
@@ -70,38 +44,18 @@ def options_in(entries: Sequence[Entry]) -> list[str]:
 
 
 class Declaration:
-    """A kernel file's entries, of which later ones win."""
-
     def __init__(self, name: str, op: Op, entries: Sequence[Entry], source: Source, host: HostRules | None) -> None:
-        self._name, self._op, self._entries, self._source, self._host = name, op, entries, source, host
-        self._operands = {operand.name: operand for operand in op.operands}
-
-    def _last(self, key: str) -> Entry | None:
-        return next((entry for entry in reversed(self._entries) if entry.key == key), None)
-
-    def _read(self, key: str, meaning: Callable[[str], T], default: D) -> T | D:
-        entry = self._last(key)
-        if entry is None or entry.text.lower() == "none":
-            return default
-        with entry.blamed():
-            return meaning(entry.text)
-
-    def _choice(self, key: str, habits: Mapping[str, str] = {}) -> str:
-        return self._read(key, lambda text: one_of("value", text, _CHOICES[key]), habits.get(key, _CHOICES[key][0]))
-
-    @cached_property
-    def _convention(self) -> Convention:
-        return conventions()[self._read("convention", lambda text: one_of("value", text, [*conventions()]), "plain")]
-
-    def _words(self, key: str, known: Sequence[str], default: Sequence[str]) -> list[str]:
-        return self._read(key, lambda text: [one_of("name", word, known) for word in split_items(text)], [*default])
+        self._name, self._op, self._source, self._host = name, op, source, host
+        self._entries, self._variants = Entries(op, entries), partial(variants_of, name, op, entries)
+        self._convention = conventions()[self._entries.choice("convention", [*conventions()], "plain")]
+        self._options = (*self._convention.options, *options_in(entries))
 
     def kernels(self) -> list[Kernel]:
-        return [self._kernel(*variant) for variant in variants_of(self._name, self._op, self._entries)]
+        return [self._kernel(*variant) for variant in self._variants()]
 
     @cached_property
     def _launches(self) -> Callable[[Plan, Callable[[], Dispatch]], list[Dispatch] | None] | None:
-        entry = self._last("host_rules")
+        entry = self._entries.last("host_rules")
         if entry is None or entry.text.lower() == "none":
             return None
         with entry.blamed():
@@ -115,11 +69,11 @@ class Declaration:
 
     @cached_property
     def _template(self) -> Template:
-        bits = int(self._choice("index_bits"))
-        lanes = self._read("sub_group_size", lambda text: int(_number(text, 1, 64)), None)
+        bits = int(self._entries.choice("index_bits", ("32", "64")))
+        lanes = int(self._entries.number("sub_group_size", 1, 64) or 0) or None
         # A source that knows none of our macros may use their names for itself.
         ours = {"KERNEL", "GET_DATA_INDEX", *(f"{operand.prefix}_TYPE" for operand in self._op.operands)}
-        is_mapped = self._read("arguments", bool, False) or self._launches is not None
+        is_mapped = self._entries.read("arguments", bool) or self._launches is not None
         knows_none = is_mapped and ours.isdisjoint(self._code.names - self._code.macros.keys())
         return Template(self._source, not self._convention.has_own_macros and not knows_none, bits, lanes)
 
@@ -141,51 +95,33 @@ class Declaration:
     def _kernel(
         self, name: str, formats: Mapping[str, Format], defines: Mapping[str, str], identity: Mapping[str, Value]
     ) -> Kernel:
-        convention, options = self._convention, (*self._convention.options, *options_in(self._entries))
-        parsed = parse_options(options)
-        features = frozenset(self._words("features", sorted(self._op.features), ())) | convention.features
-        macros = Macros(byte_macros(self._op) | self._own_macros | dict(defines) | parsed.defines)
-
-        def read_list(key: str) -> ReadList:
-            entry = self._last(key)
-            return lambda text, most: macros.read_list(text, most, f"{entry and entry.origin}: {key}")
-
-        op = self._op
-        scratch = (
-            self._read("scratch_buffers", lambda t: read_scratch(t, formats, read_list("scratch_buffers")), None) or {}
-        )
-        images = (
-            self._read("image_operands", lambda text: read_images(text, formats, read_list("image_operands")), None)
-            or {}
-        )
-        in_place = self._read("in_place", lambda text: read_in_place(text, op, formats), None) or {}
+        op, entries, convention, parsed = self._op, self._entries, self._convention, parse_options(self._options)
+        features = frozenset(entries.words("features", sorted(op.features))) | convention.features
+        macros = Macros(byte_macros(op) | self._own_macros | dict(defines) | parsed.defines)
+        lengths, extents = (entries.list_reader(key, macros) for key in ("scratch_buffers", "image_operands"))
+        scratch = entries.read("scratch_buffers", lambda text: read_scratch(text, formats, lengths)) or {}
+        images = entries.read("image_operands", lambda text: read_images(text, formats, extents)) or {}
+        in_place = entries.read("in_place", lambda text: read_in_place(text, op, formats)) or {}
         stages = self._stages(macros, [*formats, *scratch], in_place)
-        precondition = self._read("precondition", lambda text: read_list("precondition")(text, 1), None)
-        stated = list(precondition or ())
-        for entry in (entry for entry in self._entries if entry.key == "like_precondition"):
-            stated += macros.read_list(entry.text, 1, entry.origin) if entry.text != "none" else ()
-        stated += [parse(self._host.requires(features))] if self._host else []
-        stated += storage_conditions(op, formats, in_place, images)
         arguments = [item for stage in stages for item in stage.arguments or ()]
         computed = {} if self._template.helpers else over_our_macros(self._borrowed | dict(defines))
+
+        stated = [*self._stated_conditions(macros, features), *storage_conditions(op, formats, in_place, images)]
         conditions = [part for whole in stated for part in whole.conjuncts()]
-        data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in UNBOUNDED_KINDS)]
-        views = self._views(formats, images)
-        if views is not None:
-            bare = (o.name for o in op.operands if o.padded and "padded" not in views[o.name])
-            unpadded = frozenset((name, side) for name in bare for side in ("lower", "upper"))
-        else:
-            is_told_all = self._template.helpers or convention.has_own_macros or self._launches
-            unpadded = frozenset() if is_told_all else self._untold(arguments, computed)
-            unpadded |= {(name, side) for name in images for side in ("lower", "upper")}
-        written = [operand.name for operand in op.operands if operand.role == "output"]
         read = {*macros.origins, *tokens_of(" ".join([*defines.values(), *parsed.defines.values()]))}
         read |= self._code.names - self._code.macros.keys() - self._code.variables - defines.keys()
-        narrow = self._narrowed(read, formats[self._op.operands[0].name].layout.axes)
-        flags = {operand.flag for operand in self._op.operands if operand.implied}
+        narrow = entries.narrowed(read, formats)
+        flags = {operand.flag for operand in op.operands if operand.implied}
         if flags and flags.isdisjoint(macros.origins) and not arguments and self._template.helpers:
             conditions += by_parameter_count(narrow.op, formats, self._template, defines, stages[0].entry, read)
-        habits = {"accumulator": widest_accumulator(formats), **convention.habits(formats)}
+        conditions += [*narrow.conditions, *self._presence_conditions(arguments), *([TAKEN] if self._launches else [])]
+
+        views = entries.views(formats) | {name: frozenset[str]() for name in images}
+        unpadded = unpadded_sides(op, views)
+        is_told_all = self._template.helpers or convention.has_own_macros or self._launches
+        untold = frozenset() if is_told_all or entries.last("tensor_views") else self._untold(arguments, computed)
+        data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in UNBOUNDED_KINDS)]
+        written = [operand.name for operand in op.operands if operand.role == "output"]
         return Kernel(
             name=name,
             file_name=self._name,
@@ -194,34 +130,20 @@ class Declaration:
             formats=formats,
             identity=identity,
             settings=self._host.settings if self._host else {},
-            conditions=(
-                *conditions,
-                *narrow.conditions,
-                *self._presence_conditions(arguments),
-                *([TAKEN] if self._launches else []),
-            ),
+            conditions=tuple(conditions),
             origins=macros.origins,
             features=features,
-            data=tuple(self._words("data", DATA_KINDS, data) or data),
-            index_bits=int(self._choice("index_bits")),
-            unpadded=unpadded,
-            views=views or {},
+            data=tuple(entries.words("data", DATA_KINDS) or data),
+            index_bits=self._template.index_bits,
+            unpadded=unpadded | untold,
+            views=views,
             in_place=in_place,
             scratch=scratch,
-            zeroed=frozenset(self._words("zeroed_buffers", [*written, *scratch], ())),
+            zeroed=frozenset(entries.words("zeroed_buffers", [*written, *scratch])),
             images=images,
-            input_padding=self._choice("input_padding", habits),
-            input_tail=self._choice("input_tail", habits),
-            output_tail=self._choice("output_tail", habits),
-            rounding=self._choice("rounding", habits),
-            float_rounding=self._choice("float_rounding", habits),
-            accumulator=self._choice("accumulator", habits),
-            tolerance=self._read("tolerance", lambda text: _number(text, 1, 10_000), 1.0),
-            nan_policy=self._choice("nan_policy"),
-            operation_order=self._choice("operation_order"),
-            caveats=tuple(self._caveats(unpadded, views is not None or bool(images))),
+            caveats=tuple(self._caveats(unpadded, untold - unpadded)),
             template=self._template,
-            options=options,
+            options=self._options,
             host=Host(
                 convention=convention,
                 gives_constants=self._template.helpers,
@@ -231,35 +153,24 @@ class Declaration:
                 launches=self._launches,
                 rules=self._host,
             ),
+            **entries.rules(formats, convention.habits(formats)),
         )
 
-    def _narrowed(self, read: Collection[str], axes: Sequence[str]) -> Narrowed:
-        """A later pair replaces an earlier one of its name."""
-        pairs: dict[str, tuple[str, Entry]] = {}
-        for entry in (entry for entry in self._entries if entry.key == "op_parameters"):
-            with entry.blamed():
-                pairs = {} if entry.text.lower() == "none" else pairs | {n: (t, entry) for n, t in pairs_in(entry.text)}
-        narrow = Narrowed(asking_for(self._op, read))
-        for name, (text, entry) in pairs.items():
-            with entry.blamed():
-                narrow = narrowed(narrow, name, text, axes)
-        return narrow
+    def _stated_conditions(self, macros: Macros, features: frozenset[str]) -> Iterator[Expression]:
+        yield from self._entries.expressions("precondition", 1, macros)
+        for entry in self._entries.every("like_precondition"):
+            yield from macros.read_list(entry.text, 1, entry.origin) if entry.text != "none" else ()
+        if self._host:
+            yield parse(self._host.requires(features))
 
-    def _caveats(self, unpadded: frozenset[tuple[str, str]], declared: bool) -> Iterator[Limitation]:
-        if sides := ", ".join(f"{side} {name}" for name, side in sorted(unpadded)):
-            cause = "the header rules it out" if declared else "the arguments give no pitch or offset"
-            reason = f"{cause}, so there is no padding: {sides}"
-            yield Limitation(LimitationKind.no_padding, reason)
-        yield from (Limitation(LimitationKind.header_line_ignored, e.text) for e in self._entries if e.key == "note")
-
-    def _views(self, formats: Mapping[str, Format], images: Mapping[str, object]) -> dict[str, frozenset[str]] | None:
-        if (entry := self._last("tensor_views")) is None:
-            return None
-        with entry.blamed():
-            return read_views(entry.text, self._op, formats) | dict.fromkeys(images, frozenset())
+    def _caveats(self, ruled_out: Sides, untold: Sides) -> Iterator[Limitation]:
+        for cause, sides in (("the header rules it out", ruled_out), ("the arguments give no pitch or offset", untold)):
+            if listed := ", ".join(f"{side} {name}" for name, side in sorted(sides)):
+                yield Limitation(LimitationKind.no_padding, f"{cause}, so there is no padding: {listed}")
+        yield from (Limitation(LimitationKind.header_line_ignored, entry.text) for entry in self._entries.every("note"))
 
     def _stages(self, macros: Macros, buffers: Sequence[str], in_place: Mapping[str, InPlace]) -> tuple[Stage, ...]:
-        given = {key: entry for key in STAGE_KEYS if (entry := self._last(key))}
+        given = {key: entry for key in STAGE_KEYS if (entry := self._entries.last(key))}
         stages = read_stages(self._name, given, macros, buffers)
         if self._launches:
             return stages
@@ -284,7 +195,7 @@ class Declaration:
             if arguments and operand.flag and not (operand.flag in told and operand.name in given):
                 yield parse(f"{operand.flag} == {int(operand.name in given)}")
 
-    def _untold(self, arguments: Sequence[Mapped], computed: Mapping[str, Expression]) -> frozenset[tuple[str, str]]:
+    def _untold(self, arguments: Sequence[Mapped], computed: Mapping[str, Expression]) -> Sides:
         passed = [*computed.values(), *(value for item in arguments for value in item.expressions)]
         names = {name for expression in passed for name in expression.names}
 

@@ -19,7 +19,7 @@ from .declaration import Declaration, options_in
 from .header import Entry, read_header, split_items, stray_lines
 from .host import HostRules
 from .kernel import Kernel
-from .upstream import UPSTREAM
+from .upstream import UPSTREAM, declared_by_host
 
 _INHERITED = ("op", "layouts", "dtypes", "global_size", "local_size", "precondition", "defines", "sub_group_size")
 
@@ -93,6 +93,8 @@ def _inherited(entries: Sequence[Entry]) -> tuple[list[Entry], HostRules | None]
     if name in UPSTREAM:
         lines, host = UPSTREAM[name]
         found = [Entry(key, text, like.origin) for key, text in lines.items()]
+        if like.origin == "--like":  # A header is its author's word on what the kernel takes.
+            found += [Entry(key, text, like.origin) for key, text in declared_by_host(name).items()]
     elif name in files:
         own = read_header(files[name], read_text(files[name]))
         found, host = _inherited(own)

@@ -9,6 +9,7 @@ from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.ops.index_select import axes_of
 from pitchspec.reference import SpecError, Tensor
 from pitchspec.reference.selection import grids
+from pitchspec.reference.selection.kernels import KERNELS
 from pitchspec.reference.selection.problems import DATA_AXES
 
 from .host import HostRules
@@ -84,3 +85,14 @@ UPSTREAM: dict[str, tuple[dict[str, str], HostRules]] = {
     ),
     "index_select_gpu_ref": ({"op": "index_select", **_GRID}, HostRules(_index_select, requires=_dense)),
 }
+
+_FEATURES = {"bias per output": "per_output_bias", "split": "split", "depthwise": "depthwise"}
+_OF_EVERY_HOST = {"convolution": ["activations", "input_offset", "output_size"], "index_select": ["axes", "reverse"]}
+
+
+def declared_by_host(name: str) -> dict[str, str]:
+    """The header entries for every type and feature that upstream's host lets this kernel be given."""
+    abilities = next(kernel.abilities for kernel in KERNELS if kernel.name == name)
+    features = [*_OF_EVERY_HOST[UPSTREAM[name][0]["op"]], *filter(None, map(_FEATURES.get, abilities.flags))]
+    layouts = {"layouts": f"input0={'|'.join(abilities.layouts)}"}
+    return {"dtypes": f"input0={'|'.join(abilities.types)}", "features": " ".join(features), **layouts}

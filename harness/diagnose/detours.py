@@ -1,0 +1,107 @@
+"""Ways round the faults that have been found, so that a search can go on to others."""
+
+import itertools
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from pitchspec.harness.execute.executor import Executor
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.case import Value, Values
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.result import Finding
+
+from .retester import Retester
+
+_BUDGET = 1500
+"""For each fault, in the retester's units."""
+_MOST_OPTIONS = 4
+_MOST_DETOURS = 64
+
+
+class _Known(NamedTuple):
+    values: Values
+    """Of its shrunk case."""
+    escapes: list[tuple[str, Value]]
+    """The single changes with which that case passes."""
+
+
+class Detours:
+    def __init__(self, space: CaseSpace, executor: Executor) -> None:
+        self._space, self._retester = space, Retester(space, executor, 0)
+        self._known: list[_Known] = []
+        self._symptoms: set[Hashable] = set()
+        self._turn = 0
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+    def is_new(self, finding: Finding, shrunk: Plan) -> bool:
+        """Findings of one kind are one fault if they name one line, or need the same of a case.
+
+        Which side of a tensor is padded makes no difference, and sizes count only where nothing else is needed.
+        """
+        space, values = self._space, shrunk.values
+        needed = [key for key in [*space.shaping, *space.paddings] if values[key] != space.defaults[key]]
+        causes = {key.partition(".")[0] if key.count(".") == 2 else key for key in needed if key not in space.sizes}
+        where = finding.marks.operand if finding.marks else ""
+        symptom = finding.kind, finding.source or (where, frozenset(causes or needed))
+        is_new = symptom not in self._symptoms
+        self._symptoms.add(symptom)
+        return is_new
+
+    def add(self, shrunk: Plan) -> bool:
+        """Says whether there is a way round its fault."""
+        self._retester.budget = _BUDGET
+        escapes = list(self._escapes(shrunk.values))
+        self._known.append(_Known(shrunk.values, escapes))
+        return bool(escapes)
+
+    def _escapes(self, values: Values) -> Iterator[tuple[str, Value]]:
+        """Settings that the shrinking had to keep come first, while there is budget."""
+        space = self._space
+        keys = [*space.shaping, *space.paddings, "data", "launch"]
+        for key in sorted(keys, key=lambda key: (values[key] == space.defaults[key], key not in space.sizes)):
+            value, setting = values[key], space.settings[key]
+            others: list[Value] = [setting.default]
+            if setting.open and key in space.sizes:
+                others += [value + 1, 2 * value, 4 * value, 64 * value]
+            elif key not in ("data", "launch"):
+                others += list(dict.fromkeys(setting.options))[1:2]
+            for other in [other for other in dict.fromkeys(others) if other != value][:_MOST_OPTIONS]:
+                if self._fails({**values, key: other}) is False:
+                    yield key, other
+
+    def _fails(self, values: Values) -> bool | None:
+        """On two sets of data, since small numbers may cancel. None if the case cannot be run."""
+        for seed in (values["seed"], values["seed"] + 1):
+            if (tried := self._retester.attempt({**values, "seed": seed})) is None:
+                return None
+            if tried[1]:
+                return True
+        return False
+
+    def _shows(self, known: _Known, values: Values) -> bool:
+        """Whether the shrunk case still fails with these values of the settings that its fault depends on."""
+        if any(values[key] == value for key, value in known.escapes if key in ("data", "launch")):
+            return False
+        self._retester.budget = _BUDGET
+        changes = {key: values[key] for key, _ in known.escapes}
+        if (fails := self._fails({**known.values, **changes})) is None:
+            return not any(values[key] == value for key, value in known.escapes)
+        return fails
+
+    def may_be_known(self, values: Values) -> bool:
+        return any(self._shows(known, values) for known in self._known)
+
+    def around(self, plan: Plan) -> Plan | None:
+        """The case with the changes that keep the known faults from it. Each call prefers other changes."""
+        self._turn += 1
+        choices = []
+        for known in (known for known in self._known if self._shows(known, plan.values)):
+            start = self._turn % len(known.escapes)
+            choices.append(known.escapes[start:] + known.escapes[:start])
+        for changes in itertools.islice(itertools.product(*choices), _MOST_DETOURS):
+            other = self._space.valid({**plan.values, **dict(changes)})
+            if other and not self.may_be_known(other.values):
+                return other
+        return None
