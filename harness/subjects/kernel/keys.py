@@ -8,7 +8,7 @@ KEYS = {
     "global_size": "Up to three C expressions, with commas. Here, in entry and in arguments, ; begins a launch.",
     "local_size": "Likewise, or none to leave it to the runtime.",
     "precondition": "A C expression that every case meets, or none.",
-    "convention": "plain, cldnn or openvino.",
+    "convention": "Whose macros and habits the kernel expects: plain, cldnn, openvino.",
     "input_padding": "What input padding holds: any or zero.",
     "input_tail": "What an input's block tail holds: zero or any.",
     "output_tail": "What the output's block tail must be: zero, untouched or any.",
