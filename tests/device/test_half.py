@@ -168,6 +168,7 @@ def test_oclgrind_still_finds_faults(simulator):
     assert {"data_race", "uninitialised_value"} <= {report.kind for report in found}
 
 
+@pytest.mark.slow
 def test_the_emulation_agrees_with_a_device_that_has_half(native, results):
     peer = next((device for device in native.devices() if device.half), None)
     if peer is None:

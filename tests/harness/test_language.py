@@ -71,6 +71,7 @@ def test_races_that_cannot_be_looked_for_are_named():
     assert (result.status, kinds_of(result)) == ("passed", ["hidden_races"])
 
 
+@slow
 def test_an_option_rules_out_short_work_groups():
     result = checked("non_uniform", case="v1 twice rows=2 n=9", options="-cl-uniform-work-group-size")
     assert result.findings[0].kind == "bad_grid"
