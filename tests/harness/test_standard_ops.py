@@ -197,7 +197,7 @@ FAULTS = [
     pytest.param("attention", "top = -INFINITY", "top = 0", id="scores far below zero", marks=slow),
     pytest.param("arg_max", "VALUE > top ||", "VALUE >= top ||", id="ties", marks=slow),
     pytest.param("top_k", "return i < j", "return i > j", id="ties in order", marks=slow),
-    pytest.param("max_pool", "value = -INFINITY", "value = -FLT_MAX", id="a window of -inf", marks=slow),
+    pytest.param("max_pool", "value = -INFINITY", "value = 0", id="a window below zero", marks=slow),
     pytest.param("average_pool", "? on_padded", "? 1", id="an overhang", marks=slow),
     pytest.param("gather", "index + ROW_LENGTH", "0", id="negative indices", marks=slow),
     pytest.param("scatter_nd", "++count;", "++count; break;", id="repeated indices", marks=slow),

@@ -25,7 +25,7 @@ def by_row(uniform: Array, *axes: int) -> Array:
 
 
 def ties(x: Array, uniform: Array, call: Call) -> Array:
-    """Ties for the greatest and the least, all above or all below zero, and rows of nothing but −∞."""
+    """Ties for the greatest and the least, all above or all below zero, and mostly −∞."""
     if call["data"] == "ties":
         return np.asarray(np.floor(uniform * 3) + (1, -3)[call["seed"] % 2])
     if call["data"] == "specials" and call["seed"] % 4 == 3 and x.dtype.kind == "f":

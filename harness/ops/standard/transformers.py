@@ -61,10 +61,19 @@ def _attention_shapes(call: Call) -> Sizes:
 
 
 def _far_scores(x: Array, uniform: Array, call: Call) -> Array:
-    """Queries and keys whose scores would overflow exp, or all lie far below zero."""
+    """Scores that would overflow exp, or all lie far below zero."""
     if call["data"] == "far" and not call["attn_mask"]:
         return np.asarray((8 + uniform) * np.where(by_row(uniform, 2, 3) < 0.5, -1, 1))
     return x * 3 if call["data"] == "wide" else x
+
+
+def _sinks_rows(call: Call) -> bool:
+    return call["data"] == "far" and call["attn_mask"] and call["seed"] % 2 == 1
+
+
+def _queries(x: Array, uniform: Array, call: Call) -> Array:
+    """Scores that would overflow exp, or all lie far below zero; and scores of 0, to which a mask adds exactly."""
+    return np.zeros_like(x) if _sinks_rows(call) else _far_scores(x, uniform, call)
 
 
 def _mask(x: Array, uniform: Array, call: Call) -> Array:
@@ -72,13 +81,19 @@ def _mask(x: Array, uniform: Array, call: Call) -> Array:
     blind = (uniform < 0.3) | (by_row(uniform, 3) < 0.15)
     if x.dtype.kind != "f":
         return ~blind if x.dtype.kind == "b" else np.floor(uniform * 4)
+    if _sinks_rows(call):
+        return np.where(by_row(uniform, 3) < 0.7, -(2.0**21), 4 * uniform - 2)
     if call["data"] == "far" and call["seed"] % 4:
         return scores(x, uniform, call)
     return np.where(blind & (call["seed"] % 2 == 1), -np.inf, 4 * uniform - 2)
 
 
-def _attention(formula: Callable[..., Any], call: Call, *inputs: Any) -> Any:
-    return formula(*inputs, q_num_heads=_heads(call), scale=call["scale"] or None)
+def _attention(formula: Callable[..., Any], call: Call, q: Array, k: Array, v: Array, mask: Any, *more: Any) -> Any:
+    if mask is not None and mask.dtype.kind == "f" and not call["qk_matmul"] and not np.any(q != 0):
+        # Scores of 0 take on a mask with no rounding, so a level row of it cancels. A bound would not see that.
+        level = np.all(mask == mask[..., :1], axis=-1, keepdims=True) & np.isfinite(mask)
+        mask = np.where(level, 0.0, mask)
+    return formula(q, k, v, mask, *more, q_num_heads=_heads(call), scale=call["scale"] or None)
 
 
 def _attention_macros(call: Call) -> dict[str, int | float]:
@@ -111,7 +126,7 @@ OPS = [
     ),
     standard(
         "Attention",
-        tensor(0, _far_scores, finite=True),
+        tensor(0, _queries, finite=True),
         tensor(1, _far_scores, finite=True),
         tensor(2, finite=True),
         tensor(3, _mask, layout="bfyx", absent=True),
