@@ -29,7 +29,7 @@ class Builder:
         self._options = build_options(backend.device, options)
         self._builds: dict[Hashable, Build] = {}
         self._seen: set[str] = set()
-        self._widths = Widths(backend, template.lanes)
+        self._widths = Widths(backend, template.lanes, template.usual_lanes)
         self._reader, self._parsed = Reader(backend, template, self._options, entry), parse_options(options)
         self._expands: bool | None = None
         """Whether the compiler is given the preprocessor's expansion. None leaves that to the look of the source."""
@@ -115,7 +115,7 @@ class Builder:
         code = self._reader.code(request.constants)
         if self._expands is not None or code.unread:
             return bool(self._expands) and not code.unread
-        return len(code.kernels) > 1 or not code.kernels <= self._template.own.kernels
+        return self._template.loose_vectors or len(code.kernels) > 1 or not code.kernels <= self._template.own.kernels
 
     def _source(self, request: Request) -> tuple[Template, Code]:
         """What the compiler is given, and its code."""

@@ -27,6 +27,7 @@ _DOT_FEATURES = (
     "__opencl_c_integer_dot_product_input_4x8bit",
     "__opencl_c_integer_dot_product_input_4x8bit_packed",
 )
+EXTENSIONS = tuple(name for name in ("cl_khr_fp16", *_SUB_GROUP_FEATURES, *_DOT_FEATURES) if name.startswith("cl_"))
 _DOT = re.compile(r"dot(_acc_sat)?(_4x8packed_\w+)?")
 _BLOCKS = {
     f"intel_sub_group_block_{action}{suffix}{count}": (action, word, count)

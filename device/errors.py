@@ -25,6 +25,10 @@ class Unfit(Exception):
     """This one case is past a limit of the device, and says nothing about the kernel."""
 
 
+class Declined(Unfit):
+    """A library does not take this case, as is its right."""
+
+
 class Crash(Exception):
     """The launch killed the worker, or lost the device's context."""
 

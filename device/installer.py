@@ -16,8 +16,15 @@ from .conda_settings import conda_forge, network_config, read_condarc
 from .errors import CannotCheck
 from .own_runtime import data_folder, prefix, receipt
 
-PACKAGES = ("pocl-cpu >=7.1,<8", "ocl-icd >=2.3.2", "opencl-headers", f"ld_impl_{rattler.Subdir.current()}")
-"""The last is the linker that PoCL calls, which it finds beside itself."""
+PACKAGES = (
+    "pocl-cpu >=7.1,<8",
+    "ocl-icd >=2.3.2",
+    "opencl-headers",
+    "cmake",
+    "ninja",
+    f"ld_impl_{rattler.Subdir.current()}",
+)
+"""CMake and Ninja build a library for an audit. The last is the linker that PoCL calls, and finds beside itself."""
 
 
 def is_current() -> bool:

@@ -94,6 +94,20 @@ class Launch:
     timed_runs: int = 0
 
 
+class Report(NamedTuple):
+    """One of Oclgrind's."""
+
+    kind: str
+    text: str
+    places: tuple[tuple[str, int], ...]
+    """File and line of each access involved."""
+    buffer: int | None = None
+    """For global memory: the buffer's number, and how many bytes in."""
+    offset: int = 0
+    source: str = ""
+    """`file:line: text` for the places in the user's source."""
+
+
 @dataclass
 class Outcome:
     buffers: list[Array | None]
@@ -108,3 +122,5 @@ class Outcome:
     """What the runtime printed meanwhile."""
     notes: Notes = field(default_factory=Notes)
     """What emulated sub-group functions noted of their use, once `groups.read_notes` has been asked."""
+    reports: list[Report] = field(default_factory=list)
+    """Those in the log, once `oclgrind.reports` has been asked."""

@@ -1,7 +1,9 @@
 """Reads what emulated sub-group functions noted of their use. lanes.h writes it, and has the same numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntFlag, auto
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +54,12 @@ class Notes(NamedTuple):
     undefined_value: Misuse | None = None
     """It does no harm unless the value is used."""
     flags: Flag = Flag(0)
+
+    @staticmethod
+    def joined(each: Sequence["Notes"]) -> "Notes":
+        """Of launches that ran one after another."""
+        behaviour, value = (next(filter(None, (notes[field] for notes in each)), None) for field in (0, 1))
+        return Notes(behaviour, value, reduce(or_, (notes.flags for notes in each), Flag(0)))  # type: ignore[arg-type]
 
 
 def blank_words() -> Array:

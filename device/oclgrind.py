@@ -7,11 +7,11 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from .errors import BuildError
-from .launch import Program
+from .launch import Program, Report
 from .lowering import ASSEMBLY_OPTIONS
+from .source import Source
 
 _KINDS = {
     "Invalid write": "invalid_write",
@@ -27,6 +27,11 @@ _KINDS = {
 _OTHER_KIND = "undefined_behaviour"
 REPORTED_KINDS = tuple(dict.fromkeys(("invalid_write", "invalid_read", _OTHER_KIND, *_KINDS.values())))
 """Causes come before the symptoms that they bring."""
+FORGIVEN = {
+    "misaligned": "reads or writes a vector at a misaligned address",
+    "lock_step": "counts on the lanes of a sub-group running in step",
+}
+_ENTITY = re.compile(r"entity: .*Local\((\d+),0,0\) Group(\(.*?\))")
 _REPORT = re.compile(r"^(\S.*)\n((?:\t.*\n)+)", re.MULTILINE)
 _PLACE = re.compile(r"At line (\d+)(?: \(column \d+\))? of (.+?):?$", re.MULTILINE)
 _ADDRESS = re.compile(r"global memory address 0x([0-9a-f]+)")
@@ -35,34 +40,38 @@ OFFSET_BITS = 48
 """An address is a buffer's number, followed by this many bits of offset."""
 
 
-class Report(NamedTuple):
-    kind: str
-    text: str
-    places: tuple[tuple[str, int], ...]
-    """File and line of each access involved."""
-    buffer: int | None = None
-    """For global memory: the buffer's number, and how many bytes in."""
-    offset: int = 0
-
-
 def gave_up(log: str) -> str | None:
     """Why the simulation stopped early, if it did. It then leaves wrong output behind."""
     match = re.search(r"OCLGRIND FATAL ERROR.*\n(.*)", log)
     return match[1].strip() if match else None
 
 
-def reports(log: str) -> list[Report]:
-    """The first report of each kind, causes first. Whatever names a kernel is a report, in known words or not."""
+def reports(log: str, source: Source | None = None, gpu_lanes: int | None = None) -> list[Report]:
+    """The first report of each kind, causes first. Whatever names a kernel is a report, in known words or not.
+
+    With `gpu_lanes`, what a GPU with such sub-groups forgives has a kind of its own, from `FORGIVEN`.
+    """
     first: dict[str, Report] = {}
     for match in _REPORT.finditer(log):
         kind = next((kind for phrase, kind in _KINDS.items() if phrase in match[1]), _OTHER_KIND)
+        if gpu_lanes and "not aligned" in match[1]:
+            kind = "misaligned"
+        elif gpu_lanes and kind == "data_race" and _in_one_sub_group(match[2], gpu_lanes):
+            kind = "lock_step"
         if "\tKernel:" in match[2] and kind not in first:
             places = tuple(dict.fromkeys((file, int(line)) for line, file in _PLACE.findall(match[2])))
             # A lane may offer a value that it never set. That stays marked, and is reported if the kernel uses it.
             if kind == "uninitialised_value" and "written" in match[1] and _EXCHANGES in dict(places):
                 continue
-            first[kind] = Report(kind, re.sub(r"( at)? address 0x\w+", "", match[1]), places, *_buffer_offset(match[1]))
-    return [first[kind] for kind in REPORTED_KINDS if kind in first]
+            text = re.sub(r"( at)? address 0x\w+", "", match[1])
+            first[kind] = Report(kind, text, places, *_buffer_offset(match[1]), source.quoted(places) if source else "")
+    return [first[kind] for kind in (*REPORTED_KINDS, *FORGIVEN) if kind in first]
+
+
+def _in_one_sub_group(details: str, lanes: int) -> bool:
+    """Where sub-groups are emulated, a work-group has one axis."""
+    entities = [(int(item) // lanes, group) for item, group in _ENTITY.findall(details)]
+    return len(entities) == 2 and entities[0] == entities[1]
 
 
 def _buffer_offset(text: str) -> tuple[int | None, int]:

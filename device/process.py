@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from functools import cache
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
@@ -128,7 +129,7 @@ def serve(answer: Callable[[Any], object]) -> None:
     """The child's side: it answers each request until its parent goes."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Crashes are routine here.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    connection, lifeline = Connection(int(sys.argv[1])), os.dup(0)
+    connection, lifeline = _to_parent(), os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     watcher = threading.Thread(target=_leave_with_parent, args=[lifeline, sys.argv[2]], daemon=True)
     watcher.start()
@@ -139,6 +140,17 @@ def serve(answer: Callable[[Any], object]) -> None:
         signal.raise_signal(signal.SIGKILL)
     except (EOFError, OSError):
         watcher.join()
+
+
+@cache
+def _to_parent() -> Connection:
+    return Connection(int(sys.argv[1]))
+
+
+def ask_parent(question: object) -> Any:
+    """In the middle of an answer. The parent's `ask` returns the question, and its next request is the reply."""
+    _to_parent().send(question)
+    return _to_parent().recv()
 
 
 def _leave_with_parent(lifeline: int, scratch: str) -> None:

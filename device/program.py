@@ -5,7 +5,7 @@ import re
 import struct
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from .emulation import Added, Emulation
 from .headers import DEFINITION, header
@@ -13,12 +13,18 @@ from .jit import Constants, Vector
 from .outline import Outline, names_in
 from .preprocessor import Preprocessor
 from .source import Source, line_marker
+from .sub_groups import USUAL_LANES
 
 _SIZES = Added("__constant int* pitchspec_sizes")
 _LOCAL_ARRAY = re.compile(
     r"\b(?:__)?local\s+[\w\s(),]*?\b(\w+)\s*(?:\[[^\];]*\]\s*)*(?:__attribute__\s*\(\([^;]*\)\)\s*)?;"
 )
+_POINTED_VECTOR = re.compile(
+    r"\b(?:typedef\s+(?=\w+\s+\w+\s*;)|(?=\w+\s*(?:const\s*)?\*))(u?(?:char|short|int|long)|half|float|double)(2|4|8|16)\b"
+)
 _MAX_LOOP = 64
+_shared = lru_cache(64)(Preprocessor)
+"""A file's kernels, on all devices, need it read only once."""
 
 # Fills a local array with the bits of a NaN, so that reading it too early shows in the output.
 _POISON = """#define PITCHSPEC_POISON(a) \
@@ -66,6 +72,10 @@ class Template:
     index_bits: int = 32
     lanes: int | None = None
     """The width of emulated sub-groups, whatever the source asks for."""
+    usual_lanes: int = USUAL_LANES
+    """That of a kernel that asks for none."""
+    loose_vectors: bool = False
+    """Whether a pointer to a vector need only be aligned as one to its elements, as on a GPU."""
 
     @cached_property
     def own(self) -> Outline:
@@ -89,9 +99,9 @@ class Template:
         taken = self.own.macros | self.own.functions
         return DEFINITION.sub(lambda macro: "" if macro[1] in taken else f"#undef {macro[1]}\n{macro[0]}", text)
 
-    def preprocessor(self, undecided: Callable[[str], bool] = lambda name: False) -> Preprocessor:
+    def preprocessor(self, undecided: Callable[[str], bool] | None = None) -> Preprocessor:
         prelude = self._yielding(header("helpers.h")) if self.helpers else ""
-        return Preprocessor(self.source.text, prelude, undecided)
+        return Preprocessor(self.source.text, prelude, undecided) if undecided else _shared(self.source.text, prelude)
 
     @cached_property
     def _outline(self) -> Outline:
@@ -124,6 +134,8 @@ class Template:
         pieces = [emulation.header, self._helper_text]
         if poison_variables:
             pieces.append(_POISON)
+        for scalar, width in dict.fromkeys(_POINTED_VECTOR.findall(self.own.code)) if self.loose_vectors else ():
+            pieces.append(f"typedef {scalar}{width} __attribute__((aligned(1))) pitchspec_{scalar}{width};\n")
         for number, constants in enumerate(copies):
             definitions = _definitions(constants, constants if compiled is None else compiled)
             if len(copies) > 1:
@@ -152,6 +164,8 @@ class Template:
         edits = [(place, place, emulation.prologue) for place in own.kernel_bodies]
         for found in _LOCAL_ARRAY.finditer(own.code) if poison else ():
             edits.append((found.end(), found.end(), f" PITCHSPEC_POISON({found[1]})"))
+        for found in _POINTED_VECTOR.finditer(own.code) if self.loose_vectors else ():
+            edits.append((found.start(1), found.start(1), "pitchspec_"))
         for site in own.sites:
             if site.name in own.kernels:
                 edits.append((site.name_end, site.name_end, f"_v{number}"))

@@ -55,6 +55,11 @@ class Source:
         lines = self.lines.get(name, [])
         return lines[number - 1] if 0 < number <= len(lines) else ""
 
+    def quoted(self, places: Sequence[tuple[str, int]]) -> str:
+        """The first two of these lines that are its own, each as `file:number: text`."""
+        own = [(name, number) for name, number in places if name in self.lines]
+        return "\n".join(f"{name}:{number}: {self.line(name, number).strip()}" for name, number in own[:2])
+
     @cached_property
     def places(self) -> dict[int, tuple[str, int]]:
         """For each line of `text` that comes from a file, from 1: the file's name and the line's number in it."""

@@ -27,9 +27,9 @@ __kernel void probe(const __global uint* words, __global uint4* seen)
 class Widths:
     """Chooses between a device's own sub-groups and the emulation."""
 
-    def __init__(self, backend: Backend, stated: int | None) -> None:
-        """`stated` is the header's width."""
-        self._backend, self._stated = backend, stated
+    def __init__(self, backend: Backend, stated: int | None, usual: int) -> None:
+        """`stated` is the header's width, and `usual` the one for a kernel that asks for none."""
+        self._backend, self._stated, self._usual = backend, stated, usual
         self._native: dict[tuple[int, tuple[int, ...] | None], bool] = {}
         self.distrusted = False
         """A device may pass the probe and still lack a function that the kernel calls."""
@@ -49,7 +49,7 @@ class Widths:
             advice = "; `pitchspec setup` installs one that has more" if self._backend.device.origin == "wheel" else ""
             lack = "this runtime's own sub-groups cannot serve" if required else "it asks for no width"
             raise Unsupported(f"it calls {others[0]}, which is not emulated, and {lack}{advice}")
-        return self._stated or required or USUAL_LANES
+        return self._stated or required or self._usual
 
 
 def _behave(backend: Backend, lanes: int, local_size: tuple[int, ...]) -> bool:

@@ -13,7 +13,8 @@ from .runs.runner import Runner
 from .runs.settings import Settings, settings_from
 from .runs.suites import check_for_case, checks_in
 from .runs.tasks import Check, FunctionCheck, checks_of
-from .subjects.function import FUNCTION_KEYS, function_backends
+from .subjects.called import CALLED_KEYS
+from .subjects.function import function_backends
 from .subjects.kernel.keys import KEYS
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def check(*paths: str | os.PathLike[str] | Callable[..., object], **options: Any
     The options are the command's flags, header keys among them, with `_` for `-`.
     """
     if len(paths) == 1 and callable(function := paths[0]):
-        settings, header = _split(options, FUNCTION_KEYS)
+        settings, header = _split(options, CALLED_KEYS)
         if "op" not in header or settings.device:
             raise TypeError("a function needs `op`, and takes no `device`, since it brings its own")
         name = Path(getattr(function, "__name__", "function"))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -16,16 +15,27 @@ Array = NDArray[Any]
 ROUNDINGS = {"nearest_even": np.rint, "toward_zero": np.trunc}
 
 
+def narrow_types() -> Any:
+    """ml_dtypes takes a second to import, which each worker would pay."""
+    import ml_dtypes
+
+    return ml_dtypes
+
+
 @dataclass(frozen=True)
 class ElementType:
     name: str
-    stored: np.dtype[Any]
-    """One item of a buffer."""
+    numpy_name: str
     kind: Literal["float", "integer", "bool", "block"]
     block: BlockFormat | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return element_type, (self.name,)
+
+    @cached_property
+    def stored(self) -> np.dtype[Any]:
+        """One item of a buffer."""
+        return np.dtype(narrow_types().bfloat16 if self.numpy_name == "bfloat16" else self.numpy_name)
 
     @property
     def bytes(self) -> int:
@@ -47,7 +57,8 @@ class ElementType:
     @cached_property
     def precision(self) -> "np.finfo[Any]":
         """Of a float."""
-        return ml_dtypes.finfo(self.stored)  # type: ignore[no-untyped-call]
+        found: np.finfo[Any] = (np if self.stored.kind == "f" else narrow_types()).finfo(self.stored)
+        return found
 
     @cached_property
     def limits(self) -> tuple[Any, Any]:
@@ -98,11 +109,11 @@ def _toward_zero(exact: Array, nearest: Array) -> Array:
 ELEMENT_TYPES = {
     element.name: element
     for element in (
-        *(ElementType(f"f{8 * size}", np.dtype(f"f{size}"), "float") for size in (4, 2, 8)),
-        ElementType("bf16", np.dtype(ml_dtypes.bfloat16), "float"),
-        *(ElementType(f"{sign}{8 * n}", np.dtype(f"{sign}{n}"), "integer") for n in (1, 2, 4, 8) for sign in "iu"),
-        ElementType("bool", np.dtype(np.uint8), "bool"),
-        *(ElementType(name, np.dtype(f"V{form.size}"), "block", form) for name, form in BLOCK_FORMATS.items()),
+        *(ElementType(f"f{8 * size}", f"f{size}", "float") for size in (4, 2, 8)),
+        ElementType("bf16", "bfloat16", "float"),
+        *(ElementType(f"{sign}{8 * n}", f"{sign}{n}", "integer") for n in (1, 2, 4, 8) for sign in "iu"),
+        ElementType("bool", "u1", "bool"),
+        *(ElementType(name, f"V{form.size}", "block", form) for name, form in BLOCK_FORMATS.items()),
     )
 }
 

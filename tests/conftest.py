@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from pitchspec.harness.model import inputs
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
@@ -23,6 +25,13 @@ def _private_cache(tmp_path_factory):
         # Hundreds of processes start, and each would compile the package again where bytecode is turned off.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _no_inputs_yet(monkeypatch):
+    """A command that one test runs in this process must not protect the files of the next."""
+    monkeypatch.setattr(inputs, "_watching", False)
+    monkeypatch.setattr(inputs, "_read", set())
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ from pitchspec.harness.runs.interrupts import catch_interrupts
 _COMMANDS = {
     "run": "checking",
     "check": "checking",
+    "audit": "checking",
     "devices": "devices",
     "setup": "setup",
     "new": "new",

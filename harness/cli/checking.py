@@ -1,7 +1,8 @@
-"""`pitchspec run` and `pitchspec check`."""
+"""`pitchspec run`, `pitchspec check` and `pitchspec audit`."""
 
+import os
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,10 +12,13 @@ from .options import Batches, Problems, with_header_flags, with_run_flags
 
 if TYPE_CHECKING:
     from pitchspec.harness.model.result import Result
+    from pitchspec.harness.runs.runner import Observer, Runner
     from pitchspec.harness.runs.settings import Settings
     from pitchspec.harness.runs.tasks import Check
 
 Work = tuple[list["Check"], list["Result"]]
+_MOST_JOBS = 8
+"""By default. Each takes about a gigabyte."""
 
 
 @with_run_flags
@@ -46,7 +50,7 @@ def run(
         checks = catalogue.checks_in(named, settings.seed) if named or not (problem or batch) else []
         return checks + catalogue.checks_for_problems(problems) if problems else checks, skips
 
-    _conduct(flags, work, batch or [], detailed=False)
+    _conduct(flags, lambda runner, shown: runner.run(*work(runner.settings), shown), batch or [], detailed=False)
 
 
 @with_header_flags
@@ -67,10 +71,39 @@ def check(
         checks, headless = checks_of(files, header, cases_of(problems))
         return [] if skips and not problems else checks, skips + headless
 
-    _conduct(flags, work, [*files, *(batch or ())], detailed=True)
+    inputs = [*files, *(batch or ())]
+    _conduct(flags, lambda runner, shown: runner.run(*work(runner.settings), shown), inputs, detailed=True)
 
 
-def _conduct(flags: dict[str, Any], work: Callable[["Settings"], Work], inputs: list[Path], detailed: bool) -> None:
+@with_run_flags
+def audit(
+    flags: dict[str, Any],
+    library: Annotated[str, typer.Argument(metavar="LIBRARY", help="ggml, openvino, clblast, or an installed one.")],
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[PATH]", help="For ggml, a llama.cpp or ggml checkout.")
+    ] = None,
+    op: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this op. May be repeated.")] = None,
+    kernel: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only cases that launch this kernel.")
+    ] = None,
+    since: Annotated[str | None, typer.Option(metavar="REF", help="Only kernels changed since this git ref.")] = None,
+) -> None:
+    """Check a library's kernels, as its own host launches them. It always keeps going, by default on all cores."""
+    from pitchspec.harness.runs.audit import Audit, audit_with
+
+    def work(runner: "Runner", shown: "Observer") -> None:
+        audit_with(runner, Audit(library, path, op or (), kernel or (), since), shown)
+
+    _conduct(flags, work, [], detailed=False, defaults={"jobs": min(len(os.sched_getaffinity(0)), _MOST_JOBS)})
+
+
+def _conduct(
+    flags: dict[str, Any],
+    work: Callable[["Runner", "Observer"], object],
+    inputs: list[Path],
+    detailed: bool,
+    defaults: Mapping[str, Any] = {},
+) -> None:
     """However the run ends, the reports are written and say so."""
     from pitchspec.device.errors import CannotCheck
     from pitchspec.harness.model.inputs import note_inputs, watch_inputs
@@ -87,7 +120,7 @@ def _conduct(flags: dict[str, Any], work: Callable[["Settings"], Work], inputs: 
             refuse_inputs(settings.json, settings.junit, settings.html)
 
     watch_inputs()
-    settings = settings_from(flags, Path.cwd())
+    settings = settings_from(flags, Path.cwd(), defaults)
     note_inputs(*inputs, settings.known_failures)
     check_writable(settings.json, settings.junit, settings.html)
     report, display = Report(seed=settings.seed, shards=settings.shards), Guarded(detailed)
@@ -95,7 +128,7 @@ def _conduct(flags: dict[str, Any], work: Callable[["Settings"], Work], inputs: 
         runner = Runner(settings)
         report = runner.report
         with runner, display:
-            runner.run(*work(settings), display)
+            work(runner, display)
     except KeyboardInterrupt:
         report.partial = True
     except (CannotCheck, SpecError) as error:

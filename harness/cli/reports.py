@@ -44,7 +44,7 @@ def merge(flags: dict[str, Any], files: Annotated[list[Path], typer.Argument(met
     check_writable(*paths)
     report, display = merged([read_report(file) for file in files]), Display()
     write_reports(report, *paths)
-    display.began(report, len(report.results))
+    display.began(report, report.results)
     for result in report.results:
         display.finished(result)
     display.ended(report)

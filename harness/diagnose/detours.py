@@ -23,17 +23,25 @@ class _Known(NamedTuple):
     """Of its shrunk case."""
     escapes: list[tuple[str, Value]]
     """The single changes with which that case passes."""
+    kernels: frozenset[str]
+    """Those that a host launches for it."""
 
 
 class Detours:
     def __init__(self, space: CaseSpace, executor: Executor) -> None:
-        self._space, self._retester = space, Retester(space, executor, 0)
+        self._space, self._route = space, executor.executable.route
+        self._retester = Retester(space, executor, 0, avoided=lambda values: self._kernels(values) is None)
         self._known: list[_Known] = []
         self._symptoms: set[Hashable] = set()
         self._turn = 0
 
     def __len__(self) -> int:
         return len(self._known)
+
+    def _kernels(self, values: Values) -> frozenset[str] | None:
+        """None for a case that is not taken."""
+        route = self._route(plan) if (plan := self._space.plan(values)) else None
+        return None if route is None else frozenset(route)
 
     def is_new(self, finding: Finding, shrunk: Plan) -> bool:
         """Findings of one kind are one fault if they name one line, or need the same of a case.
@@ -44,7 +52,7 @@ class Detours:
         needed = [key for key in [*space.shaping, *space.paddings] if values[key] != space.defaults[key]]
         causes = {key.partition(".")[0] if key.count(".") == 2 else key for key in needed if key not in space.sizes}
         where = finding.marks.operand if finding.marks else ""
-        symptom = finding.kind, finding.source or (where, frozenset(causes or needed))
+        symptom: Hashable = finding.kind, finding.source or (where, frozenset(causes or needed), tuple(finding.kernels))
         is_new = symptom not in self._symptoms
         self._symptoms.add(symptom)
         return is_new
@@ -53,8 +61,8 @@ class Detours:
         """Says whether there is a way round its fault."""
         self._retester.budget = _BUDGET
         escapes = list(self._escapes(shrunk.values))
-        self._known.append(_Known(shrunk.values, escapes))
-        return bool(escapes)
+        self._known.append(known := _Known(shrunk.values, escapes, self._kernels(shrunk.values) or frozenset()))
+        return bool(escapes or known.kernels)
 
     def _escapes(self, values: Values) -> Iterator[tuple[str, Value]]:
         """Settings that the shrinking had to keep come first, while there is budget."""
@@ -82,6 +90,8 @@ class Detours:
 
     def _shows(self, known: _Known, values: Values) -> bool:
         """Whether the shrunk case still fails with these values of the settings that its fault depends on."""
+        if known.kernels and not known.kernels <= (self._kernels(values) or frozenset()):
+            return False
         if any(values[key] == value for key, value in known.escapes if key in ("data", "launch")):
             return False
         self._retester.budget = _BUDGET
@@ -98,7 +108,7 @@ class Detours:
         self._turn += 1
         choices = []
         for known in (known for known in self._known if self._shows(known, plan.values)):
-            start = self._turn % len(known.escapes)
+            start = self._turn % (len(known.escapes) or 1)
             choices.append(known.escapes[start:] + known.escapes[:start])
         for changes in itertools.islice(itertools.product(*choices), _MOST_DETOURS):
             other = self._space.valid({**plan.values, **dict(changes)})

@@ -17,6 +17,7 @@ from pitchspec.reference import SpecError
 from .conditions import failure_conditions
 from .data_shrinker import DataShrinker
 from .mistakes import mistakes
+from .peer import peer_sides_with
 from .retester import Retester
 from .sharing import old_outputs_read, shared_buffers
 from .shrinker import Shrinker
@@ -38,7 +39,7 @@ class NotHanging(Exception):
 
 
 class RuntimeInDoubt(CannotCheck):
-    """The failure may be the runtime's own."""
+    """The failure may be the runtime's own, or ours."""
 
 
 class Diagnosis:
@@ -50,7 +51,7 @@ class Diagnosis:
         avoided: Callable[[Values], bool] = lambda values: False,
     ) -> None:
         """The shrinking keeps clear of the `avoided` cases, which may fail for another reason."""
-        self._avoided = avoided
+        self._may_be_known = avoided
         self._space, self._executor, self._timeout = space, executor, max(timeout, CONFIRMING_TIMEOUT)
         self._notes: list[str] = []
         self._failed: list[Plan] = []
@@ -59,6 +60,7 @@ class Diagnosis:
     def finding(self, plan: Plan, fault: Fault, detector: str, trust_device: bool) -> Finding:
         """With `trust_device`, a failure that Oclgrind does not share may be put down to the runtime."""
         self._best, self._failed = (plan, fault), [plan]
+        self._kernels = self._route(plan)
         try:
             self._explain(plan, fault, trust_device)
         except RuntimeInDoubt:
@@ -67,9 +69,22 @@ class Diagnosis:
             self._notes.append(f"the diagnosis ended early: {str(error).partition(chr(10))[0] or 'out of memory'}")
         return self.as_found(*self._best, detector)
 
+    def _route(self, plan: Plan) -> list[str]:
+        return list(self._executor.executable.route(plan) or ())
+
+    def _avoided(self, values: Values) -> bool:
+        """A case that launches another kernel may have another fault."""
+        if self._executor.executable.has_host:
+            plan = self._space.plan(values)
+            route = self._executor.executable.route(plan) if plan else None
+            if route is None or not route.keys() <= set(self._kernels):
+                return True
+        return self._may_be_known(values)
+
     def _explain(self, plan: Plan, fault: Fault, trust_device: bool) -> None:
         plan, fault, probed = self._smallest(plan, fault)
         self._best = plan, fault
+        self._ask_peer(plan, fault)
         if not self._executor.simulates(plan):
             simulated, opinion = self._simulated(plan)
             if opinion and opinion.kind in _CAUSES and opinion.kind != fault.kind:
@@ -93,6 +108,7 @@ class Diagnosis:
             source=fault.source,
             diagnosis=self._notes,
             marks=fault.marks,
+            kernels=self._route(plan),
         )
 
     def _shrunk(self, plan: Plan, fault: Fault) -> tuple[Plan, Fault]:
@@ -135,10 +151,22 @@ class Diagnosis:
                 return True, self._executor.second_opinion(plan)
         return False, None
 
+    def _ask_peer(self, plan: Plan, fault: Fault) -> None:
+        executable = self._executor.executable
+        if not (executable.peer and fault.kind in ("wrong_value", "unwritten")):
+            return
+        if verdict := peer_sides_with(executable, executable.peer, plan, self._timeout):
+            raise RuntimeInDoubt(
+                f"{fault.message}. The library's CPU backend disagrees with the op too, so suspect our mapping of it; "
+                f"see --case '{self._space.case(plan)}'"
+            )
+        if verdict is not None:
+            self._notes.append("the library's CPU backend sides with the op")
+
     def _doubt(self, plan: Plan, fault: Fault, trust_device: bool) -> None:
         codes, device = self._executor.executable.codes(plan), self._executor.device
         has_barriers = any(code.uses_barriers or uses_sub_groups(code) for code in codes)
-        has_groups = any(dispatch.local_size for dispatch in plan.dispatches)
+        has_groups = self._executor.executable.has_host or any(dispatch.local_size for dispatch in plan.dispatches)
         if has_barriers and device.runtime.startswith("PoCL") and has_groups and not trust_device:
             raise RuntimeInDoubt(
                 f"on {device.label}: {fault.message}. Oclgrind finds the same case right, and PoCL is known to "

@@ -5,6 +5,7 @@ import re
 from pitchspec.device import oclgrind
 from pitchspec.device.backend import Backend
 from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.launch import Report
 from pitchspec.device.notes import Flag
 from pitchspec.device.process import MAX_LOG_BYTES
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
@@ -30,7 +31,7 @@ class Simulation:
         self._subject, self._backends, self._limitations = subject, (simulator, plain), limitations
         self._tracks = True
         self._executables: dict[bool, Executable] = {}
-        self.warnings: dict[str, None] = {}
+        self._warnings: dict[str, None] = {}
         self.parted = False
         """Whether work-items were seen to make different sub-group calls, which no other runtime can emulate."""
 
@@ -41,6 +42,10 @@ class Simulation:
                 self._backends[not self._tracks], self._limitations
             )
         return self._executables[self._tracks]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self._warnings, *(line for executable in self._executables.values() for line in executable.warnings)]
 
     @property
     def any_width(self) -> bool:
@@ -54,7 +59,7 @@ class Simulation:
         if run.fault and run.fault.kind == "hang":
             raise Unfit("it was too slow under Oclgrind")
         self.parted |= bool(run.outcome and Flag.parted in run.outcome.notes.flags)
-        reports = oclgrind.reports(run.outcome.log) if run.outcome else []
+        reports = run.outcome.reports if run.outcome else []
         trouble = oclgrind.gave_up(run.outcome.log) if run.outcome else "it crashed"
         if run.outcome and len(run.outcome.log) >= MAX_LOG_BYTES:
             trouble = "its log is too long to read"
@@ -75,29 +80,23 @@ class Simulation:
             return run._replace(fault=run.fault._replace(kind="uninitialised_value", message=message))
         return run
 
-    def _is_real(self, report: oclgrind.Report, run: Execution) -> bool:
+    def _is_real(self, report: Report, run: Execution) -> bool:
         """Oclgrind takes a vector with one unset lane for unset, and minds a branch whose result is thrown away."""
         has_aggregates = any(code.uses_aggregates for code in self.executable.codes(run.workload.plan))
         if run.fault or ("global memory" in report.text and not has_aggregates):
             return True
         if execute(self.executable, run.workload.plan, _TIMEOUT, _EXACT._replace(poison_variables=True)).fault:
             return True
-        warning = f"Oclgrind saw an uninitialised value that did not reach the output: {self._source(report)}"
-        self.warnings[warning] = None
+        warning = f"Oclgrind saw an uninitialised value that did not reach the output: {report.source}"
+        self._warnings[warning] = None
         return False
 
-    def _source(self, report: oclgrind.Report) -> str:
-        source = self._subject.source
-        assert source
-        own = [(name, number) for name, number in report.places if name in source.lines]
-        return "\n".join(f"{name}:{number}: {source.line(name, number).strip()}" for name, number in own[:2])
-
-    def _fault(self, report: oclgrind.Report, run: Execution) -> Fault:
+    def _fault(self, report: Report, run: Execution) -> Fault:
         assert run.outcome
         text = report.text[0].lower() + report.text[1:]
         numbers = run.outcome.numbers[: len(run.workload.buffers)]
         if report.buffer not in numbers:
-            return Fault(report.kind, f"Oclgrind found: {text}", None, self._source(report))
+            return Fault(report.kind, f"Oclgrind found: {text}", None, report.source)
         buffer = run.workload.buffers[numbers.index(report.buffer)]
         offset = report.offset // element_type(buffer.tensor.dtype).bytes - buffer.base
         size = re.search(r"of size (\d+)", text)
@@ -105,4 +104,4 @@ class Simulation:
             offset += (int(size[1]) - 1) // element_type(buffer.tensor.dtype).bytes  # A vector that runs off the end.
         text = re.sub(" (at|to|from) global memory", "", text)
         message = f"Oclgrind found: {text} at {whereabouts(buffer, offset)}"
-        return Fault(report.kind, message, marks(buffer, [offset]), self._source(report))
+        return Fault(report.kind, message, marks(buffer, [offset]), report.source)

@@ -18,6 +18,9 @@ from pitchspec.reference.elements import Array
 from pitchspec.reference.layouts.geometry import MAX_ARRAY_ELEMENTS
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 
+_MOST_BESIDE_BLOCKS = 2.0**98
+"""A kernel may sum products with a block's whole numbers before it applies the scale, which must not overflow."""
+
 
 def drawn_data(plan: Plan, operand: Operand) -> Array:
     """An operand's data, before the op makes it harder."""
@@ -33,6 +36,10 @@ def drawn_data(plan: Plan, operand: Operand) -> Array:
         drawn = data.weights(shape, tensor.dtype, values["data"], seed)
     else:
         drawn = data.numbers(shape, tensor.dtype, values["data"], seed, plan.first_output.dtype)
+        if tensor.element.limits[1] > _MOST_BESIDE_BLOCKS and any(each.element.block for each in plan.tensors.values()):
+            drawn = np.where(np.isfinite(drawn) & (abs(drawn) > _MOST_BESIDE_BLOCKS), drawn * 2.0**-30, drawn).astype(
+                drawn.dtype
+            )
     if (listing := values.get(listing_key(operand.name), "")) != "":
         listed = read_listing(listing, tensor.element)[: drawn.size]
         drawn.flat[: listed.size] = listed

@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import Any
 
 _read: set[str] = set()
+_watching = False
 
 
 def watch_inputs() -> None:
     """Python tells of each file that is opened, whoever opens it: an include, a nested batch file, an op's table."""
+    global _watching
+    _watching = True
     _read.clear()
     _install_hook()
 
@@ -23,7 +26,12 @@ def _install_hook() -> None:
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open" and not isinstance(arguments[0], int) and arguments[2] & os.O_ACCMODE == os.O_RDONLY:
+    if (
+        event == "open"
+        and _watching
+        and not isinstance(arguments[0], int)
+        and arguments[2] & os.O_ACCMODE == os.O_RDONLY
+    ):
         note_inputs(arguments[0])
 
 

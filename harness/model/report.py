@@ -22,6 +22,8 @@ class Report:
     """Whether the run was interrupted, or a shard is missing from a merged report."""
     error: str = ""
     """Why the run as a whole could not be made."""
+    unreached: list[str] = field(default_factory=list)
+    """In an audit, the kernels that the library made and no case launched."""
 
     @property
     def findings(self) -> list[Finding]:
@@ -60,6 +62,8 @@ def summary_line(report: Report) -> str:
     parts = [counts or "nothing ran", counted(sum(result.cases for result in report.results), "case")]
     if mended := sum(len(result.unexpected_passes) for result in report.results):
         parts.append(f"{counted(mended, 'known failure')} passed")
+    if reached := {name for result in report.results for name in result.kernels}:
+        parts.append(f"{counted(len(reached), 'kernel')} reached, {len(report.unreached)} not")
     if report.partial:
         parts.append("the run is not complete")
     return "; ".join(parts)

@@ -37,6 +37,8 @@ class Finding:
     replay: str = ""
     """A shell command."""
     marks: Marks | None = None
+    kernels: list[str] = field(default_factory=list)
+    """In an audit, those that the case launches."""
 
 
 @dataclass(kw_only=True)
@@ -71,3 +73,7 @@ class Result:
     unexpected_passes: list[str] = field(default_factory=list)
     """Pinned case lines that no longer fail."""
     seconds: float = 0.0
+    kernels: list[str] = field(default_factory=list)
+    """In an audit, those that its cases launched."""
+    unreached: list[str] = field(default_factory=list)
+    """Those that the host made besides. They move to the report's list when the audit ends."""

@@ -21,6 +21,9 @@ from .limitations import Limitations
 from .op import Shapes
 from .plan import Plan
 
+Route = Mapping[str, str]
+"""The kernels that a host launches for a case, in order, each with its file if that is known."""
+
 
 class LaunchOptions(NamedTuple):
     """How one launch departs from the plain way."""
@@ -53,6 +56,13 @@ class Executable(ABC):
     emulates_sub_groups = False
     any_width = False
     """Whether it emulates them at a width that nobody asked for. Both are known once a case has run."""
+    has_host = False
+    """Whether something out of sight chooses the kernels, and may decline a case."""
+    compiles_sizes = False
+    """Whether that host builds anew for each shape."""
+    peer: "Executable | None" = None
+    """Another implementation by the same authors."""
+    warnings: Collection[str] = ()
 
     @abstractmethod
     def launch(
@@ -71,6 +81,15 @@ class Executable(ABC):
 
     def prepare(self, plans: Sequence[Plan]) -> None:  # noqa: B027
         """Build ahead."""
+
+    def route(self, plan: Plan) -> Route | None:
+        """What the host would launch; None if it declines the case."""
+        return {}
+
+    @property
+    def created(self) -> frozenset[str]:
+        """The kernels that the host has made."""
+        return frozenset()
 
     def codes(self, plan: Plan) -> list[Code]:
         """What this case compiles of each kernel, and of the functions that it calls."""
@@ -105,6 +124,8 @@ class Subject(Contract, ABC):
 
     opaque: ClassVar[str] = ""
     """Why the detectors that need its launches cannot run, if those are out of sight."""
+    share: float = 1.0
+    """A factor on its check's."""
 
     @abstractmethod
     def executable(self, backend: Backend, limitations: Limitations) -> Executable:

@@ -34,6 +34,8 @@ def limitation_lines(result: Result) -> list[str]:
 
 def finding_lines(finding: Finding) -> Iterator[str]:
     yield f"{finding.kind}: {finding.message}"
+    if finding.kernels:
+        yield f"  launched {', '.join(finding.kernels)}"
     yield from (f"  at {line}" for line in finding.source.splitlines())
     yield from (f"  - {statement}" for statement in finding.diagnosis)
     yield f"case: {finding.case}"

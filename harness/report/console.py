@@ -1,10 +1,11 @@
 """Shows a run as it goes: with a progress bar on a terminal, and as plain lines in a log."""
 
 import sys
+import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Self
 
 from rich.console import Console
@@ -54,11 +55,21 @@ class Display(Observer):
     def _say(self, text: str, style: str = "") -> None:
         self._console.print(Text(printable(text), style))
 
-    def began(self, report: Report, results: int) -> None:
+    @contextmanager
+    def preparing(self, library: str) -> Iterator[None]:
+        """Only the first time does it take long enough to be worth a line."""
+        notice = threading.Timer(3, self._say, [f"building {library}, which is kept for later runs", "dim"])
+        notice.start()
+        try:
+            yield
+        finally:
+            notice.cancel()
+
+    def began(self, report: Report, blanks: Sequence[Result]) -> None:
         self._names_devices = len(report.devices) > 1
         for device in report.devices:
             self._say(f"device: {device['label']}, seed {report.seed}", "dim")
-        self._progress.update(self._bar, total=results)
+        self._progress.update(self._bar, total=len(blanks))
 
     def working(self, result: Result) -> None:
         if not self._progress.disable:

@@ -16,6 +16,7 @@ def merged(reports: Sequence[Report]) -> Report:
     shards = sorted((shard for report in reports for shard in report.shards), key=lambda shard: (len(shard), shard))
     missing = _missing(shards)
     troubles = [report.error for report in reports] + ([f"missing shards: {_some(missing)}"] if missing else [])
+    reached = {name for report in reports for result in report.results for name in result.kernels}
     return Report(
         results=_in_order_of_the_work(reports),
         seed=reports[0].seed,
@@ -26,6 +27,7 @@ def merged(reports: Sequence[Report]) -> Report:
             for name in report.versions
         },
         shards=shards,
+        unreached=sorted({name for report in reports for name in report.unreached} - reached),
         work=reports[0].work if shards else "",
         partial=bool(missing) or any(report.partial for report in reports),
         error="\n".join(filter(None, dict.fromkeys([*troubles, *_clashes(reports, shards)]))),

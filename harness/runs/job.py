@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from pitchspec.device.backends import Backends
-from pitchspec.device.errors import CannotCheck, Unsupported
+from pitchspec.device.errors import CannotCheck, Declined, Unsupported
 from pitchspec.harness.diagnose.diagnosis import RuntimeInDoubt
 from pitchspec.harness.generate.space import CaseSpace, NotTaken
 from pitchspec.harness.model.case import Case
@@ -71,7 +71,8 @@ class Job:
             result.kernel = check.path.name
         options = dataclasses.replace(
             self.options,
-            examples=math.ceil(self.options.examples * check.share),
+            examples=math.ceil(self.options.examples * check.share_of(subject)),
+            wanted=check.focus.wants if check.focus else None,
             detectors=check.detectors,
             tests_device=check.name is not None,
         )
@@ -81,9 +82,14 @@ class Job:
                 attempts = Attempts(subject, backends, options, result, tick, check, self.device)
                 search = attempts.settle(lambda search: self._examine(subject, search, result), self.case)
             result.status, result.reason = ("failed" if result.findings else "passed"), ""
-            if result.known:
+            if result.known and options.keep_going and result.detectors.keys() - {"known"}:
+                result.status, result.reason = "skipped", "a known failure still fails, and no other was found"
+                search.limitations.add(LimitationKind.known_failure, "the search steps round it")
+            elif result.known:
                 result.status, result.reason = "skipped", "a known failure still fails, so no search was made"
                 search.limitations.add(LimitationKind.known_failure, "no search is made while it fails")
+        except Declined as error:
+            result.status, result.reason, result.limitations = "skipped", str(error), []
         except Unsupported as error:
             result.status, result.reason = "skipped", str(error)
             Limitations(result.limitations).add(LimitationKind.skipped, str(error))
@@ -92,6 +98,7 @@ class Job:
         except MemoryError:
             result.status, result.reason = "error", "the machine ran out of memory"
         if result.findings:
+            result.reason = result.reason if result.status == "error" else ""
             result.status = "failed"
         result.seconds = round(time.monotonic() - start, 3)
 
@@ -103,7 +110,8 @@ class Job:
         for pin in self.pins:
             if pin.concerns(subject) and search.space.names_variant(pin.case):
                 self._try_pin(pin, search, result)
-        if result.known:
+        pinned = [Case.parse(finding.case) for finding in result.known]
+        if pinned and not (self.options.keep_going and all(map(search.step_round, pinned))):
             return False
         if self.task.check.cases:
             result.findings = _listed(self._given_cases(search, result))

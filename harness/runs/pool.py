@@ -84,8 +84,8 @@ def _serve(connection: Connection) -> None:
             if job.device not in backends:
                 backends[job.device] = Backends.for_device(job.device)
                 closing.callback(backends[job.device].close)
-            kernel = job.task.check.kernels()[job.task.variant]
-            job.perform(kernel, backends[job.device], result, partial(_send_if_failed, connection, result))
+            subject = job.task.check.subjects()[job.task.variant]
+            job.perform(subject, backends[job.device], result, partial(_send_if_failed, connection, result))
             connection.send((result, True))
 
 

@@ -1,12 +1,13 @@
 """A whole run: checks become tasks, tasks are shared out, and their results fill a report."""
 
 import hashlib
+import itertools
 import math
 import os
 import platform
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from importlib.metadata import version
 from typing import Self
 
@@ -32,8 +33,11 @@ from .tasks import Check, Task, tasks_of
 class Observer:
     """Is told how a run goes."""
 
+    def preparing(self, library: str) -> AbstractContextManager[object]:
+        return nullcontext()
+
     def loaded(self) -> None: ...
-    def began(self, report: Report, results: int) -> None: ...
+    def began(self, report: Report, blanks: Sequence[Result]) -> None: ...
     def working(self, result: Result) -> None: ...
     def building(self, result: Result) -> None: ...
     def finished(self, result: Result) -> None: ...
@@ -54,7 +58,7 @@ class Runner:
             seed=settings.seed, versions=versions | {"python": platform.python_version()}, shards=settings.shards
         )
         self._pins = read_pins(settings.known_failures) if settings.known_failures else []
-        self._case = None if settings.case is None else Case.parse(settings.case)
+        self.case = None if settings.case is None else Case.parse(settings.case)
         self._deadline = time.time() + (settings.time_budget or math.inf)
 
     def __enter__(self) -> Self:
@@ -87,7 +91,7 @@ class Runner:
             keep_going=settings.keep_going,
             deadline=time.time() + seconds,
         )
-        return Job(task, device, options, self._pins, self._case)
+        return Job(task, device, options, self._pins, self.case)
 
     def run(self, checks: Sequence[Check], settled: Sequence[Result] = (), observer: Observer | None = None) -> Report:
         """`settled` results need no device. If this is interrupted, `report` holds what there is so far."""
@@ -98,23 +102,27 @@ class Runner:
         observer.loaded()
         shard, shards = self.settings.part
         devices = self._devices() if tasks else {}
-        work = [(task, subject, label) for label in devices for task, subject in tasks][shard - 1 :: shards]
+        dealt: dict[tuple[str, str], list[tuple[Task, Subject, str]]] = {}
+        for label, (task, subject) in itertools.product(devices, tasks):
+            dealt.setdefault((label, task.check.shard_key(subject)), []).append((task, subject, label))
+        work = [item for items in [*dealt.values()][shard - 1 :: shards] for item in items]
+        blanks = [blank_result(subject, label) for _, subject, label in work]
         whole = [task.name for task, _ in tasks], len(devices), self.settings.examples, self.settings.large
         report.work = hashlib.sha256(ascii(whole).encode()).hexdigest()[:16]
         settled = settled if shard == 1 else []
-        observer.began(report, len(settled) + len(work))
+        observer.began(report, [*settled, *blanks])
         for result in settled:
             report.results.append(result)
             self._finish(result, observer)
 
         def job_for(place: int) -> Job:
             task, _, label = work[place]
-            later = sum(other.check.share for other, _, _ in work[place:])
-            part = min(1, self.settings.jobs * task.check.share / later)
+            shares = [other.check.share_of(subject) for other, subject, _ in work[place:]]
+            part = min(1, self.settings.jobs * shares[0] / sum(shares))
             return self.job(task, devices[label], (self._deadline - time.time()) * part)
 
         if self.settings.jobs > 1 and len(work) > 1:
-            self._run_in_parallel([blank_result(subject, label) for _, subject, label in work], job_for, observer)
+            self._run_in_parallel(blanks, job_for, observer)
         else:
             for place, (_, subject, label) in enumerate(work):
                 self.perform(job_for(place), subject, label, observer)
@@ -150,8 +158,8 @@ class Runner:
         found = [item for check in checks for item in tasks_of(check)]
         tasks = list({item[0].name: item for item in found if isinstance(item, tuple)}.values())
         settled = [*settled, *(item for item in found if isinstance(item, Result))]
-        if self._case and tasks:
-            tasks = [(task, subject) for task, subject in tasks if CaseSpace(subject).names_variant(self._case)]
+        if self.case and tasks:
+            tasks = [(task, subject) for task, subject in tasks if CaseSpace(subject).names_variant(self.case)]
             if not tasks:
                 raise CannotCheck("the case's op, layouts, types or defines are not those of any variant of the kernel")
         return tasks, settled

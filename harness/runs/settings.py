@@ -71,9 +71,10 @@ class Settings:
         return ["{}/{}".format(*self.part)] if self.shard else []
 
 
-def settings_from(given: Mapping[str, Any], folder: Path | None = None) -> Settings:
+def settings_from(given: Mapping[str, Any], folder: Path | None = None, defaults: Mapping[str, Any] = {}) -> Settings:
     """What is given, and not None, wins over the pyproject.toml at or above `folder`, if there is a folder."""
-    found = (_configured(folder) if folder else {}) | {key: value for key, value in given.items() if value is not None}
+    found = {**defaults, **(_configured(folder) if folder else {})}
+    found |= {key: value for key, value in given.items() if value is not None}
     for key in ("device", "require", "allow"):
         if isinstance(found.get(key), str):
             found[key] = [found[key]]

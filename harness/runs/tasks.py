@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType
+from typing import NamedTuple
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.preprocessor import Preprocessor
@@ -25,6 +26,17 @@ from pitchspec.reference.errors import unknown
 
 Header = Mapping[str, object]
 """Header keys with their values. A list stands for a repeated flag."""
+
+
+class Focus(NamedTuple):
+    """The kernels of a library that a search is spent on."""
+
+    kernels: frozenset[str]
+    """Empty for any."""
+    files: frozenset[str] | None
+
+    def wants(self, kernel: str, file: str) -> bool:
+        return (not self.kernels or kernel in self.kernels) and (self.files is None or file in self.files)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +78,17 @@ class Check:
 
     def subjects(self) -> Sequence[Subject]:
         return self.kernels()
+
+    def share_of(self, subject: Subject) -> float:
+        return self.share * subject.share
+
+    @property
+    def focus(self) -> Focus | None:
+        return None
+
+    def shard_key(self, subject: Subject) -> str:
+        """Variants with one key go to one shard."""
+        return subject.name
 
     def kernels(self) -> list[Kernel]:
         kernels = load_kernels(self.path, list(self._flags()), self.name)

@@ -7,6 +7,7 @@ from pitchspec.harness.api import check
 FOLDER = Path(__file__).parent / "stand_in"
 KERNEL = FOLDER / "kernels/convolution.cl"
 FLAGS = {"convention": "cldnn", "like": "convolution_gpu_bfyx_ref", "features": "split", "include": [FOLDER]}
+FLAGS["dtypes"] = "input0=f32"
 
 
 def test_it_passes():

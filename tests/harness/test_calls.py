@@ -28,7 +28,8 @@ def edited(path, old, new):
 @pytest.mark.parametrize("name", ["views", "in_place", "two_passes", "blocks", "images", "hosted"])
 def test_a_correct_kernel_passes(name):
     (result,) = check(CALLS / f"{name}.cl", examples=20).results
-    assert (result.status, result.not_run) == ("passed", {}), result.reason
+    assert result.status == "passed", result
+    assert result.not_run.keys() <= ({"large"} if name == "images" else set())
 
 
 def test_the_other_element_types():

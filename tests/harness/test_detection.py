@@ -25,6 +25,11 @@ SIGNS = {
     "uninitialised_accumulator": {"uninitialised_value"},
 }
 MISPLACED = {"wrong_value", "unwritten", "padding_overwritten", "write_outside", "crash"}
+SIGNS["batch_index"] = {*MISPLACED, "data_race"}  # Two batches are written to one place.
+PINNED = {
+    row["file"]: row for row in map(json.loads, (ROOT / "tests/harness/pinned_findings.jsonl").read_text().splitlines())
+}
+"""What release 99a09b2 found in each."""
 SAID = {
     "first/k04.cl": "the output is right if stride_x is used in place of stride_y",
     "first/k06.cl": "fails only when f is not a multiple of 4",
@@ -68,6 +73,9 @@ def test_a_fault_is_found_shrunk_and_replayed(name, kind):
     assert kind == "narrow_index" or math.prod(settings.get(key, 1) for key in "bfioyx") <= 16
     if kind != "hang":  # Its case was confirmed by a second long wait already.
         assert [again.kind for again in check(KERNELS / name, case=finding.case).findings] == [finding.kind]
+        if (pinned := PINNED[name])["case"] != finding.case:
+            (finding,) = check(KERNELS / name, case=pinned["case"]).findings
+        assert finding.kind == pinned["kind"]
 
 
 @pytest.mark.parametrize(("name", "_"), listed("correct"))

@@ -16,7 +16,7 @@ import psutil
 import pytest
 from defusedxml import ElementTree
 
-from pitchspec.device import cache, worker
+from pitchspec.device import cache
 from pitchspec.device.errors import CannotCheck, Hang
 from pitchspec.device.launch import Buffer, Call, Launch, Program
 from pitchspec.device.process import Child
@@ -158,7 +158,7 @@ def test_a_worker_that_is_killed_every_time_ends_in_a_message(monkeypatch):
 
 
 def test_a_stopped_worker_is_no_hang(monkeypatch):
-    monkeypatch.setattr(worker, "_STALL_SECONDS", 0.5)
+    monkeypatch.setattr("pitchspec.device.process._STALL_SECONDS", 0.5)
     with ready_worker() as (ready, process):
         process.suspend()
         threading.Timer(2, process.resume).start()

@@ -95,9 +95,9 @@ def test_the_seed_draws_other_layouts_under_the_same_names():
 
 
 def with_index_function(monkeypatch, right, wrong):
-    original = program._header
+    original = program.header
     assert original("layouts.h").count(right) == 1
-    monkeypatch.setattr(program, "_header", lambda name: original(name).replace(right, wrong))
+    monkeypatch.setattr(program, "header", lambda name: original(name).replace(right, wrong))
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def _order_word(items: Sequence[str], axes: Sequence[str]) -> str:
     return word
 
 
-def _perm(call: Call) -> list[int]:
+def permutation(call: Call) -> list[int]:
     order = call.letters[::-1] if call["perm"] == "backwards" else call["perm"]
     return sorted(range(call.rank), key=lambda n: order.find(call.letters[n]))
 
@@ -45,13 +45,13 @@ def _split(call: Call) -> list[int]:
     return [call[f"split_{place}"] for place in range(call["outputs"])]
 
 
-def _ends(call: Call) -> list[int]:
+def slice_ends(call: Call) -> list[int]:
     pairs = zip(call.each("ends"), call.each("steps"), strict=True)
     return [-end if end == _TO_THE_END and step < 0 else end for end, step in pairs]
 
 
 def _ranges(call: Call) -> list[range]:
-    bounds = zip(call.shape, call.each("starts"), _ends(call), call.each("steps"), strict=True)
+    bounds = zip(call.shape, call.each("starts"), slice_ends(call), call.each("steps"), strict=True)
     return [range(size)[max(start, -size) : end : step or 1] for size, start, end, step in bounds]
 
 
@@ -92,9 +92,9 @@ OPS = [
     standard(
         "Transpose",
         sizes=SIZES | {"perm": Setting(("backwards", *_ORDERS), feature="perm", implied=True, spelt=_order_word)},
-        shapes=lambda call: {"input0": call.shape, "output": [call.shape[n] for n in _perm(call)]},
-        compute=lambda formula, call, x: formula(x, perm=_perm(call)),
-        macros=lambda call: {f"PERM_{a.upper()}": n for a, n in zip(call.letters, _perm(call), strict=True)},
+        shapes=lambda call: {"input0": call.shape, "output": [call.shape[n] for n in permutation(call)]},
+        compute=lambda formula, call, x: formula(x, perm=permutation(call)),
+        macros=lambda call: {f"PERM_{a.upper()}": n for a, n in zip(call.letters, permutation(call), strict=True)},
     ),
     standard(
         "Concat",
@@ -119,7 +119,7 @@ OPS = [
         | per_axis("ends", AXES, (*[_TO_THE_END] * 6, 1, 2, 3, 5, -1, -2, -_TO_THE_END), unbounded=False)
         | per_axis("steps", AXES, (1, 1, 1, 2, 3, -1, -1, -2, 100, -100), "steps", unbounded=False),
         shapes=lambda call: {"input0": call.shape, "output": [*map(len, _ranges(call))]},
-        compute=lambda formula, call, x: formula(x, call.each("starts"), _ends(call), None, call.each("steps")),
+        compute=lambda formula, call, x: formula(x, call.each("starts"), slice_ends(call), None, call.each("steps")),
         macros=_slice_macros,
         requires=[f"(ENDS_{a} - STARTS_{a}) * STEPS_{a} > 0" for a in AXES.upper()],
     ),

@@ -68,7 +68,7 @@ def _far_scores(x: Array, uniform: Array, call: Call) -> Array:
 
 
 def _sinks_rows(call: Call) -> bool:
-    return call["data"] == "far" and call["attn_mask"] and call["seed"] % 2 == 1
+    return bool(call["data"] == "far" and call["attn_mask"] and call["seed"] % 2 == 1)
 
 
 def _queries(x: Array, uniform: Array, call: Call) -> Array:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -20,7 +20,8 @@ _SAMPLES = 4
 
 
 class Coverage:
-    def __init__(self, generator: Generator) -> None:
+    def __init__(self, generator: Generator, takes: Callable[[Plan], bool] = lambda plan: True) -> None:
+        self._takes = takes
         self._generator, self._space, self._solver = generator, generator.space, generator.solver
         self._values: dict[str, set[Value]] = defaultdict(set)
         self._remainders: dict[tuple[str, int], set[int]] = {block: set() for block in self._space.blocks}
@@ -117,13 +118,16 @@ class Coverage:
         lacking = [key for key in constant if key in space.sizes and not any(self._variations(key))]
         if lacking and not space.subject.op.any_rank:
             yield f"never varied, since the layouts have no axis for it: {', '.join(lacking)}"
-        if free := [key for key in constant if any(not space.broken(plan) for plan in self._variations(key))]:
+        if free := [key for key in constant if any(map(self._is_allowed, self._variations(key)))]:
             yield f"never varied: {', '.join(free)}"
         bound = self._solver.settings_behind(name for condition in space.subject.conditions for name in condition.names)
         for (name, block), seen in self._remainders.items():
             missing = {0, 1, block - 1} - seen
             if seen and missing and not set(self._solver.settings_behind([name])) & set(space.sizes) & set(bound):
                 yield f"{name} % {block} was never {' or '.join(map(str, sorted(missing)))}"
+
+    def _is_allowed(self, plan: Plan) -> bool:
+        return not self._space.broken(plan) and self._takes(plan)
 
     def _variations(self, key: str) -> Iterator[Plan]:
         """Cases that passed, with other values of the setting for which there are tensors."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from pitchspec.device.backends import Backends
 from pitchspec.device.code import Code
-from pitchspec.device.errors import BuildError, CannotCheck, Unfit
+from pitchspec.device.errors import BuildError, CannotCheck, Declined, Unfit
 from pitchspec.harness.diagnose.detours import Detours
 from pitchspec.harness.diagnose.diagnosis import CONFIRMING_TIMEOUT, Diagnosis, NotHanging, RuntimeInDoubt
 from pitchspec.harness.execute.compare import Fault
@@ -28,11 +28,13 @@ from .coverage import Coverage
 from .detectors import DETECTORS, Context, Detector
 from .large import ProbeFailed
 from .leniency import Leniency
+from .steering import Steering
 
 _TIMEOUT = 3.0
 _MAX_TIMEOUT = 200
 _LEAST_CASES_IN_TIME = 100
 _MOST_AHEAD = 64
+_CASES_FOR_A_SHAPE = 6
 MAX_DETOURS = 16
 
 
@@ -51,6 +53,8 @@ class SearchOptions:
     """Whether the kernel is known to be right, so that a failure counts even if Oclgrind does not share it."""
     explains: bool = True
     """Whether a failure is shrunk and diagnosed."""
+    wanted: Callable[[str, str], bool] | None = None
+    """Picks a host's kernels by name and file."""
 
 
 class Search:
@@ -71,7 +75,7 @@ class Search:
         self.limitations = Limitations(result.limitations)
         self._executor = Executor(subject, backends, self.limitations)
         self._build_budget = BuildBudget(self._generator, self._executor.executable)
-        self._coverage = Coverage(self._generator)
+        self._coverage = Coverage(self._generator, lambda plan: self._steering.takes(plan))
         self._leniency = Leniency(self.space, self._executor)
         self._seen: set[int] = set()
         self._unfit: dict[str, str] = {}
@@ -80,6 +84,8 @@ class Search:
         self._cut_short: set[str] = set()
         self._timeout = _TIMEOUT
         self._detours = Detours(self.space, self._executor)
+        most_shapes = options.examples / _CASES_FOR_A_SHAPE if self._executor.executable.compiles_sizes else math.inf
+        self._steering = Steering(self._generator, self._executor.executable.route, options.wanted, most_shapes)
         self.earlier: list[Finding] = []
         """The faults that the search has stepped round."""
 
@@ -107,6 +113,7 @@ class Search:
             self._seen.add(key)
             self._result.cases += 1
             self._result.detectors[detector] = self._result.detectors.get(detector, 0) + 1
+            self._note_kernels(plan)
         self._tick()
         if run.fault is None:
             self._coverage.add(run.workload)
@@ -116,8 +123,17 @@ class Search:
             return self._diagnosed(*met, detector) if met else None
         if self._detours.may_be_known(plan.values):
             detour = self._detours.around(plan)
-            return self._attempt(detour, detector) if detour else None
+            return self._attempt(detour, detector) if detour and self._steering.takes(detour) else None
         return self._diagnosed(plan, run.fault, detector, shrink)
+
+    def _note_kernels(self, plan: Plan | None) -> None:
+        result, executable = self._result, self._executor.executable
+        result.kernels = sorted({*result.kernels, *((plan and executable.route(plan)) or ())})
+        result.unreached = sorted(executable.created.difference(result.kernels))
+
+    def step_round(self, case: Case) -> bool:
+        """Keep clear of this case's fault. Says whether there is a way to."""
+        return self._detours.add(self.space.read(case))
 
     def _ends_at(self, finding: Finding | None) -> Finding | None:
         """The finding, unless the search steps round it and goes on."""
@@ -167,11 +183,14 @@ class Search:
         optional = {"huge": options.large, "index64": subject.index_bits == 64}
         chosen = [name for name in DETECTORS if optional.get(name, name in (options.detectors or DETECTORS))]
         chosen += [name for name in options.require if name not in chosen]
-        if "oclgrind" in chosen:
-            self._executor.backends.simulator.start()
         first = next(self._generator.plans("any", [2_000]), None)
         if first is None:
             raise CannotCheck(f"no case was found that meets the precondition `{self._hardest_condition()}`")
+        if self._executor.executable.has_host and not self._steering.explore():
+            self._note_kernels(None)
+            raise Declined("the library takes no case of it")
+        if "oclgrind" in chosen:
+            self._executor.backends.simulator.start()
         self._executor.executable.prepare([first])  # The first build is slow, and must not use up a detector's time.
         for place, name in enumerate(chosen):
             # Under a time limit each detector gets a part of what is left.
@@ -192,12 +211,16 @@ class Search:
             result.not_run[name] = obstacle
             return None
         goal = result.cases + count
-        plans = itertools.islice(detector.cases(context), max(0, 2 * count))
+        plans: Iterator[Plan] = itertools.islice(detector.cases(context), max(0, 2 * count))
+        if self._executor.executable.has_host:
+            plans = self._steering.steered(plans, detector.grows)
         try:
             for plan in self._built_ahead(plans, detector, lambda: goal - result.cases, until):
                 try:
                     if finding := self._ends_at(self._attempt(plan, name)):
                         return finding
+                except Declined:
+                    continue
                 except Unfit as error:
                     self._unfit[name] = str(error)
                 except BuildError:
@@ -256,6 +279,9 @@ class Search:
         self.limitations.extend(self._coverage.search_gaps())
         assert self._passed
         self.limitations.extend(source_gaps(self.space.subject, self._compiled, self._passed, self._generator.solver))
+        if borrowed := self._steering.borrowed:
+            reason = f"{borrowed} cases reuse the compiled-in sizes of {len(self._steering.shapes)} others"
+            self.limitations.add(LimitationKind.shared_builds, reason)
         if self._build_budget.borrowed:
             result.coverage["builds"] = f"{len(self._build_budget)}; other cases reuse their compiled-in sizes"
             reason = (

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
+from pitchspec.device import oclgrind
 from pitchspec.device.backend import Backend
 from pitchspec.device.build import Build, Request
 from pitchspec.device.builder import Builder
@@ -153,10 +154,10 @@ class KernelExecutable(Executable):
             if options.other_groups:
                 local = local or self._other_local_size(plan, dispatch)
             mapped = dispatch.arguments or [Mapped(name) for name in (*plan.tensors, *plan.scratch)]
-            for number in range(launches or 1) if min(size) else ():
+            for number in range(launches or 1):
                 numbered = [*mapped, Mapped(number, "uint")] if launches else mapped
                 arguments = bind(numbered, build.parameters, self._given(plan, dispatch, buffers, number))
-                calls += build.calls(request.constants, memory, arguments, size, local)
+                calls += build.calls(request.constants, memory, arguments, size, local) if min(size) else []
         return with_poison(Launch(memory, calls, options.placement, options.timed_runs), options.undefined)
 
     def launch(
@@ -172,5 +173,6 @@ class KernelExecutable(Executable):
             return Outcome([None] * len(buffers))
         outcome = self._backend.launch(launch, timeout, meanwhile)
         outcome.notes = read_notes(launch, outcome, self._template.source)
+        outcome.reports = oclgrind.reports(outcome.log, self._template.source) if self.device.simulator else []
         del outcome.buffers[len(buffers) :]  # Those of our added parameters came last.
         return outcome

@@ -9,7 +9,7 @@ import numpy as np
 from ...elements import Array
 from ...errors import SpecError, unknown
 from .checks import require
-from .data_types import STRINGS, DataType, Types, data_type, is_float, is_integer, limits, narrow, widen
+from .data_types import DataType, Types, data_type, is_float, is_integer, limits, narrow, widen
 from .operators import OPERATORS, Operator
 
 
@@ -108,7 +108,7 @@ def _inputs(
             continue
         allowed = operator.classes[variable]
         x = arrays[place] = _array(name, given[place], (types[variable],) if variable in types else allowed)
-        dtype = STRINGS[0] if x.dtype.kind in "SUT" else x.dtype
+        dtype = np.dtype(object) if x.dtype.kind in "SUT" else x.dtype
         _check_class(name, dtype, allowed)
         if variable != "index" and types.setdefault(variable, dtype) != dtype:
             raise SpecError("standard.types", f"{name} is {dtype}, but must be {types[variable]} like the rest")
@@ -120,7 +120,7 @@ def _check_class(name: str, dtype: DataType, allowed: Types) -> None:
         raise SpecError("standard.types", f"{name} is {dtype}, but must be one of {', '.join(map(str, allowed))}")
 
 
-def _array(name: str, given: Any, allowed: Types) -> Array:
+def _array(name: str, given: Any, allowed: Types | tuple[DataType]) -> Array:
     try:
         x = np.asarray(given)
     except (TypeError, ValueError):

@@ -16,6 +16,7 @@ from .data_types import (
     TINY_FLOATS,
     TINY_INTEGERS,
     DataType,
+    Types,
     data_type,
     is_integer,
     limits,
@@ -26,8 +27,8 @@ from .operators import standard
 from .products import mat_mul
 from .windows import AutoPad
 
-_UINT8, _INT32 = data_type("u8"), (data_type("i32"),)
-_STORED = (*BYTES, data_type("u16"), data_type("i16"), *TINY_INTEGERS, *TINY_FLOATS)
+_UINT8, _INT32 = data_type("u8"), Types("int32")
+_STORED = BYTES + Types("uint16 int16") + TINY_INTEGERS + TINY_FLOATS
 _SCALES = FLOATS + _INT32 + POWERS_OF_TWO
 
 

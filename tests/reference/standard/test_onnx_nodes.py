@@ -94,7 +94,7 @@ def bounds_of(case):
     def formula(**arrays):
         return operator.formula(*((arrays | fixed).get(name) for name in node.input), **calls[0])
 
-    narrowest = min((dtype for dtype in types if dtype in FLOATS), key=FLOATS[::-1].index, default=FLOATS[1])
+    narrowest = min((dtype for dtype in types if dtype in FLOATS), key=[*FLOATS][::-1].index, default=np.dtype("f4"))
     accumulator = {"float16": "f16", "bfloat16": "bf16"}.get(narrowest.name, "f32")
     found = dict(zip(node.output, expected_of_each(formula, given, Arithmetic(accumulator)), strict=False))
     return [(wanted[name], found[name], accumulator) for name in wanted]

@@ -1,0 +1,41 @@
+"""Asks a library's CPU backend about a wrong value. If both backends agree against us, the fault may be ours."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.harness.execute.compare import disagreement, outputs_of
+from pitchspec.harness.execute.execution import Execution, execute
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.subject import Executable
+
+
+def peer_sides_with(subject: Executable, peer: Executable, plan: Plan, timeout: float) -> bool | None:
+    """Whether it is nearer to the subject than to the op, where the subject is wrong. None if it cannot say.
+
+    Its own verdict would not do, since a CPU backend may round far more coarsely than the kernels.
+    """
+    with suppress(CannotCheck, Unfit):
+        ours, theirs = execute(subject, plan, timeout), execute(peer, plan, timeout)
+        if theirs.outcome and not theirs.fault:
+            return False
+        if ours.outcome and theirs.outcome:
+            return _is_nearer(ours, theirs)
+    return None
+
+
+def _is_nearer(ours: Execution, theirs: Execution) -> bool | None:
+    assert ours.outcome and theirs.outcome
+    pairs = zip(outputs_of(ours.workload, ours.outcome), outputs_of(theirs.workload, theirs.outcome), strict=True)
+    for (buffer, found), (_, second) in pairs:
+        expected, tensor = ours.workload.expected[buffer.operand], buffer.tensor
+        found, second = buffer.logical(found), buffer.logical(second)
+        rounding = ours.workload.plan.contract.rounding_to(tensor.dtype)
+        if (wrong := disagreement(expected, found, tensor.dtype, rounding)).any():
+            values = (tensor.element.values(found), tensor.element.values(second), expected.value.reshape(wrong.shape))
+            subjects, peers, right = (each[wrong].astype(np.float64) for each in values)
+            with np.errstate(invalid="ignore"):
+                same = (subjects == peers) | (np.isnan(subjects) & np.isnan(peers))
+                return bool(np.all(same | (abs(peers - subjects) < abs(peers - right))))
+    return None

@@ -1,0 +1,165 @@
+"""A run over a library's ops. Each variant is a task, and each op one result."""
+
+import dataclasses
+import re
+import shlex
+import subprocess
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from pitchspec.device.errors import CannotCheck
+from pitchspec.device.toolchain import compiled_layer
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.report import Report
+from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.subject import Subject
+from pitchspec.harness.subjects.libraries import find_library
+from pitchspec.harness.subjects.libraries.host import Installed
+from pitchspec.harness.subjects.libraries.interface import Routine
+from pitchspec.harness.subjects.libraries.subject import library_subjects, op_of
+from pitchspec.reference.errors import unknown
+
+from .runner import Observer, Runner
+from .search.detectors import DETECTORS
+from .tasks import Check, Focus
+from .uniting import united
+
+_FOCUSED_FACTOR = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibraryCheck(Check):
+    """Its `path` is the name of the routines."""
+
+    installed: Installed
+    checkout: Path | None
+    only: Focus | None
+
+    @property
+    def focus(self) -> Focus | None:
+        return self.only
+
+    def share_of(self, subject: Subject) -> float:
+        return min(1, subject.share * _FOCUSED_FACTOR) if self.only else subject.share
+
+    def shard_key(self, subject: Subject) -> str:
+        return subject.file_name
+
+    def subjects(self) -> Sequence[Subject]:
+        return _subjects(self.installed, str(self.path))
+
+    def replay_command(self, case: str, device: str | None) -> str:
+        place = [f"./{self.checkout}" if str(self.checkout).startswith("-") else str(self.checkout)]
+        words = ["audit", self.installed.library, *(place if self.checkout else [])]
+        return shlex.join(["pitchspec", *words, *(["--device", device] if device else []), "--case", case])
+
+
+@cache
+def _subjects(installed: Installed, name: str) -> list[Subject]:
+    return list(library_subjects(installed, name))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_\s]", "", name.lower())
+
+
+def _chosen(routines: Sequence[Routine], ops: Sequence[str], case: Case | None) -> list[str]:
+    """A routine's own name wins over another's alias."""
+    chosen = []
+    for op in ops:
+        own = [each.name for each in routines if _plain(each.name) == _plain(op)]
+        others = [each.name for each in routines if _plain(op) in map(_plain, (op_of(each).name, *each.aliases))]
+        if not own + others:
+            raise CannotCheck(unknown("op", op, [each.name for each in routines]))
+        chosen += own or others
+    possible = [each.name for each in routines if case is None or op_of(each).name == case.op]
+    return [name for name in dict.fromkeys(possible) if name in chosen or not ops]
+
+
+def _changed_files(folder: Path | None, since: str) -> frozenset[str]:
+    if folder is None:
+        raise CannotCheck("--since needs a library whose kernels are files in a checkout")
+    changed = []
+    for words in (["diff", "--name-only", "--relative", "-z", "--end-of-options", since, "--"], ["ls-files", "-oz"]):
+        try:
+            done = subprocess.run(["git", "-C", folder, *words], capture_output=True, errors="surrogateescape")
+        except OSError:
+            raise CannotCheck("--since needs git; on Debian or Ubuntu: apt install git") from None
+        if done.returncode:
+            raise CannotCheck(f"--since {since}: git says: {done.stderr.strip().partition(chr(10))[0]}")
+        changed += [str(folder / name) for name in done.stdout.split("\0") if name.endswith(".cl")]
+    return frozenset(changed)
+
+
+class Audit(NamedTuple):
+    library: str
+    checkout: Path | None = None
+    ops: Sequence[str] = ()
+    kernels: Sequence[str] = ()
+    since: str | None = None
+
+
+def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -> Report:
+    name, observer = audit.library.lower(), observer or Observer()
+    library = find_library(name)
+    names = _chosen(library.routines, audit.ops, runner.case)
+    if not names:
+        raise CannotCheck(f"the case is of no op of {name}" + (" that --op names" if audit.ops else ""))
+    with observer.preparing(name):
+        compiled_layer()
+        installed = Installed(name, library.install(audit.checkout))
+    runner.report.versions[name] = installed.installation.version
+    files = None if audit.since is None else _changed_files(installed.installation.kernels, audit.since)
+    if files is not None and not files:
+        raise CannotCheck(f"nothing was checked: no kernel's file has changed since {audit.since}")
+    focus = Focus(frozenset(audit.kernels), files) if audit.kernels or files else None
+    detectors = [detector for detector in DETECTORS if detector != "constants"]
+    checks = [
+        LibraryCheck(path=Path(each), installed=installed, checkout=audit.checkout, detectors=detectors, only=focus)
+        for each in names
+    ]
+    runner.settings = dataclasses.replace(runner.settings, keep_going=True)
+    try:
+        return runner.run(checks, observer=_ByOp(observer, quiet=focus is not None))
+    finally:
+        _conclude(runner.report, focus)
+
+
+def _conclude(report: Report, focus: Focus | None) -> None:
+    parts = defaultdict(list)
+    for result in report.results:
+        parts[result.kernel, result.device].append(result)
+    made = {name for result in report.results for name in result.unreached}
+    report.results = [united(each) for each in parts.values() if not (focus and _is_declined(each))]
+    reached = {name for result in report.results for name in result.kernels}
+    report.unreached = sorted(made - reached)
+    missed = sorted(focus.kernels - reached) if focus and not (report.partial or report.shards) else []
+    if missed and not any(result.status == "error" for result in report.results):
+        report.error = f"no case launches {missed[0]}" if missed[0] in made else unknown("kernel", missed[0], made)
+
+
+def _is_declined(parts: Sequence[Result]) -> bool:
+    return all(part.status == "skipped" and not part.limitations for part in parts)
+
+
+class _ByOp(Observer):
+    """Passes a result on once all variants of its op are done."""
+
+    def __init__(self, observer: Observer, quiet: bool) -> None:
+        self._observer, self._quiet = observer, quiet
+        self._parts: dict[tuple[str, str], list[Result]] = defaultdict(list)
+        self.loaded, self.working, self.building = observer.loaded, observer.working, observer.building  # type: ignore[method-assign]
+
+    def began(self, report: Report, blanks: Sequence[Result]) -> None:
+        self._blanks = [(blank.kernel, blank.device) for blank in blanks]
+        self._observer.began(report, list({(blank.kernel, blank.device): blank for blank in blanks}.values()))
+
+    def finished(self, result: Result) -> None:
+        parts = self._parts[key := (result.kernel, result.device)]
+        parts.append(result)
+        if len(parts) == self._blanks.count(key) and not (self._quiet and _is_declined(parts)):
+            self._observer.finished(united(parts))

@@ -1,0 +1,56 @@
+"""One result for all variants of an op."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from pitchspec.harness.model.result import Result, Status
+
+_GRAVEST_FIRST: tuple[Status, ...] = ("failed", "error", "passed", "skipped")
+
+T = TypeVar("T")
+
+
+def _variant(result: Result) -> str:
+    return result.name.removeprefix(result.kernel).strip("[]")
+
+
+def united(variants: Sequence[Result]) -> Result:
+    """Those that the host declines count only if all do."""
+    variants = sorted(variants, key=lambda variant: variant.name)
+    parts = [part for part in variants if part.status != "skipped" or part.limitations] or variants[:1]
+    status = next(status for status in _GRAVEST_FIRST if any(part.status == status for part in parts))
+    if status == "passed" and any(part.known for part in parts):
+        status = "skipped"
+
+    def each(items: Callable[[Result], Iterable[T]]) -> list[T]:
+        return list(dict.fromkeys(item for part in parts for item in items(part)))
+
+    reasons = each(lambda part: [part.reason] if part.reason else [])
+    named = [f"{next(_variant(part) for part in parts if part.reason == reason)}: {reason}" for reason in reasons]
+    operands = each(lambda part: part.formats)
+    declined = "; ".join(_variant(part) for part in variants if part not in parts)
+    return Result(
+        name=parts[0].kernel,
+        status=status,
+        cases=sum(part.cases for part in parts),
+        findings=[finding for part in parts for finding in part.findings],
+        reason="\n".join(named if parts[1:] else reasons),
+        device=parts[0].device,
+        kernel=parts[0].kernel,
+        op=parts[0].op,
+        formats={o: "|".join(dict.fromkeys(p.formats[o] for p in parts if o in p.formats)) for o in operands},
+        detectors=dict(sum((Counter(part.detectors) for part in parts), Counter[str]())),
+        not_run={name: reason for part in parts for name, reason in part.not_run.items()},
+        coverage={
+            **{_variant(p): "; ".join(map(" ".join, p.coverage.items())) for p in parts if p.coverage},
+            **({"declined": declined} if declined else {}),
+        },
+        allowances=each(lambda part: part.allowances),
+        limitations=each(lambda part: part.limitations),
+        warnings=each(lambda part: part.warnings),
+        known=[finding for part in parts for finding in part.known],
+        unexpected_passes=each(lambda part: part.unexpected_passes),
+        seconds=round(sum(part.seconds for part in variants), 3),
+        kernels=sorted(each(lambda part: part.kernels)),
+    )

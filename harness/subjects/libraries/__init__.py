@@ -1,0 +1,26 @@
+"""Libraries as subjects. The real host runs in a process of its own, and its launches are relayed to a backend."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+from pitchspec.device.errors import CannotCheck
+from pitchspec.harness.ops.extensions import loaded
+from pitchspec.reference.errors import unknown
+
+from .interface import Library
+
+_GROUP = "pitchspec.libraries"
+_BUILT_IN = {name: EntryPoint(name, f"{__name__}.{name}:LIBRARY", _GROUP) for name in ("ggml", "openvino", "clblast")}
+
+
+def entry_point(name: str) -> EntryPoint:
+    known = {point.name.lower(): point for point in entry_points(group=_GROUP)} | _BUILT_IN
+    if name not in known:
+        raise CannotCheck(unknown("library", name, known))
+    return known[name]
+
+
+@cache
+def find_library(name: str) -> Library:
+    library: Library = _BUILT_IN[name].load() if name in _BUILT_IN else loaded(entry_point(name), Library)
+    return library

@@ -1,0 +1,87 @@
+"""Finds libclblast, and calls it with operands in buffers of their own."""
+
+import ctypes
+import ctypes.util
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from ctypes import byref, c_double, c_float, c_int, c_size_t, c_uint64, c_void_p
+from enum import IntEnum
+from pathlib import Path
+
+from pitchspec.device.errors import CannotCheck, Crash, Declined
+from pitchspec.harness.subjects.strided import Strided
+
+from ..interface import Installation
+
+_LACKS = (-1024, -2044, -2045)
+"""The statuses for a routine, and for a precision, that is not implemented."""
+_ANY_DEVICE, _COPY_HOST_MEMORY = 0xFFFFFFFF, 32
+_PRECISIONS = {"f32": ("S", c_float), "f64": ("D", c_double)}
+
+
+def install(path: Path | None) -> Installation:
+    """`path` is the library, or a folder or a prefix that holds it."""
+    conda = [Path(prefix)] if (prefix := os.environ.get("CONDA_PREFIX")) else []
+    places = [path] if path else [*conda, *map(Path, filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")))]
+    files = [
+        file
+        for place in places
+        for folder in (".", "lib", "build")
+        for file in sorted(place.glob(f"{folder}/libclblast.so*"))
+    ]
+    if found := next(filter(os.path.isfile, [*places, *files]), None):
+        digest = hashlib.sha256(found.read_bytes()).hexdigest()[:12]
+        return Installation(f"{found.resolve().name} {digest}", found.resolve())
+    if path or not (name := ctypes.util.find_library("clblast")):
+        where = f"in {path}" if path else "here; on Debian or Ubuntu: apt install libclblast1, or give its path"
+        raise CannotCheck(f"there is no libclblast {where}")
+    return Installation(name, Path(name))
+
+
+class Session:
+    def __init__(self, installation: Installation) -> None:
+        self._blast, self._cl = ctypes.CDLL(str(installation.location)), ctypes.CDLL("libOpenCL.so.1")
+        cl, platform, device = self._cl, c_void_p(), c_void_p()
+        cl.clCreateContext.restype = cl.clCreateCommandQueue.restype = cl.clCreateBuffer.restype = c_void_p
+        cl.clGetPlatformIDs(1, byref(platform), None)
+        cl.clGetDeviceIDs(platform, c_uint64(_ANY_DEVICE), 1, byref(device), None)
+        self._context = c_void_p(cl.clCreateContext(None, 1, byref(device), None, None, None))
+        self._queue = c_void_p(cl.clCreateCommandQueue(self._context, device, c_uint64(0), None))
+        if not self._queue:
+            raise CannotCheck("the stand-in device gives no queue")
+
+    def call(
+        self, name: str, arguments: Sequence[IntEnum | int | float | Strided], operands: Mapping[str, Strided]
+    ) -> None:
+        """`name` has `X` for the precision. An operand stands for its buffer and its offset."""
+        cl, (letter, real) = self._cl, _PRECISIONS[operands["input0"].dtype]
+        with ExitStack() as stack:
+            buffers = {}
+            for operand in operands.values():
+                size, content = c_size_t(operand.memory.nbytes), c_void_p(operand.memory.ctypes.data)
+                made = c_void_p(cl.clCreateBuffer(self._context, c_uint64(_COPY_HOST_MEMORY), size, content, None))
+                stack.callback(cl.clReleaseMemObject, made)
+                buffers[operand] = made, size, content
+            given: list[object] = []
+            for each in arguments:
+                if isinstance(each, Strided):
+                    given += [buffers[each][0], c_size_t(each.offset)]
+                else:
+                    given.append(
+                        c_int(each)
+                        if isinstance(each, IntEnum)
+                        else real(each)
+                        if isinstance(each, float)
+                        else c_size_t(each)
+                    )
+            function = f"CLBlast{name.replace('X', letter)}"
+            if (
+                status := getattr(self._blast, function, lambda *_: _LACKS[0])(*given, byref(self._queue), None)
+            ) in _LACKS:
+                raise Declined(f"{function} is not implemented")
+            if status:
+                raise Crash(f"{function} refuses a valid call with the status {status}")
+            for made, size, content in buffers.values():
+                cl.clEnqueueReadBuffer(self._queue, made, 1, c_size_t(0), size, content, 0, None, None)

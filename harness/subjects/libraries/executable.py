@@ -1,0 +1,130 @@
+"""A library's routine on one backend: the host is called, and each of its launches relayed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+
+from pitchspec.device.backend import Backend
+from pitchspec.device.code import Code
+from pitchspec.device.errors import Crash, Declined, Hang, Unfit
+from pitchspec.device.launch import Outcome
+from pitchspec.device.layer.hooks import Enqueued
+from pitchspec.device.notes import Notes
+from pitchspec.harness.model.buffer import OperandBuffer
+from pitchspec.harness.model.contract import Contract
+from pitchspec.harness.model.limitations import LimitationKind, Limitations
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.subject import Executable, LaunchOptions, Route
+from pitchspec.harness.subjects.strided import Strided, blank, laid_out
+
+from . import find_library
+from .host import HostCrash, Installed, Serve, host_of
+from .messages import Done, Invoke, Mode
+from .relay import Relay, Relayed
+
+_MOST_ROUTES = 4096
+_UNSEEN = ("data", "seed", "fill", "launch", "build")
+"""The settings that a host is not told of."""
+_relay_of: Callable[..., Relay] = cache(Relay)
+
+
+class LibraryExecutable(Executable):
+    has_host = True
+
+    def __init__(
+        self, contract: Contract, installed: Installed, routine: int, backend: Backend, limitations: Limitations
+    ) -> None:
+        self._library, self._routine = find_library(installed.library), routine
+        self.compiles_sizes = self._library.compiles_sizes
+        self._limitations, self.device = limitations, backend.device
+        self.arithmetic = contract.arithmetic(flushes=True)
+        limitations.add(LimitationKind.flushed_subnormals, "subnormal numbers may be taken as zero, as a GPU may do")
+        self._host = host_of(installed)
+        self._relay = _relay_of(backend, self._library.stand_in.lanes, installed.installation.kernels)
+        self._routes: dict[tuple[object, ...], Route | None] = {}
+        self._last: list[Relayed] = []
+        self.warnings: dict[str, None] = {}
+        if self._library.second_opinion:
+            self.peer = _Peer(self)
+
+    @property
+    def builds(self) -> int:
+        return self._relay.builds
+
+    @property
+    def created(self) -> frozenset[str]:
+        return frozenset(self._host.created)
+
+    def codes(self, plan: Plan) -> list[Code]:
+        """Of the case that ran last."""
+        return [each.code for each in self._last]
+
+    def route(self, plan: Plan) -> Route | None:
+        key = tuple(value for name, value in plan.values.items() if name not in _UNSEEN)
+        if key not in self._routes:
+            if len(self._routes) == _MOST_ROUTES:
+                self._routes.clear()
+            try:
+                self._routes[key] = self.invoke(plan, blank(plan), "dry").launched
+            except Unfit:
+                self._routes[key] = None
+            except (Crash, Hang):  # The case itself will tell.
+                self._routes[key] = {}
+        return self._routes[key]
+
+    def invoke(self, plan: Plan, operands: Mapping[str, Strided], mode: Mode, launch: Serve = lambda _: []) -> Done:
+        settings = {key: plan.values[key] for key in (*plan.contract.op.settings, *plan.tensors)}
+        try:
+            return self._host.invoke(Invoke(self._routine, settings, operands, mode), launch)
+        except HostCrash as crash:
+            if mode == "peer" or not self.peer:
+                raise
+            try:
+                with suppress(Declined):
+                    self.invoke(plan, operands, "peer")
+            except HostCrash:
+                raise Declined(f"its CPU backend fails on the case too, so it is no valid call: {crash}") from None
+            raise
+
+    def launch(
+        self,
+        plan: Plan,
+        buffers: Sequence[OperandBuffer],
+        options: LaunchOptions,
+        timeout: float,
+        meanwhile: Callable[[], object] | None,
+    ) -> Outcome:
+        self._last = []
+
+        def launch(enqueued: Enqueued) -> object:
+            self._last.append(relayed := self._relay.run(enqueued, options, plan.values["seed"], timeout))
+            self._note(relayed, enqueued)
+            return relayed.outcome.buffers
+
+        done = self.invoke(plan, laid_out(plan, buffers), "run", launch)
+        outcomes = [each.outcome for each in self._last]
+        return Outcome(
+            [done.memories[buffer.operand] for buffer in buffers],
+            seconds=[sum(sum(each.seconds) for each in outcomes)],
+            log="".join(each.log for each in outcomes),
+            notes=Notes.joined([each.notes for each in outcomes]),
+            reports=[report for each in outcomes for report in each.reports],
+        )
+
+    def _note(self, relayed: Relayed, enqueued: Enqueued) -> None:
+        if relayed.build.lanes:
+            self.emulates_sub_groups = True
+            reason = f"on {self.device.runtime} they are emulated, at a width of {relayed.build.lanes}"
+            self._limitations.add(LimitationKind.emulated_sub_groups, reason)
+        for reason in relayed.hidden_races:
+            self._limitations.add(LimitationKind.hidden_races, f"in the emulation, {reason}")
+        self.warnings.update(dict.fromkeys(relayed.forgiven))
+
+
+class _Peer(Executable):
+    def __init__(self, subject: LibraryExecutable) -> None:
+        self._subject, self.device, self.arithmetic = subject, subject.device, subject.arithmetic
+
+    def launch(self, plan: Plan, buffers: Sequence[OperandBuffer], *_: object, **__: object) -> Outcome:
+        done = self._subject.invoke(plan, laid_out(plan, buffers), "peer")
+        return Outcome([done.memories[buffer.operand] for buffer in buffers])

@@ -1,0 +1,22 @@
+"""ggml's OpenCL backend, as on an Intel GPU. Axes here run outermost first, so a shape is ggml's `ne` reversed."""
+
+from pitchspec.device.layer.stand_in import StandIn
+from pitchspec.harness.model.case import DATA_KINDS, UNBOUNDED_KINDS
+
+from ..interface import Library
+from . import attention, elementwise, movement, normalisation, products, recurrent, rows, windows
+from .build import install
+from .graph import open_cpu, open_opencl
+
+_FAMILIES = (products, attention, normalisation, recurrent, windows, rows, movement, elementwise)
+"""The slowest first, so that several processes end together."""
+
+LIBRARY = Library(
+    routines=[routine for family in _FAMILIES for routine in family.ROUTINES],
+    install=install,
+    open=open_opencl,
+    second_opinion=open_cpu,
+    # Its kernels are built for finite numbers only.
+    header={"data": " ".join(kind for kind in DATA_KINDS if kind not in UNBOUNDED_KINDS)},
+    stand_in=StandIn(name="Intel(R) stand-in of pitchspec", lanes=32, max_group=256, local_memory=2**16),
+)

@@ -1,0 +1,73 @@
+"""Builds a checkout's backends into our cache. Its kernels are read from the checkout, so they are no ingredient."""
+
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from pitchspec.device.errors import CannotCheck
+from pitchspec.device.toolchain import built_once, compiler, from_setup, run_tool
+
+from ..interface import Installation
+
+_KERNELS = "src/ggml-opencl/kernels"
+_PLACES = ("ggml", ".", "vendor/llama.cpp/ggml")
+_PARTS = ("CMakeLists.txt", "cmake/*", "include/*", "src/*", "src/ggml-cpu/**/*", "src/ggml-opencl/*")
+_PROJECT = """cmake_minimum_required(VERSION 3.14)
+project(audit C CXX)
+add_subdirectory(${GGML_CHECKOUT} ggml)
+add_library(fields SHARED fields.c)
+target_link_libraries(fields ggml)
+"""
+# The layout of a tensor differs between releases, so the compiler is asked.
+_FIELDS = """#include "ggml.h"
+struct ggml_tensor* ggml_view_source(struct ggml_tensor* tensor) { return tensor->view_src; }
+struct ggml_context* ggml_new_context(size_t size) { return ggml_init((struct ggml_init_params){size, NULL, true}); }
+"""
+_OFF = "OPENCL_USE_ADRENO_KERNELS OPENCL_EMBED_KERNELS NATIVE OPENMP LLAMAFILE CPU_REPACK CCACHE AVX AVX2 BMI2 FMA F16C"
+_SETTINGS = (
+    *("-DGGML_OPENCL=ON", "-DBUILD_SHARED_LIBS=ON", *(f"-DGGML_{name}=OFF" for name in _OFF.split())),
+    # Optimising would take ten times as long as it saves.
+    *("-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_C_FLAGS_RELEASE=-O0 -DNDEBUG", "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -DNDEBUG"),
+    "-DCMAKE_SKIP_RPATH=ON",
+)
+
+
+def install(checkout: Path | None) -> Installation:
+    if checkout is None:
+        raise CannotCheck("say where the source is: pitchspec audit ggml PATH, for a llama.cpp or ggml checkout")
+    root = next((checkout / place for place in _PLACES if os.path.isdir(checkout / place / _KERNELS)), None)
+    if root is None:
+        raise CannotCheck(f"{checkout} is no checkout of llama.cpp or ggml: it has no ggml/{_KERNELS}")
+    root = root.resolve()
+    files = sorted(path for part in _PARTS for path in root.glob(part) if path.is_file())
+    ingredients = [os.fsencode(path.relative_to(root)) + path.read_bytes() for path in files]
+    recipe = [text.encode() for text in (_PROJECT, _FIELDS, *_SETTINGS)]
+    folder = built_once("ggml", [*recipe, *ingredients], lambda made: _build(root, made))
+    return Installation(f"host {hashlib.sha256(b''.join(ingredients)).hexdigest()[:12]}", folder, root / _KERNELS)
+
+
+def _build(root: Path, made: Path) -> None:
+    cmake = from_setup("bin/cmake")
+    given = {
+        "GGML_CHECKOUT": root,
+        "CMAKE_MAKE_PROGRAM": from_setup("bin/ninja"),
+        "CMAKE_C_COMPILER": compiler("CC"),
+        "CMAKE_CXX_COMPILER": compiler("CXX"),
+        "OpenCL_INCLUDE_DIR": from_setup("include/CL").parent,
+        "OpenCL_LIBRARY": from_setup("lib/libOpenCL.so.1"),
+        "Python3_EXECUTABLE": sys.executable,
+        "CMAKE_LIBRARY_OUTPUT_DIRECTORY": made,
+    }
+    with tempfile.TemporaryDirectory(dir=made.parent) as project:
+        Path(project, "CMakeLists.txt").write_text(_PROJECT)
+        Path(project, "fields.c").write_text(_FIELDS)
+        defines, folder = [f"-D{name}={value}" for name, value in given.items()], Path(project, "build")
+        run_tool("ggml", cmake, "-S", project, "-B", folder, "-G", "Ninja", *_SETTINGS, *defines)
+        run_tool("ggml", cmake, "--build", folder, "--parallel", str(len(os.sched_getaffinity(0))))
+    shutil.copytree(root / "include", made / "include")
+    (made / "include/fields.h").write_text(
+        "".join(f"GGML_API {line.partition(' {')[0]};\n" for line in _FIELDS.splitlines()[1:])
+    )

@@ -1,0 +1,204 @@
+"""Functions of one element, of two with broadcasting, and gated units."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pitchspec.device.errors import Declined
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.op import Op, Operand
+from pitchspec.harness.ops.declared import op
+from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.standard.elementwise import gelu, relu, sigmoid
+
+from ..interface import Routine
+from .declaring import ANY, ROWS, TIMES, VIEW, in_f32_and_f16, indices, routine, tiled
+from .graph import Graph, Tensor
+
+_ONE_INPUT: Any = {"tensor_views": f"input0={VIEW}", "in_place": "output=input0|none", "share": 0.6}
+
+
+def _moderate(x: Array, uniform: Array, case: Values) -> Array:
+    """On both sides of each bend, and short of where an exponential overflows."""
+    return x if case["data"] in ("integers", "reals", "tiny") else (2 * uniform - 1) * (4, 10)[case["seed"] % 2]
+
+
+def _halves(x: Array, uniform: Array, case: Values) -> Array:
+    """Whole numbers, and those halfway between."""
+    return np.round(8 * (2 * uniform - 1)) / 2 if case["data"] == "ties" else x
+
+
+def _unary(name: str, formula: Callable[..., Any], data: Any = _moderate, **parameters: Any) -> Op:
+    def function(x: Array, **settings: Any) -> Any:
+        return formula(x, *(settings[key] for key in parameters))
+
+    return op(Operand("input0", ANY, data=data), output=ANY, name=name, parameters=parameters)(function)
+
+
+def silu(x: Any) -> Any:
+    return x * sigmoid(x)
+
+
+def softplus(x: Any) -> Any:
+    return np.log(1 + np.exp(x))
+
+
+def _gelu_quick(x: Any) -> Any:
+    return x * sigmoid(1.702 * x)
+
+
+def _xielu(x: Any, alpha_n: float, alpha_p: float, beta: float, epsilon: float) -> Any:
+    below, above = beta + math.log1p(math.exp(alpha_n)), math.log1p(math.exp(alpha_p))
+    return np.where(x > 0, above * x * x, (np.exp(np.minimum(x, epsilon)) - 1 - x) * below) + beta * x
+
+
+_UNARY: dict[str, Op | str] = {
+    **{name: name for name in ("abs", "neg", "tanh", "relu", "sqrt", "elu")},
+    **{"hardswish": "hard_swish", "gelu_erf": "gelu"},
+    **{
+        name: _unary(name, formula)
+        for name, formula in {
+            "exp": np.exp,
+            "expm1": lambda x: np.exp(x) - 1,
+            "sigmoid": sigmoid,
+            "softplus": softplus,
+            "sqr": lambda x: x * x,
+            "silu": silu,
+            "gelu": partial(gelu, approximate="tanh"),
+            "gelu_quick": _gelu_quick,
+            "hardsigmoid": lambda x: np.minimum(1, np.maximum(0, (x + 3) / 6)),
+        }.items()
+    },
+    **{
+        name: _unary(name, formula, _halves)
+        for name, formula in {
+            "sgn": lambda x: np.where(x > 0, 1.0, np.where(x < 0, -1.0, 0.0)),
+            "step": lambda x: np.where(x > 0, 1.0, 0.0),
+            "floor": np.floor,
+            "ceil": np.ceil,
+            "trunc": np.trunc,
+            "round": lambda x: np.trunc(x) + np.where(abs(x - np.trunc(x)) >= 0.5, np.sign(x), 0),
+        }.items()
+    },
+}
+_XIELU = {"alpha_n": (0.8, -1.0), "alpha_p": (0.8, 2.0), "beta": (0.5, 0.0), "epsilon": (-1e-6, -0.25)}
+_TILES = {f"tiles_{axis}": TIMES for axis in "bfyx"}
+_TILED = ", ".join(f"{axis} * tiles_{axis}" for axis in "bfyx")
+
+
+def _divisor(x: Array, uniform: Array, case: Values) -> Array:
+    """Never near zero."""
+    return np.where(abs(x) < 2**-6, 3, x)
+
+
+def _binary(name: str, formula: Callable[[Any, Any], Any], data: Any = None) -> list[Routine]:
+    first, second = Operand("input0", _TILED, data=_moderate), Operand("input1", ANY, finite=True, data=data)
+    tiling = op(first, second, output=_TILED, name=f"tiled_{name}", parameters=_TILES)
+    function = tiling(lambda a, b: formula(a, tiled(b, a.shape)))
+    header: Any = {"tensor_views": f"input0={VIEW} input1={VIEW}", "in_place": "output=input0|none"}
+    routines = in_f32_and_f16(name, function, **header)
+    if name == "add":
+        routines.append(routine(name, function, dtypes="input0=f16 input1=f32", accumulator="f16", **header))
+    return routines
+
+
+@op(
+    "1, tokens, used, x",
+    "1, 1, experts, x",
+    indices("input2", "1, 1, tokens, used", "experts"),
+    output="1, tokens, used, x",
+)
+def add_id(x: Array, biases: Array, ids: Array) -> Any:
+    """Each row, plus the bias of its expert."""
+    return x + biases[0, 0][ids[0]]
+
+
+def _clamped(gate: Any, up: Any, limit: float) -> tuple[Any, Any]:
+    return np.minimum(gate, limit), np.clip(up, -limit, limit)
+
+
+def _swiglu_oai(gate: Any, up: Any, alpha: float, limit: float) -> Any:
+    gate, up = _clamped(gate, up, limit)
+    return gate * sigmoid(alpha * gate) * (up + 1)
+
+
+def _swiglu_clamp(gate: Any, up: Any, limit: float) -> Any:
+    gate, up = _clamped(gate, up, limit)
+    return silu(gate) * up
+
+
+def _rows_apart(graph: Graph, *tensors: Tensor | None) -> None:
+    if not all(graph.is_contiguous_1(tensor) for tensor in tensors if tensor):
+        raise Declined("only the rows of a gated unit's input may lie apart")
+
+
+def _gated(name: str, activation: Callable[[Any], Any]) -> list[Routine]:
+    """The gate and what it scales are two inputs, or the halves of one."""
+
+    def function(x: Array, other: Array | None, swapped: int) -> Any:
+        gate, up = np.split(x, 2, axis=-1)[:: -1 if swapped else 1] if other is None else (x, other)
+        return activation(gate) * up
+
+    def build(graph: Graph, case: Values, x: Tensor, other: Tensor | None) -> Any:
+        _rows_apart(graph, x, other)
+        kind = graph[f"GLU_OP_{name}"]
+        return graph.glu_split(x, other, kind) if other else graph.glu(x, kind, case["swapped"])
+
+    first = Operand("input0", "b, f, y, x * (2 - split)", data=_moderate)
+    second = Operand("input1", ANY, when="split", data=_moderate)
+    unit = op(first, second, output=ANY, name=name, parameters={"split": (0, 1), "swapped": (0, 1)})(function)
+    return in_f32_and_f16(name, unit, build, tensor_views=f"input0={ROWS} input1={ROWS}", aliases=["glu"], share=0.5)
+
+
+def _limited(name: str, formula: Callable[..., Any], **parameters: Any) -> list[Routine]:
+    def function(gate: Array, up: Array, **settings: Any) -> Any:
+        return formula(gate, up, *(settings[key] for key in parameters))
+
+    def build(graph: Graph, case: Values, gate: Tensor, up: Tensor) -> Any:
+        _rows_apart(graph, gate, up)
+        return getattr(graph, name)(gate, up, *(case[key] for key in parameters))
+
+    inputs = (Operand(f"input{place}", ANY, data=_moderate) for place in range(2))
+    unit = op(*inputs, output=ANY, name=name, parameters=parameters)(function)
+    routines = in_f32_and_f16(
+        name, unit, build, tensor_views=f"input0={ROWS} input1={ROWS}", aliases=["glu"], share=0.5
+    )
+    return routines[:1] if name == "swiglu_oai" else routines
+
+
+ROUTINES = [
+    *_binary("add", operator.add),
+    *_binary("sub", operator.sub),
+    *_binary("mul", operator.mul),
+    *_binary("div", operator.truediv, _divisor),
+    routine("add_id", add_id, tensor_views=f"input0={ROWS} input1={ROWS} input2={ROWS}"),
+    *_gated("reglu", relu),
+    *_gated("geglu", partial(gelu, approximate="tanh")),
+    *_gated("swiglu", silu),
+    *_gated("geglu_erf", gelu),
+    *_gated("geglu_quick", _gelu_quick),
+    *_limited("swiglu_oai", _swiglu_oai, alpha=(1.702, 0.5), limit=(7.0, 2.0, 0.5)),
+    *_limited("swiglu_clamp", _swiglu_clamp, limit=(7.0, 2.0, 0.5)),
+    *(each for name, unary in _UNARY.items() for each in in_f32_and_f16(name, unary, **_ONE_INPUT)),
+    *in_f32_and_f16(
+        "xielu",
+        _unary("xielu", _xielu, **_XIELU),
+        lambda g, case, x: g.xielu(x, *(case[key] for key in _XIELU)),
+        **_ONE_INPUT,
+    ),
+    routine("clamp", "clip", lambda g, case, x: g.clamp(x, case["min"], case["max"]), **_ONE_INPUT),
+    routine(
+        "scale",
+        _unary("scale", lambda x, factor, bias: x * factor + bias, None, factor=(2.0, -0.3), bias=(0.0, 1.5)),
+        lambda g, case, x: (
+            g.scale_bias(x, case["factor"], case["bias"]) if case["bias"] else g.scale(x, case["factor"])
+        ),
+        tensor_views="input0=offset",
+        in_place="output=input0|none",
+        share=0.5,
+    ),
+]

@@ -1,0 +1,146 @@
+"""One call of ggml: operands become tensors, each in a buffer of its own with its poison round it."""
+
+import math
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pitchspec.device.errors import CannotCheck, Declined
+from pitchspec.harness.subjects.strided import Strided
+from pitchspec.reference.elements import Array, element_type
+from pitchspec.reference.layouts.layout import round_up
+
+from ..interface import Installation
+from .api import Api
+
+Tensor = int
+"""The address of a `ggml_tensor`."""
+_MOST_TENSORS = 128
+_POISON = 0xFF
+
+
+class Session(NamedTuple):
+    api: Api
+    backend: int
+
+
+def open_opencl(installation: Installation) -> Session:
+    assert installation.location and installation.kernels
+    os.chdir(installation.kernels)  # It reads them from the working folder.
+    os.environ.update(GGML_OPENCL_KERNEL_CACHE_DIR="0", GGML_NO_BACKTRACE="1")
+    for name in ("GGML_OPENCL_PLATFORM", "GGML_OPENCL_DEVICE"):  # The stand-in is the only one.
+        os.environ.pop(name, None)
+    api = Api(installation.location)
+    if not api.backend_reg_dev_count(registry := api.backend_opencl_reg()):
+        raise CannotCheck("its OpenCL backend does not accept the stand-in device")
+    backend = api.backend_dev_init(api.backend_reg_dev_get(registry, 0), None)
+    api.backend_buffer_free(api.backend_alloc_buffer(backend, 1))  # It makes its kernels now.
+    return Session(api, backend)
+
+
+def open_cpu(installation: Installation) -> Session:
+    assert installation.location
+    api = Api(installation.location)
+    api.backend_cpu_set_n_threads(backend := api.backend_cpu_init(), 1)
+    return Session(api, backend)
+
+
+def _is_dense(operand: Strided) -> bool:
+    """Whether it fills its memory, in order."""
+    steps = tuple(math.prod(operand.shape[axis + 1 :]) for axis in range(len(operand.shape)))
+    return operand.strides == steps and len(operand.memory) == math.prod(operand.shape) + 2 * operand.guard
+
+
+class Graph(ExitStack):
+    """`graph.add(a, b)` calls `ggml_add` in its context, and `graph["TYPE_F32"]` is that constant."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._api, self._backend = api, _ = session
+        self._context = api.new_context(
+            _MOST_TENSORS * api.tensor_overhead() + api.graph_overhead_custom(_MOST_TENSORS, False)
+        )
+        self.callback(api.free, self._context)
+        self._roots: list[tuple[Strided, Tensor]] = []
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        call, parameters = self._api.function(name)
+        return partial(call, self._context) if "ggml_context" in parameters[0] else call
+
+    def __getitem__(self, name: str) -> int:
+        return self._api[name]
+
+    def takes(self, function: str, parameter: str) -> bool:
+        """For those that only some releases have."""
+        return any(each.split()[-1] == parameter for each in self._api.function(function).parameters)
+
+    def tensor(self, operand: Strided) -> Tensor:
+        kind, block = self[f"TYPE_{operand.dtype}"], element_type(operand.dtype).block
+        sizes, steps = list(operand.shape[::-1]), [stride * operand.memory.itemsize for stride in operand.strides[::-1]]
+        if _is_dense(operand):
+            tensor: Tensor = self.new_tensor_4d(kind, sizes[0] * (block.elements if block else 1), *sizes[1:])
+            self._roots.append((operand, tensor))
+            return tensor
+        root = self.new_tensor_1d(kind, len(operand.memory) - 2 * operand.guard)
+        self._roots.append((operand, root))
+        order = sorted(range(4), key=steps.__getitem__)
+        offset = (operand.offset - operand.guard) * operand.memory.itemsize
+        view = self.view_4d(root, *(sizes[axis] for axis in order), *(steps[axis] for axis in order[1:]), offset)
+        tensor = view if order == sorted(order) else self.permute(view, *order)
+        return tensor
+
+    def compute(self, result: Tensor, output: Strided) -> None:
+        api, graph = self._api, self.new_graph_custom(_MOST_TENSORS, False)
+        api.build_forward_expand(graph, result)
+        nodes = (api.graph_node(graph, number) for number in range(api.graph_n_nodes(graph)))
+        if not all(api.backend_supports_op(self._backend, node) for node in nodes):
+            raise Declined("ggml's backend does not support it")
+        if not (source := api.view_source(result)):
+            self._roots.append((output, result))
+        elif (output, source) not in self._roots:
+            raise Declined("in this release the op works in place only")
+        operands = list(dict.fromkeys(operand for operand, _ in self._roots))
+        readers = [self._place(operand, number) for number, operand in enumerate(operands)]
+        self.new_tensor_1d(self["TYPE_I8"], 1)  # With nothing left to allocate, views would not be set up.
+        self.callback(api.backend_buffer_free, api.backend_alloc_ctx_tensors(self._context, self._backend))
+        if status := api.backend_graph_compute(self._backend, graph):
+            raise CannotCheck(f"ggml could not compute the graph: status {status}")
+        for read in readers:
+            read()
+
+    def _place(self, operand: Strided, number: int) -> Callable[[], None]:
+        """Copies it to the device, and gives the function that copies it back."""
+        api, memory = self._api, operand.memory.view(np.uint8)
+        roots = [root for each, root in self._roots if each is operand]
+        kind = api.backend_get_default_buffer_type(self._backend)
+        alignment, guard = api.backend_get_alignment(self._backend), operand.guard * operand.memory.itemsize
+        # A kernel that mixes up two offsets must not get away with it. ggml's allocator pads as is done here.
+        lead = round_up(guard + (number * alignment if guard else 0), alignment)
+        size = round_up(lead + api.backend_buft_get_alloc_size(kind, roots[0]) + guard, alignment)
+        buffer = api.backend_alloc_buffer(self._backend, size)
+        self.callback(api.backend_buffer_free, buffer)
+        base, whole = api.backend_buffer_get_base(buffer), self.new_tensor_1d(self["TYPE_I8"], size)
+        for tensor, place in ((whole, 0), *((root, lead) for root in roots)):
+            api.backend_tensor_alloc(buffer, tensor, base + place)
+        content = np.full(size, _POISON, np.uint8)
+        if element_type(operand.dtype).block or operand.dtype == "bf16":  # The backend keeps these in its own form.
+            tensor, content, memory = roots[0], memory[guard : len(memory) - guard], memory[:0]
+            own = content[:0]
+        else:
+            tensor, own = whole, content[lead - guard :][: len(memory)]
+        own[:] = memory
+        self._copy(api.backend_tensor_set, tensor, content)
+
+        def read() -> None:
+            self._copy(api.backend_tensor_get, tensor, content)
+            memory[:] = own
+
+        return read
+
+    @staticmethod
+    def _copy(transfer: Callable[..., Any], tensor: Tensor, content: Array) -> None:
+        transfer(tensor, content.ctypes.data, 0, content.nbytes)

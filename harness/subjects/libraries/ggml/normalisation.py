@@ -1,0 +1,97 @@
+"""Normalisations, alone and in the chains that the backend fuses."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.op import Operand, Setting
+from pitchspec.harness.ops.declared import op
+from pitchspec.reference.elements import Array
+
+from ..interface import Routine
+from .declaring import ANY, EPSILON, ROWS, TIMES, VIEW, routine, tiled
+from .graph import Graph, Tensor
+
+_GROUPS = {"groups": Setting((1, 2, 2, 3, 4), open=True)}
+_TILES = {f"tiles_{axis}": TIMES for axis in "bfyx"}
+_TILED = ", ".join(f"{axis} * tiles_{axis}" for axis in "bfyx")
+
+
+def _spreads(x: Array, uniform: Array, case: Values) -> Array:
+    """Rows so close to zero that epsilon decides."""
+    return (2 * uniform - 1) * 2.0 ** -(5 + case["seed"] % 6) if case["data"] == "ties" else x
+
+
+def _standardised(x: Any, axes: tuple[int, ...], epsilon: float) -> Any:
+    centred = x - np.mean(x, axis=axes, keepdims=True)
+    return centred / np.sqrt(np.mean(centred * centred, axis=axes, keepdims=True) + epsilon)
+
+
+def _norm(x: Any, case: Values) -> Any:
+    return _standardised(x, (3,), case["epsilon"])
+
+
+def _rms_norm(x: Any, case: Values) -> Any:
+    return x / np.sqrt(np.mean(x * x, axis=3, keepdims=True) + case["epsilon"])
+
+
+def _l2_norm(x: Any, case: Values) -> Any:
+    return x / np.maximum(np.sqrt(np.sum(x * x, axis=3, keepdims=True)), case["epsilon"])
+
+
+def _group_norm(x: Any, case: Values) -> Any:
+    """The last group may be short."""
+    size = -(-x.shape[1] // case["groups"])
+    groups = [x[:, start : start + size] for start in range(0, x.shape[1], size)]
+    return np.concatenate([_standardised(group, (1, 2, 3), case["epsilon"]) for group in groups], axis=1)
+
+
+def _family(name: str, formula: Callable[[Any, Values], Any], alias: str, views: str, *chains: str) -> list[Routine]:
+    parameters: dict[str, Any] = EPSILON | (_GROUPS if name == "group_norm" else {})
+    no_empty_group = "(groups - 1) * ceil_div(INPUT0_FEATURE_NUM, groups) < INPUT0_FEATURE_NUM"
+    requires = no_empty_group if name == "group_norm" else "1"
+
+    def function(x: Array, **case: Any) -> Any:
+        return formula(x, case)
+
+    def chained(x: Array, scale: Array, bias: Array | None = None, **case: Any) -> Any:
+        scaled = formula(x, case) * tiled(scale, x.shape)
+        return scaled if bias is None else scaled + tiled(bias, x.shape)
+
+    def build(graph: Graph, case: Values, x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None) -> Any:
+        result = getattr(graph, name)(x, *(case[key] for key in reversed(parameters)))
+        result = graph.mul(result, scale) if scale else result
+        return graph.add(result, bias) if bias else result
+
+    alone = op(Operand("input0", ANY, data=_spreads), output=ANY, name=name, parameters=parameters, requires=requires)
+    routines = [
+        routine(
+            name, alone(function), build, tensor_views=f"input0={views}", in_place="output=input0|none", aliases=[alias]
+        )
+    ]
+    for chain in chains:
+        whole_bias = ", ".join(f"{axis} * (whole_bias ? tiles_{axis} : 1)" for axis in "bfyx")
+        others = [Operand("input1", ANY, finite=True), Operand("input2", whole_bias, finite=True)][
+            : chain.count("_") + 1
+        ]
+        fused = op(
+            Operand("input0", _TILED, data=_spreads),
+            *others,
+            output=_TILED,
+            name=f"{name}_{chain}",
+            parameters=parameters | _TILES | ({"whole_bias": (0, 1)} if others[1:] else {}),
+            requires=requires,
+        )
+        listed = " ".join([f"input0={views}", *(f"{operand.name}={ROWS}" for operand in others)])
+        routines.append(routine(f"{name}_{chain}", fused(chained), build, tensor_views=listed))
+    return routines
+
+
+ROUTINES = [
+    *_family("norm", _norm, "layer_normalization", VIEW, "mul_add"),
+    *_family("rms_norm", _rms_norm, "rms_normalization", VIEW, "mul", "mul_add"),
+    *_family("group_norm", _group_norm, "group_normalization", "offset", "mul_add"),
+    *_family("l2_norm", _l2_norm, "lp_normalization", VIEW),
+]

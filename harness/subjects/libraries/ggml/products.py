@@ -1,0 +1,78 @@
+"""Products of matrices. The weights come first, and both factors have the sum's axis last."""
+
+from typing import Any
+
+import numpy as np
+
+from pitchspec.harness.model.op import Operand, Setting
+from pitchspec.harness.ops.declared import op
+from pitchspec.reference.blocks import BLOCK_FORMATS
+from pitchspec.reference.elements import Array
+
+from .declaring import ROWS, TIMES, VIEW, indices, routine
+
+_SPARE = Setting((0, 1, 2, 5), open=True)
+
+
+@op(
+    Operand("input0", "b, f, m, k", finite=True),
+    Operand("input1", "b * times_b, f * times_f, n, k", dtype="f32"),
+    output=Operand("output", "b * times_b, f * times_f, n, m", dtype="f32"),
+    parameters=dict.fromkeys(("b", "f", "times_b", "times_f"), TIMES),
+    work=lambda case, shapes: case["k"] * int(np.prod([*shapes["output"].values()])) // 4,
+)
+def mul_mat(weights: Array, x: Array, times_b: int, times_f: int) -> Any:
+    """x times the transposed weights, each matrix of which serves a run of x's."""
+    return x @ np.swapaxes(np.repeat(np.repeat(weights, times_b, axis=0), times_f, axis=1), 2, 3)
+
+
+@op(
+    Operand("input0", "1, used + spare, m, k", finite=True),
+    Operand("input1", "1, tokens, shared ? 1 : used, k", dtype="f32"),
+    indices("input2", "1, 1, tokens, used", "used + spare", distinct=True),
+    output=Operand("output", "1, tokens, used, m", dtype="f32"),
+    parameters={"used": TIMES, "spare": _SPARE, "shared": (0, 1)},
+    work=lambda case, shapes: case["k"] * int(np.prod([*shapes["output"].values()])),
+)
+def mul_mat_id(weights: Array, x: Array, ids: Array) -> Any:
+    """Each token's rows, times the transposed weights of the experts that it uses."""
+    return np.sum(weights[0][ids[0]] * x[:, :, :, None, :], axis=-1)
+
+
+def _dominant(x: Array, uniform: Array, case: Any) -> Array:
+    """Far from singular."""
+    return np.where(np.eye(x.shape[-1], dtype=bool), 1 + uniform, (uniform - 0.5) / x.shape[-1])
+
+
+@op(
+    Operand("input0", "b, f, n, n", data=_dominant),
+    Operand("input1", "b, f, n, k", finite=True),
+    output="b, f, n, k",
+    requires="n <= 80",
+)
+def solve_tri(a: Array, right: Array, n: int) -> Any:
+    """The x for which the lower triangle of a, times x, is the right side."""
+    x = right[:, :, :1] / a[:, :, :1, :1]
+    for row in range(1, n):
+        known = a[:, :, row : row + 1, :row] @ x
+        x = np.concatenate([x, (right[:, :, row : row + 1] - known) / a[:, :, row : row + 1, row : row + 1]], axis=2)
+    return x
+
+
+_ALIASES = ["mat_mul", "gemm"]
+_BOTH_VIEWS = f"input0={VIEW} input1={VIEW}"
+ROUTINES = [
+    routine("mul_mat", mul_mat, dtypes="input0=f32|f16", tensor_views=_BOTH_VIEWS, aliases=_ALIASES, share=2),
+    routine("mul_mat", mul_mat, dtypes="input0=f16 input1=f16", tensor_views=_BOTH_VIEWS, accumulator="f16", share=0.5),
+    # The backend keeps these as halves.
+    routine("mul_mat", mul_mat, dtypes="input0=bf16", data="integers", share=0.4),
+    routine("mul_mat", mul_mat, dtypes=f"input0={'|'.join(BLOCK_FORMATS)}", tensor_views=f"input1={ROWS}"),
+    routine("mul_mat_id", mul_mat_id, dtypes="input0=f32|f16|q4_0|q8_0", tensor_views=f"input2={ROWS}", share=0.6),
+    routine(
+        "solve_tri",
+        solve_tri,
+        lambda g, case, a, b: g.solve_tri(a, b, True, True, False),
+        tensor_views="input0=offset input1=offset",
+        share=0.5,
+    ),
+]

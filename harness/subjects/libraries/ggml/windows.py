@@ -1,0 +1,178 @@
+"""Convolutions, their unfolding into columns, and resizing."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.op import Op, Operand, Setting
+from pitchspec.harness.ops.declared import op
+from pitchspec.reference.elements import Array
+
+from .declaring import TIMES, VIEW, routine
+from .graph import Graph, Tensor
+
+_ALONG = {
+    "kernel": Setting((1, 2, 3, 3, 5), open=True),
+    "stride": Setting((1, 1, 2, 3), open=True),
+    "pad": Setting((0, 0, 1, 2), open=True),
+    "dilation": Setting((1, 1, 2), open=True),
+}
+
+
+def _window(axes: str) -> dict[str, Setting]:
+    return {"b": TIMES} | {f"{name}_{axis}": setting for name, setting in _ALONG.items() for axis in axes}
+
+
+def _room(axis: str) -> str:
+    return f"{axis} + 2 * pad_{axis} - dilation_{axis} * (kernel_{axis} - 1) - 1"
+
+
+def _steps(axis: str) -> str:
+    return f"({_room(axis)}) / stride_{axis} + 1"
+
+
+def _fits(axes: str) -> str:
+    return " && ".join(f"{_room(axis)} >= 0" for axis in axes)
+
+
+def _columns(x: Any, case: Values, axes: str) -> Any:
+    """(b, channels, places..., taps), from (b, channels, axes...)."""
+    padded = np.pad(x, [(0, 0), (0, 0), *((case[f"pad_{axis}"],) * 2 for axis in axes)])
+    starts = itertools.product(*(range(case[f"kernel_{axis}"]) for axis in axes))
+
+    def along(axis: str, tap: int, size: int) -> slice:
+        step = case[f"dilation_{axis}"]
+        return slice(tap * step, size - (case[f"kernel_{axis}"] - 1 - tap) * step, case[f"stride_{axis}"])
+
+    return np.stack([padded[:, :, *map(along, axes, taps, padded.shape[2:])] for taps in starts], axis=-1)
+
+
+def _arguments(case: Values, axes: str) -> list[int]:
+    return [case[f"{name}_{axis}"] for name in ("stride", "pad", "dilation") for axis in reversed(axes)]
+
+
+def _im2col(name: str, axes: str, given: str, output: str) -> Op:
+    def function(x: Array, **case: Any) -> Any:
+        columns = _columns(x.reshape(case["b"], case["f"], *(case[axis] for axis in axes)), case, axes)
+        by_place = np.moveaxis(columns, 1, -2)
+        leading = (-1, *by_place.shape[2:-2]) if len(axes) == 3 else by_place.shape[:-2]
+        return by_place.reshape(*leading, by_place.shape[-2] * by_place.shape[-1])
+
+    sizes = dict.fromkeys(("f", *axes), Setting(size=True))
+    return op(given, output=output, name=name, parameters=sizes | _window(axes), requires=_fits(axes))(function)
+
+
+def _build_im2col(dtype: str, axes: str) -> Any:
+    def build(graph: Graph, case: Values, x: Tensor) -> Any:
+        kind, sizes = graph[f"TYPE_{dtype}"], [*(case[f"kernel_{axis}"] for axis in reversed(axes)), case["f"], 1, 1]
+        weights = graph.new_tensor_4d(kind, *sizes[:4])
+        if len(axes) == 3:
+            return graph.im2col_3d(weights, x, case["f"], *_arguments(case, axes), kind)
+        along_x = _arguments(case, "x")
+        arguments = _arguments(case, axes) if len(axes) == 2 else [number for each in along_x for number in (each, 0)]
+        return graph.im2col(weights, x, *arguments, len(axes) == 2, kind)
+
+    return build
+
+
+_PLANE = f"{_steps('y')}, {_steps('x')}"
+_UNFOLDINGS = {
+    "x": ("im2col", _im2col("im2col_1d", "x", "1, b, f, x", f"1, b, {_steps('x')}, f * kernel_x")),
+    "yx": ("im2col", _im2col("im2col", "yx", "b, f, y, x", f"b, {_PLANE}, f * kernel_y * kernel_x")),
+    "zyx": (
+        "im2col_3d",
+        _im2col(
+            "im2col_3d", "zyx", "b * f, z, y, x", f"b * ({_steps('z')}), {_PLANE}, f * kernel_z * kernel_y * kernel_x"
+        ),
+    ),
+}
+
+
+@op(
+    Operand("input0", "filters, f, kernel_y, kernel_x", finite=True),
+    "b, f, y, x",
+    output=Operand("output", f"b, filters, {_PLANE}", dtype="input1"),
+    parameters=_window("yx"),
+    requires=_fits("yx"),
+    work=lambda case, shapes: (
+        case["f"] * case["kernel_y"] * case["kernel_x"] * int(np.prod([*shapes["output"].values()]))
+    ),
+)
+def conv_2d(weights: Array, x: Array, **case: Any) -> Any:
+    """A convolution, with the same padding on both sides."""
+    columns = np.moveaxis(_columns(x, case, "yx"), 1, -2)
+    return np.moveaxis(columns.reshape(*columns.shape[:3], -1) @ weights.reshape(case["filters"], -1).T, -1, 1)
+
+
+@op(
+    Operand("input0", "f, 1, kernel_y, kernel_x", finite=True),
+    Operand("input1", "b, f, y, x", dtype="f32"),
+    output=Operand("output", f"b, f, {_PLANE}", dtype="f32"),
+    parameters=_window("yx"),
+    requires=_fits("yx"),
+)
+def conv_2d_dw(weights: Array, x: Array, **case: Any) -> Any:
+    """Likewise, of each channel alone."""
+    return np.sum(_columns(x, case, "yx") * weights.reshape(1, case["f"], 1, 1, -1), axis=-1)
+
+
+def _build_upscale(graph: Graph, case: Values, x: Tensor) -> Any:
+    mode = graph["SCALE_MODE_NEAREST" if case["mode"] == "nearest" else "SCALE_MODE_BILINEAR"]
+    corners = graph["SCALE_FLAG_ALIGN_CORNERS"] if case["coordinate_transformation_mode"] == "align_corners" else 0
+    return graph.interpolate(x, case["sizes_x"], case["sizes_y"], case["f"], case["b"], mode | corners)
+
+
+_OFFSETS = "input0=offset input1=offset"
+ROUTINES = [
+    *(
+        routine(
+            "conv_2d",
+            conv_2d,
+            lambda g, case, weights, x: g.conv_2d_direct(weights, x, *_arguments(case, "yx")),
+            dtypes=dtypes,
+            tensor_views=_OFFSETS,
+            accumulator=accumulator,
+            aliases=["conv"],
+            share=0.5,
+        )
+        for dtypes, accumulator in (("input0=f32|f16 input1=f32", "f32"), ("input0=f16", "f16"))
+    ),
+    routine(
+        "conv_2d_dw",
+        conv_2d_dw,
+        lambda g, case, weights, x: g.conv_2d_dw_direct(weights, x, *_arguments(case, "yx")),
+        dtypes="input0=f32|f16",
+        tensor_views=_OFFSETS,
+        share=0.6,
+    ),
+    *(
+        routine(
+            name,
+            unfolding,
+            _build_im2col(dtype, axes),
+            dtypes=f"output={dtype}",
+            tensor_views="input0=offset",
+            tag=f"{len(axes)}d",
+            share=0.5,
+        )
+        for axes, (name, unfolding) in _UNFOLDINGS.items()
+        for dtype in ("f32", "f16")
+    ),
+    *(
+        routine(
+            "upscale",
+            "resize",
+            _build_upscale,
+            op_parameters=parameters,
+            tensor_views=f"input0={VIEW}",
+            any_order=True,
+            tag=tag,
+        )
+        for tag, parameters in {
+            "nearest": "mode=nearest coordinate_transformation_mode=asymmetric nearest_mode=floor",
+            "bilinear": "mode=linear coordinate_transformation_mode=half_pixel|align_corners",
+        }.items()
+    ),
+]

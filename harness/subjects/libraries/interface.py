@@ -1,0 +1,62 @@
+"""What a library's folder declares. It maps ops to the library's API, and describes no kernel and no launch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pitchspec.device.layer.stand_in import StandIn
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.op import Op
+from pitchspec.harness.subjects.strided import Strided
+
+
+@dataclass(frozen=True)
+class Routine:
+    """One way to call the library. The report has one result for each name."""
+
+    name: str
+    op: Op | str
+    call: Callable[[Any, Values, Mapping[str, Strided]], object]
+    """Is given the session, the case's settings and its operands, in whose memory it leaves all that the library did.
+
+    It raises `Declined` for a case that the library does not take. What it returns is kept until the host's
+    threads can no longer build, for an object whose release waits for them.
+    """
+    header: Mapping[str, str] = field(default_factory=dict)
+    """Keys of a kernel's header, such as `dtypes`, `tensor_views` and `precondition`."""
+    _: KW_ONLY
+    aliases: Sequence[str] = ()
+    """Further names for `--op`, which takes the op's too."""
+    tag: str = ""
+    """Tells it from another routine of the same op and types, in a case line."""
+    share: float = 1.0
+    """A factor on the library's."""
+
+
+class Installation(NamedTuple):
+    version: str
+    """For the report. It must differ between hosts that may choose their kernels differently."""
+    location: Path | None = None
+    kernels: Path | None = None
+    """The folder of its `.cl` files, if it reads them as it runs."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Library:
+    routines: Sequence[Routine]
+    install: Callable[[Path | None], Installation]
+    """Finds or builds it, given the command's PATH. It raises `CannotCheck`, naming what is missing."""
+    open: Callable[[Installation], Any]
+    """Gives the session. It is called in a process whose only OpenCL device is the stand-in."""
+    header: Mapping[str, str] = field(default_factory=dict)
+    """Defaults for the routines' own."""
+    stand_in: StandIn = field(default_factory=StandIn)
+    second_opinion: Callable[[Installation], Any] | None = None
+    """Gives a session of the library's CPU backend."""
+    kernel_suffix: str = ""
+    """A regular expression for what the host adds to a kernel's name."""
+    compiles_sizes: bool = False
+    """Whether each new shape costs a build, so that cases had better share theirs."""
+    share: float = 0.1
+    """The part of the run's examples that each variant gets."""

@@ -1,0 +1,35 @@
+"""What travels between the harness and a host's process, besides each `Enqueued` launch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.subjects.strided import Strided
+from pitchspec.reference.elements import Array
+
+from .interface import Installation
+
+Mode = Literal["run", "dry", "peer"]
+"""In a dry call the launches are only noted. `peer` calls the CPU backend."""
+
+
+class Open(NamedTuple):
+    library: str
+    installation: Installation
+    layer: Path
+    answers: Mapping[int, bytes]
+
+
+class Invoke(NamedTuple):
+    routine: int
+    settings: Values
+    operands: Mapping[str, Strided]
+    mode: Mode
+
+
+class Done(NamedTuple):
+    memories: Mapping[str, Array]
+    launched: Mapping[str, str]
+    """Each kernel, in order, with its file if that is known."""
+    created: frozenset[str]

@@ -1,0 +1,172 @@
+"""Makes a host's launch on a backend, with the emulation, guards and pages that a kernel file gets."""
+
+import re
+import shlex
+import time
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pitchspec.device import oclgrind
+from pitchspec.device.backend import Backend
+from pitchspec.device.build import Build, Request
+from pitchspec.device.builder import Builder
+from pitchspec.device.code import Code
+from pitchspec.device.emulation import uses_sub_groups
+from pitchspec.device.errors import BuildError, Crash, Hang, Unfit, Unsupported
+from pitchspec.device.groups import is_uniform, read_notes, with_poison
+from pitchspec.device.launch import GUARD_BYTES, Argument, Buffer, Launch, Local, Outcome, Report, SparseBuffer
+from pitchspec.device.layer.hooks import Enqueued
+from pitchspec.device.options import parse_options
+from pitchspec.device.program import Template
+from pitchspec.device.source import Source
+from pitchspec.harness.model.subject import BadLaunch, LaunchOptions
+from pitchspec.reference.elements import Array
+from pitchspec.reference.selection.grids import default_local_size
+
+from .sources import source_of
+
+_GUARD = np.tile(np.array([0xC5, 0xFF], np.uint8), GUARD_BYTES // 2)
+"""NaN as halves and as floats, and unlike the poison of a new buffer."""
+
+_source_of = lru_cache(256)(source_of)
+
+
+class Relayed(NamedTuple):
+    outcome: Outcome
+    """Its buffers are the launch's own, without guards."""
+    build: Build
+    code: Code
+    source: Source
+    hidden_races: list[str]
+    forgiven: list[str]
+    """What Oclgrind saw, and a GPU lets pass."""
+
+
+class Relay:
+    def __init__(self, backend: Backend, lanes: int, folder: Path | None) -> None:
+        self._backend, self._lanes, self._folder = backend, lanes, folder
+        self._builder = lru_cache(256)(self._new_builder)
+        self.builds = 0
+
+    def _new_builder(self, text: str, options: str, entry: str) -> Builder:
+        loose = not self._backend.device.simulator
+        template = Template(_source_of(text, self._folder), False, usual_lanes=self._lanes, loose_vectors=loose)
+        return Builder(self._backend, template, shlex.split(options), entry)
+
+    def run(self, enqueued: Enqueued, options: LaunchOptions, seed: int, timeout: float) -> Relayed:
+        """Raises what `Executable.launch` does."""
+        name, size = enqueued.entry, enqueued.global_size
+        if any(enqueued.offset):
+            raise Unfit(f"{name} is launched with a global offset, which the stand-in lacks")
+        builder = self._builder(*enqueued[:3])
+        code = builder.entry_code({})
+        local = enqueued.local_size or _free_local_size(size, code, options, seed)
+        is_ragged = not is_uniform(size, local)
+        if min(local or [1]) < 1 or (is_ragged and not parse_options(shlex.split(enqueued.options)).non_uniform):
+            raise BadLaunch(
+                "bad_grid", f"{name} has the global size {size}, which the local size {local} does not divide"
+            )
+        build = self._build(builder, Request({}, local, True, options.poison_variables, is_ragged, seed % 2 == 1), name)
+
+        guard = _GUARD if options.guarded else _GUARD[:0]
+        buffers: list[Buffer | SparseBuffer] = [
+            Buffer(np.concatenate([guard, content, guard]), len(guard)) for content in enqueued.buffers
+        ]
+        calls = build.calls({}, buffers, list(_arguments(enqueued, build)), size, local) if min(size) else []
+        launch = with_poison(Launch(buffers, calls, options.placement), options.undefined)
+        start, outcome = time.perf_counter(), self._launched(launch, name, timeout)
+        source = _source_of(enqueued.text, self._folder)
+        outcome.seconds, outcome.notes = [time.perf_counter() - start], read_notes(launch, outcome, source)
+        names = _buffer_names(enqueued, build)
+        outcome.buffers = [_unguarded(*pair, len(guard), name) for pair in zip(outcome.buffers, names, strict=False)]
+
+        hidden, forgiven = [], []
+        if build.device.simulator:
+            hidden = list(build.hidden_races(code, size, local)) if local else []
+            for report in oclgrind.reports(outcome.log, source, build.lanes or 1):
+                if deed := oclgrind.FORGIVEN.get(report.kind):
+                    forgiven.append(f"{name} {deed}, which a GPU may forgive: {report.source}")
+                else:
+                    outcome.reports.append(_placed(report, outcome, enqueued, names))
+        return Relayed(outcome, build, code, source, hidden, forgiven)
+
+    def _build(self, builder: Builder, request: Request, name: str) -> Build:
+        before = len(builder)
+        try:
+            return builder.get(request)
+        except Unsupported as error:
+            raise Unfit(f"{name}: {error}") from None
+        except BuildError as error:
+            raise type(error)(f"{name} does not build on {self._backend.device.label}:\n{error}") from None
+        finally:
+            self.builds += len(builder) - before
+
+    def _launched(self, launch: Launch, name: str, timeout: float) -> Outcome:
+        try:
+            return self._backend.launch(launch, timeout)
+        except (Crash, Hang) as error:
+            raise type(error)(f"in {name}, {error}") from None
+        except Unfit as error:
+            if refusal := re.search(r"INVALID_ARG_\w+", str(error)):
+                raise BadLaunch("bad_argument", f"an argument of {name} does not fit it: CL_{refusal[0]}") from None
+            raise Unfit(f"{name}: {error}") from None
+
+
+def _free_local_size(size: tuple[int, ...], code: Code, options: LaunchOptions, seed: int) -> tuple[int, ...] | None:
+    """Where the host leaves it to the runtime."""
+    if min(size) < 1:
+        return (1,) * len(size)
+    if options.other_groups and seed % 2 == 0 and not uses_sub_groups(code):
+        return (1,) * len(size)
+    return default_local_size(size)
+
+
+def _arguments(enqueued: Enqueued, build: Build) -> Iterator[Argument]:
+    given, name = enqueued.arguments, enqueued.entry
+    if len(given) != len(build.parameters):
+        raise BadLaunch("bad_argument", f"{name} has {len(build.parameters)} parameters, and is given {len(given)}")
+    for argument, parameter in zip(given, build.parameters, strict=True):
+        if parameter.type.startswith(("image", "sampler")):
+            raise Unfit(f"{name} takes an image, which the stand-in lacks")
+        if parameter.local:
+            fits = isinstance(argument, Local) and argument.size > 0
+        elif parameter.type.endswith("*"):
+            if argument in (bytes(8), Local(8)):
+                yield None
+                continue
+            fits = isinstance(argument, int)
+        else:
+            fits = isinstance(argument, bytes)
+        if not fits:
+            raise BadLaunch("bad_argument", f"`{parameter.type} {parameter.name}` of {name} is not given such a thing")
+        yield np.void(argument) if isinstance(argument, bytes) else argument
+
+
+def _buffer_names(enqueued: Enqueued, build: Build) -> list[str]:
+    names: list[list[str]] = [[] for _ in enqueued.buffers]
+    for argument, parameter in zip(enqueued.arguments, build.parameters, strict=False):
+        if isinstance(argument, int):
+            names[argument].append(f"`{parameter.name}`")
+    return [" or ".join(each) for each in names]
+
+
+def _unguarded(after: Array | None, buffer: str, guard: int, kernel: str) -> Array | None:
+    if after is None or not guard:
+        return after
+    for side, band in (("before the start", after[:guard]), ("past the end", after[-guard:])):
+        if count := np.count_nonzero(band != _GUARD):
+            raise BadLaunch("write_outside", f"{kernel} wrote {side} of the buffer of {buffer}: {count} bytes changed")
+    return after[guard:-guard]
+
+
+def _placed(report: Report, outcome: Outcome, enqueued: Enqueued, names: list[str]) -> Report:
+    """In the launch's own terms, since its buffers need not be the operands."""
+    text, numbers = f"{report.text} in {enqueued.entry}", outcome.numbers[: len(names)]
+    if report.buffer in numbers:
+        index = numbers.index(report.buffer)
+        text += f", at byte {report.offset} of the {len(enqueued.buffers[index])} in the buffer of {names[index]}"
+    return report._replace(text=text, buffer=None)

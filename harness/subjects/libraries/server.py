@@ -1,0 +1,85 @@
+"""A host's process: it calls the library, and asks its parent to make each launch."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from pitchspec.device.errors import CannotCheck, Crash, Declined
+from pitchspec.device.layer import hooks
+from pitchspec.device.process import ask_parent, serve
+from pitchspec.harness.ops.blame import blaming, file_of
+
+from . import entry_point
+from .interface import Library
+from .messages import Done, Invoke, Open
+from .sources import file_behind, kernels_in
+
+_file_behind = lru_cache(1024)(file_behind)
+
+
+class Server:
+    def __init__(self) -> None:
+        self._dry = True
+        self._launched: dict[str, str] = {}
+        self._created: set[str] = set()
+        self._peer: Any = None
+
+    def answer(self, request: Open | Invoke) -> object:
+        self._launched, self._created = {}, set()
+        try:
+            if isinstance(request, Open):
+                self._open(request)
+                return Done({}, {}, frozenset(self._created))
+            self._invoke(request)
+        except (CannotCheck, Crash, Declined) as error:
+            return error
+        memories = {} if self._dry else {name: operand.memory for name, operand in request.operands.items()}
+        return Done(memories, self._launched, frozenset(self._created))
+
+    def _open(self, request: Open) -> None:
+        self._set_open = hooks.install(request.layer, request.answers, self)
+        self._installation = request.installation
+        self._library: Library = entry_point(request.library).load()
+        with blaming(file_of(self._library.open), request.library):
+            self._session = self._library.open(request.installation)
+
+    def _invoke(self, request: Invoke) -> None:
+        routine, self._dry = self._library.routines[request.routine], request.mode == "dry"
+        with blaming(file_of(routine.call), routine.name, (Crash, Declined)):
+            if request.mode == "peer" and self._library.second_opinion:
+                self._peer = self._peer or self._library.second_opinion(self._installation)
+            self._set_open(True)
+            try:
+                session = self._peer if request.mode == "peer" else self._session
+                _kept = routine.call(session, request.settings, request.operands)
+            finally:
+                self._set_open(False)
+
+    def _name(self, entry: str) -> str:
+        return re.sub(f"(?:{self._library.kernel_suffix})$", "", entry)
+
+    def accepts(self, text: str, options: str) -> bool:
+        refused = set(self._library.stand_in.refused)
+        return not refused or refused.isdisjoint([*options.split(), *kernels_in(text, options)])
+
+    def kernel_names(self, text: str, options: str) -> list[str]:
+        return kernels_in(text, options)
+
+    def created(self, text: str, entry: str) -> None:
+        self._created.add(self._name(entry))
+
+    def launch(self, enqueued: hooks.Enqueued) -> None:
+        self._launched[self._name(enqueued.entry)] = str(_file_behind(enqueued.text, self._installation.kernels) or "")
+        if self._dry:
+            return
+        results = ask_parent(enqueued)
+        # Sub-buffers overlap, so only what changed in each is taken over.
+        pairs = [(old, new) for old, new in zip(enqueued.buffers, results, strict=False) if new is not None]
+        for old, new, changed in [(old, new, old != new) for old, new in pairs]:
+            np.copyto(old, new, where=changed)
+
+
+if __name__ == "__main__":
+    serve(Server().answer)

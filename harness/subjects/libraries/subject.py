@@ -1,0 +1,61 @@
+"""A routine of a library as a subject, for each variant that its header lists."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pitchspec.device.backend import Backend
+from pitchspec.device.errors import CannotCheck
+from pitchspec.harness.model.limitations import Limitations
+from pitchspec.harness.model.op import Op
+from pitchspec.harness.model.subject import Executable, Subject
+from pitchspec.harness.ops import find_op
+from pitchspec.harness.subjects.called import CALLED_KEYS, contract_fields
+from pitchspec.harness.subjects.kernel.entries import Entries
+from pitchspec.harness.subjects.kernel.header import Entry
+from pitchspec.harness.subjects.kernel.variants import variants_of
+from pitchspec.reference.errors import unknown
+
+from . import find_library
+from .executable import LibraryExecutable
+from .host import Installed
+from .interface import Routine
+
+_KEYS = (*CALLED_KEYS[1:], "in_place")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LibrarySubject(Subject):
+    installed: Installed
+    routine: int
+
+    def executable(self, backend: Backend, limitations: Limitations) -> Executable:
+        return LibraryExecutable(self, self.installed, self.routine, backend, limitations)
+
+
+def op_of(routine: Routine) -> Op:
+    return routine.op if isinstance(routine.op, Op) else find_op(routine.op, Path())
+
+
+def library_subjects(installed: Installed, name: str) -> Iterator[LibrarySubject]:
+    """Of all routines of that name."""
+    library, title = find_library(installed.library), f"{installed.library} {name}"
+    for number, routine in enumerate(library.routines):
+        if routine.name != name:
+            continue
+        header, op = {**library.header, **routine.header}, op_of(routine)
+        if strange := header.keys() - set(_KEYS):
+            raise CannotCheck(f"{title}: {unknown('header key', min(strange), _KEYS)}")
+        lines = [Entry(key, text, title) for key, text in header.items()]
+        inputs = [operand for operand in op.operands if operand.role == "input"]
+        for variant in variants_of(title, op, lines):
+            types = ",".join(form.dtype for form in variant.formats.values())
+            named = variant._replace(name=f"{title}[{f'{routine.tag} {types}'.strip()}]")
+            yield LibrarySubject(
+                **contract_fields(Entries(op, lines), named, (), inputs),
+                file_name=title,
+                identity={"kernel": ".".join(filter(None, (name, routine.tag)))},
+                share=library.share * routine.share,
+                installed=installed,
+                routine=number,
+            )
