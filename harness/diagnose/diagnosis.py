@@ -41,6 +41,10 @@ class NotHanging(Exception):
 class RuntimeInDoubt(CannotCheck):
     """The failure may be the runtime's own, or ours."""
 
+    def __init__(self, message: str, plan: Plan) -> None:
+        super().__init__(message)
+        self.plan = plan
+
 
 class Diagnosis:
     def __init__(
@@ -158,7 +162,8 @@ class Diagnosis:
         if verdict := peer_sides_with(executable, executable.peer, plan, self._timeout):
             raise RuntimeInDoubt(
                 f"{fault.message}. The library's CPU backend disagrees with the op too, so suspect our mapping of it; "
-                f"see --case '{self._space.case(plan)}'"
+                f"see --case '{self._space.case(plan)}'",
+                plan,
             )
         if verdict is not None:
             self._notes.append("the library's CPU backend sides with the op")
@@ -170,7 +175,8 @@ class Diagnosis:
         if has_barriers and device.runtime.startswith("PoCL") and has_groups and not trust_device:
             raise RuntimeInDoubt(
                 f"on {device.label}: {fault.message}. Oclgrind finds the same case right, and PoCL is known to "
-                f"miscompile some kernels with barriers; try another device with --case '{self._space.case(plan)}'"
+                f"miscompile some kernels with barriers; try another device with --case '{self._space.case(plan)}'",
+                plan,
             )
         self._notes.append("passes under Oclgrind: look for undefined behaviour, or a defect of the runtime")
 

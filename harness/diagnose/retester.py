@@ -13,8 +13,9 @@ from pitchspec.harness.model.plan import Plan
 _TIMEOUT = 0.4
 _COSTS = {"crash": 60, "hang": 110}
 _BUILD_COST = 30
+_SLOW_COST = 15
 _SIMULATION_COST = 3
-"""In plain launches, of a few milliseconds each."""
+"""In plain launches, of a few milliseconds each. Slow is each whole tenth of a second in a host's kernels."""
 
 
 Judge = Callable[[Execution], Fault | None]
@@ -50,7 +51,7 @@ class Retester:
     def _run(self, plan: Plan) -> tuple[Plan, Fault | None] | None:
         try:
             executable = self.executor.executable_for(plan)
-            builds = executable.builds
+            builds, seconds = executable.builds, sum(executable.seconds.values())
             run = self.executor.run(plan, _TIMEOUT)
         except (CannotCheck, Unfit):
             self.budget -= _BUILD_COST
@@ -59,5 +60,6 @@ class Retester:
             self.first_fault = self.first_fault or (plan, run.fault)
         fault = self._judge(run)
         cost = _SIMULATION_COST + plan.work // 500 if self.executor.simulates(plan) else 1 + plan.span // 200_000
+        cost += _SLOW_COST * int(10 * (sum(executable.seconds.values()) - seconds))
         self.budget -= cost + _BUILD_COST * (executable.builds - builds) + _COSTS.get(fault.kind if fault else "", 0)
         return plan, fault

@@ -63,6 +63,8 @@ class Executable(ABC):
     peer: "Executable | None" = None
     """Another implementation by the same authors."""
     warnings: Collection[str] = ()
+    seconds: Mapping[str, float] = {}
+    """What each of a host's kernels has taken so far. No plan tells how much work a host makes of it."""
 
     @abstractmethod
     def launch(

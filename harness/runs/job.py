@@ -89,7 +89,8 @@ class Job:
                 result.status, result.reason = "skipped", "a known failure still fails, so no search was made"
                 search.limitations.add(LimitationKind.known_failure, "no search is made while it fails")
         except Declined as error:
-            result.status, result.reason, result.limitations = "skipped", str(error), []
+            result.status, result.reason = "skipped", str(error)
+            result.limitations, result.allowances = [], []
         except Unsupported as error:
             result.status, result.reason = "skipped", str(error)
             Limitations(result.limitations).add(LimitationKind.skipped, str(error))

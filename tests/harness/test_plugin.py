@@ -22,7 +22,7 @@ def outcomes(folder):
     found = {}
     for test in ElementTree.parse(folder / "out.xml").iter("testcase"):
         end = next((child for child in test if child.tag != "properties"), None)
-        outcome = ("passed", "") if end is None else (end.get("type", end.tag), end.get("message"))
+        outcome = ("passed", "") if end is None else (end.get("type", end.tag), f"{end.get('message')}\n{end.text}")
         found[f"{test.get('classname')} {test.get('name')}"] = outcome
     return found
 

@@ -35,6 +35,8 @@ _MAX_TIMEOUT = 200
 _LEAST_CASES_IN_TIME = 100
 _MOST_AHEAD = 64
 _CASES_FOR_A_SHAPE = 6
+_SIMULATED_SECONDS = 0.008
+"""For each of a host's kernels, and each example."""
 MAX_DETOURS = 16
 
 
@@ -82,6 +84,7 @@ class Search:
         self._compiled: set[Code] = set()
         self._passed: Plan | None = None
         self._cut_short: set[str] = set()
+        self._doubts: list[str] = []
         self._timeout = _TIMEOUT
         self._detours = Detours(self.space, self._executor)
         most_shapes = options.examples / _CASES_FOR_A_SHAPE if self._executor.executable.compiles_sizes else math.inf
@@ -165,9 +168,14 @@ class Search:
             self._tick()
         try:
             found = self._signed(diagnosis.finding(plan, fault, detector, self._options.tests_device))
-        except RuntimeInDoubt:
+        except RuntimeInDoubt as doubt:
             (result.status, result.reason), result.findings = before, list(self.earlier)
-            raise
+            if not (
+                self._options.keep_going and len(self._detours) + 1 < MAX_DETOURS and self._detours.add(doubt.plan)
+            ):
+                raise
+            self._doubts.append(str(doubt))
+            return None
         except NotHanging:
             self._timeout *= 4
             if self._timeout > _MAX_TIMEOUT:
@@ -217,6 +225,7 @@ class Search:
         try:
             for plan in self._built_ahead(plans, detector, lambda: goal - result.cases, until):
                 try:
+                    self._spare_slow_kernels(plan)
                     if finding := self._ends_at(self._attempt(plan, name)):
                         return finding
                 except Declined:
@@ -243,6 +252,14 @@ class Search:
             result.not_run[name] = reason
         return None
 
+    def _spare_slow_kernels(self, plan: Plan) -> None:
+        """One tile of a matrix product takes Oclgrind seconds. Each of a host's kernels still gets one case."""
+        if self._executor.executable.has_host and plan.values["launch"] == "oclgrind":
+            spent = self._executor.simulation.executable.seconds
+            seconds = [spent.get(name, 0) for name in self._executor.executable.route(plan) or ()]
+            if seconds and all(seconds) and max(seconds) > _SIMULATED_SECONDS * self._options.examples:
+                raise Unfit("a kernel has used up its time under Oclgrind")
+
     def _built_ahead(
         self, plans: Iterator[Plan], detector: Detector, wanted: Callable[[], int], until: float
     ) -> Iterator[Plan]:
@@ -267,6 +284,8 @@ class Search:
         result = self._result
         result.coverage = self._coverage.summary() if result.cases else {}
         result.warnings += self._executor.simulation.warnings
+        if self._doubts:
+            raise CannotCheck(self._doubts[0])
         if result.findings:
             return
         result.warnings += self._leniency.warnings()

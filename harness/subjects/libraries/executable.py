@@ -1,5 +1,6 @@
 """A library's routine on one backend: the host is called, and each of its launches relayed."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -43,6 +44,7 @@ class LibraryExecutable(Executable):
         self._relay = _relay_of(backend, self._library.stand_in.lanes, installed.installation.kernels)
         self._routes: dict[tuple[object, ...], Route | None] = {}
         self._last: list[Relayed] = []
+        self.seconds: dict[str, float] = defaultdict(float)
         self.warnings: dict[str, None] = {}
         if self._library.second_opinion:
             self.peer = _Peer(self)
@@ -97,7 +99,10 @@ class LibraryExecutable(Executable):
         self._last = []
 
         def launch(enqueued: Enqueued) -> object:
-            self._last.append(relayed := self._relay.run(enqueued, options, plan.values["seed"], timeout))
+            try:
+                self._last.append(relayed := self._relay.run(enqueued, options, plan.values["seed"], timeout))
+            finally:
+                self.seconds[self._library.kernel_name(enqueued.entry)] += self._relay.last_seconds
             self._note(relayed, enqueued)
             return relayed.outcome.buffers
 

@@ -1,5 +1,6 @@
 """What a library's folder declares. It maps ops to the library's API, and describes no kernel and no launch."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -60,3 +61,6 @@ class Library:
     """Whether each new shape costs a build, so that cases had better share theirs."""
     share: float = 0.1
     """The part of the run's examples that each variant gets."""
+
+    def kernel_name(self, entry: str) -> str:
+        return re.sub(f"(?:{self.kernel_suffix})$", "", entry)

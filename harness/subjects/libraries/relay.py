@@ -50,7 +50,10 @@ class Relay:
     def __init__(self, backend: Backend, lanes: int, folder: Path | None) -> None:
         self._backend, self._lanes, self._folder = backend, lanes, folder
         self._builder = lru_cache(256)(self._new_builder)
+        self._built = lru_cache(1024)(self._build)
         self.builds = 0
+        self.last_seconds = 0.0
+        """Of the last launch, without its build, however it ended."""
 
     def _new_builder(self, text: str, options: str, entry: str) -> Builder:
         loose = not self._backend.device.simulator
@@ -59,7 +62,7 @@ class Relay:
 
     def run(self, enqueued: Enqueued, options: LaunchOptions, seed: int, timeout: float) -> Relayed:
         """Raises what `Executable.launch` does."""
-        name, size = enqueued.entry, enqueued.global_size
+        name, size, self.last_seconds = enqueued.entry, enqueued.global_size, 0.0
         if any(enqueued.offset):
             raise Unfit(f"{name} is launched with a global offset, which the stand-in lacks")
         builder = self._builder(*enqueued[:3])
@@ -70,7 +73,7 @@ class Relay:
             raise BadLaunch(
                 "bad_grid", f"{name} has the global size {size}, which the local size {local} does not divide"
             )
-        build = self._build(builder, Request({}, local, True, options.poison_variables, is_ragged, seed % 2 == 1), name)
+        build = self._built(builder, name, local, options.poison_variables, is_ragged, seed % 2 == 1)
 
         guard = _GUARD if options.guarded else _GUARD[:0]
         buffers: list[Buffer | SparseBuffer] = [
@@ -78,9 +81,9 @@ class Relay:
         ]
         calls = build.calls({}, buffers, list(_arguments(enqueued, build)), size, local) if min(size) else []
         launch = with_poison(Launch(buffers, calls, options.placement), options.undefined)
-        start, outcome = time.perf_counter(), self._launched(launch, name, timeout)
+        outcome = self._launched(launch, name, timeout)
         source = _source_of(enqueued.text, self._folder)
-        outcome.seconds, outcome.notes = [time.perf_counter() - start], read_notes(launch, outcome, source)
+        outcome.seconds, outcome.notes = [self.last_seconds], read_notes(launch, outcome, source)
         names = _buffer_names(enqueued, build)
         outcome.buffers = [_unguarded(*pair, len(guard), name) for pair in zip(outcome.buffers, names, strict=False)]
 
@@ -94,18 +97,24 @@ class Relay:
                     outcome.reports.append(_placed(report, outcome, enqueued, names))
         return Relayed(outcome, build, code, source, hidden, forgiven)
 
-    def _build(self, builder: Builder, request: Request, name: str) -> Build:
+    def _build(self, builder: Builder, name: str, local: tuple[int, ...] | None, *manner: bool) -> Build:
         before = len(builder)
         try:
-            return builder.get(request)
+            return builder.get(Request({}, local, True, *manner))
         except Unsupported as error:
             raise Unfit(f"{name}: {error}") from None
         except BuildError as error:
+            if self._backend.device.simulator:  # The other kernels still get their turn.
+                complaint = next((line for line in str(error).splitlines() if "error" in line), "")
+                raise Unfit(f"{name} does not build under Oclgrind: {complaint}") from None
             raise type(error)(f"{name} does not build on {self._backend.device.label}:\n{error}") from None
         finally:
             self.builds += len(builder) - before
 
     def _launched(self, launch: Launch, name: str, timeout: float) -> Outcome:
+        for call in launch.calls:
+            self._backend.build(call.program)  # A new worker would do so within the time.
+        start = time.perf_counter()
         try:
             return self._backend.launch(launch, timeout)
         except (Crash, Hang) as error:
@@ -114,6 +123,8 @@ class Relay:
             if refusal := re.search(r"INVALID_ARG_\w+", str(error)):
                 raise BadLaunch("bad_argument", f"an argument of {name} does not fit it: CL_{refusal[0]}") from None
             raise Unfit(f"{name}: {error}") from None
+        finally:
+            self.last_seconds = time.perf_counter() - start
 
 
 def _free_local_size(size: tuple[int, ...], code: Code, options: LaunchOptions, seed: int) -> tuple[int, ...] | None:

@@ -1,6 +1,5 @@
 """A host's process: it calls the library, and asks its parent to make each launch."""
 
-import re
 from functools import lru_cache
 from typing import Any
 
@@ -57,9 +56,6 @@ class Server:
             finally:
                 self._set_open(False)
 
-    def _name(self, entry: str) -> str:
-        return re.sub(f"(?:{self._library.kernel_suffix})$", "", entry)
-
     def accepts(self, text: str, options: str) -> bool:
         refused = set(self._library.stand_in.refused)
         return not refused or refused.isdisjoint([*options.split(), *kernels_in(text, options)])
@@ -68,10 +64,12 @@ class Server:
         return kernels_in(text, options)
 
     def created(self, text: str, entry: str) -> None:
-        self._created.add(self._name(entry))
+        self._created.add(self._library.kernel_name(entry))
 
     def launch(self, enqueued: hooks.Enqueued) -> None:
-        self._launched[self._name(enqueued.entry)] = str(_file_behind(enqueued.text, self._installation.kernels) or "")
+        self._launched[self._library.kernel_name(enqueued.entry)] = str(
+            _file_behind(enqueued.text, self._installation.kernels) or ""
+        )
         if self._dry:
             return
         results = ask_parent(enqueued)

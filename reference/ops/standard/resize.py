@@ -133,8 +133,8 @@ def _nearest(at: Array, nearest_mode: NearestMode) -> Any:
 def _interpolated(x: Array, axis: int, at: Array, a: float | None, narrowing: float, exclude_outside: bool) -> Any:
     """Linear, or cubic with the coefficient `a`. Distances count `narrowing` times, which widens the filter."""
     size, reach = x.shape[axis], math.ceil((1 if a is None else 2) / narrowing)
-    check_size((*x.shape[:axis], len(at), 2 * reach, *x.shape[axis + 1 :]))
-    taps = np.floor(at).astype(np.int64)[:, None] + np.arange(1 - reach, reach + 1)
+    check_size((*x.shape[:axis], len(at), 2 * reach + 1, *x.shape[axis + 1 :]))
+    taps = np.floor(at).astype(np.int64)[:, None] + np.arange(-reach, reach + 1)
     d = np.abs(taps - at[:, None]) * narrowing
     if a is None:
         weights = np.maximum(1 - d, 0)
@@ -146,4 +146,7 @@ def _interpolated(x: Array, axis: int, at: Array, a: float | None, narrowing: fl
     if exclude_outside or narrowing < 1:
         weights = weights / np.sum(weights, axis=1, keepdims=True)
     samples = np.take(x, np.clip(taps, 0, size - 1), axis=axis)
+    # The first tap has no weight. It is there for the bound: a whole position may round to just below itself.
+    is_first = along(np.arange(2 * reach + 1) == 0, axis + 1, x.ndim + 1)
+    samples = np.where(is_first & ~np.isfinite(samples), 0, samples)
     return np.sum(samples * weights.reshape(weights.shape + (1,) * (x.ndim - 1 - axis)), axis=axis + 1)

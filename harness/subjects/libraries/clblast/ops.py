@@ -1,12 +1,13 @@
 """What BLAS computes. A vector is a column, whose padding is its increment; a permuted matrix is transposed."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pitchspec.harness.model.case import Values
-from pitchspec.harness.model.op import Operand
+from pitchspec.harness.model.op import Op, Operand
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.elements import Array
 
@@ -18,7 +19,7 @@ _SIDE = {"right": (0, 1)}
 _SQUARE = "right ? n : m, right ? n : m"
 
 
-def _blas(*inputs: str | Operand, output: str, reads: bool = True, **more: Any) -> Any:
+def _blas(*inputs: str | Operand, output: str, reads: bool = True, **more: Any) -> Callable[[Callable[..., Any]], Op]:
     """With `reads`, the output is an input too."""
     given = [
         each if isinstance(each, Operand) else Operand(f"input{n}", each, layout="bf") for n, each in enumerate(inputs)

@@ -14,11 +14,15 @@ from ..interface import Routine
 from . import ops
 from .session import Session
 
-Word = IntEnum(
-    "Word",
-    {"row_major": 101, "column_major": 102, "no": 111, "yes": 112, "upper": 121, "lower": 122}
-    | {"stored": 131, "unit": 132, "left": 141, "right": 142},
-)
+
+class Word(IntEnum):
+    row_major, column_major = 101, 102
+    no, yes = 111, 112
+    upper, lower = 121, 122
+    stored, unit = 131, 132
+    left, right = 141, 142
+
+
 _OPERANDS = {"a": "input0", "b": "input1", "c": "output"}
 
 # a, b and c are the op's operands, and a' whether a is transposed. A scalar, which has no increment, is marked with !.

@@ -62,7 +62,7 @@ def _build_soft_max(graph: Graph, case: Values, x: Tensor, mask: Tensor | None, 
 
 
 def _attention(name: str, head_sizes: tuple[int, ...]) -> Op:
-    def function(q: Array, k: Array, v: Array, mask: Array | None, sinks: Array | None, **case: Any) -> Any:
+    def function(q: Array, k: Array, v: Array, mask: Array | None, sinks: Array | None, /, **case: Any) -> Any:
         k, v = (np.repeat(each, case["heads_per_kv"], axis=1) for each in (k, v))
         scores = q @ np.swapaxes(k, 2, 3) * (case["scale"] / 8)
         if cap := case["softcap"]:
@@ -126,7 +126,7 @@ def _turned(case: Values) -> int:
 
 
 def _rotary(name: str, modes: tuple[str, ...], positions: int, rest: bool = True) -> Op:
-    def function(x: Array, places: Array, factors: Array | None, **case: Any) -> Any:
+    def function(x: Array, places: Array, factors: Array | None, /, **case: Any) -> Any:
         pairs, angles = case["pairs"], _angles(places, factors, case)
         gain = case["attn_factor"] * (1 + 0.1 * math.log(1 / case["freq_scale"]) * (case["ext_factor"] != 0))
         cos, sin, side_by_side = np.cos(angles) * gain, np.sin(angles) * gain, case["mode"] == "normal"

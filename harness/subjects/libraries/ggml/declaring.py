@@ -54,7 +54,7 @@ def routine(
 
 def in_f32_and_f16(name: str, op: Op | str, build: Build | None = None, **more: Any) -> list[Routine]:
     """For kernels that compute in the type of their operands."""
-    halves = {"dtypes": "input0=f16", "accumulator": "f16"}
+    halves: dict[str, Any] = {"dtypes": "input0=f16", "accumulator": "f16"}
     return [routine(name, op, build, **more), routine(name, op, build, **more | halves)]
 
 

@@ -32,8 +32,8 @@ def _halves(x: Array, uniform: Array, case: Values) -> Array:
     return np.round(8 * (2 * uniform - 1)) / 2 if case["data"] == "ties" else x
 
 
-def _unary(name: str, formula: Callable[..., Any], data: Any = _moderate, **parameters: Any) -> Op:
-    def function(x: Array, **settings: Any) -> Any:
+def _unary(name: str, formula: Any, data: Any = _moderate, **parameters: Any) -> Op:
+    def function(x: Array, /, **settings: Any) -> Any:
         return formula(x, *(settings[key] for key in parameters))
 
     return op(Operand("input0", ANY, data=data), output=ANY, name=name, parameters=parameters)(function)
@@ -155,7 +155,7 @@ def _gated(name: str, activation: Callable[[Any], Any]) -> list[Routine]:
 
 
 def _limited(name: str, formula: Callable[..., Any], **parameters: Any) -> list[Routine]:
-    def function(gate: Array, up: Array, **settings: Any) -> Any:
+    def function(gate: Array, up: Array, /, **settings: Any) -> Any:
         return formula(gate, up, *(settings[key] for key in parameters))
 
     def build(graph: Graph, case: Values, gate: Tensor, up: Tensor) -> Any:

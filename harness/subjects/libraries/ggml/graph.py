@@ -90,8 +90,7 @@ class Graph(ExitStack):
         order = sorted(range(4), key=steps.__getitem__)
         offset = (operand.offset - operand.guard) * operand.memory.itemsize
         view = self.view_4d(root, *(sizes[axis] for axis in order), *(steps[axis] for axis in order[1:]), offset)
-        tensor = view if order == sorted(order) else self.permute(view, *order)
-        return tensor
+        return int(view if order == sorted(order) else self.permute(view, *order))
 
     def compute(self, result: Tensor, output: Strided) -> None:
         api, graph = self._api, self.new_graph_custom(_MOST_TENSORS, False)

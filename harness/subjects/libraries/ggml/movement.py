@@ -26,7 +26,7 @@ def reshape(x: Array, y: int) -> Any:
 
 
 @op(_AROUND, ANY, output=_AROUND, parameters=_STARTS | _RESTS, name="set")
-def _set(whole: Array, part: Array, **case: Any) -> Any:
+def _set(whole: Array, part: Array, /, **case: Any) -> Any:
     """The first input, with the second in place of a box of it."""
     margins = [(case[f"start_{axis}"], case[f"rest_{axis}"]) for axis in "bfyx"]
     return np.where(np.pad(np.ones(part.shape, bool), margins), np.pad(part, margins), whole)

@@ -53,10 +53,10 @@ def _family(name: str, formula: Callable[[Any, Values], Any], alias: str, views:
     no_empty_group = "(groups - 1) * ceil_div(INPUT0_FEATURE_NUM, groups) < INPUT0_FEATURE_NUM"
     requires = no_empty_group if name == "group_norm" else "1"
 
-    def function(x: Array, **case: Any) -> Any:
+    def function(x: Array, /, **case: Any) -> Any:
         return formula(x, case)
 
-    def chained(x: Array, scale: Array, bias: Array | None = None, **case: Any) -> Any:
+    def chained(x: Array, scale: Array, bias: Array | None = None, /, **case: Any) -> Any:
         scaled = formula(x, case) * tiled(scale, x.shape)
         return scaled if bias is None else scaled + tiled(bias, x.shape)
 

@@ -62,11 +62,28 @@ def solve_tri(a: Array, right: Array, n: int) -> Any:
 _ALIASES = ["mat_mul", "gemm"]
 _BOTH_VIEWS = f"input0={VIEW} input1={VIEW}"
 ROUTINES = [
-    routine("mul_mat", mul_mat, dtypes="input0=f32|f16", tensor_views=_BOTH_VIEWS, aliases=_ALIASES, share=2),
+    routine("mul_mat", mul_mat, dtypes="input0=f32|f16", tensor_views=_BOTH_VIEWS, aliases=_ALIASES, share=1.5),
     routine("mul_mat", mul_mat, dtypes="input0=f16 input1=f16", tensor_views=_BOTH_VIEWS, accumulator="f16", share=0.5),
     # The backend keeps these as halves.
     routine("mul_mat", mul_mat, dtypes="input0=bf16", data="integers", share=0.4),
-    routine("mul_mat", mul_mat, dtypes=f"input0={'|'.join(BLOCK_FORMATS)}", tensor_views=f"input1={ROWS}"),
+    routine(
+        "mul_mat",
+        mul_mat,
+        dtypes=f"input0={'|'.join(BLOCK_FORMATS)}",
+        tensor_views=f"input1={ROWS}",
+        precondition="INPUT1_FEATURE_NUM == INPUT0_FEATURE_NUM",
+        share=0.75,
+    ),
+    # Weights that serve several matrices may be unpacked to halves first, which only whole numbers survive.
+    routine(
+        "mul_mat",
+        mul_mat,
+        dtypes=f"input0={'|'.join(BLOCK_FORMATS)}",
+        precondition="INPUT1_FEATURE_NUM > INPUT0_FEATURE_NUM",
+        data="integers",
+        tag="shared",
+        share=0.2,
+    ),
     routine("mul_mat_id", mul_mat_id, dtypes="input0=f32|f16|q4_0|q8_0", tensor_views=f"input2={ROWS}", share=0.6),
     routine(
         "solve_tri",

@@ -10,7 +10,7 @@ from pitchspec.harness.model.op import Op, Operand, Setting
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.elements import Array
 
-from .declaring import TIMES, VIEW, routine
+from .declaring import ANY, TIMES, VIEW, routine
 from .graph import Graph, Tensor
 
 _ALONG = {
@@ -54,7 +54,7 @@ def _arguments(case: Values, axes: str) -> list[int]:
 
 
 def _im2col(name: str, axes: str, given: str, output: str) -> Op:
-    def function(x: Array, **case: Any) -> Any:
+    def function(x: Array, /, **case: Any) -> Any:
         columns = _columns(x.reshape(case["b"], case["f"], *(case[axis] for axis in axes)), case, axes)
         by_place = np.moveaxis(columns, 1, -2)
         leading = (-1, *by_place.shape[2:-2]) if len(axes) == 3 else by_place.shape[:-2]
@@ -100,7 +100,7 @@ _UNFOLDINGS = {
         case["f"] * case["kernel_y"] * case["kernel_x"] * int(np.prod([*shapes["output"].values()]))
     ),
 )
-def conv_2d(weights: Array, x: Array, **case: Any) -> Any:
+def conv_2d(weights: Array, x: Array, /, **case: Any) -> Any:
     """A convolution, with the same padding on both sides."""
     columns = np.moveaxis(_columns(x, case, "yx"), 1, -2)
     return np.moveaxis(columns.reshape(*columns.shape[:3], -1) @ weights.reshape(case["filters"], -1).T, -1, 1)
@@ -113,15 +113,26 @@ def conv_2d(weights: Array, x: Array, **case: Any) -> Any:
     parameters=_window("yx"),
     requires=_fits("yx"),
 )
-def conv_2d_dw(weights: Array, x: Array, **case: Any) -> Any:
+def conv_2d_dw(weights: Array, x: Array, /, **case: Any) -> Any:
     """Likewise, of each channel alone."""
     return np.sum(_columns(x, case, "yx") * weights.reshape(1, case["f"], 1, 1, -1), axis=-1)
 
 
-def _build_upscale(graph: Graph, case: Values, x: Tensor) -> Any:
-    mode = graph["SCALE_MODE_NEAREST" if case["mode"] == "nearest" else "SCALE_MODE_BILINEAR"]
+@op(ANY, output="b, f, y * times_y, x * times_x", parameters={"times_y": TIMES, "times_x": TIMES})
+def upscale(x: Array, times_y: int, times_x: int) -> Any:
+    """To the nearest element, by whole factors. At others, the rounding of a float picks the element."""
+    return np.repeat(np.repeat(x, times_y, axis=2), times_x, axis=3)
+
+
+def _build_nearest(graph: Graph, case: Values, x: Tensor) -> Any:
+    sizes = (case[axis] * case.get(f"times_{axis}", 1) for axis in "xyfb")
+    return graph.interpolate(x, *sizes, graph["SCALE_MODE_NEAREST"])
+
+
+def _build_bilinear(graph: Graph, case: Values, x: Tensor) -> Any:
     corners = graph["SCALE_FLAG_ALIGN_CORNERS"] if case["coordinate_transformation_mode"] == "align_corners" else 0
-    return graph.interpolate(x, case["sizes_x"], case["sizes_y"], case["f"], case["b"], mode | corners)
+    mode = graph["SCALE_MODE_BILINEAR"] | corners
+    return graph.interpolate(x, case["sizes_x"], case["sizes_y"], case["f"], case["b"], mode)
 
 
 _OFFSETS = "input0=offset input1=offset"
@@ -160,19 +171,13 @@ ROUTINES = [
         for axes, (name, unfolding) in _UNFOLDINGS.items()
         for dtype in ("f32", "f16")
     ),
-    *(
-        routine(
-            "upscale",
-            "resize",
-            _build_upscale,
-            op_parameters=parameters,
-            tensor_views=f"input0={VIEW}",
-            any_order=True,
-            tag=tag,
-        )
-        for tag, parameters in {
-            "nearest": "mode=nearest coordinate_transformation_mode=asymmetric nearest_mode=floor",
-            "bilinear": "mode=linear coordinate_transformation_mode=half_pixel|align_corners",
-        }.items()
+    routine("upscale", upscale, _build_nearest, tensor_views=f"input0={VIEW}", any_order=True, share=0.5),
+    routine(
+        "upscale",
+        "resize",
+        _build_bilinear,
+        op_parameters="mode=linear coordinate_transformation_mode=half_pixel|align_corners",
+        tensor_views=f"input0={VIEW}",
+        any_order=True,
     ),
 ]

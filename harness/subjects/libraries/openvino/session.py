@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,7 +52,8 @@ def open_cpu(_: Installation) -> Session:
     return _open("CPU")
 
 
-class Model(NamedTuple):
+@dataclass(frozen=True)
+class Model:
     """A routine's call."""
 
     build: Build
