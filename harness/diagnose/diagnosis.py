@@ -46,6 +46,10 @@ class RuntimeInDoubt(CannotCheck):
         self.plan = plan
 
 
+class NeedsLockStep(RuntimeInDoubt):
+    """The failure is the stand-in's, which runs the lanes of a sub-group one after another."""
+
+
 class Diagnosis:
     def __init__(
         self,
@@ -91,6 +95,8 @@ class Diagnosis:
         self._ask_peer(plan, fault)
         if not self._executor.simulates(plan):
             simulated, opinion = self._simulated(plan)
+            if simulated and self._executor.simulation.needs_lock_step and not (opinion and opinion.source):
+                raise NeedsLockStep(f"cases such as '{self._space.case(plan)}' need lanes that run in step", plan)
             if opinion and opinion.kind in _CAUSES and opinion.kind != fault.kind:
                 self._notes.append(f"on {self._executor.device.label} it first showed as: {fault.message}")
                 plan, fault = self._shrunk(plan.with_settings(launch="oclgrind"), opinion)

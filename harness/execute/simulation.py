@@ -32,6 +32,8 @@ class Simulation:
         self._tracks = True
         self._executables: dict[bool, Executable] = {}
         self._warnings: dict[str, None] = {}
+        self.needs_lock_step = False
+        """Whether the last case did."""
         self.parted = False
         """Whether work-items were seen to make different sub-group calls, which no other runtime can emulate."""
 
@@ -59,6 +61,7 @@ class Simulation:
         if run.fault and run.fault.kind == "hang":
             raise Unfit("it was too slow under Oclgrind")
         self.parted |= bool(run.outcome and Flag.parted in run.outcome.notes.flags)
+        self.needs_lock_step = bool(run.outcome and run.outcome.needs_lock_step)
         reports = run.outcome.reports if run.outcome else []
         trouble = oclgrind.gave_up(run.outcome.log) if run.outcome else "it crashed"
         if run.outcome and len(run.outcome.log) >= MAX_LOG_BYTES:

@@ -25,6 +25,7 @@ class LimitationKind(StrEnum):
     emulated_sub_groups = auto()
     sub_group_width = auto()
     hidden_races = auto()
+    lock_step = auto()
     simulated_only = auto()
     uncompiled_code = auto()
     unread_source = auto()

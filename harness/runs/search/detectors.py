@@ -43,7 +43,8 @@ class Context(NamedTuple):
     def roomy(self, salt: str) -> Iterator[Plan]:
         """Light cases to be grown. Whole numbers keep even the longest sum exact."""
         plans = itertools.islice(self.drawn(_SMALL[:1], 0.5, salt, data=["integers"]), 1, 200)
-        return (plan for plan in plans if min(plan.first_output.count, plan.work) > 1)
+        is_total = all(plan.first_output.count == 1 for plan in self.generator.solver.samples)
+        return (plan for plan in plans if plan.work > 1 and (is_total or plan.first_output.count > 1))
 
 
 class Detector(NamedTuple):

@@ -10,7 +10,13 @@ from pitchspec.device.backends import Backends
 from pitchspec.device.code import Code
 from pitchspec.device.errors import BuildError, CannotCheck, Declined, Unfit
 from pitchspec.harness.diagnose.detours import Detours
-from pitchspec.harness.diagnose.diagnosis import CONFIRMING_TIMEOUT, Diagnosis, NotHanging, RuntimeInDoubt
+from pitchspec.harness.diagnose.diagnosis import (
+    CONFIRMING_TIMEOUT,
+    Diagnosis,
+    NeedsLockStep,
+    NotHanging,
+    RuntimeInDoubt,
+)
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.execute.simulation import CannotSimulate
@@ -122,7 +128,8 @@ class Search:
             self._coverage.add(run.workload)
             self._compiled.update(self._executor.executable_for(plan).codes(plan))
             self._passed = self._passed or plan
-            met = self._leniency.add(run) if self._options.explains and not self._options.tests_device else None
+            is_users = not (self._options.tests_device or self._executor.executable.has_host)
+            met = self._leniency.add(run) if self._options.explains and is_users else None
             return self._diagnosed(*met, detector) if met else None
         if self._detours.may_be_known(plan.values):
             detour = self._detours.around(plan)
@@ -174,7 +181,10 @@ class Search:
                 self._options.keep_going and len(self._detours) + 1 < MAX_DETOURS and self._detours.add(doubt.plan)
             ):
                 raise
-            self._doubts.append(str(doubt))
+            if isinstance(doubt, NeedsLockStep):
+                self.limitations.add(LimitationKind.lock_step, f"{doubt}, so they were not judged")
+            else:
+                self._doubts.append(str(doubt))
             return None
         except NotHanging:
             self._timeout *= 4

@@ -13,7 +13,7 @@ from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import Route
 from pitchspec.reference.layouts.layout import round_up
 
-_BLOCKS = (4, 4, 16, 32, 64, 256)
+_BLOCKS = (4, 4, 16, 32, 64, 256, 256, 2304)
 _MOST_WEIGHT = 600_000
 _PATIENCE = 600
 """The probes in a row that reach nothing new, at a share of 1, after which the exploring ends."""

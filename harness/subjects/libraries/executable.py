@@ -113,6 +113,7 @@ class LibraryExecutable(Executable):
             seconds=[sum(sum(each.seconds) for each in outcomes)],
             log="".join(each.log for each in outcomes),
             notes=Notes.joined([each.notes for each in outcomes]),
+            needs_lock_step=any(each.needs_lock_step for each in outcomes),
             reports=[report for each in outcomes for report in each.reports],
         )
 

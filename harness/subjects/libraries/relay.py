@@ -92,6 +92,7 @@ class Relay:
             hidden = list(build.hidden_races(code, size, local)) if local else []
             for report in oclgrind.reports(outcome.log, source, build.lanes or 1):
                 if deed := oclgrind.FORGIVEN.get(report.kind):
+                    outcome.needs_lock_step |= report.kind == "lock_step"
                     forgiven.append(f"{name} {deed}, which a GPU may forgive: {report.source}")
                 else:
                     outcome.reports.append(_placed(report, outcome, enqueued, names))

@@ -92,7 +92,7 @@ def axpy(x: Array, output: Array, alpha: float) -> Any:
 
 @_blas("n", "n", output="n", parameters=_ALPHA | _BETA)
 def had(x: Array, y: Array, output: Array, alpha: float, beta: float) -> Any:
-    return _plus(alpha * x * y, beta, output)
+    return alpha * x * y + beta * output
 
 
 @_reduction("n", "n")

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from ctypes import byref, c_double, c_float, c_int, c_size_t, c_uint64, c_void_p
 from enum import IntEnum
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pitchspec.device.errors import CannotCheck, Crash, Declined
 from pitchspec.harness.subjects.strided import Strided
@@ -17,8 +18,8 @@ from ..interface import Installation
 
 _LACKS = (-1024, -2044, -2045)
 """The statuses for a routine, and for a precision, that is not implemented."""
-_ANY_DEVICE, _COPY_HOST_MEMORY = 0xFFFFFFFF, 32
-_PRECISIONS = {"f32": ("S", c_float), "f64": ("D", c_double)}
+_ANY_DEVICE, _COPY_HOST_MEMORY, _REGION = 0xFFFFFFFF, 32, 0x1220
+_PRECISIONS: dict[str, tuple[str, Any]] = {"f32": ("S", c_float), "f64": ("D", c_double)}
 
 
 def install(path: Path | None) -> Installation:
@@ -40,11 +41,18 @@ def install(path: Path | None) -> Installation:
     return Installation(name, Path(name))
 
 
+class _Buffer(NamedTuple):
+    whole: c_void_p
+    inner: c_void_p
+    """Between the guards."""
+
+
 class Session:
     def __init__(self, installation: Installation) -> None:
         self._blast, self._cl = ctypes.CDLL(str(installation.location)), ctypes.CDLL("libOpenCL.so.1")
         cl, platform, device = self._cl, c_void_p(), c_void_p()
-        cl.clCreateContext.restype = cl.clCreateCommandQueue.restype = cl.clCreateBuffer.restype = c_void_p
+        for maker in (cl.clCreateContext, cl.clCreateCommandQueue, cl.clCreateBuffer, cl.clCreateSubBuffer):
+            maker.restype = c_void_p
         cl.clGetPlatformIDs(1, byref(platform), None)
         cl.clGetDeviceIDs(platform, c_uint64(_ANY_DEVICE), 1, byref(device), None)
         self._context = c_void_p(cl.clCreateContext(None, 1, byref(device), None, None, None))
@@ -58,30 +66,32 @@ class Session:
         """`name` has `X` for the precision. An operand stands for its buffer and its offset."""
         cl, (letter, real) = self._cl, _PRECISIONS[operands["input0"].dtype]
         with ExitStack() as stack:
-            buffers = {}
-            for operand in operands.values():
-                size, content = c_size_t(operand.memory.nbytes), c_void_p(operand.memory.ctypes.data)
-                made = c_void_p(cl.clCreateBuffer(self._context, c_uint64(_COPY_HOST_MEMORY), size, content, None))
-                stack.callback(cl.clReleaseMemObject, made)
-                buffers[operand] = made, size, content
+            buffers = {operand: self._upload(operand, stack) for operand in operands.values()}
             given: list[object] = []
             for each in arguments:
                 if isinstance(each, Strided):
-                    given += [buffers[each][0], c_size_t(each.offset)]
+                    given += [buffers[each].inner, c_size_t(each.offset - each.guard)]
                 else:
-                    given.append(
-                        c_int(each)
-                        if isinstance(each, IntEnum)
-                        else real(each)
-                        if isinstance(each, float)
-                        else c_size_t(each)
-                    )
+                    kind = c_int if isinstance(each, IntEnum) else real if isinstance(each, float) else c_size_t
+                    given.append(kind(each))
             function = f"CLBlast{name.replace('X', letter)}"
-            if (
-                status := getattr(self._blast, function, lambda *_: _LACKS[0])(*given, byref(self._queue), None)
-            ) in _LACKS:
+            status = getattr(self._blast, function, lambda *_: _LACKS[0])(*given, byref(self._queue), None)
+            if status in _LACKS:
                 raise Declined(f"{function} is not implemented")
             if status:
                 raise Crash(f"{function} refuses a valid call with the status {status}")
-            for made, size, content in buffers.values():
-                cl.clEnqueueReadBuffer(self._queue, made, 1, c_size_t(0), size, content, 0, None, None)
+            for operand, (whole, _) in buffers.items():
+                cl.clEnqueueReadBuffer(self._queue, whole, 1, c_size_t(0), *_extent(operand), 0, None, None)
+
+    def _upload(self, operand: Strided, stack: ExitStack) -> _Buffer:
+        cl, guard = self._cl, operand.guard * operand.memory.itemsize
+        whole = c_void_p(cl.clCreateBuffer(self._context, c_uint64(_COPY_HOST_MEMORY), *_extent(operand), None))
+        region = (c_size_t * 2)(guard, operand.memory.nbytes - 2 * guard)
+        inner = c_void_p(cl.clCreateSubBuffer(whole, c_uint64(0), _REGION, region, None))
+        for buffer in (whole, inner):
+            stack.callback(cl.clReleaseMemObject, buffer)
+        return _Buffer(whole, inner)
+
+
+def _extent(operand: Strided) -> tuple[c_size_t, c_void_p]:
+    return c_size_t(operand.memory.nbytes), c_void_p(operand.memory.ctypes.data)

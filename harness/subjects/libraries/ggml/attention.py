@@ -188,13 +188,7 @@ _FLASH: Any = {
     "data": "integers reals",
 }
 ROUTINES = [
-    routine(
-        "flash_attn_ext",
-        _attention("flash_attn_ext", (64,)),
-        _build_attention,
-        dtypes="input1=f32|f16|q8_0|q4_0",
-        **_FLASH,
-    ),
+    routine("flash_attn_ext", _attention("flash_attn_ext", (64,)), _build_attention, dtypes="input1=f32|f16", **_FLASH),
     routine(
         "soft_max",
         soft_max,

@@ -190,7 +190,13 @@ ROUTINES = [
         lambda g, case, x: g.xielu(x, *(case[key] for key in _XIELU)),
         **_ONE_INPUT,
     ),
-    routine("clamp", "clip", lambda g, case, x: g.clamp(x, case["min"], case["max"]), **_ONE_INPUT),
+    routine(
+        "clamp",
+        "clip",
+        lambda g, case, x: g.clamp(x, case["min"], case["max"]),
+        op_parameters="min=0|-0.5|-3",
+        **_ONE_INPUT,
+    ),
     routine(
         "scale",
         _unary("scale", lambda x, factor, bias: x * factor + bias, None, factor=(2.0, -0.3), bias=(0.0, 1.5)),

@@ -171,7 +171,9 @@ ROUTINES = [
         for axes, (name, unfolding) in _UNFOLDINGS.items()
         for dtype in ("f32", "f16")
     ),
-    routine("upscale", upscale, _build_nearest, tensor_views=f"input0={VIEW}", any_order=True, share=0.5),
+    routine(
+        "upscale", upscale, _build_nearest, tensor_views=f"input0={VIEW}", any_order=True, tag="nearest", share=0.5
+    ),
     routine(
         "upscale",
         "resize",
