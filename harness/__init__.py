@@ -7,20 +7,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pitchspec.device.errors import CannotCheck
+    from pitchspec.device.errors import CannotCheck, Crash, Declined
+    from pitchspec.device.layer.stand_in import StandIn
     from pitchspec.reference.ops.bounds import Expected
 
-    from .api import cases, check, run
+    from .api import audit, cases, check, run
     from .model.case import Case
     from .model.op import Operand, Presentation, Setting
     from .model.report import Report
     from .model.result import Finding, Result
     from .ops.declared import op
     from .runs.tasks import Check
+    from .subjects.libraries.interface import Installation, Library, Routine
+    from .subjects.strided import Strided
 
 _HOMES = {
-    "CannotCheck": "pitchspec.device.errors",
-    **dict.fromkeys(("cases", "check", "run"), ".api"),
+    **dict.fromkeys(("CannotCheck", "Crash", "Declined"), "pitchspec.device.errors"),
+    "StandIn": "pitchspec.device.layer.stand_in",
+    **dict.fromkeys(("Installation", "Library", "Routine"), ".subjects.libraries.interface"),
+    "Strided": ".subjects.strided",
+    **dict.fromkeys(("audit", "cases", "check", "run"), ".api"),
     "Expected": "pitchspec.reference.ops.bounds",
     **dict.fromkeys(("Operand", "Presentation", "Setting"), ".model.op"),
     "Case": ".model.case",
@@ -33,13 +39,21 @@ __all__ = [
     "CannotCheck",
     "Case",
     "Check",
+    "Crash",
+    "Declined",
     "Expected",
     "Finding",
+    "Installation",
+    "Library",
     "Operand",
     "Presentation",
     "Report",
     "Result",
+    "Routine",
     "Setting",
+    "StandIn",
+    "Strided",
+    "audit",
     "cases",
     "check",
     "op",

@@ -9,6 +9,7 @@ from pitchspec.harness.model.report import Report
 
 from .generate.space import CaseSpace
 from .model.case import Case
+from .runs.audit import Audit, audit_with
 from .runs.runner import Runner
 from .runs.settings import Settings, settings_from
 from .runs.suites import check_for_case, checks_in
@@ -77,6 +78,21 @@ def run(*suites: str, **options: Any) -> Report:
         if settings.case is not None:
             return runner.run([check_for_case(Case.parse(settings.case), settings.seed)])
         return runner.run(checks_in(suites, settings.seed))
+
+
+def audit(
+    library: str,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    op: str | Sequence[str] = (),
+    kernel: str | Sequence[str] = (),
+    since: str | None = None,
+    **options: Any,
+) -> Report:
+    """Check a library's kernels, as its own host launches them."""
+    ops, kernels = ([names] if isinstance(names, str) else names for names in (op, kernel))
+    with Runner(_split(options, [])[0]) as runner:
+        return audit_with(runner, Audit(library, None if path is None else Path(path), ops, kernels, since))
 
 
 def cases(path: str | os.PathLike[str], **header: object) -> "SearchStrategy[Case]":

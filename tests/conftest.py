@@ -3,7 +3,11 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from pitchspec.device import own_runtime
+from pitchspec.device.backends import Backends
 from pitchspec.harness.model import inputs
+
+_new_backends = Backends.for_device
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -11,7 +15,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # These kernels are the tests' data, most of them faulty, and not tests for the plugin to collect.
-collect_ignore = ["cases", "kernels"]
+collect_ignore = ["cases", "kernels", "toy_library"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,11 +40,31 @@ def _no_inputs_yet(monkeypatch):
 
 @pytest.fixture(scope="session")
 def backends():
-    from pitchspec.device.backends import Backends
-
-    backends = Backends.for_device(None)
+    backends = _new_backends(None)
     yield backends
     backends.close()
+
+
+@pytest.fixture
+def shared_workers(backends, monkeypatch):
+    """Checks in this process use the session's workers, since starting them takes longer than most checks."""
+
+    class Borrowed(Backends):
+        def close(self):
+            pass
+
+    def for_device(wanted):
+        return (
+            _new_backends(wanted) if wanted else Borrowed(backends.main, backends.simulator, backends.plain_simulator)
+        )
+
+    monkeypatch.setattr(Backends, "for_device", for_device)
+
+
+@pytest.fixture(scope="session")
+def layered_runtime(_private_cache):
+    if not own_runtime.icd_file():
+        pytest.skip("it needs `pitchspec setup`, with PITCHSPEC_DATA_DIR set")
 
 
 @pytest.fixture

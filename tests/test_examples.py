@@ -7,6 +7,8 @@ import pytest
 from pitchspec.harness import check
 from support import ROOT
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 EXAMPLES = ROOT / "examples"
 WRONG = {"wrong_value"}
 # By file: flags that pick one variant, the text to change, what it becomes, and the kinds that may be reported.

@@ -1,5 +1,6 @@
 """Runs a case in the way that its `launch` setting names."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -18,6 +19,10 @@ from .compare import Fault, bits, marks, outputs_of, whereabouts
 from .execution import MISUSE, Execution, execute
 from .simulation import CannotSimulate, Simulation
 
+_OPINIONS = 2
+"""So many failures are put to Oclgrind at once, to learn whether the emulation is at fault."""
+_MOST_PARTED = 20_000
+
 
 class Executor:
     def __init__(self, subject: Subject, backends: Backends, limitations: Limitations | None = None) -> None:
@@ -26,14 +31,21 @@ class Executor:
         self.device = self.executable.device
         self.simulation = Simulation(subject, backends.simulator, backends.plain_simulator, self.limitations)
         self._needs_alignment = False
-        self._opinions_left = 2
+        self._opinions: Counter[tuple[str, ...]] = Counter()
+        self._parted: set[tuple[str, ...]] = set()
+        """The kernels of a host's cases that only Oclgrind can run."""
 
     @property
     def any_width(self) -> bool:
         return self.executable.any_width or self.simulation.any_width
 
     def simulates(self, plan: Plan) -> bool:
+        if self._parted and self._kernels(plan) in self._parted:
+            return True
         return bool(plan.values["launch"] == "oclgrind" or self.device.simulator)
+
+    def _kernels(self, plan: Plan) -> tuple[str, ...]:
+        return tuple(self.executable.route(plan) or ())
 
     def executable_for(self, plan: Plan) -> Executable:
         return self.simulation.executable if self.simulates(plan) else self.executable
@@ -50,11 +62,11 @@ class Executor:
         run = self._on_device(plan, timeout)
         if run.fault and self.executable.emulates_sub_groups and not self.backends.no_simulator:
             self._refuse_if_parted(plan)
-            if self._opinions_left:
-                self._opinions_left -= 1
+            self._opinions[self._kernels(plan)] += 1
+            if self._opinions[self._kernels(plan)] <= _OPINIONS:
                 with suppress(CannotCheck, Unfit):
                     self.second_opinion(plan)
-        return run
+        return self._simulated(plan, timeout) if self.simulates(plan) else run
 
     def second_opinion(self, plan: Plan) -> Fault | None:
         """Oclgrind's, on a case that failed."""
@@ -63,7 +75,13 @@ class Executor:
         return fault
 
     def _refuse_if_parted(self, plan: Plan) -> None:
-        if self.simulation.parted and self.executable.emulates_sub_groups and not self.simulates(plan):
+        """A host has other kernels, so its search stays on the device."""
+        if self.executable.has_host:
+            if self.simulation.last_parted == (kernels := self._kernels(plan)):
+                self._parted.add(kernels)
+                reason = f"work-items of {' or '.join(kernels)} make different sub-group calls, so Oclgrind ran it"
+                self.limitations.add(LimitationKind.simulated_only, reason)
+        elif self.simulation.parted and self.executable.emulates_sub_groups and not self.simulates(plan):
             raise NeedsSimulator(plan)
 
     def _on_device(self, plan: Plan, timeout: float) -> Execution:
@@ -78,13 +96,16 @@ class Executor:
         """Oclgrind is believed for its reports. Its arithmetic has defects, so a wrong value must be confirmed."""
         if self.backends.no_simulator:
             raise CannotCheck(f"the case needs Oclgrind: {self.backends.no_simulator}")
+        if self._kernels(plan) in self._parted and max(plan.work, plan.span) > _MOST_PARTED:
+            raise Unfit("it is too large for Oclgrind, which alone can run its kernels")
         try:
             run = self.simulation.simulate(plan, other_groups=True)
         except (BuildError, Unsupported) as error:
             raise error if self.device.simulator else CannotSimulate(str(error)) from None
         if run.fault is None or run.fault.kind in (*REPORTED_KINDS, MISUSE) or self.device.simulator:
             return run
-        if self.simulation.parted:  # The device's emulation could not confirm it.
+        parted = self.simulation.last_parted is not None if self.executable.has_host else self.simulation.parted
+        if parted:  # The device's emulation could not confirm it.
             return run
         native = execute(self.executable, plan, timeout, LaunchOptions(other_groups=True))
         if native.fault is None:

@@ -34,6 +34,8 @@ class Simulation:
         self._warnings: dict[str, None] = {}
         self.needs_lock_step = False
         """Whether the last case did."""
+        self.last_parted: tuple[str, ...] | None = None
+        """A host's kernels, if their work-items parted in the last case."""
         self.parted = False
         """Whether work-items were seen to make different sub-group calls, which no other runtime can emulate."""
 
@@ -60,7 +62,11 @@ class Simulation:
             return run
         if run.fault and run.fault.kind == "hang":
             raise Unfit("it was too slow under Oclgrind")
-        self.parted |= bool(run.outcome and Flag.parted in run.outcome.notes.flags)
+        parted = bool(run.outcome and Flag.parted in run.outcome.notes.flags)
+        self.parted, self.last_parted = (
+            self.parted or parted,
+            tuple(self.executable.route(plan) or ()) if parted else None,
+        )
         self.needs_lock_step = bool(run.outcome and run.outcome.needs_lock_step)
         reports = run.outcome.reports if run.outcome else []
         trouble = oclgrind.gave_up(run.outcome.log) if run.outcome else "it crashed"

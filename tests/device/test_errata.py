@@ -6,6 +6,8 @@ from pitchspec.device import KERNEL_FOLDER
 from pitchspec.harness.api import check
 from pitchspec.harness.model.case import Case
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 POINTWISE = {"layouts": "weights=os_iyx_osv16", "features": "input_offset output_size per_output_bias"}
 OUTSIDE = {"invalid_read", "invalid_write", "write_outside", "crash"}
 

@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
+import pytest
+
 from pitchspec.harness.api import check
+
+pytestmark = pytest.mark.usefixtures("shared_workers")
 
 FOLDER = Path(__file__).parent / "stand_in"
 KERNEL = FOLDER / "kernels/convolution.cl"

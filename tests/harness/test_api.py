@@ -5,6 +5,8 @@ from pitchspec import harness
 from pitchspec.harness import CannotCheck, Case, cases, check, op, run
 from support import ROOT
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 GOOD = ROOT / "harness/templates/reorder.cl"
 
 

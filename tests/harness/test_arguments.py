@@ -6,6 +6,8 @@ from pitchspec.harness import CannotCheck, check
 from pitchspec.harness.model.subject import BadLaunch
 from pitchspec.harness.subjects.kernel.arguments import Given, bind, read_arguments
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 BUFFERS = {"input0": 0, "output": 1}
 
 

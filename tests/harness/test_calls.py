@@ -11,6 +11,8 @@ from pitchspec.harness.report.reproducer import reproducer
 from pitchspec.harness.subjects.kernel.aggregates import aggregate
 from support import ROOT
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 CALLS = ROOT / "tests/kernels/calls"
 
 

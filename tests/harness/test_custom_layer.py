@@ -9,6 +9,8 @@ from pitchspec.harness import CannotCheck, Case, Check, check
 from pitchspec.harness.generate.space import CaseSpace
 from support import ROOT, vectors
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 EXAMPLE = ROOT / "examples/custom_layer"
 XML = (EXAMPLE / "leaky_relu.xml").read_text()
 GRID = '<WorkSizes global="X,Y,B*F"/>'

@@ -8,6 +8,8 @@ import pytest
 from pitchspec.harness import Case, check
 from support import ROOT
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 KERNELS = ROOT / "tests/kernels"
 
 # The kinds of finding by which each kind of fault may show, where it is not a wrong or missing value.

@@ -23,7 +23,7 @@ from running import CASE, RIGHT, SPINNING, WRONG, pitchspec, write_kernel
 from support import ROOT
 
 pytestmark = [
-    pytest.mark.usefixtures("copying_kernels"),
+    pytest.mark.usefixtures("copying_kernels", "shared_workers"),
     pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed"),
 ]
 OVER_READING = "output[to] = input[from]; if (((volatile __global float*)input)[from + 1] == 123) output[to] = 0;"

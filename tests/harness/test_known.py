@@ -8,7 +8,7 @@ from pitchspec.harness import CannotCheck, Case, Check, check
 from pitchspec.harness.runs.known import Pin, read_pins
 from running import CASE, RIGHT, write_kernel
 
-pytestmark = pytest.mark.usefixtures("copying_kernels")
+pytestmark = [pytest.mark.usefixtures("copying_kernels"), pytest.mark.usefixtures("shared_workers")]
 PASSING_CASE = CASE.replace("x=3", "x=2")
 
 

@@ -9,6 +9,8 @@ from pitchspec.harness.model.limitations import kinds_of
 from running import pitchspec
 from support import ROOT
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 KERNELS = ROOT / "tests/kernels/language"
 MISUSE = "undefined_sub_group_use"
 slow = pytest.mark.slow

@@ -14,7 +14,7 @@ from pitchspec.harness.model.limitations import LimitationKind, kinds_of
 from running import CASE, RIGHT, pitchspec, write_kernel
 from support import ROOT
 
-pytestmark = pytest.mark.usefixtures("copying_kernels")
+pytestmark = [pytest.mark.usefixtures("copying_kernels"), pytest.mark.usefixtures("shared_workers")]
 SAME = {"output": "b, f, y, x"}
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from pitchspec.harness import check
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_workers")]
 
 PACKAGE = "llama-cpp-python==0.3.38"
 FOLDER = "ggml/src/ggml-opencl/kernels"

@@ -4,6 +4,8 @@ import pytest
 
 from pitchspec.harness import check
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 KERNEL = """// op: rows.py
 // global_size: OUTPUT_BATCH_NUM
 #define AT(f) input[GET_DATA_INDEX(INPUT0, b, f, 0, 0)]

@@ -14,6 +14,8 @@ from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.reference.ops.bounds import Arithmetic
 from support import ROOT
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 FIRST = ROOT / "tests/kernels/first"
 CONVOLUTION, REORDER, GATHER = (FIRST / f"{name}.cl" for name in ("k01", "k02", "k12"))
 COPY = "output[GET_DATA_INDEX(OUTPUT, b, f, y, x)] = input[from];"

@@ -21,6 +21,8 @@ from pitchspec.harness.runs.tasks import Check
 from pitchspec.reference.ops.bounds import Arithmetic
 from pitchspec.reference.ops.standard import OPERATORS
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 
 @pytest.fixture(autouse=True)
 def _in_a_folder(tmp_path, monkeypatch):

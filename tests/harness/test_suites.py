@@ -25,6 +25,8 @@ from pitchspec.reference import HostTensor, PostOp
 from pitchspec.reference.selection import Problem, parse_descriptor
 from support import outside_vectors, vectors
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 SUITES = ["convolution", "index_select", "reorder", "resnet50", "layouts", "pitches", "1x1", "sse42", "standard"]
 
 

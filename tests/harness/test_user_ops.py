@@ -11,6 +11,8 @@ from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.reference import Tensor
 from pitchspec.reference.ops.bounds import Arithmetic
 
+pytestmark = pytest.mark.usefixtures("shared_workers")
+
 IMPORTS = "import numpy as np\nfrom pitchspec.harness import op\n"
 SAME = '"b, f, y, x", output="b, f, y, x"'
 TWICE = f"{IMPORTS}@op({SAME})\ndef twice(x):\n    return 2 * x\n"

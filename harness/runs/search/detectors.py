@@ -116,6 +116,10 @@ def _simulated(context: Context) -> str:
     return "the device is a simulator" if context.executor.device.simulator else ""
 
 
+def _no_growth(context: Context) -> str:
+    return "each size costs the host a build" if context.executor.executable.compiles_sizes else _simulated(context)
+
+
 def _no_pages(context: Context) -> str:
     return "protected pages need a CPU device" if context.executor.device.kind != "cpu" else ""
 
@@ -147,7 +151,7 @@ DETECTORS = {
         shares_builds=False,
         needs_launches=True,
     ),
-    "large": Detector(_large, lambda n: max(2, min(n / 20, 30)), _simulated, False, grows=True),
+    "large": Detector(_large, lambda n: max(2, min(n / 20, 30)), _no_growth, False, grows=True),
     "huge": Detector(lambda context: _large(context, 2**24), lambda n: 9, _simulated, False, grows=True),
     "index64": Detector(
         _past_int,

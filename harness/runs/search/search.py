@@ -264,7 +264,7 @@ class Search:
 
     def _spare_slow_kernels(self, plan: Plan) -> None:
         """One tile of a matrix product takes Oclgrind seconds. Each of a host's kernels still gets one case."""
-        if self._executor.executable.has_host and plan.values["launch"] == "oclgrind":
+        if self._executor.executable.has_host and self._executor.simulates(plan):
             spent = self._executor.simulation.executable.seconds
             seconds = [spent.get(name, 0) for name in self._executor.executable.route(plan) or ()]
             if seconds and all(seconds) and max(seconds) > _SIMULATED_SECONDS * self._options.examples:

@@ -1,10 +1,12 @@
 """Libraries as subjects. The real host runs in a process of its own, and its launches are relayed to a backend."""
 
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from typing import NoReturn
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.harness.ops.extensions import loaded
+from pitchspec.harness.ops.extensions import derived
 from pitchspec.reference.errors import unknown
 
 from .interface import Library
@@ -22,5 +24,17 @@ def entry_point(name: str) -> EntryPoint:
 
 @cache
 def find_library(name: str) -> Library:
-    library: Library = _BUILT_IN[name].load() if name in _BUILT_IN else loaded(entry_point(name), Library)
+    library: Library = _BUILT_IN[name].load() if name in _BUILT_IN else derived(entry_point(name), Library, _declared)
     return library
+
+
+def _declared(library: Library) -> Library:
+    """Without what only the host's process calls, which may be any class of the package's."""
+    routines = [replace(routine, call=_in_the_host) for routine in library.routines]
+    return replace(
+        library, routines=routines, open=_in_the_host, second_opinion=library.second_opinion and _in_the_host
+    )
+
+
+def _in_the_host(*_: object) -> NoReturn:
+    raise NotImplementedError

@@ -72,7 +72,7 @@ class Session:
                 if isinstance(each, Strided):
                     given += [buffers[each].inner, c_size_t(each.offset - each.guard)]
                 else:
-                    kind = c_int if isinstance(each, IntEnum) else real if isinstance(each, float) else c_size_t
+                    kind: Any = c_int if isinstance(each, IntEnum) else real if isinstance(each, float) else c_size_t
                     given.append(kind(each))
             function = f"CLBlast{name.replace('X', letter)}"
             status = getattr(self._blast, function, lambda *_: _LACKS[0])(*given, byref(self._queue), None)

@@ -15,10 +15,10 @@ from pitchspec.reference.ops.standard import OPERATORS
 from .declaring import routines
 
 _LAYERS = {
-    "b": Setting((1, 1, 1, 1, 2, 16)),
+    "b": Setting((1, 1, 1, 1, 1, 2, 16)),
     "f": Setting((1, 3, 3, 6, 8, 16, 17, 32), size=True),
-    "filters": Setting((1, 8, 16, 24, 32, 64, 64, 64), size=True),
-    "side": Setting((1, 4, 7, 7, 7, 9, 14), open=True),
+    "filters": Setting((1, 8, 16, 24, 32, 64, 64, 64)),
+    "side": Setting((1, 4, 7, 7, 7, 9, 14)),
 }
 _X, _Y = "b, f, side, side", "b, filters, side, side"
 
@@ -109,6 +109,6 @@ ROUTINES = [
         name="conv" if chain is pointwise_conv else "",
         tag="pointwise" if chain is pointwise_conv else "",
         constants=[place for place, operand in enumerate(chain.operands) if operand.finite],
-        share=2,
+        share=2 if chain is pointwise_conv else 1,
     )
 ]

@@ -1,0 +1,136 @@
+"""`pitchspec audit`, on a toy library that comes in by the entry point."""
+
+import json
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from running import pitchspec
+from support import ROOT
+
+pytestmark = pytest.mark.slow
+
+TOY = ROOT / "tests/toy_library"
+SHORT_TAIL = "if (i < n)", "if (i < n && i != 2)"
+NO_OFFSET = "(x + from)", "(x + from / 2 * 2)"
+
+
+@pytest.fixture
+def audit(layered_runtime, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(TOY))
+    shutil.copytree(TOY / "kernels", "k")
+
+    def run(*words, report="r.json"):
+        done = pitchspec("audit", "toy", "k", "--jobs", 1, "--json", report, *words)
+        return done, json.loads((tmp_path / report).read_text())
+
+    return run
+
+
+def plant(*edits, file="k/twice.cl"):
+    with open(file) as source:
+        text = source.read()
+    for old, new in edits:
+        assert old in text
+        text = text.replace(old, new)
+    with open(file, "w") as source:
+        source.write(text)
+
+
+def test_a_sound_library_passes_with_one_result_for_each_op(audit):
+    done, report = audit("--jobs", 2)
+    twice, total = report["results"]
+    assert done.returncode == 0, done.stdout
+    assert [(result["name"], result["kernels"]) for result in report["results"]] == [
+        ("toy twice", ["twice_1", "twice_4"]),
+        ("toy total", ["total"]),
+    ]
+    assert report["unreached"] == ["idle"] and twice["coverage"]["declined"] == "f16,f16"
+    assert twice["detectors"]["oclgrind"] and twice["detectors"]["pages"]
+    assert any("misaligned" in warning and "twice.cl:10" in warning for warning in twice["warnings"])
+    assert any("at a width of 32" in line for line in total["limitations"])
+
+
+def test_no_fault_hides_another_and_each_replays(audit, tmp_path):
+    plant(SHORT_TAIL, NO_OFFSET)
+    (tmp_path / "k/abort").touch()
+    done, report = audit("--op", "TWICE", "--examples", 2000)
+    found = {(finding["kind"], *finding["kernels"]): finding for finding in report["results"][0]["findings"]}
+    assert done.returncode == 1 and found.keys() >= {("unwritten", "twice_1"), ("wrong_value", "twice_4")}
+    tail, offset = found["unwritten", "twice_1"], found["wrong_value", "twice_4"]
+    assert tail["case"].endswith("n=3") and offset["case"].endswith("n=4 input0.offset=1")
+    assert "the library's CPU backend sides with the op" in offset["diagnosis"]
+    assert pitchspec(*shlex.split(offset["replay"])[1:]).returncode == 1
+    aborted, report = audit("--case", tail["case"].replace("n=3", "n=5"))
+    assert aborted.returncode == 1 and "in the host, the worker died of SIGABRT" in aborted.stdout
+
+
+def test_an_over_read_names_its_line_and_kernel_spends_the_search_on_one(audit):
+    plant(("    if (i < n)\n", "    volatile float unused = x[from + i];\n    if (i < n)\n"))
+    _, report = audit("--kernel", "twice_1", "--examples", 200)
+    ((result),) = report["results"]
+    assert result["kernels"] == ["twice_1"]
+    assert [finding["source"].partition(": ")[0] for finding in result["findings"]] == ["twice.cl:4"]
+
+
+def test_a_known_failure_is_stepped_round(audit, tmp_path):
+    plant(SHORT_TAIL)
+    (tmp_path / "known.txt").write_text("toy twice: v1 twice kernel=twice input0=f32:bfyx n=3\n")
+    done, report = audit("--op", "twice", "--known-failures", "known.txt", "--examples", 500)
+    assert done.returncode == 0 and report["results"][0]["cases"] > 20, done.stdout
+    plant(NO_OFFSET)
+    _, report = audit("--op", "twice", "--known-failures", "known.txt")
+    assert [finding["kernels"] for finding in report["results"][0]["findings"]] == [["twice_4"]]
+
+
+def test_where_both_backends_disagree_with_the_op_the_mapping_is_suspected(audit, tmp_path):
+    plant(("2 * x[", "3 * x["))
+    (tmp_path / "k/thrice").touch()
+    done, report = audit("--kernel", "twice_1", "--examples", 100)
+    assert (done.returncode, report["results"][0]["findings"]) == (2, []) and "suspect our mapping" in done.stdout
+
+
+def test_a_build_error_is_never_hidden(audit):
+    plant(("part +=", "parts +="), file="k/total.cl")
+    done, _ = audit("--op", "total")
+    assert done.returncode == 2 and "total.cl:5" in done.stdout
+
+
+def test_since_takes_the_kernels_of_changed_files_and_shards_merge(audit):
+    for words in ("init -q", "add k", "-c user.name=a -c user.email=a commit -qm a"):
+        subprocess.run(["git", *words.split()], check=True)
+    assert "no kernel's file has changed" in audit("--since", "HEAD")[1]["error"]
+    assert "git says" in audit("--since=--output=x")[1]["error"]
+    plant(("float part", "float  part"), file="k/total.cl")
+    assert [result["kernels"] for result in audit("--since", "HEAD", "--examples", 60)[1]["results"]] == [["total"]]
+    for shard in (1, 2):
+        audit("--shard", f"{shard}/2", "--examples", 300, report=f"{shard}.json")
+    assert pitchspec("merge", "1.json", "2.json", "--json", "all.json").returncode == 0
+    with open("all.json") as merged:
+        assert json.load(merged)["unreached"] == ["idle"]
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        (["--kernel", "twice_2"], "nearest: twice_"),
+        (["--kernel", "idle"], "no case launches idle"),
+        (["--op", "twize"], "nearest: twice"),
+        (["--case", "v1 other n=1"], "no op of toy"),
+    ],
+)
+def test_what_checks_nothing_is_no_pass(audit, words, complaint):
+    done, _ = audit(*words)
+    assert done.returncode == 2 and complaint in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [(["gglm"], "nearest: ggml"), (["ggml"], "pitchspec audit ggml PATH"), (["ggml", "."], "is no checkout")],
+)
+def test_a_library_that_is_not_there_is_named(audit, words, complaint):
+    done = pitchspec("audit", *words)
+    assert done.returncode == 2 and complaint in done.stderr, done.stderr
