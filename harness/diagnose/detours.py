@@ -30,7 +30,9 @@ class _Known(NamedTuple):
 class Detours:
     def __init__(self, space: CaseSpace, executor: Executor) -> None:
         self._space, self._route = space, executor.executable.route
-        self._retester = Retester(space, executor, 0, avoided=lambda values: self._kernels(values) is None)
+        self._retester = Retester(
+            space, executor, 0, avoided=lambda values: self._kernels(values) is None, thrifty=True
+        )
         self._known: list[_Known] = []
         self._symptoms: set[Hashable] = set()
         self._turn = 0

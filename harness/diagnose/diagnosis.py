@@ -188,7 +188,7 @@ class Diagnosis:
 
     def _diagnose(self, plan: Plan, fault: Fault, probed: Plan) -> None:
         executor = self._executor
-        retester = Retester(self._space, executor, _DIAGNOSIS_BUDGET, avoided=self._avoided)
+        retester = Retester(self._space, executor, _DIAGNOSIS_BUDGET, avoided=self._avoided, thrifty=True)
         costly = probed is plan and fault.kind in ("crash", "hang")
         found = list(shared_buffers(plan))
         if not (costly or self._is_steady(probed)):

@@ -13,6 +13,7 @@ from pitchspec.harness.model.plan import Plan
 _TIMEOUT = 0.4
 _COSTS = {"crash": 60, "hang": 110}
 _BUILD_COST = 30
+_THRIFT = 8
 _SLOW_COST = 15
 _SIMULATION_COST = 3
 """In plain launches, of a few milliseconds each. Slow is each whole tenth of a second in a host's kernels."""
@@ -29,8 +30,12 @@ class Retester:
         budget: int,
         judge: Judge = lambda run: run.fault,
         avoided: Callable[[Values], bool] = lambda values: False,
+        thrifty: bool = False,
     ) -> None:
-        self._judge, self._avoided = judge, avoided
+        """One that is `thrifty` tries few cases where each costs a host's build."""
+        self._judge, self._avoided, self._build_cost = judge, avoided, _BUILD_COST
+        if thrifty and executor.executable.compiles_sizes:
+            self._build_cost *= _THRIFT
         self.space, self.executor, self.budget = space, executor, budget
         self.first_fault: tuple[Plan, Fault] | None = None
         """Of any kind but a hang, which may be mere slowness."""
@@ -61,5 +66,7 @@ class Retester:
         fault = self._judge(run)
         cost = _SIMULATION_COST + plan.work // 500 if self.executor.simulates(plan) else 1 + plan.span // 200_000
         cost += _SLOW_COST * int(10 * (sum(executable.seconds.values()) - seconds))
-        self.budget -= cost + _BUILD_COST * (executable.builds - builds) + _COSTS.get(fault.kind if fault else "", 0)
+        self.budget -= (
+            cost + self._build_cost * (executable.builds - builds) + _COSTS.get(fault.kind if fault else "", 0)
+        )
         return plan, fault

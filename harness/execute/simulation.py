@@ -16,7 +16,7 @@ from pitchspec.reference.elements import element_type
 from .compare import Fault, marks, whereabouts
 from .execution import MISUSE, Execution, execute
 
-_TIMEOUT = 30
+_TIMEOUT, _HOSTED_TIMEOUT = 30, 10
 _EXACT = LaunchOptions(guarded=False)
 """Guard bands would hide over-reads."""
 
@@ -56,6 +56,7 @@ class Simulation:
         return any(executable.any_width for executable in self._executables.values())
 
     def simulate(self, plan: Plan, other_groups: bool = False, timeout: float = _TIMEOUT) -> Execution:
+        timeout = min(timeout, _HOSTED_TIMEOUT) if self.executable.has_host else timeout
         options = _EXACT._replace(other_groups=other_groups)
         run = execute(self.executable, plan, timeout, options._replace(poison_variables=not self._tracks))
         if run.outcome is None and run.fault and run.fault.kind not in ("crash", "hang"):

@@ -27,5 +27,5 @@ LIBRARY = Library(
     ),
     kernel_suffix=r"_\d+(_weight)?_\d+_\d+\w*",
     compiles_sizes=True,
-    share=0.025,
+    share=0.02,
 )

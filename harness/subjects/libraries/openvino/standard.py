@@ -124,7 +124,7 @@ def _on_axis(name: str) -> Build:
 
 _PLAIN_ATTENTION = "past=0 nonpad_kv_seqlen=0 present=0 qk_matmul=0 heads_per_kv=1"
 _DECLARED = [
-    routines("conv", _conv, "f32 f16 dynamic", constants=(1, 2), op_parameters=f"{_ANY_WINDOW} group=any"),
+    routines("conv", _conv, "f32 f16 dynamic", constants=(1, 2), op_parameters=f"{_ANY_WINDOW} group=any", share=0.8),
     routines("conv", _conv, constants=(1, 2), op_parameters=_ANY_WINDOW, layouts="input0=bfzyx", tag="3d"),
     routines("conv_transpose", _conv_transpose, "f32 f16", constants=(1, 2), op_parameters="strides=any pads=any"),
     routines("mat_mul", lambda o, call, a, b: o.matmul(a, b, False, False), "f32 f16 dynamic"),
