@@ -2,7 +2,8 @@
 
     python benchmarks/under_layer.py path/to/llama.cpp program.cpp [--dry] [ARGUMENT...]
 
-It serves for llama.cpp's `tests/test-backend-ops.cpp`, and for `docs/findings/ggml.cpp`. With `--dry` no launch is made.
+It serves for llama.cpp's `tests/test-backend-ops.cpp`, and for `docs/findings/ggml.cpp`.
+With `--dry` no launch is made.
 """
 
 import ctypes

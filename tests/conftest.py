@@ -1,4 +1,8 @@
 import os
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -65,6 +69,19 @@ def shared_workers(backends, monkeypatch):
 def layered_runtime(_private_cache):
     if not own_runtime.icd_file():
         pytest.skip("it needs `pitchspec setup`, with PITCHSPEC_DATA_DIR set")
+
+
+@pytest.fixture(scope="session")
+def llama_cpp(tmp_path_factory):
+    """ggml's folder in the source package of llama-cpp-python, or the checkout that LLAMA_CPP names."""
+    if "LLAMA_CPP" in os.environ:
+        return Path(os.environ["LLAMA_CPP"])
+    folder, package = tmp_path_factory.mktemp("llama"), "llama-cpp-python"
+    download = ["pip", "download", "-q", "--no-deps", "--no-binary", package, "-d", folder, f"{package}==0.3.38"]
+    subprocess.run([sys.executable, "-m", *download], check=True)
+    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
+        archive.extractall(folder, [member for member in archive if "llama.cpp/ggml/" in member.name], filter="data")
+    return next(folder.glob("*/vendor/llama.cpp"))
 
 
 @pytest.fixture

@@ -12,7 +12,10 @@ MAX_REPORT_BYTES = 2**26
 
 
 def to_json(report: Report) -> str:
-    return json.dumps({"schema": SCHEMA, **dataclasses.asdict(report)}, indent=1, ensure_ascii=False) + "\n"
+    fields = dataclasses.asdict(report)
+    for result in fields["results"]:
+        del result["unreached"]  # The report's own list has them.
+    return json.dumps({"schema": SCHEMA, **fields}, indent=1, ensure_ascii=False) + "\n"
 
 
 def read_report(path: Path) -> Report:

@@ -86,6 +86,7 @@ SCRIPTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_the_layer(name, layered_runtime):
     script = PRELUDE + textwrap.dedent(SCRIPTS[name])

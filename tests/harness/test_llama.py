@@ -1,13 +1,4 @@
-"""Six kernels of llama.cpp, checked as they are, and then with a fault planted in each.
-
-They come from the source package of llama-cpp-python, or from the checkout that LLAMA_CPP names.
-"""
-
-import os
-import subprocess
-import sys
-import tarfile
-from pathlib import Path
+"""Six kernels of llama.cpp, checked as they are, and then with a fault planted in each."""
 
 import pytest
 
@@ -15,7 +6,6 @@ from pitchspec.harness import check
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_workers")]
 
-PACKAGE = "llama-cpp-python==0.3.38"
 FOLDER = "ggml/src/ggml-opencl/kernels"
 _SIZES = ("SIZE_X", "SIZE_Y", "FEATURE_NUM", "BATCH_NUM")
 _PITCHES = ("X", "Y", "FEATURE", "BATCH")
@@ -109,16 +99,9 @@ KERNELS = {
 }
 
 
-@pytest.fixture(scope="module")
-def sources(tmp_path_factory):
-    if "LLAMA_CPP" in os.environ:
-        return Path(os.environ["LLAMA_CPP"], FOLDER)
-    folder = tmp_path_factory.mktemp("llama")
-    download = ["pip", "download", "-q", "--no-deps", "--no-binary", "llama-cpp-python", "-d", folder, PACKAGE]
-    subprocess.run([sys.executable, "-m", *download], check=True)
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-        archive.extractall(folder, [member for member in archive if FOLDER in member.name], filter="data")
-    return next(folder.glob(f"*/vendor/llama.cpp/{FOLDER}"))
+@pytest.fixture
+def sources(llama_cpp):
+    return llama_cpp / FOLDER
 
 
 def checked(path, entry, **options):

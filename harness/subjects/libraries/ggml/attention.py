@@ -187,15 +187,18 @@ _FLASH: Any = {
     "share": 0.4,
     "data": "integers reals",
 }
+_SOFT_MAX: Any = {"tensor_views": "input0=offset input1=offset input2=offset", "in_place": "output=input0|none"}
 ROUTINES = [
     routine("flash_attn_ext", _attention("flash_attn_ext", (64,)), _build_attention, dtypes="input1=f32|f16", **_FLASH),
+    routine("soft_max", soft_max, _build_soft_max, **_SOFT_MAX),
     routine(
         "soft_max",
         soft_max,
         _build_soft_max,
-        dtypes="input1=f32|f16",
-        tensor_views="input0=offset input1=offset input2=offset",
-        in_place="output=input0|none",
+        dtypes="input1=f16",
+        op_parameters="masked=1",
+        tag="f16_mask",
+        **_SOFT_MAX,
     ),
     *(
         routine(

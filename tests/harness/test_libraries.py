@@ -1,0 +1,75 @@
+"""The built-in libraries: their declarations, and a few ops of each through the real host."""
+
+import ctypes.util
+import importlib.util
+import shutil
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from pitchspec.harness import Installation, audit
+from pitchspec.harness.execute.workload import Workload
+from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.subjects.libraries import find_library
+from pitchspec.harness.subjects.libraries.host import Installed
+from pitchspec.harness.subjects.libraries.subject import library_subjects
+
+real_host = pytest.mark.usefixtures("layered_runtime", "shared_workers")
+
+
+@pytest.mark.parametrize("name", ["ggml", "openvino", "clblast"])
+def test_each_variant_has_a_name_a_case_line_and_a_traced_result_of_its_own(name):
+    installed, routines = Installed(name, Installation("")), find_library(name).routines
+    subjects = [each for op in dict.fromkeys(r.name for r in routines) for each in library_subjects(installed, op)]
+    spaces = [CaseSpace(subject) for subject in subjects]
+    assert max(Counter(subject.name for subject in subjects).values()) == 1
+    for space in spaces:
+        plan = next(Generator(space).plans("any", [2000]))
+        assert [other.subject.name for other in spaces if other.names_variant(space.case(plan))] == [space.subject.name]
+        for expected in Workload(plan, space.subject.arithmetic(True)).expected.values():
+            assert not expected.untraced and np.isfinite(expected.value).all(), space.subject.name
+
+
+@pytest.mark.slow
+@real_host
+def test_ggml(llama_cpp, tmp_path):
+    shutil.copytree(llama_cpp / "ggml", tmp_path / "ggml")
+    before = sorted(tmp_path.rglob("*"))
+    report = audit("ggml", tmp_path, op=["softmax", "gather", "tanh", "sub"], examples=200)
+    assert {result.name: result.status for result in report.results} == {
+        **dict.fromkeys(("ggml soft_max", "ggml get_rows", "ggml tanh"), "passed"),
+        "ggml sub": "failed",
+    }, report
+    assert {kernel for finding in report.findings for kernel in finding.kernels} == {
+        "kernel_sub_row",
+        "kernel_sub_row_f16",
+    }
+    assert sorted(tmp_path.rglob("*")) == before and "kernel_add" in report.unreached
+
+    shutil.copytree(tmp_path / "ggml", tmp_path / "edited/ggml")
+    path = tmp_path / "edited/ggml/src/ggml-opencl/kernels/tanh.cl"
+    path.write_text(path.read_text().replace("i2*nb02", "i2*nb2"))
+    (finding,) = audit("ggml", tmp_path / "edited", op="tanh", kernel="kernel_tanh_f32_nc", examples=100).findings
+    assert finding.kernels == ["kernel_tanh_f32_nc"]
+
+
+@pytest.mark.slow
+@real_host
+@pytest.mark.skipif(not importlib.util.find_spec("openvino"), reason="the extra `openvino` is not installed")
+def test_openvino():
+    assert audit("openvino", op=["gather", "max_pool"], examples=100)
+    k3 = "v1 pointwise_conv kernel=conv.pointwise input0=f32:bfyx f=2 filters=64 side=7"
+    (finding,) = audit("openvino", case=f"{k3} launch=page_after").findings
+    assert finding.kind == "crash" and "convolution_gpu_bfyx_1x1_opt" in finding.kernels
+    assert audit("openvino", case=k3)
+
+
+@pytest.mark.slow
+@real_host
+@pytest.mark.skipif(not ctypes.util.find_library("clblast"), reason="libclblast is not installed")
+def test_clblast():
+    report = audit("clblast", op=["axpy", "Strmv", "gemm"], examples=200)
+    assert report and [result.op for result in report.results] == ["gemm", "trmv", "axpy"], report
+    assert {"XgemmDirectNN", "XgemmDirectTT"} <= set(report.results[0].kernels)
