@@ -56,7 +56,7 @@ def main(checkout, source, *arguments):
 
     program = built_once(source.stem, [source.read_bytes(), installation.version.encode()], build) / "main.so"
     with Worker("setup") as worker:
-        relay = None if "--dry" in arguments else Relay(worker, LIBRARY.stand_in.lanes, installation.kernels)
+        relay = None if "--dry" in arguments else Relay(worker, LIBRARY.stand_in, installation.kernels)
         environment = dict(os.environ)
         hooks.install(compiled_layer(), LIBRARY.stand_in.all_answers(), Listener(relay))
         LIBRARY.open(installation)

@@ -123,6 +123,6 @@ class Outcome:
     notes: Notes = field(default_factory=Notes)
     """What emulated sub-group functions noted of their use, once `groups.read_notes` has been asked."""
     needs_lock_step: bool = False
-    """Whether Oclgrind saw the lanes of one sub-group race, and forgave it."""
+    """Whether the lanes of one sub-group raced, or read one that was idle. A GPU may forgive both."""
     reports: list[Report] = field(default_factory=list)
     """Those in the log, once `oclgrind.reports` has been asked."""

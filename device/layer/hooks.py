@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import threading
 import traceback
 from collections.abc import Callable, Mapping
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_size_t, c_uint, c_void_p
@@ -60,22 +61,21 @@ _kept: list[object] = []
 """What the layer points to."""
 
 
-def install(layer: Path, answers: Mapping[int, bytes], listener: Listener) -> Callable[[bool], object]:
-    """From now on, whatever this process loads finds the stand-in as its only device.
-
-    The listener is called by one thread at a time. The function that is returned says whether it is called at all.
-    """
+def install(layer: Path, answers: Mapping[int, bytes], listener: Listener) -> None:
+    """From now on, whatever this process loads finds the stand-in as its only device. Any thread may call."""
     for name in ("OCL_ICD_FILENAMES", "OPENCL_LAYER_PATH"):
         os.environ.pop(name, None)
     os.environ.update(OPENCL_LAYERS=str(layer), OCL_ICD_VENDORS=str(own_runtime.icd_file()))
     library = ctypes.CDLL(str(layer))
     table = (_Answer * len(answers)).in_dll(library, "pitchspec_answers")
     table[:] = [_Answer(query, len(value), value) for query, value in answers.items()]
-    names = ctypes.create_string_buffer(2**20)
+    names: dict[int, ctypes.Array[ctypes.c_char]] = {}
 
     def kernel_names(text: str, options: str) -> int:
-        names.value = ";".join(listener.kernel_names(text, options)).encode()
-        return ctypes.addressof(names)
+        names[threading.get_ident()] = ctypes.create_string_buffer(
+            ";".join(listener.kernel_names(text, options)).encode()
+        )
+        return ctypes.addressof(names[threading.get_ident()])
 
     functions = (listener.accepts, kernel_names, listener.created, lambda *given: listener.launch(_enqueued(*given)))
     hooks = [kind(_as_hook(function)) for kind, function in zip(_HOOKS, functions, strict=True)]
@@ -83,7 +83,6 @@ def install(layer: Path, answers: Mapping[int, bytes], listener: Listener) -> Ca
     _kept.extend((table, answers, hooks))
     # A library that asks for the loader by name then gets this one, which takes layers.
     ctypes.CDLL(str(own_runtime.prefix() / "lib/libOpenCL.so.1"), ctypes.RTLD_GLOBAL)
-    return library.pitchspec_set_open
 
 
 def _as_hook(function: Callable[..., object]) -> Callable[..., object]:

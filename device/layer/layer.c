@@ -26,22 +26,6 @@ struct {
 // What the stand-in says of itself and of its kernels, in place of the runtime.
 struct { size_t query, size; const void* value; } pitchspec_answers[MOST_ANSWERS];
 
-// A host may build in the background, and wait for that where Python cannot answer. Then it is shut out.
-static pthread_mutex_t door = PTHREAD_MUTEX_INITIALIZER;
-static int is_open = 1;
-
-void pitchspec_set_open(int open)
-{
-    pthread_mutex_lock(&door);
-    is_open = open;
-    pthread_mutex_unlock(&door);
-}
-
-#define IF_OPEN(statement) \
-    pthread_mutex_lock(&door); \
-    if (is_open) statement; \
-    pthread_mutex_unlock(&door)
-
 static const cl_icd_dispatch* next;
 static cl_icd_dispatch ours;
 
@@ -194,18 +178,10 @@ static cl_int build(program_t* program, cl_uint count, const cl_device_id* devic
 {
     if (!program->options)
         program->options = strdup(options ? options : "");
-    int accepted = 0;
-    IF_OPEN(accepted = pitchspec_hooks.accepts(program->text, program->options));
+    const int accepted = pitchspec_hooks.accepts(program->text, program->options);
     if (notify)
         notify(program, data);
     return accepted ? CL_SUCCESS : CL_BUILD_PROGRAM_FAILURE;
-}
-
-static char* kernel_names(program_t* program)
-{
-    char* names = NULL;
-    IF_OPEN(names = strdup(pitchspec_hooks.kernel_names(program->text, program->options ? program->options : "")));
-    return names ? names : strdup("");
 }
 
 static cl_int program_info(program_t* program, QUERY)
@@ -217,9 +193,8 @@ static cl_int program_info(program_t* program, QUERY)
     case CL_PROGRAM_DEVICES: return next->clGetContextInfo(program->context, CL_CONTEXT_DEVICES, room, out, size_out);
     case CL_PROGRAM_SOURCE: return ANSWER_TEXT(program->text);
     case CL_PROGRAM_KERNEL_NAMES: {
-        char* names = kernel_names(program);
-        const cl_int status = ANSWER_TEXT(names);
-        return free(names), status;
+        const char* names = pitchspec_hooks.kernel_names(program->text, options);
+        return ANSWER_TEXT(names);
     }
     case CL_PROGRAM_BINARY_SIZES: return ANSWER(size_t, strlen(options) + strlen(program->text) + 2);
     case CL_PROGRAM_BINARIES:
@@ -256,7 +231,7 @@ static kernel_t* create_kernel(program_t* program, const char* name, cl_int* err
     kernel_t* kernel = malloc(sizeof *kernel);
     *kernel = (kernel_t){1, program, strdup(name)};
     retain(&program->users);
-    IF_OPEN(pitchspec_hooks.created(program->text, name));
+    pitchspec_hooks.created(program->text, name);
     return made(kernel, CL_SUCCESS, error);
 }
 
@@ -264,7 +239,7 @@ static cl_int create_kernels(program_t* program, cl_uint room, kernel_t** out, c
 {
     if (!program->options)
         return CL_INVALID_PROGRAM_EXECUTABLE;
-    char *names = kernel_names(program), *rest = names;
+    char *names = strdup(pitchspec_hooks.kernel_names(program->text, program->options)), *rest = names;
     cl_uint count = 0;
     for (const char* name; (name = strtok_r(rest, ";", &rest)); ++count)
         if (out && count < room)
@@ -333,8 +308,8 @@ static cl_int launch(cl_command_queue queue, kernel_t* kernel, cl_uint axes, con
     for (cl_uint n = 0; n < kernel->count; ++n)
         find_memory(&kernel->given[n]);
     const program_t* program = kernel->program;
-    IF_OPEN(pitchspec_hooks.launch(program->text, program->options, kernel->name, kernel->count, kernel->given, axes,
-                                   offset, global_size, local_size));
+    pitchspec_hooks.launch(program->text, program->options, kernel->name, kernel->count, kernel->given, axes, offset,
+                           global_size, local_size);
     return event ? next->clEnqueueMarkerWithWaitList(queue, 0, NULL, event) : CL_SUCCESS;
 }
 

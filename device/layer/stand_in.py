@@ -18,7 +18,7 @@ _PLAIN_EXTENSIONS = (
 """The runtime's others, such as shared memory, would let a host past the layer."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class StandIn:
     name: str = "pitchspec stand-in"
     lanes: int = 32
@@ -27,6 +27,8 @@ class StandIn:
     local_memory: int = 2**15
     answers: Mapping[int, bytes] = field(default_factory=dict)
     """To other queries of `clGetDeviceInfo`."""
+    macros: Mapping[str, str] = field(default_factory=dict)
+    """For built-in functions whose results OpenCL leaves to the GPU. A macro's parameters are part of its key."""
     refused: Sequence[str] = ()
     """A build with one of these options or kernels fails. It is a host's probe for what the stand-in lacks."""
 

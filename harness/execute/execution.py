@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pitchspec.device.errors import CannotCheck, Crash, Hang, Unfit, Unsupported
+from pitchspec.device.errors import CannotCheck, Crash, Hang, Unsupported
 from pitchspec.device.groups import POISONS
 from pitchspec.device.launch import Outcome
 from pitchspec.device.notes import Flag, Misuse, Notes
@@ -48,8 +48,8 @@ def _with_other_poisons(executable: Executable, run: Execution, timeout: float, 
     if not wrong.fault or len({each.fault and each.fault.message for each in runs}) == 1:
         return wrong
     if executable.has_host and wrong.outcome and Flag.absent in wrong.outcome.notes.flags:
-        # On a GPU an idle lane's registers keep their values.
-        raise Unfit(f"{misuse.text}, which a GPU may forgive: {misuse.line}")
+        wrong.outcome.needs_lock_step = True  # On a GPU an idle lane's registers keep their values.
+        return wrong
     message = f"{misuse.text}, and its undefined result is used: {wrong.fault.message}"
     return wrong._replace(fault=Fault(MISUSE, message, wrong.fault.marks, misuse.line))
 

@@ -102,7 +102,11 @@ class Executor:
             run = self.simulation.simulate(plan, other_groups=True)
         except (BuildError, Unsupported) as error:
             raise error if self.device.simulator else CannotSimulate(str(error)) from None
-        if run.fault is None or run.fault.kind in (*REPORTED_KINDS, MISUSE) or self.device.simulator:
+        if run.fault is None or run.fault.kind in (*REPORTED_KINDS, MISUSE):
+            return run
+        if self.simulation.needs_lock_step:
+            raise Unfit("its lanes must run in step, or be read while idle, as only a GPU's can")
+        if self.device.simulator:
             return run
         parted = self.simulation.last_parted is not None if self.executable.has_host else self.simulation.parted
         if parted:  # The device's emulation could not confirm it.

@@ -29,7 +29,7 @@ class Listener:
         self.launches.append(enqueued._replace(buffers=[buffer.copy() for buffer in enqueued.buffers]))
         for buffer in enqueued.buffers: buffer[0] = 9
 
-set_open = hooks.install(compiled_layer(), StandIn(name="Toy", max_group=64).all_answers(), Listener())
+hooks.install(compiled_layer(), StandIn(name="Toy", max_group=64).all_answers(), Listener())
 host = Host()
 cl = host.cl
 
@@ -76,11 +76,8 @@ SCRIPTS = {
         host.launch(c_void_p(kernels[1]), [], 1, 1)
         assert Listener.launches[0][:3] == ("one two", "-DB", "two")
     """,
-    "a probe fails, and so does any build while the door is shut": """
+    "a probe fails, and what the layer lacks is refused": """
         assert host.program("k", "-probe") is None
-        set_open(False)
-        assert host.program("k") is None
-        set_open(True)
         assert cl.clCompileProgram(host.program("k"), 0, None, None, 0, None, None, None, None) == -59
     """,
 }

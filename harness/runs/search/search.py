@@ -293,7 +293,7 @@ class Search:
         """Say what was covered and what was not, and refuse a pass that would be empty."""
         result = self._result
         result.coverage = self._coverage.summary() if result.cases else {}
-        result.warnings += self._executor.simulation.warnings
+        result.warnings += dict.fromkeys([*self._executor.executable.warnings, *self._executor.simulation.warnings])
         if self._doubts:
             raise CannotCheck(self._doubts[0])
         if result.findings:

@@ -24,6 +24,7 @@ from .messages import Done, Invoke, Mode
 from .relay import Relay, Relayed
 
 _MOST_ROUTES = 4096
+_NOT_UNIFORM = "a block read is not uniform"
 _UNSEEN = ("data", "seed", "fill", "launch", "build")
 """The settings that a host is not told of."""
 _relay_of: Callable[..., Relay] = cache(Relay)
@@ -41,11 +42,13 @@ class LibraryExecutable(Executable):
         self.arithmetic = contract.arithmetic(flushes=True)
         limitations.add(LimitationKind.flushed_subnormals, "subnormal numbers may be taken as zero, as a GPU may do")
         self._host = host_of(installed)
-        self._relay = _relay_of(backend, self._library.stand_in.lanes, installed.installation.kernels)
+        self._relay = _relay_of(backend, self._library.stand_in, installed.installation.kernels)
         self._routes: dict[tuple[object, ...], Route | None] = {}
         self._last: list[Relayed] = []
         self.seconds: dict[str, float] = defaultdict(float)
-        self.warnings: dict[str, None] = {}
+        self._beyond: dict[str, str] = {}
+        self._warnings: dict[str, str] = {}
+        self.warnings = self._warnings.values()
         if self._library.second_opinion:
             self.peer = _Peer(self)
 
@@ -99,11 +102,18 @@ class LibraryExecutable(Executable):
         self._last = []
 
         def launch(enqueued: Enqueued) -> object:
+            name = self._library.kernel_name(enqueued.entry)
             try:
                 self._last.append(relayed := self._relay.run(enqueued, options, plan.values["seed"], timeout))
+            except Crash:
+                self._refuse_if_beyond(name)
+                raise
             finally:
-                self.seconds[self._library.kernel_name(enqueued.entry)] += self._relay.last_seconds
+                self.seconds[name] += self._relay.last_seconds
             self._note(relayed, enqueued)
+            if (misuse := relayed.outcome.notes.undefined_behaviour) and misuse.text.startswith(_NOT_UNIFORM):
+                self._beyond[name] = f"in {name} {misuse.text}, and a GPU may take the first lane's: {misuse.line}"
+                self._refuse_if_beyond(name)
             return relayed.outcome.buffers
 
         done = self.invoke(plan, laid_out(plan, buffers), "run", launch)
@@ -117,6 +127,12 @@ class LibraryExecutable(Executable):
             reports=[report for each in outcomes for report in each.reports],
         )
 
+    def _refuse_if_beyond(self, name: str) -> None:
+        """The emulation reads at each lane's own address, so whatever follows says nothing of the GPU."""
+        if name in self._beyond:
+            self._warnings[name] = self._beyond[name]
+            raise Unfit(f"{name} gives a block read different addresses, which the stand-in cannot follow")
+
     def _note(self, relayed: Relayed, enqueued: Enqueued) -> None:
         if relayed.build.lanes:
             self.emulates_sub_groups = True
@@ -124,7 +140,9 @@ class LibraryExecutable(Executable):
             self._limitations.add(LimitationKind.emulated_sub_groups, reason)
         for reason in relayed.hidden_races:
             self._limitations.add(LimitationKind.hidden_races, f"in the emulation, {reason}")
-        self.warnings.update(dict.fromkeys(relayed.forgiven))
+        name = self._library.kernel_name(enqueued.entry)
+        for warning in (line.replace(enqueued.entry, name) for line in relayed.forgiven):
+            self._warnings.setdefault(warning.partition(": ")[0], warning)
 
 
 class _Peer(Executable):

@@ -18,11 +18,10 @@ class Routine:
 
     name: str
     op: Op | str
-    call: Callable[[Any, Values, Mapping[str, Strided]], object]
+    call: Callable[[Any, Values, Mapping[str, Strided]], None]
     """Is given the session, the case's settings and its operands, in whose memory it leaves all that the library did.
 
-    It raises `Declined` for a case that the library does not take. What it returns is kept until the host's
-    threads can no longer build, for an object whose release waits for them.
+    It raises `Declined` for a case that the library does not take.
     """
     header: Mapping[str, str] = field(default_factory=dict)
     """Keys of a kernel's header, such as `dtypes`, `tensor_views` and `precondition`."""

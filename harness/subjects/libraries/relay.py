@@ -18,8 +18,11 @@ from pitchspec.device.code import Code
 from pitchspec.device.emulation import uses_sub_groups
 from pitchspec.device.errors import BuildError, Crash, Hang, Unfit, Unsupported
 from pitchspec.device.groups import is_uniform, read_notes, with_poison
+from pitchspec.device.jit import Constants
 from pitchspec.device.launch import GUARD_BYTES, Argument, Buffer, Launch, Local, Outcome, Report, SparseBuffer
 from pitchspec.device.layer.hooks import Enqueued
+from pitchspec.device.layer.stand_in import StandIn
+from pitchspec.device.notes import Flag
 from pitchspec.device.options import parse_options
 from pitchspec.device.program import Template
 from pitchspec.device.source import Source
@@ -32,6 +35,7 @@ from .sources import source_of
 _GUARD = np.tile(np.array([0xC5, 0xFF], np.uint8), GUARD_BYTES // 2)
 """NaN as halves and as floats, and unlike the poison of a new buffer."""
 
+_PARTIAL_READS = "a block read is not reached by all", "a block read is made by a sub-group that is not full"
 _source_of = lru_cache(256)(source_of)
 
 
@@ -43,12 +47,13 @@ class Relayed(NamedTuple):
     source: Source
     hidden_races: list[str]
     forgiven: list[str]
-    """What Oclgrind saw, and a GPU lets pass."""
+    """What OpenCL leaves undefined, and a GPU lets pass."""
 
 
 class Relay:
-    def __init__(self, backend: Backend, lanes: int, folder: Path | None) -> None:
-        self._backend, self._lanes, self._folder = backend, lanes, folder
+    def __init__(self, backend: Backend, stand_in: StandIn, folder: Path | None) -> None:
+        self._backend, self._lanes, self._folder = backend, stand_in.lanes, folder
+        self._macros: Constants = dict(stand_in.macros)
         self._builder = lru_cache(256)(self._new_builder)
         self._built = lru_cache(1024)(self._build)
         self.builds = 0
@@ -66,7 +71,7 @@ class Relay:
         if any(enqueued.offset):
             raise Unfit(f"{name} is launched with a global offset, which the stand-in lacks")
         builder = self._builder(*enqueued[:3])
-        code = builder.entry_code({})
+        code = builder.entry_code(self._macros)
         local = enqueued.local_size or _free_local_size(size, code, options, seed)
         is_ragged = not is_uniform(size, local)
         if min(local or [1]) < 1 or (is_ragged and not parse_options(shlex.split(enqueued.options)).non_uniform):
@@ -88,6 +93,11 @@ class Relay:
         outcome.buffers = [_unguarded(*pair, len(guard), name) for pair in zip(outcome.buffers, names, strict=False)]
 
         hidden, forgiven = [], []
+        if (misuse := outcome.notes.undefined_behaviour) and misuse.text.startswith(_PARTIAL_READS):
+            forgiven.append(f"in {name} {misuse.text}, which a GPU may forgive: {misuse.line}")
+            outcome.notes = outcome.notes._replace(undefined_behaviour=None)
+        if (misuse := outcome.notes.undefined_value) and Flag.absent in outcome.notes.flags:
+            forgiven.append(f"in {name} {misuse.text}, which a GPU may forgive: {misuse.line}")
         if build.device.simulator:
             hidden = list(build.hidden_races(code, size, local)) if local else []
             for report in oclgrind.reports(outcome.log, source, build.lanes or 1):
@@ -101,7 +111,7 @@ class Relay:
     def _build(self, builder: Builder, name: str, local: tuple[int, ...] | None, *manner: bool) -> Build:
         before = len(builder)
         try:
-            return builder.get(Request({}, local, True, *manner))
+            return builder.get(Request(self._macros, local, True, *manner))
         except Unsupported as error:
             raise Unfit(f"{name}: {error}") from None
         except BuildError as error:

@@ -1,5 +1,6 @@
 """A host's process: it calls the library, and asks its parent to make each launch."""
 
+import threading
 from functools import lru_cache
 from typing import Any
 
@@ -20,6 +21,7 @@ _file_behind = lru_cache(1024)(file_behind)
 
 class Server:
     def __init__(self) -> None:
+        self._lock = threading.Lock()
         self._dry = True
         self._launched: dict[str, str] = {}
         self._created: set[str] = set()
@@ -38,7 +40,7 @@ class Server:
         return Done(memories, self._launched, frozenset(self._created))
 
     def _open(self, request: Open) -> None:
-        self._set_open = hooks.install(request.layer, request.answers, self)
+        hooks.install(request.layer, request.answers, self)
         self._installation = request.installation
         self._library: Library = entry_point(request.library).load()
         with blaming(file_of(self._library.open), request.library):
@@ -49,12 +51,7 @@ class Server:
         with blaming(file_of(routine.call), routine.name, (Crash, Declined)):
             if request.mode == "peer" and self._library.second_opinion:
                 self._peer = self._peer or self._library.second_opinion(self._installation)
-            self._set_open(True)
-            try:
-                session = self._peer if request.mode == "peer" else self._session
-                _kept = routine.call(session, request.settings, request.operands)
-            finally:
-                self._set_open(False)
+            routine.call(self._peer if request.mode == "peer" else self._session, request.settings, request.operands)
 
     def accepts(self, text: str, options: str) -> bool:
         refused = set(self._library.stand_in.refused)
@@ -64,7 +61,7 @@ class Server:
         return kernels_in(text, options)
 
     def created(self, text: str, entry: str) -> None:
-        self._created.add(self._library.kernel_name(entry))
+        self._created = self._created | {self._library.kernel_name(entry)}  # It may be read meanwhile.
 
     def launch(self, enqueued: hooks.Enqueued) -> None:
         self._launched[self._library.kernel_name(enqueued.entry)] = str(
@@ -72,7 +69,8 @@ class Server:
         )
         if self._dry:
             return
-        results = ask_parent(enqueued)
+        with self._lock:
+            results = ask_parent(enqueued)
         # Sub-buffers overlap, so only what changed in each is taken over.
         pairs = [(old, new) for old, new in zip(enqueued.buffers, results, strict=False) if new is not None]
         for old, new, changed in [(old, new, old != new) for old, new in pairs]:

@@ -23,6 +23,8 @@ LIBRARY = Library(
         lanes=16,
         local_memory=2**16,
         answers={query: struct.pack("I", number) for query, number in _ANSWERS.items()},
+        # Its kernels square negative numbers in this way.
+        macros={"native_powr(x, y)": "powr(fabs(x), y)"},
         refused=("-cmc", "igc_check"),
     ),
     kernel_suffix=r"_\d+(_weight)?_\d+_\d+\w*",

@@ -20,6 +20,9 @@ from ..interface import Installation
 Build = Callable[..., Any]
 """Is given the opset, the case, and a node or None for each input. It returns a node or several."""
 
+_kept: list[object] = []
+"""A dynamic model builds in the background. To release it is to wait for that, with the lock that our hooks need."""
+
 
 class Session(NamedTuple):
     package: Any
@@ -61,7 +64,7 @@ class Model:
     constants: Sequence[str]
     dynamic: bool
 
-    def __call__(self, session: Session, case: Values, operands: Mapping[str, Strided]) -> object:
+    def __call__(self, session: Session, case: Values, operands: Mapping[str, Strided]) -> None:
         opset = importlib.import_module("openvino.opset15")
         arrays = {name: np.array(operands[name].array) for name in self.inputs if name in operands}
         fed = {name: array for name, array in arrays.items() if name not in self.constants}
@@ -75,6 +78,8 @@ class Model:
             compiled = session.core.compile_model(model, session.device, settings)
         except RuntimeError as error:
             raise Declined(_gist(error)) from None
+        if self.dynamic:
+            _kept.append(compiled)
         try:
             results = compiled(list(fed.values())).to_tuple()
         except RuntimeError as error:
@@ -84,7 +89,6 @@ class Model:
             if result.squeeze().shape != output.array.squeeze().shape:
                 raise Crash(f"an output has the shape {result.shape}, expected {output.shape}")
             output.array[...] = result.reshape(output.shape)
-        return compiled
 
     def _shape(self, array: Any) -> list[int]:
         """Weights need the number of channels."""

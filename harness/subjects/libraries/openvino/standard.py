@@ -122,7 +122,7 @@ def _on_axis(name: str) -> Build:
     return lambda o, call, *nodes: getattr(o, name)(*nodes, call.axis)
 
 
-_PLAIN_ATTENTION = "past=0 nonpad_kv_seqlen=0 present=0 qk_matmul=0 heads_per_kv=1"
+_PLAIN_ATTENTION = "attn_mask=0 past=0 nonpad_kv_seqlen=0 present=0 qk_matmul=0 heads_per_kv=1"
 _DECLARED = [
     routines("conv", _conv, "f32 f16 dynamic", constants=(1, 2), op_parameters=f"{_ANY_WINDOW} group=any", share=0.8),
     routines("conv", _conv, constants=(1, 2), op_parameters=_ANY_WINDOW, layouts="input0=bfzyx", tag="3d"),
