@@ -23,7 +23,7 @@ _POINTED_VECTOR = re.compile(
     r"\b(?:typedef\s+(?=\w+\s+\w+\s*;)|(?=\w+\s*(?:const\s*)?\*))(u?(?:char|short|int|long)|half|float|double)(2|4|8|16)\b"
 )
 _MAX_LOOP = 64
-_shared = lru_cache(64)(Preprocessor)
+_shared = lru_cache(16)(Preprocessor)
 """A file's kernels, on all devices, need it read only once."""
 
 # Fills a local array with the bits of a NaN, so that reading it too early shows in the output.

@@ -77,7 +77,12 @@ def install(layer: Path, answers: Mapping[int, bytes], listener: Listener) -> No
         )
         return ctypes.addressof(names[threading.get_ident()])
 
-    functions = (listener.accepts, kernel_names, listener.created, lambda *given: listener.launch(_enqueued(*given)))
+    functions: Any = (
+        listener.accepts,
+        kernel_names,
+        listener.created,
+        lambda *given: listener.launch(_enqueued(*given)),
+    )
     hooks = [kind(_as_hook(function)) for kind, function in zip(_HOOKS, functions, strict=True)]
     (c_void_p * len(hooks)).in_dll(library, "pitchspec_hooks")[:] = [ctypes.cast(hook, c_void_p) for hook in hooks]
     _kept.extend((table, answers, hooks))

@@ -47,7 +47,7 @@ class Steering:
     def explore(self) -> bool:
         """Says whether any case is taken. It depends on no seed."""
         patience, idle = max(12, _PATIENCE * self._space.subject.share), 0
-        for drawn in self._generator.plans("exploring", USUAL_BUDGETS[:4], 0.5):
+        for drawn in itertools.islice(self._generator.plans("exploring", USUAL_BUDGETS[:4], 0.5), int(6 * patience)):
             known = len(self._reachable)
             plan = self._rounded(drawn) if idle % 4 else drawn
             self._kernels(plan or drawn)

@@ -36,7 +36,7 @@ _GUARD = np.tile(np.array([0xC5, 0xFF], np.uint8), GUARD_BYTES // 2)
 """NaN as halves and as floats, and unlike the poison of a new buffer."""
 
 _PARTIAL_READS = "a block read is not reached by all", "a block read is made by a sub-group that is not full"
-_source_of = lru_cache(256)(source_of)
+_source_of = lru_cache(16)(source_of)
 
 
 class Relayed(NamedTuple):
@@ -54,8 +54,8 @@ class Relay:
     def __init__(self, backend: Backend, stand_in: StandIn, folder: Path | None) -> None:
         self._backend, self._lanes, self._folder = backend, stand_in.lanes, folder
         self._macros: Constants = dict(stand_in.macros)
-        self._builder = lru_cache(256)(self._new_builder)
-        self._built = lru_cache(1024)(self._build)
+        self._builder = lru_cache(24)(self._new_builder)
+        self._built = lru_cache(48)(self._build)
         self.builds = 0
         self.last_seconds = 0.0
         """Of the last launch, without its build, however it ended."""
