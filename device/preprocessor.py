@@ -25,6 +25,8 @@ class Asked(NamedTuple):
 
     values: tuple[str, ...]
     defined: tuple[str, ...]
+    unexpanded: frozenset[str] = frozenset()
+    """The names in the code that no text from outside replaced."""
 
     def answers(self, given: Given) -> tuple[object, ...]:
         return *map(given.get, self.values), *(name in given for name in self.defined)
@@ -39,12 +41,13 @@ class Preprocessor:
         self._readings: dict[Asked, dict[tuple[object, ...], Code]] = {}
 
     def read(self, given: Given) -> tuple[Code, Asked]:
+        texts = {head.partition("(")[0] for head, body in given.items() if isinstance(body, str)}
         for asked, readings in self._readings.items():
-            if code := readings.get(asked.answers(given)):
+            if asked.unexpanded.isdisjoint(texts) and (code := readings.get(asked.answers(given))):
                 return code, asked
         reading = _Reading(given, self._undecided)
         code = reading.code(self._prelude, self._text)
-        asked = Asked(tuple(sorted(reading.values)), tuple(sorted(reading.defined)))
+        asked = Asked(tuple(sorted(reading.values)), tuple(sorted(reading.defined)), frozenset(reading.sought - texts))
         self._readings.setdefault(asked, {})[asked.answers(given)] = code
         return code, asked
 
@@ -88,6 +91,7 @@ class _Reading(pcpp.Preprocessor):  # type: ignore[misc]
         self._expanded = 0
         self._unread = ""
         self._for_compiler: dict[int, str] = {}
+        self.sought: set[str] = set()
         self.values: set[str] = set()
         self.defined: set[str] = set()
         super().__init__(_lexer().clone())
@@ -129,6 +133,7 @@ class _Reading(pcpp.Preprocessor):  # type: ignore[misc]
         return "\n".join(self._for_compiler.get(n) or "".join(words).strip() for n, words in enumerate(lines, 1))
 
     def _supply(self, name: str) -> None:
+        self.sought.add(name)
         if name in self._texts and name not in self._removed and not self._undecided(name):
             head = self._texts.pop(name)
             self.values.add(head)

@@ -12,13 +12,8 @@ from support import ROOT
 CASES = sorted(file.parent for file in (ROOT / "tests/cases").rglob("case.json"))
 
 
-def _marked(case):
-    """Each of the real kernels takes several builds, and each of the numerics some whole checks."""
-    slow = case.parent.name in ("real_kernels", "numerics")
-    return pytest.param(case, id=case.name, marks=[pytest.mark.slow] if slow else [])
-
-
-@pytest.mark.parametrize("case", map(_marked, CASES))
+@pytest.mark.slow
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case, tmp_path):
     folder = shutil.copytree(case, tmp_path / case.name)
     for run in json.loads((case / "case.json").read_text())["runs"]:

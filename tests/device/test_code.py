@@ -112,3 +112,9 @@ def test_defines_and_folders_among_options():
         {"A": "1", "B": "x=1"},
         ["one", "two"],
     )
+
+
+def test_a_reading_is_not_reused_once_one_of_its_names_is_given_as_text():
+    preprocessor = Preprocessor("int n = SIZE;")
+    readings = [preprocessor.read(given)[0].tokens[3] for given in ({}, {"SIZE": "4"}, {"SIZE": 5}, {"SIZE": "6"})]
+    assert readings == ["SIZE", "4", "SIZE", "6"]

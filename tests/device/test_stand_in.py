@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("shared_workers")
 FOLDER = Path(__file__).parent / "stand_in"
 KERNEL = FOLDER / "kernels/convolution.cl"
 FLAGS = {"convention": "cldnn", "like": "convolution_gpu_bfyx_ref", "features": "split", "include": [FOLDER]}
-FLAGS["dtypes"] = "input0=f32"
+FLAGS |= {"dtypes": "input0=f32", "layouts": "input0=bfyx"}
 
 
 def test_it_passes():
@@ -21,6 +21,7 @@ def test_it_passes():
     assert report.results[0].detectors["oclgrind"] > 0
 
 
+@pytest.mark.slow
 def test_a_group_offset_that_ignores_padding_is_found(tmp_path):
     faulty = tmp_path / "faulty.cl"
     faulty.write_text(KERNEL.read_text().replace("* OUTPUT_FEATURE_PITCH *", "* OUTPUT_SIZE_X * OUTPUT_SIZE_Y *"))

@@ -56,7 +56,7 @@ def listed(verdict):
             f"{folder}/{kernel['file']}",
             kernel["kind"],
             id=f"{folder}/{kernel['file']}",
-            marks=[pytest.mark.slow] * (kernel["file"] == "hang.cl"),
+            marks=[pytest.mark.slow] * (folder == "first" or kernel["kind"] == "hang"),
         )
         for folder in ("first", "second")
         for kernel in json.loads((KERNELS / folder / "manifest.json").read_text())["kernels"]

@@ -193,6 +193,7 @@ def test_a_hundred_crashes_in_one_run_leak_nothing(tmp_path, monkeypatch):
     assert ((this.num_fds(), this.children()), os.listdir()) == (before, files)
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_share_a_cache_and_damage_to_it_is_harmless():
     words, env = ["check", "right.cl", "wrong.cl", "--case", CASE, "--json", "r.json"], {"PITCHSPEC_CACHE_DIR": "cache"}
     with start(*words, env=env) as one, start(*words, env=env) as other:

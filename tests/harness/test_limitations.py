@@ -74,6 +74,7 @@ def test_what_weakens_a_search():
     assert re.search(r"uncompiled_code: .* at k.cl:12$", said, re.M)
 
 
+@pytest.mark.slow
 def test_sizes_that_are_compiled_in():
     said = limitations(f"volatile char row[OUTPUT_SIZE_X * OUTPUT_SIZE_Y]; {RIGHT}", examples=80)
     assert "shared_builds" in said and "large_sizes: compiled in, so not grown alone past 2^16: y, x" in said

@@ -1,3 +1,4 @@
+import pytest
 from typer.testing import CliRunner
 
 from pitchspec.harness import Check
@@ -23,6 +24,7 @@ def test_every_kind_is_planted_at_its_place_and_none_in_a_comment():
         assert mutant.planted_in(kernel).template.source.text != source.text
 
 
+@pytest.mark.slow
 def test_a_precondition_that_hides_faults_lets_them_survive():
     assert "6 caught, 0 survived" in mutate(FIRST / "k12.cl", "--examples", 30).output
     weak = mutate(FIRST / "k12.cl", "--examples", 30, "--precondition", "INPUT0_FEATURE_NUM == OUTPUT_FEATURE_NUM")

@@ -35,6 +35,7 @@ def kinds(report):
     return [finding.kind for finding in report.findings]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("reduction", "step"), [("sum", "result + AT(f)"), ("max", "fmax(result, AT(f))")])
 def test_a_reduction_that_stops_early_in_a_long_row_fails(tmp_path, reduction, step):
     formula, body = f"x.{reduction}(axis=1)", f"result = AT(n - 1); EACH(COUNT) result = {step};"

@@ -53,8 +53,13 @@ def test_a_stored_report_of_schema_1_still_reads_and_nothing_is_lost():
     assert [result.status for result in report.results] == ["passed", "failed", "skipped", "error"]
     assert report.findings[0].marks.wrong == list(range(16, 32))
     stored, written = json.loads(SAMPLE.read_text()), json.loads(to_json(report))
-    for old, new in zip([stored, *stored.pop("results")], [written, *written["results"]], strict=True):
-        assert {key: new[key] for key in old} == old
+
+    def as_far_as(old, new):
+        if isinstance(old, list):
+            return [as_far_as(*pair) for pair in zip(old, new, strict=True)]
+        return {key: as_far_as(old[key], new[key]) for key in old} if isinstance(old, dict) else new
+
+    assert as_far_as(stored, written) == stored
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -20,6 +20,7 @@ def verdicts(name):
     return [{**result, "seconds": 0} for result in json.loads(Path(name).read_text())["results"]]
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_report_however_the_work_is_split():
     def run(name, *flags):
         for saved in Path(os.environ["PITCHSPEC_CACHE_DIR"]).glob("counterexamples/*"):

@@ -224,6 +224,7 @@ def test_a_fault_that_needs_constant_sizes_is_found(edited):
     assert check(path, case="v1 index_select build=constants").exit_status == 1
 
 
+@pytest.mark.slow
 def test_an_if_on_a_size_sees_its_value(edited):
     path = edited(GATHER, (COPY, f"\n#if OUTPUT_SIZE_X != 3\n{COPY}\n#endif\n"))
     (finding,) = check(path).findings
@@ -242,6 +243,7 @@ def test_a_barrier_kernel_that_only_pocl_gets_wrong_is_neither_passed_nor_blamed
     assert report.exit_status == 2 and "try another device" in repr(report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "mistake",
     [

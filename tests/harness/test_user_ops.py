@@ -205,6 +205,7 @@ def check_rows(folder, result, body, dtype="f32", length="INPUT0_FEATURE_NUM", e
     return check(folder / "k.cl", examples=examples)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "dtype", "start", "status"),
     [

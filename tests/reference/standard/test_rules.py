@@ -279,7 +279,7 @@ def test_any_call_gives_a_result_or_a_labelled_error(name):
         return pick([*lists, 0, 1, 1, 2, -1, 2**40, 0.5, nan, "x", *(words * 4)])
 
     for _ in range(150):
-        types = {variable: pick(options[: pick([2, 99])]) for variable, options in operator.classes.items()}
+        types = {variable: pick([*options][: pick([2, 99])]) for variable, options in operator.classes.items()}
         common, inputs = random.choice([0, 1, 1, 2, 2, 2, 3], random.integers(5)), []
         for place, declared in enumerate(operator.inputs):
             shape = pick([common, common, common[1:2], (), random.integers(0, 5, random.integers(3))])
