@@ -10,6 +10,7 @@ from pitchspec.harness.execute.execution import MISUSE
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.limitations import LimitationKind
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.result import Finding
 from pitchspec.reference import SpecError
@@ -46,8 +47,12 @@ class RuntimeInDoubt(CannotCheck):
         self.plan = plan
 
 
-class NeedsLockStep(RuntimeInDoubt):
-    """The failure is the stand-in's, which runs the lanes of a sub-group one after another."""
+class BeyondStandIn(RuntimeInDoubt):
+    """The failure is the stand-in's. The message says what the case needs."""
+
+    def __init__(self, kind: LimitationKind, need: str, plan: Plan) -> None:
+        super().__init__(need, plan)
+        self.kind = kind
 
 
 class Diagnosis:
@@ -90,13 +95,14 @@ class Diagnosis:
         return self._may_be_known(values)
 
     def _explain(self, plan: Plan, fault: Fault, trust_device: bool) -> None:
+        first, was_simulated = plan, self._executor.simulates(plan)
         plan, fault, probed = self._smallest(plan, fault)
         self._best = plan, fault
         self._ask_peer(plan, fault)
         if not self._executor.simulates(plan):
             simulated, opinion = self._simulated(plan)
             if simulated and self._executor.simulation.needs_lock_step and not (opinion and opinion.source):
-                raise NeedsLockStep(f"cases such as '{self._space.case(plan)}' need lanes that run in step", plan)
+                raise BeyondStandIn(LimitationKind.lock_step, "lanes that run in step", plan)
             if opinion and opinion.kind in _CAUSES and opinion.kind != fault.kind:
                 self._notes.append(f"on {self._executor.device.label} it first showed as: {fault.message}")
                 plan, fault = self._shrunk(plan.with_settings(launch="oclgrind"), opinion)
@@ -106,6 +112,8 @@ class Diagnosis:
                 fault = fault._replace(source=opinion.source, marks=fault.marks or opinion.marks)
             elif simulated and not opinion:
                 self._doubt(plan, fault, trust_device)
+        if self._executor.simulates(first) and not was_simulated and not self._again(plan):
+            raise BeyondStandIn(LimitationKind.simulated_only, "sub-group calls that only Oclgrind can emulate", plan)
         self._best = plan, fault
         self._diagnose(plan, fault, probed)
 
@@ -121,9 +129,9 @@ class Diagnosis:
             kernels=self._route(plan),
         )
 
-    def _shrunk(self, plan: Plan, fault: Fault) -> tuple[Plan, Fault]:
+    def _shrunk(self, plan: Plan, fault: Fault, keeps_launch: bool = False) -> tuple[Plan, Fault]:
         retester = Retester(self._space, self._executor, _SHRINKING_BUDGET, avoided=self._avoided)
-        shrunk = Shrinker(retester, plan, fault).shrink()
+        shrunk = Shrinker(retester, plan, fault).shrink(keeps_launch)
         self._other_fault = retester.first_fault
         self._failed += retester.failed
         return shrunk
@@ -135,6 +143,11 @@ class Diagnosis:
 
     def _smallest(self, plan: Plan, fault: Fault) -> tuple[Plan, Fault, Plan]:
         """The case to report, its fault, and the form in which it is cheapest to vary."""
+        if fault.kind == "crash" and plan.values["launch"] == "plain" and plan.span > _MOST_SIMULATED:
+            # An over-read that needed a long row to pass the guard band needs only a short one to reach a page.
+            paged = plan.with_settings(launch="page_after")
+            if self._executor.executable.has_host and (again := self._again(paged)) and again.kind == "crash":
+                plan, fault = self._shrunk(paged, again, keeps_launch=True)
         if fault.kind == "crash" and (opinion := self._simulated(plan)[1]):
             # A crash costs a worker each time. The same access under Oclgrind costs little.
             proxy, seen = self._shrunk(plan.with_settings(launch="oclgrind"), opinion)

@@ -12,6 +12,7 @@ from pitchspec.harness.model.plan import Plan
 from .retester import Retester
 
 _FIRST_SIZES = 6
+_RUNGS = (128, 256, 512, 1024, 4096)
 _VALUE_KINDS = {"wrong_value", "unwritten", "stale_output_read"}
 
 
@@ -20,10 +21,10 @@ class Shrinker:
         self._retester, self._space = retester, retester.space
         self.plan, self.fault = plan, fault
 
-    def shrink(self) -> tuple[Plan, Fault]:
+    def shrink(self, keeps_launch: bool = False) -> tuple[Plan, Fault]:
         space = self._space
         self._reset(list(space.listings))
-        for key in ("build", "launch", "data"):
+        for key in ("build", "data") if keeps_launch else ("build", "launch", "data"):
             self._reset([key])
         others = [key for key in space.shaping if key not in space.sizes]
         before = None
@@ -90,6 +91,8 @@ class Shrinker:
             for value in (self.plan.values[key] % block or block, self.plan.values[key] % block + block):
                 if least + _FIRST_SIZES <= value < self.plan.values[key]:
                     self._take({key: value})
+        if self.fault.kind == "crash":  # Each costs a worker, so it is cheaper to come from below.
+            any(self._take({key: value}) for value in _RUNGS if value < self.plan.values[key])
         passing = least + _FIRST_SIZES - 1
         while self.plan.values[key] - passing > 1:
             middle = (passing + self.plan.values[key]) // 2

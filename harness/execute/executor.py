@@ -32,17 +32,16 @@ class Executor:
         self.simulation = Simulation(subject, backends.simulator, backends.plain_simulator, self.limitations)
         self._needs_alignment = False
         self._opinions: Counter[tuple[str, ...]] = Counter()
-        self._parted: set[tuple[str, ...]] = set()
-        """The kernels of a host's cases that only Oclgrind can run."""
 
     @property
     def any_width(self) -> bool:
         return self.executable.any_width or self.simulation.any_width
 
     def simulates(self, plan: Plan) -> bool:
-        if self._parted and self._kernels(plan) in self._parted:
-            return True
-        return bool(plan.values["launch"] == "oclgrind" or self.device.simulator)
+        return bool(plan.values["launch"] == "oclgrind" or self.device.simulator or self._is_parted(plan))
+
+    def _is_parted(self, plan: Plan) -> bool:
+        return bool(parted := self.simulation.parted_kernels) and not parted.isdisjoint(self._kernels(plan))
 
     def _kernels(self, plan: Plan) -> tuple[str, ...]:
         return tuple(self.executable.route(plan) or ())
@@ -75,13 +74,7 @@ class Executor:
         return fault
 
     def _refuse_if_parted(self, plan: Plan) -> None:
-        """A host has other kernels, so its search stays on the device."""
-        if self.executable.has_host:
-            if self.simulation.last_parted == (kernels := self._kernels(plan)):
-                self._parted.add(kernels)
-                reason = f"work-items of {' or '.join(kernels)} make different sub-group calls, so Oclgrind ran it"
-                self.limitations.add(LimitationKind.simulated_only, reason)
-        elif self.simulation.parted and self.executable.emulates_sub_groups and not self.simulates(plan):
+        if self.simulation.parted and self.executable.emulates_sub_groups and not self.simulates(plan):
             raise NeedsSimulator(plan)
 
     def _on_device(self, plan: Plan, timeout: float) -> Execution:
@@ -96,7 +89,7 @@ class Executor:
         """Oclgrind is believed for its reports. Its arithmetic has defects, so a wrong value must be confirmed."""
         if self.backends.no_simulator:
             raise CannotCheck(f"the case needs Oclgrind: {self.backends.no_simulator}")
-        if self._kernels(plan) in self._parted and max(plan.work, plan.span) > _MOST_PARTED:
+        if self._is_parted(plan) and max(plan.work, plan.span) > _MOST_PARTED:
             raise Unfit("it is too large for Oclgrind, which alone can run its kernels")
         try:
             run = self.simulation.simulate(plan, other_groups=True)
@@ -108,8 +101,7 @@ class Executor:
             raise Unfit("its lanes must run in step, or be read while idle, as only a GPU's can")
         if self.device.simulator:
             return run
-        parted = self.simulation.last_parted is not None if self.executable.has_host else self.simulation.parted
-        if parted:  # The device's emulation could not confirm it.
+        if self.simulation.parted or self._is_parted(plan):  # The device's emulation could not confirm it.
             return run
         native = execute(self.executable, plan, timeout, LaunchOptions(other_groups=True))
         if native.fault is None:

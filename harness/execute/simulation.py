@@ -34,8 +34,6 @@ class Simulation:
         self._warnings: dict[str, None] = {}
         self.needs_lock_step = False
         """Whether the last case did."""
-        self.last_parted: tuple[str, ...] | None = None
-        """A host's kernels, if their work-items parted in the last case."""
         self.parted = False
         """Whether work-items were seen to make different sub-group calls, which no other runtime can emulate."""
 
@@ -52,6 +50,11 @@ class Simulation:
         return [*self._warnings, *(line for executable in self._executables.values() for line in executable.warnings)]
 
     @property
+    def parted_kernels(self) -> set[str]:
+        """A host has other kernels, so its search stays on the device, and only these come here."""
+        return {name for executable in self._executables.values() for name in executable.parted}
+
+    @property
     def any_width(self) -> bool:
         return any(executable.any_width for executable in self._executables.values())
 
@@ -63,11 +66,8 @@ class Simulation:
             return run
         if run.fault and run.fault.kind == "hang":
             raise Unfit("it was too slow under Oclgrind")
-        parted = bool(run.outcome and Flag.parted in run.outcome.notes.flags)
-        self.parted, self.last_parted = (
-            self.parted or parted,
-            tuple(self.executable.route(plan) or ()) if parted else None,
-        )
+        if not self.executable.has_host:
+            self.parted |= bool(run.outcome and Flag.parted in run.outcome.notes.flags)
         self.needs_lock_step = bool(run.outcome and run.outcome.needs_lock_step)
         reports = run.outcome.reports if run.outcome else []
         trouble = oclgrind.gave_up(run.outcome.log) if run.outcome else "it crashed"

@@ -63,6 +63,8 @@ class Executable(ABC):
     peer: "Executable | None" = None
     """Another implementation by the same authors."""
     warnings: Collection[str] = ()
+    parted: Collection[str] = ()
+    """Those of a host's kernels whose work-items were seen to make different sub-group calls."""
     seconds: Mapping[str, float] = {}
     """What each of a host's kernels has taken so far. No plan tells how much work a host makes of it."""
 

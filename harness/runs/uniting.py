@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from pitchspec.harness.model.result import Result, Status
+from pitchspec.harness.model.result import Finding, Result, Status
 
 _GRAVEST_FIRST: tuple[Status, ...] = ("failed", "error", "passed", "skipped")
 
@@ -28,13 +28,16 @@ def united(variants: Sequence[Result]) -> Result:
 
     reasons = each(lambda part: [part.reason] if part.reason else [])
     named = [f"{next(_variant(part) for part in parts if part.reason == reason)}: {reason}" for reason in reasons]
+    findings: dict[object, Finding] = {}
+    for finding in (finding for part in parts for finding in part.findings):
+        findings.setdefault((finding.kind, finding.source or finding.case), finding)
     operands = each(lambda part: part.formats)
     declined = "; ".join(_variant(part) for part in variants if part not in parts)
     return Result(
         name=parts[0].kernel,
         status=status,
         cases=sum(part.cases for part in parts),
-        findings=[finding for part in parts for finding in part.findings],
+        findings=list(findings.values()),
         reason="\n".join(named if parts[1:] else reasons),
         device=parts[0].device,
         kernel=parts[0].kernel,

@@ -12,8 +12,8 @@ from pitchspec.device.errors import BuildError, CannotCheck, Declined, Unfit
 from pitchspec.harness.diagnose.detours import Detours
 from pitchspec.harness.diagnose.diagnosis import (
     CONFIRMING_TIMEOUT,
+    BeyondStandIn,
     Diagnosis,
-    NeedsLockStep,
     NotHanging,
     RuntimeInDoubt,
 )
@@ -181,8 +181,9 @@ class Search:
                 self._options.keep_going and len(self._detours) + 1 < MAX_DETOURS and self._detours.add(doubt.plan)
             ):
                 raise
-            if isinstance(doubt, NeedsLockStep):
-                self.limitations.add(LimitationKind.lock_step, f"{doubt}, so they were not judged")
+            if isinstance(doubt, BeyondStandIn):
+                case = self.space.case(doubt.plan)
+                self.limitations.add(doubt.kind, f"cases such as '{case}' need {doubt}, and were not judged")
             else:
                 self._doubts.append(str(doubt))
             return None

@@ -10,7 +10,7 @@ from pitchspec.device.code import Code
 from pitchspec.device.errors import Crash, Declined, Hang, Unfit
 from pitchspec.device.launch import Outcome
 from pitchspec.device.layer.hooks import Enqueued
-from pitchspec.device.notes import Notes
+from pitchspec.device.notes import Flag, Notes
 from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.contract import Contract
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
@@ -46,6 +46,7 @@ class LibraryExecutable(Executable):
         self._routes: dict[tuple[object, ...], Route | None] = {}
         self._last: list[Relayed] = []
         self.seconds: dict[str, float] = defaultdict(float)
+        self.parted: set[str] = set()
         self._beyond: dict[str, str] = {}
         self._warnings: dict[str, str] = {}
         self.warnings = self._warnings.values()
@@ -141,6 +142,10 @@ class LibraryExecutable(Executable):
         for reason in relayed.hidden_races:
             self._limitations.add(LimitationKind.hidden_races, f"in the emulation, {reason}")
         name = self._library.kernel_name(enqueued.entry)
+        if Flag.parted in relayed.outcome.notes.flags:
+            self.parted.add(name)
+            reason = f"the work-items of {name} make different sub-group calls, so it ran under Oclgrind alone"
+            self._limitations.add(LimitationKind.simulated_only, reason)
         for warning in (line.replace(enqueued.entry, name) for line in relayed.forgiven):
             self._warnings.setdefault(warning.partition(": ")[0], warning)
 

@@ -59,6 +59,9 @@ def solve_tri(a: Array, right: Array, n: int) -> Any:
     return x
 
 
+_SHARED = "INPUT1_FEATURE_NUM > INPUT0_FEATURE_NUM"
+_UNPACKED = "input0=q4_0|q8_0"
+_OTHERS = "input0=" + "|".join(name for name in BLOCK_FORMATS if name not in _UNPACKED)
 _ALIASES = ["mat_mul", "gemm"]
 _BOTH_VIEWS = f"input0={VIEW} input1={VIEW}"
 ROUTINES = [
@@ -69,21 +72,14 @@ ROUTINES = [
     routine(
         "mul_mat",
         mul_mat,
-        dtypes=f"input0={'|'.join(BLOCK_FORMATS)}",
-        tensor_views=f"input1={ROWS}",
+        dtypes=_UNPACKED,
         precondition="INPUT1_FEATURE_NUM == INPUT0_FEATURE_NUM",
-        share=0.75,
+        tensor_views=f"input1={ROWS}",
+        share=0.5,
     ),
-    # Weights that serve several matrices may be unpacked to halves first, which only whole numbers survive.
-    routine(
-        "mul_mat",
-        mul_mat,
-        dtypes=f"input0={'|'.join(BLOCK_FORMATS)}",
-        precondition="INPUT1_FEATURE_NUM > INPUT0_FEATURE_NUM",
-        data="integers",
-        tag="shared",
-        share=0.2,
-    ),
+    # Where such weights serve several matrices they are unpacked to halves first, which only whole numbers survive.
+    routine("mul_mat", mul_mat, dtypes=_UNPACKED, precondition=_SHARED, data="integers", tag="shared", share=0.2),
+    routine("mul_mat", mul_mat, dtypes=_OTHERS, tensor_views=f"input1={ROWS}", share=0.5),
     routine("mul_mat_id", mul_mat_id, dtypes="input0=f32|f16|q4_0|q8_0", tensor_views=f"input2={ROWS}", share=0.6),
     routine(
         "solve_tri",

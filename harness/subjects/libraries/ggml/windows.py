@@ -118,9 +118,9 @@ def conv_2d_dw(weights: Array, x: Array, /, **case: Any) -> Any:
     return np.sum(_columns(x, case, "yx") * weights.reshape(1, case["f"], 1, 1, -1), axis=-1)
 
 
-@op(ANY, output="b, f, y * times_y, x * times_x", parameters={"times_y": TIMES, "times_x": TIMES})
+@op(ANY, output="b, f, y * times_y, x * times_x", parameters=dict.fromkeys(("times_y", "times_x"), (1, 2, 3, 4)))
 def upscale(x: Array, times_y: int, times_x: int) -> Any:
-    """To the nearest element, by whole factors. At others, the rounding of a float picks the element."""
+    """To the nearest element, by small whole factors. At others, the rounding of a float picks the element."""
     return np.repeat(np.repeat(x, times_y, axis=2), times_x, axis=3)
 
 
