@@ -1,8 +1,10 @@
 """Real convolution problems, as `--problem` and `--batch` give them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import skipped
 from pitchspec.harness.model.result import Result
@@ -12,12 +14,19 @@ from pitchspec.reference.selection import Convolution, Problem, parse_descriptor
 
 
 def read_problems(descriptors: Sequence[str], batches: Sequence[Path]) -> tuple[list[Problem], list[Result]]:
-    """The problems, and a skip for each line of a batch file that is no forward convolution."""
-    problems, skips = [parse_descriptor(text.strip()).problem() for text in descriptors], []
+    """The problems, and a skip for each line of a batch file that stands for one that no kernel can be given."""
+    problems = [parse_descriptor(text.strip()).problem() for text in descriptors]
+    reasons: dict[str, list[str]] = defaultdict(list)
     for batch in map(read_batch, batches):
-        problems += [layer.problem for layer in batch.layers]
-        skips += [skipped(f"{s.origin} {s.descriptor}", s.reason) for s in batch.skipped]
-    return problems, skips
+        for text, reason, origin in batch.skipped:
+            reasons[f"{origin} {text}"].append(reason)
+        for problem, _, origin in batch.layers:
+            try:
+                case_of(problem)
+                problems.append(problem)
+            except CannotCheck as error:
+                reasons[f"{origin} {problem.name}"].append(str(error))
+    return problems, [skipped(name, "; ".join(dict.fromkeys(found))) for name, found in reasons.items()]
 
 
 def as_cldnn(problem: Problem, layout: str = "bfyx", dtype: str = "f32") -> Convolution:

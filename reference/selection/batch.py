@@ -1,22 +1,26 @@
 """benchdnn's batch files: lists of descriptors and options, which may include one another."""
 
 import os
+import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import SpecError
-from .descriptors import parse_descriptor
+from .descriptors import TooLarge, parse_descriptor
 from .onednn import Problem
 from .options import Options
 
 # The totals count a file each time it is included, so that a few small files cannot stand for endless work.
-MAX_BYTES = 2**20
-MAX_FILES = 256
+MAX_BYTES = 2**25
+MAX_FILES = 4096
 MAX_DEPTH = 16
-MAX_PROBLEMS = 10_000
-MAX_WORD_LENGTH = 512
+MAX_PROBLEMS = 1_000_000
+MAX_WORD_LENGTH = 4096
+
+_WORD = re.compile(r"""--[\w-]{1,40}=(?:"[^"]*"|'[^']*')(?!\S)|\S+""")
 
 
 class Layer(NamedTuple):
@@ -33,7 +37,7 @@ class Skipped(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Every descriptor of a batch file is in one of the two lists."""
+    """Every descriptor is in one of the two lists, or in both if options with commas make it several problems."""
 
     layers: list[Layer]
     skipped: list[Skipped]
@@ -41,24 +45,41 @@ class Batch(NamedTuple):
 
 def read_batch(path: str | os.PathLike[str]) -> Batch:
     """Read a batch file and those it includes. A refusal names the file, the line and the cause."""
-    batch, options = Batch([], []), Options()
+    batch, options, parse, count = Batch([], []), Options(), cache(parse_descriptor), 0
     for origin, word in _Files().words(Path(path), "", ()):
-        if not word.startswith("-") and len(batch.layers) + len(batch.skipped) >= MAX_PROBLEMS:
-            raise SpecError("benchdnn.limits", f"{origin}: there are more than {MAX_PROBLEMS} problems")
         try:
             if word.startswith("-"):
                 options = options.after(word)
                 continue
-            descriptor = parse_descriptor(word)
+            found = list(options.problems(descriptor := parse(word)))
+        except TooLarge as refusal:
+            found = [refusal.args[1]]
         except SpecError as refusal:
             raise SpecError(refusal.label, f"{origin}: in {word[:80]!r}, {refusal.args[1]}") from None
-        try:
-            batch.layers.append(Layer(options.problem(descriptor), descriptor.repeats, origin))
-        except SpecError as refusal:
-            batch.skipped.append(Skipped(word, refusal.args[1], origin))
+        if (count := count + len(found)) > MAX_PROBLEMS:
+            raise SpecError("benchdnn.limits", f"{origin}: there are more than {MAX_PROBLEMS} problems")
+        distinct = dict.fromkeys(found)
+        batch.layers.extend(Layer(each, descriptor.repeats, origin) for each in distinct if isinstance(each, Problem))
+        if reasons := [each for each in distinct if isinstance(each, str)]:
+            batch.skipped.append(Skipped(word, "; ".join(reasons), origin))
     if not batch.layers and not batch.skipped:
-        raise SpecError("benchdnn.batch", f"{path} holds no descriptor")
+        raise SpecError("benchdnn.batch", f"{path} holds no descriptor outside its comments")
     return batch
+
+
+def _words(text: str) -> Iterator[tuple[int, str]]:
+    """Each with its line. A backslash at the end of a word, or alone after one, joins the next to it."""
+    start, joined = 0, ""
+    for number, line in enumerate(text.splitlines(), 1):
+        for word in takewhile(lambda word: not word.startswith("#"), _WORD.findall(line)):
+            if word == "\\" or (joined.endswith("\\") and len(joined) <= MAX_WORD_LENGTH):
+                joined = joined.removesuffix("\\") + word
+                continue
+            if joined:
+                yield start, joined.removesuffix("\\")
+            start, joined = number, word
+    if joined.removesuffix("\\"):
+        yield start, joined.removesuffix("\\")
 
 
 class _Files:
@@ -76,17 +97,14 @@ class _Files:
         if len(including) > MAX_DEPTH:
             raise SpecError("benchdnn.limits", f"{prefix}includes are nested more than {MAX_DEPTH} deep")
         including = (*including, os.path.realpath(path))
-        for number, line in enumerate(text.splitlines(), 1):
-            for word in takewhile(lambda word: not word.startswith("#"), line.split()):
-                origin = f"{path}:{number}"
-                if len(word) > MAX_WORD_LENGTH:
-                    raise SpecError("benchdnn.limits", f"{origin}: a word is longer than {MAX_WORD_LENGTH} characters")
-                if word.lower().startswith("--batch="):
-                    yield from self.words(
-                        self._find(word.partition("=")[2].strip('"'), origin), f"{origin}: ", including
-                    )
-                else:
-                    yield origin, word
+        for number, word in _words(text):
+            origin = f"{path}:{number}"
+            if len(word) > MAX_WORD_LENGTH:
+                raise SpecError("benchdnn.limits", f"{origin}: a word is longer than {MAX_WORD_LENGTH} characters")
+            if word.lower().startswith("--batch="):
+                yield from self.words(self._find(word.partition("=")[2].strip("\"'"), origin), f"{origin}: ", including)
+            else:
+                yield origin, word
 
     def _find(self, name: str, origin: str) -> Path:
         folders = dict.fromkeys([Path(), *(path.parent for path in self._seen)])

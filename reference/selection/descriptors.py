@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..errors import SpecError
 from ..ops.post_ops import PostOp
@@ -15,7 +15,12 @@ DEFAULT_BATCH = 2
 
 _PAIR = re.compile(r"(g|mb|ic|oc|[iokspd][dhw])([+-]?[0-9]+)?_?", re.IGNORECASE | re.ASCII)
 _REPEATS = re.compile(rf"(.*)\*([0-9]{{1,{MAX_DIGITS}}})", re.DOTALL)
+_NO_NAME = '"wip"'
 _UNSET = Axis(0, 0, 0, before=-1)
+
+
+class TooLarge(SpecError):
+    """benchdnn counts in 64 bits, so a batch file may rightly hold such a descriptor."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Descriptor:
     """Depth, height and width."""
     name: str
     """As written, with any quotes and repeat count."""
+    rank: int = field(default=2, compare=False)
+    """The spatial axes as written, trivial ones too."""
 
     @property
     def repeats(self) -> int:
@@ -67,18 +74,27 @@ class Descriptor:
         axes = dict(zip("dhw", self.axes, strict=True))
         if axes["d"] == Axis():
             axes = {"h": axes["h"]} if axes["h"] == axes["w"] else {"h": axes["h"], "w": axes["w"]}
+        # Upstream omits every padding of 0, even where a reader would then deduce another (K16).
+        return self._sizes(axes, any(axis.before or _centred_padding(axis) for axis in axes.values())) + f"n{self.name}"
+
+    def printed_today(self) -> str:
+        """As today's benchdnn prints it, which is what its `--match` searches."""
+        axes = list(zip("dhw", self.axes, strict=True))[-self.rank :]
+        shown = dict(axes[:1] if len({axis for _, axis in axes}) == 1 else axes)
+        return self._sizes(shown, padded=True) + ("" if self.name == _NO_NAME else f"n{self.name}")
+
+    def _sizes(self, axes: Mapping[str, Axis], padded: bool) -> str:
         words = {key: "".join(f"{key}{name}{_keyed(axis)[key]}" for name, axis in axes.items()) for key in "iokspd"}
         shown = {
             "s": any(axis.stride != 1 for axis in axes.values()),
-            # Upstream omits every padding of 0, even where a reader would then deduce another (K16).
-            "p": any(axis.before or _centred_padding(axis) for axis in axes.values()),
+            "p": padded,
             "d": any(axis.dilation != 1 for axis in axes.values()),
         }
         head = (f"g{self.groups}" if self.groups is not None else "") + (
             f"mb{self.batch}" if self.batch != DEFAULT_BATCH else ""
         )
         sizes = f"ic{self.in_features}{words['i']}oc{self.out_features}{words['o']}{words['k']}"
-        return head + sizes + "".join(words[key] for key in shown if shown[key]) + f"n{self.name}"
+        return head + sizes + "".join(words[key] for key in shown if shown[key])
 
 
 def parse_descriptor(text: str, *, upstream: bool = False) -> Descriptor:
@@ -87,7 +103,7 @@ def parse_descriptor(text: str, *, upstream: bool = False) -> Descriptor:
     while match := _PAIR.match(text, position):
         key, digits = match[1].lower(), match[2] or "0"
         if len(digits.lstrip("+-")) > MAX_DIGITS:
-            raise _refused(f"the number after {key} has more than {MAX_DIGITS} digits")
+            raise TooLarge("benchdnn.descriptor", f"the number after {key} has more than {MAX_DIGITS} digits")
         numbers[key], position = int(digits), match.end()
     if text[position : position + 1] not in ("", "n", "N"):
         found = text[position : position + 20]
@@ -97,9 +113,10 @@ def parse_descriptor(text: str, *, upstream: bool = False) -> Descriptor:
     for key in ("ic", "oc"):
         if not numbers.get(key):
             raise _refused(f"{key}, a number of channels, is missing or 0")
-    name = text[position + 1 :] if position < len(text) else '"wip"'
+    name = text[position + 1 :] if position < len(text) else _NO_NAME
     batch = numbers.get("mb", DEFAULT_BATCH)
-    descriptor = Descriptor(numbers.get("g"), batch, numbers["ic"], numbers["oc"], _axes(numbers), name)
+    rank = 3 if numbers.get("id") else 2 if numbers.get("ih") else 1
+    descriptor = Descriptor(numbers.get("g"), batch, numbers["ic"], numbers["oc"], _axes(numbers), name, rank)
     if not upstream:
         _check_possible(descriptor)
     return descriptor
@@ -159,7 +176,8 @@ def _check_possible(descriptor: Descriptor) -> None:
     for key, number in (numbers | {"the repeat count": descriptor.repeats}).items():
         least = {"p": -MAX_NUMBER, "d": 0}.get(key[0], 1)
         if not least <= number <= MAX_NUMBER:
-            raise _refused(f"{key} comes to {number}, but must be from {least} to {MAX_NUMBER}")
+            refusal = TooLarge if number > MAX_NUMBER else SpecError
+            raise refusal("benchdnn.descriptor", f"{key} comes to {number}, but must be from {least} to {MAX_NUMBER}")
     for key in ("ic", "oc"):
         if numbers[key] % groups:
             raise _refused(f"{key} is {numbers[key]}, which {groups} groups cannot share")

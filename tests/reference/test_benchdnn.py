@@ -1,13 +1,15 @@
 """benchdnn's descriptors, against its own parser and printer, and its batch files."""
 
+import ctypes
 import re
+import sys
 
 import pytest
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 from pitchspec.reference import PostOp, SpecError
-from pitchspec.reference.selection import Problem, batch, parse_descriptor, read_batch
+from pitchspec.reference.selection import Problem, batch, parse_descriptor, patterns, read_batch
 from pitchspec.reference.selection.options import OPTIONS
 from support import vectors
 
@@ -164,6 +166,12 @@ def test_options_hold_until_they_are_changed(read):
         (f"--cfg=u8s8u8s32 {SMALL}", "only f32"),
         (f"--attr=oscale=per_oc:2.25 {SMALL}", "output scales"),
         (f"--match=conv {SMALL}", "does not match conv"),
+        (f"--dt=u8:s8:u8 {SMALL}", "only f32"),
+        (f"--attr-zero-points=src:common:1 {SMALL}", "zero points"),
+        (f"--attr-post-ops=relu+dw:k3s1p1 {SMALL}", "post-op dw:k3s1p1"),
+        (f"--attr-post-ops=soft_relu:-1 {SMALL}", "post-op soft_relu:-1"),
+        (f"--attr-post-ops=sum:1:2 {SMALL}", "post-op sum:1:2"),
+        ("ic1oc1iw4294967311kw3", "iw comes to 4294967311"),
         ("ic3id4oc8kd3", "3-D"),
         ("ic3ih9oc8oh2kh3", "crops"),
     ],
@@ -176,11 +184,92 @@ def test_what_is_not_specified_is_skipped_with_its_reason(read, line, reason):
 
 
 @pytest.mark.rule("benchdnn.options")
-@pytest.mark.parametrize("pattern", ["", "conv", "^conv", "1$", ".*:conv.*", "c..v[1-2]$", "^res.*1", "^$", '^"fc'])
-def test_match_selects_as_a_regular_expression_would(read, pattern):
-    names = ["conv1", "conv12", "conv3", "res:conv1", '"fc1"', "pool"]
-    layers, _ = read(f"--match={pattern} " + " ".join(f"{SMALL}n{name}" for name in names))
-    assert [layer.problem.name for layer in layers] == [name.strip('"') for name in names if re.search(pattern, name)]
+def test_lists_make_a_problem_of_each_combination(read):
+    layers, (skipped,) = read(
+        f"""--dir=FWD_B,FWD_D,BWD_W --mb=1,4 --dt=f32,bf16:bf16:f32,f32:f32:f32 --stag=axb,aBx16b --alg=wino
+        --attr-post-ops=,sum:0.5+eltwise_relu:0.25,add:f32:per_oc --attr-fpmath=tf32 {SMALL}"""
+    )
+    fused = (PostOp("sum", 0.5), PostOp("relu", alpha=0.25))
+    found = [(problem.bias, problem.batch, problem.post_ops) for problem, _, _ in layers]
+    assert found == [(bias, size, post_ops) for bias in (True, False) for size in (1, 4) for post_ops in ((), fused)]
+    assert all(word in skipped.reason for word in ("BWD_W", "bf16:bf16:f32", "add:f32:per_oc"))
+
+
+@pytest.mark.rule("benchdnn.options")
+@pytest.mark.parametrize(
+    ("options", "bias", "post_ops"),
+    [
+        ("--dir=FWD_I --bia-dt=f32", True, ()),
+        ("--dir=FWD_I --bia-dt=undef --attr-scales= --attr-post-ops=relu --attr-post-ops=", False, ()),
+        ("--attr-post-ops=clip:0:6", True, (PostOp("bounded_relu", alpha=6),)),
+        ("--attr-post-ops=sum:2:0:f32+tanh_dst", True, (PostOp("sum", 2), PostOp("tanh"))),
+        ("--attr-post-ops=soft_relu:1", True, (PostOp("soft_relu", alpha=1),)),
+        ("--allow-enum-tags-only=0 --impl=jit --strides=200x1x40x8::72x1x24x8 --cpu-isa-hints=prefer_ymm", True, ()),
+    ],
+)
+def test_todays_options(read, options, bias, post_ops):
+    (layer,), skipped = read(f"{options} {SMALL}")
+    assert (layer.problem.bias, layer.problem.post_ops, skipped) == (bias, post_ops, [])
+
+
+@pytest.mark.rule("benchdnn.options")
+@pytest.mark.parametrize(
+    ("options", "text", "printed"),
+    [
+        ("", SMALL, "ic8ih5oc8oh3kh3ph0"),
+        ("--mb=3", 'g1_ic8iw5oc8kw3sw2n"a*2"', 'g1mb3ic8iw5oc8ow2kw3sw2pw0n"a*2"'),
+        ("--dt=f32", "ic8ih1iw5oc8kh1kw3dw1", "ic8ih1iw5oc8oh1ow1kh1kw3ph0pw0dh0dw1"),
+        ("--stag=axb --dir=FWD_I", SMALL, "--dir=FWD_I.--stag=axb.ic8ih5oc8oh3kh3ph0"),
+    ],
+)
+def test_match_searches_the_problem_as_benchdnn_prints_it(read, options, text, printed):
+    assert read(f"{options} --match=^{printed.replace('*', '[*]')}$ {text}").layers
+    assert not read(f"{options} --match=^{printed.replace('*', '[*]')}.$ {text}").layers
+
+
+PARTS = [
+    *"ab.*^$+(|{",
+    "[ab]",
+    "[^a]",
+    "[]a]",
+    "[[:digit:]]",
+    r"\(a\|b1\)",
+    r"\(a*\)",
+    r"\{2\}",
+    r"\{1,2\}",
+    r"\+",
+    r"\.",
+]
+
+
+@pytest.mark.rule("benchdnn.options")
+@pytest.mark.skipif(sys.platform != "linux", reason="the C library's matcher is the oracle")
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(PARTS), max_size=5).map("".join), st.text("ab1.*+(]", max_size=6))
+def test_a_pattern_matches_as_in_the_c_library(pattern, text):
+    libc, compiled = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+    try:
+        found = patterns.search(pattern, text)
+    except SpecError:
+        reject()
+    if libc.regcomp(compiled, pattern.encode(), 0):
+        reject()
+    assert found == (libc.regexec(compiled, text.encode(), 0, None, 0) == 0)
+    libc.regfree(compiled)
+
+
+def test_a_pattern_cannot_take_for_ever():
+    assert not patterns.search(".*" * 200 + r"\(a*a*\)*b", "a" * 200)
+
+
+@pytest.mark.rule("benchdnn.batch")
+def test_lines_are_continued_and_a_quoted_path_may_have_spaces(read):
+    text = (
+        "--dir=FWD_B,\\\n  FWD_D # why\nic8ih5\\\n\n# gap\n oc8 \\\n kh3 --reset --batch=\"my nets\" --batch='my nets'"
+    )
+    layers, _ = read(text, **{"my nets": SMALL})
+    assert [layer.origin.rpartition("/")[2] for layer in layers] == ["main:3", "main:3", "my nets:1", "my nets:1"]
+    assert layers[0].problem == layers[2].problem == parse_descriptor(SMALL).problem()
 
 
 @pytest.mark.rule("benchdnn.batch")
@@ -228,10 +317,11 @@ def test_a_file_reads_the_same_however_it_was_saved(read, text):
         ("--cfg=float", "not element types"),
         ("--attr=post_ops='sum", "not settings"),
         ("--attr=postops='sum'", "nearest: post_ops"),
-        ("--attr=post_ops='gelu'", "unknown post-op"),
+        ("--attr=post_ops='gleu'", "unknown post-op"),
         ("--attr=post_ops='sum:0,5'", "must be sum:scale"),
         ("--attr=post_ops='sum:1:2'", "must be sum:scale"),
-        ("--match=(a+)+b", "only plain text"),
+        (r"--match=\(a\)\1", "back-references"),
+        ("--dt=f32:f32", "one element type, or three"),
         ("--batch=missing", "no file 'missing'"),
         ("--batch=.", "no file '.'"),
         ("--batch=main", "includes itself"),
@@ -263,11 +353,13 @@ def chain(length, copies):
         (chain(batch.MAX_DEPTH, 1), "nested more than"),
         (chain(10, 100), "files are read"),
         ({"f0": "--batch=f1 " * 2, "f1": "#" * (batch.MAX_BYTES // 2)}, "bytes"),
-        ({"f0": f"{SMALL}\n" * (batch.MAX_PROBLEMS + 1)}, f"f0:{batch.MAX_PROBLEMS + 1}: there are more than"),
+        ({"f0": f"--mb=1,2\n{SMALL}\n" * 51}, "f0:102: there are more than"),
+        ({"f0": f"--dir=FWD_B,FWD_I --mb={','.join(map(str, range(600)))} {SMALL}"}, "combinations"),
         ({"f0": f"{SMALL}n" + "a" * batch.MAX_WORD_LENGTH}, "a word is longer"),
     ],
 )
-def test_a_blow_up_is_refused(read, files, cause):
+def test_a_blow_up_is_refused(read, files, cause, monkeypatch):
+    monkeypatch.setattr(batch, "MAX_PROBLEMS", 100)
     with pytest.raises(SpecError, match=rf"benchdnn\.limits.*{cause}"):
         read("--batch=f0", **files)
 
