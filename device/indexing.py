@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from pitchspec.reference.layouts.catalogue import CATALOGUE
-from pitchspec.reference.layouts.layout import Layout, axes_of
+from pitchspec.reference.layouts.layout import Digit, Layout, axes_of, parse_digits
 
 
 def index_macro(prefix: str, layout: Layout, stems: Mapping[str, str]) -> dict[str, str]:
@@ -16,14 +16,17 @@ def index_macro(prefix: str, layout: Layout, stems: Mapping[str, str]) -> dict[s
     if layout.name in CATALOGUE:
         body = f"PITCHSPEC_INDEX_{layout.name}({prefix}, {', '.join(f'PITCHSPEC_WIDE({a})' for a in layout.axes)})"
     else:
-        body = _generate(prefix, layout, stems)
+        body = _generate(prefix, layout, layout.digits, stems)
+        if layout.odd_column:
+            last, width = _generate(prefix, layout, parse_digits(layout.odd_column), stems), f"{prefix}_EXTENT_SIZE_X"
+            body = f"({width} % 2 && (x) == {width} - 1 ? {last} : {body})"
     fields = ", ".join(f"(at).{axis}" for axis in layout.axes)
     return {f"{prefix}_GET_INDEX({axes})": body, f"{prefix}_INDEX_OF(at)": f"{prefix}_GET_INDEX({fields})"}
 
 
-def _generate(prefix: str, layout: Layout, stems: Mapping[str, str]) -> str:
+def _generate(prefix: str, layout: Layout, digits: tuple[Digit, ...], stems: Mapping[str, str]) -> str:
     address = "0"
-    for digit in layout.digits:
+    for digit in digits:
         axes = axes_of(digit.source)
         sizes = [f"{prefix}_EXTENT_{stems[axis]}" for axis in axes]
         size, position = f"({' * '.join(sizes)})", f"PITCHSPEC_WIDE({axes[0]})"

@@ -37,6 +37,7 @@ _STEMS = {
     "w": ("SIZE_W", "W"),
     "u": ("SIZE_U", "U"),
     "v": ("SIZE_V", "V"),
+    **{axis: (f"SIZE_{axis.upper()}", axis.upper()) for axis in "tsqp"},
     "f": ("FEATURE_NUM", "FEATURE"),
     "b": ("BATCH_NUM", "BATCH"),
     "r": ("ROI_NUM", "ROI"),

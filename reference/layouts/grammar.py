@@ -5,14 +5,18 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from .layout import Digit, Layout
+from .layout import Digit, Layout, axes_of
 
 MAX_NAME_LENGTH = 64
 
-_SPATIAL = ("", "x", "yx", "zyx", "wzyx", "uwzyx", "vuwzyx")
-_AXIS_SETS = {frozenset(head + tail) for head in ("bf", "oi", "goi") for tail in _SPATIAL if len(head + tail) <= 8}
+_COUNTED = "abcdefghijkl"
+_SPATIAL = "pqstvuwzyx"
+_AXIS_SETS = {frozenset(head + _SPATIAL[n:]) for head in ("bf", "oi", "goi") for n in range(len(_SPATIAL) + 1)}
+_AXIS_SETS |= {frozenset("b"), frozenset("o")}
+_RECURRENT = {frozenset(order): order for order in ("x", "tn", "tnc", "ldnc", "ldio", "ldgo", "ldigo")}
+"""oneDNN's other letters, in logical order. Their tags stand for those with counted letters."""
 _NAMED_LETTERS = {"n": "b", "c": "f", "g": "g", "o": "o", "i": "i", "d": "z", "h": "y", "w": "x"}
-_OPENVINO_WORD = re.compile(r"([a-z])s([va])([1-9]\d*)|([a-z])s|([bfgoivuwzyx]+)")
+_OPENVINO_WORD = re.compile(r"(yx|[a-z])s([va])([1-9]\d*)|(yx|[a-z])s|([bfgoipqstvuwzyx]+)")
 _TAG = re.compile(r"([a-zA-Z]+)((?:[1-9]\d*[a-z])*)")
 
 
@@ -24,13 +28,14 @@ class Outline(NamedTuple):
     blocks: list[tuple[str, int]]
 
     def layout(self, name: str, align: Mapping[str, int]) -> Layout | None:
-        axes = [axis for axis, _ in self.outer]
+        sources = [source for source, _ in self.outer]
+        axes = [axis for source in sources for axis in axes_of(source)]
         sliced = {axis for axis, is_sliced in self.outer if is_sliced}
-        if frozenset(axes) not in _AXIS_SETS or len(set(axes)) < len(axes) or not set(align) <= set(axes):
+        if frozenset(axes) not in _AXIS_SETS or len(set(axes)) < len(axes) or not set(align) <= set(sources):
             return None
         if sliced != {axis for axis, _ in self.blocks}:
             return None
-        digits = [Digit(axis, self._step(axis, 0)) for axis in axes]
+        digits = [Digit(source, self._step(source, 0)) for source in sources]
         digits += [Digit(axis, self._step(axis, n + 1), size) for n, (axis, size) in enumerate(self.blocks)]
         return Layout(name, " ".join(map(str, digits)), align=align)
 
@@ -57,19 +62,19 @@ def parse_openvino(name: str) -> Layout | None:
             outline.blocks.append((match[1], int(match[3])))
             last_kind[match[1]] = match[2]
         else:
-            outline.outer.extend((axis, bool(match[4])) for axis in match[4] or match[5])
+            outline.outer.extend([(match[4], True)] if match[4] else ((axis, False) for axis in match[5]))
     if "a" in last_kind.values() or None in aligned:
         return None
     return outline.layout(name, {match[1]: int(match[2]) for match in aligned if match})
 
 
 def parse_onednn(tag: str, weights: bool) -> Layout | None:
-    """`nChw8c` or `aBcd8b`. Letters a to h count axes without naming them, so `weights` says which are meant."""
+    """`nChw8c` or `aBcd8b`. Letters a to l count axes without naming them, so `weights` says which are meant."""
     match = _TAG.fullmatch(tag)
     if not match:
         return None
-    counted = "a" in match[1].lower()
-    letters = _counted_letters(len(match[1]), weights) if counted else _NAMED_LETTERS
+    order = _COUNTED if "a" in match[1].lower() else _RECURRENT.get(frozenset(match[1].lower()))
+    letters = dict(zip(order, _counted_axes(len(match[1]), weights), strict=False)) if order else _NAMED_LETTERS
     if not set(re.sub(r"\d", "", tag.lower())) <= set(letters):
         return None
     outer = [(letters[letter.lower()], letter.isupper()) for letter in match[1]]
@@ -77,9 +82,9 @@ def parse_onednn(tag: str, weights: bool) -> Layout | None:
     return Outline(outer, blocks).layout(tag, {})
 
 
-def _counted_letters(rank: int, weights: bool) -> dict[str, str]:
+def _counted_axes(rank: int, weights: bool) -> str:
     head = "bf" if not weights else "oi" if rank < 6 else "goi"
-    return dict(zip("abcdefgh", head + "vuwzyx"[max(0, 6 + len(head) - rank) :], strict=False))
+    return head[:rank] + _SPATIAL[max(0, len(_SPATIAL) + len(head) - rank) :]
 
 
 def spellings(layout: Layout) -> list[str]:
@@ -90,7 +95,7 @@ def spellings(layout: Layout) -> list[str]:
         innermost = all(other != axis for other, _ in outline.blocks[n + 1 :])
         words.append(f"_{axis}s{'v' if innermost else 'a'}{size}")
     names = ["".join(words).replace("__", "_").strip("_")]
-    for letters in (_NAMED_LETTERS, dict(zip("abcdefgh", layout.axes, strict=False))):
+    for letters in (_NAMED_LETTERS, dict(zip(_COUNTED, layout.axes, strict=False))):
         letter = {axis: letter for letter, axis in letters.items()}
         if set(layout.sources) <= set(letter):
             outer = "".join(letter[axis].upper() if sliced else letter[axis] for axis, sliced in outline.outer)

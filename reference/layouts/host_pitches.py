@@ -28,7 +28,7 @@ def host_pitches(layout: Layout, extents: Mapping[str, int]) -> dict[str, int]:
     """Dense pitches, but for the layouts that replace some."""
     pitches = dense_pitches(extents)
     y, x = extents.get("y", 1), extents.get("x", 1)
-    match layout.name:
+    match layout.name.removeprefix("g"):
         case "bf8_xy16":
             pitches.update(f=round_up(y * x, 16), b=round_up(y * x, 16) * extents["f"])
         case "i_yxs_os_yxsv2_osv16":
@@ -39,4 +39,6 @@ def host_pitches(layout: Layout, extents: Mapping[str, int]) -> dict[str, int]:
             pitches.update(x=256, y=256 * x)
         case "bf_lyx_yx":
             pitches.update(dense_pitches({axis: extents[axis] for axis in layout.axes}))
+    if layout.name.startswith(("gi_yxs_", "giy_xs_")):
+        pitches.update(g=pitches["i"] * extents["i"])
     return pitches

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..errors import SpecError
 
-AXES = ("g", "b", "r", "f", "o", "i", "ly", "lx", "v", "u", "w", "z", "y", "x")
+AXES = ("g", "b", "r", "f", "o", "i", "ly", "lx", "p", "q", "s", "t", "v", "u", "w", "z", "y", "x")
 """Every axis, in logical order."""
 
 _FUSED = {"yx": ("y", "x"), "iyx": ("i", "y", "x")}

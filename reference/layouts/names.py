@@ -5,6 +5,7 @@ from functools import lru_cache
 from ..errors import SpecError, unknown
 from .catalogue import CATALOGUE
 from .grammar import MAX_NAME_LENGTH, parse_onednn, parse_openvino, spellings
+from .irregular import IRREGULAR, NO_LAYOUTS
 from .layout import Layout
 
 COMMON_NAMES = (
@@ -18,10 +19,11 @@ _added: dict[str, Layout] = {}
 
 
 def add_layout(layout: Layout) -> Layout:
-    """Make a layout known by its name, which must be a word that means nothing yet."""
+    """Make a layout known by its name, which must be a word that means nothing else yet."""
     name = layout.name
-    again = name in _added and _meaning(_added[name]) == _meaning(layout)
-    if not (name.isascii() and name.isidentifier()) or (_parse(name, False) and not again):
+    known = None if name in IRREGULAR and name not in _added else _parse(name, layout.kind == "weights")
+    taken = name in CATALOGUE or (known is not None and _meaning(known) != _meaning(layout))
+    if not (name.isascii() and name.isidentifier()) or taken:
         raise SpecError("layout.name", f"{name!r} is taken, or is not made of letters, digits and underscores")
     _added[name] = layout
     _parse.cache_clear()
@@ -43,8 +45,10 @@ def find_layout(name: str, *, weights: bool = False) -> Layout:
     # Capitals carry meaning in a oneDNN tag of mixed case, and nowhere else.
     caseless = "_" in name or name.isupper() or name.lower() in CATALOGUE
     layout = _parse(name, weights) or (_parse(name.lower(), weights) if caseless else None)
+    if layout is None and name.lower() in NO_LAYOUTS:
+        raise SpecError("layout.name", f"{name} is no address map: it {NO_LAYOUTS[name.lower()]}")
     if layout is None:
-        raise SpecError("layout.name", unknown("layout", name, [*declared_layouts(), *COMMON_NAMES]))
+        raise SpecError("layout.name", unknown("layout", name, [*declared_layouts(), *IRREGULAR, *COMMON_NAMES]))
     return layout
 
 
@@ -52,7 +56,8 @@ def find_layout(name: str, *, weights: bool = False) -> Layout:
 def _parse(name: str, weights: bool) -> Layout | None:
     if len(name) > MAX_NAME_LENGTH:
         return None
-    return CATALOGUE.get(name) or _added.get(name) or parse_openvino(name) or parse_onednn(name, weights)
+    declared = CATALOGUE.get(name) or _added.get(name) or IRREGULAR.get(name)
+    return declared or parse_openvino(name) or parse_onednn(name, weights)
 
 
 def equivalent_names(name: str, *, weights: bool = False) -> list[str]:

@@ -21,6 +21,12 @@ from pitchspec.reference.layouts.names import COMMON_NAMES, find_layout
         ("ABcd8b16a2b", "b/16 f/16 y x f/2%8 b%16 f%2"),
         ("nCw8c", "b f/8 x f%8"),
         ("acdeb", "b z y x f"),
+        ("gs_oi_yxs_gsv16_yxsv4", "g/16 o i yx/4 g%16 yx%4"),
+        ("abcdefghijlk", "b f p q s t v u w z x y"),
+        ("x", "b"),
+        ("ntc", "f b x"),
+        ("ldgOI32o4i", "b f y x/32 z/4 x%32 z%4"),
+        ("gOhwI24o", "g o/24 y x i o%24"),
         (" BFYX", "b f y x"),
         ("NHWC", "b y x f"),
     ],
@@ -56,6 +62,17 @@ def test_equivalent_names_give_equal_addresses(name):
 def test_a_malformed_name_is_refused(name):
     with pytest.raises(SpecError, match=r"layout\.name"):
         find_layout(name)
+
+
+@pytest.mark.rule("layout.name")
+@pytest.mark.parametrize("name", ["nv12", "image_2d_rgba", "any", "UNDEF"])
+def test_what_is_no_address_map_is_refused_by_name(name):
+    with pytest.raises(SpecError, match=f"{name} is no address map: it"):
+        find_layout(name)
+
+
+def test_the_last_odd_column_of_a_group_is_in_slices_of_32():
+    assert Tensor("giy_xs_os_xsv2_osv16__ao32", {"g": 2, "o": 32, "x": 3}).offset(o=16, x=2) == 80
 
 
 def test_a_refusal_offers_the_nearest_names():
