@@ -29,6 +29,10 @@ class Convention:
         """The macros that the source gets in place of ours, if the convention overrides this."""
         raise NotImplementedError
 
+    def spelt(self, number: float) -> str | None:
+        """The text that the host writes for a real parameter in a define. None if that is exact."""
+        return None
+
     def arguments(self, plan: Plan) -> tuple[Mapped, ...] | None:
         """What a kernel with no `arguments` line is given. None for the case's operands, in order."""
         return None

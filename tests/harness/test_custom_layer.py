@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pitchspec.device.jit import Vector
-from pitchspec.harness import CannotCheck, Case, Check, check
+from pitchspec.harness import CannotCheck, Case, Check, check, op
 from pitchspec.harness.generate.space import CaseSpace
 from support import ROOT, vectors
 
@@ -66,6 +66,44 @@ def test_work_sizes(folder, element, size, local):
     assert (supplied["GLOBAL_WORKSIZE_SIZE"], supplied["NUM_INPUTS"]) == (len(size), 1)
 
 
+@pytest.mark.parametrize(
+    ("shape", "output", "size"),
+    [
+        ("b", "b", (0, 0, 2)),
+        ("b, f", "b, f", (0, 2, 3)),
+        ("b, f, y", "b, f, y", (2, 3, 5)),
+        ("b, f, y", "b", (0, 0, 5)),
+    ],
+)
+def test_an_inputs_letters_count_from_its_last_axis(folder, shape, output, size):
+    low_rank = op(shape, output=output, name="low_rank")(lambda x: x)
+    (kernel,) = load(folder, XML.replace(GRID, '<WorkSizes dim="input" global="F+B,Y,X"/>'), op=low_rank)
+    sizes = " ".join(word for word in CASE.split() if word[0] in shape)
+    assert plan(kernel, sizes).dispatches[0].global_size == size
+
+
+def test_a_real_parameter_has_six_decimals(folder):
+    assert plan(load(folder, XML)[0], "negative_slope=1.6e-06").macros["SLOPE"] == "0.000002"
+
+
+@pytest.mark.parametrize(("second", "status"), [("staged - 1", "passed"), ("staged - (b < 1)", "failed")])
+def test_a_second_output_data_and_an_internal_buffer(folder, second, status):
+    both = op("b, f", "f", output=["b, f", "b, f"], name="both")(lambda x, weights: (x * weights, x - 1))
+    (folder / "both.cl").write_text(f"""#define AT(T) (T##_OFFSET + b * T##_PITCHES[0] + f * T##_PITCHES[1])
+__kernel void leaky_relu(__global float* x, __global float* y, __global float* w, __global float* z, __global float* t)
+{{
+    const int b = get_global_id(0), f = get_global_id(1);
+    const float staged = t[b * INPUT0_DIMS[1] + f] = x[AT(INPUT0)];
+    y[AT(OUTPUT0)] = staged * w[f];
+    z[AT(OUTPUT1)] = {second};
+}}""")
+    more = """<Data name="weights" arg-index="2"/><Tensor arg-index="3" type="output" port-index="1"/>
+    <Tensor arg-index="4" type="internal" port-index="0" size="INPUT0_DIMS[0] * INPUT0_DIMS[1]"/></Buffers>"""
+    load(folder, XML.replace("</Buffers>", more).replace("leaky_relu.cl", "both.cl").replace("X,Y,B*F", "B,F"), op=both)
+    report = check(folder / "layer.xml", op=both, examples=20)
+    assert [result.status for result in report.results] == [status], report
+
+
 def test_ports_formats_and_dim_with_several_inputs(folder):
     weights = '<Tensor arg-index="0" type="input" port-index="1" format="yxfb"/></Buffers>'
     xml = XML.replace('arg-index="0"', 'arg-index="2"').replace("</Buffers>", weights)
@@ -85,8 +123,8 @@ def test_any_format_means_each(folder):
 @pytest.mark.parametrize(
     ("attributes", "name", "value"),
     [
-        ('name="S" param="negative_slope" default="9"', "S", -2.0),
-        ('name="NEGATIVE_SLOPE" param="negative_slope"', "NEGATIVE_SLOPE", -2.0),
+        ('name="S" param="negative_slope" default="9"', "S", "-2.000000"),
+        ('name="NEGATIVE_SLOPE" param="negative_slope"', "NEGATIVE_SLOPE", "-2.000000"),
         ('name="S" param="absent" default="9"', "S", "9"),
         ('name="S"', "S", ""),
         ('name="S 1 | 2"', "S", "1 | 2"),
@@ -109,6 +147,7 @@ def test_only_the_first_compiler_options_count(folder):
     [
         '\ufeff<?xml version="1.0" encoding="UTF-8"?>\r\n<!-- é -->\r\n' + XML.replace("\n", "\r\n"),
         "\n\nA title\n" + XML.replace('="', ' = " ').replace('"', "'"),
+        "<!-- ---- A & B <c> ---- -->\n" + XML.replace('name="LeakyReLU"', 'name="a < b && c"'),
         XML.replace("BFYX", "bfyx").replace('filename="', 'filename=".\\'),
     ],
 )
@@ -130,18 +169,25 @@ def test_files_as_people_save_them(folder, xml):
         ('arg-index="1"', 'arg-index="2"', ":8: .*arg-index 1 is missing"),
         ('arg-index="1"', 'arg-index="-1"', ":8: .*whole number"),
         ('"input" port-index="0"', '"input" port-index="1"', ":7: .*has no input 1"),
-        ('type="output"', 'type="internal"', ":8: .*can be checked"),
+        ('type="output"', 'type="internal"', ":8: .*`size` is missing"),
+        ('type="output"', 'type="internal" size="B*F"', ":8: .*is a product"),
+        ('"output" port-index="0"', '"output" port-index="1"', ":8: .*has no output 1"),
         ('type="output"', 'type="input"', ":6: .*no <Tensor> is the output"),
-        ("</Buffers>", '<Data name="w" arg-index="2"/></Buffers>', ":9: <Data>: OpenVINO refuses"),
+        ("</Buffers>", '<Data name="w" arg-index="2"/></Buffers>', ":9: <Data>: .*no input called 'w'"),
         ("WorkSizes", "Worksizes", ":11: .*nearest: WorkSizes"),
         ("global=", 'dim="input 0" global=', ":11: .*`input,N`"),
         ("X,Y", "-X,Y", ":11: .*may hold only"),
         ("X,Y", "X&lt;&lt;1,Y", ":11: .*may hold only"),
         ("X,Y", "XY", ":11: global_size: unexpected"),
         ("X,Y", "X,Y,1", ":11: .*more than 3 axes"),
-        ("</Kernel>", "", ":12: the XML cannot be read"),
+        ("</Kernel>", "", ":12: the XML cannot be read: <Kernel> at .*:2 is not closed"),
+        ('entry="leaky_relu"', "entry=leaky_relu", ":2: .*not in quotes, in: <Kernel"),
+        ('entry="leaky_relu"', "entry=\u201cleaky_relu\u201d", ":2: .*typographic"),
+        ('entry="leaky_relu"', 'entry="leaky_relu', ":3: .*a quote is not closed, in: <Kernel"),
+        ('entry="leaky_relu"', 'entry="a" entry="b"', ":2: .*duplicate attribute"),
+        ("<Buffers>", "<!-- a -- b\n<Buffers>", ":6: .*a comment is not closed"),
         ("</CustomLayer>", "</CustomLayer>" + XML, ":12: .*a second layer"),
-        ("<CustomLayer ", '<!DOCTYPE a [<!ENTITY e "x">]><CustomLayer ', ":1: the XML cannot be read"),
+        ("<CustomLayer ", '<!DOCTYPE a [<!ENTITY e "x">]><CustomLayer ', ":1: the XML cannot be read: a DOCTYPE"),
         (XML, f"<Layers>{XML}</Layers>", ":1: <Layers>: the file must hold"),
         (XML, "", " holds no <CustomLayer>"),
         (XML, "<a>" * 100_000, ":1: .*past the limit"),

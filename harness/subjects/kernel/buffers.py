@@ -1,7 +1,7 @@
 """The header's keys about buffers: views, operands in place, scratch, zeroed buffers and images."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import PITCH_STEMS, SIZE_STEMS
@@ -74,15 +74,16 @@ def read_in_place(text: str, op: Op, formats: Formats) -> dict[str, InPlace]:
     return found
 
 
-def read_scratch(text: str, taken: Collection[str], read: ReadList) -> dict[str, Scratch]:
-    """`partial=f32(LENGTH)`."""
+def read_scratch(text: str, formats: Formats, read: ReadList) -> dict[str, Scratch]:
+    """`partial=f32(LENGTH)`. An operand's name stands for its type."""
     found: dict[str, Scratch] = {}
     for item in split_items(re.sub(r"(=\s*\w+)\s+\(", r"\1(", text)):
         if not (match := re.fullmatch(r"([a-z]\w*)=(\w+)(\(.*\))", item, re.IGNORECASE | re.ASCII)):
             raise CannotCheck(f"{item[:40]!r} is not NAME=TYPE(LENGTH), as in partial=f32(64)")
-        if (name := match[1].lower()) in (*taken, *found):
+        if (name := match[1].lower()) in (*formats, *found):
             raise CannotCheck(f"the name {name} is taken")
-        found[name] = Scratch(element_type(match[2].lower()).name, read(match[3], 1)[0])
+        dtype = formats[kind].dtype if (kind := match[2].lower()) in formats else kind
+        found[name] = Scratch(element_type(dtype).name, read(match[3], 1)[0])
     return found
 
 

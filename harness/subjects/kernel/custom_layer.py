@@ -1,26 +1,19 @@
 """Reads OpenVINO's custom-layer XML as its parser does (K15), and puts each layer in the terms of a header."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from xml.sax import SAXParseException
-from xml.sax.handler import ContentHandler
-from xml.sax.xmlreader import AttributesImpl, Locator
-
-from defusedxml.sax import parseString
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import SIZE_STEMS
 from pitchspec.device.source import read_text
 from pitchspec.harness.model.op import Op, Operand
 from pitchspec.reference.errors import unknown
+from pitchspec.reference.layouts.names import find_layout
 
 from .header import Entry
-
-MAX_ELEMENTS = 2000
-MAX_NESTING = 8
+from .xml_file import Element, read_elements
 
 # By element: its attributes, and then its children.
 _SCHEMA = {
@@ -34,75 +27,17 @@ _SCHEMA = {
     "CompilerOptions": ("options",),
     "WorkSizes": ("global", "local", "dim"),
 }
+_KINDS = ("input", "output", "internal")
 _FORMATS = ("bfyx", "byxf", "yxfb", "fyxb")
 _DEFINE_TYPES = ("int", "float", "int[]", "float[]")
 _TO_WEIGHTS = str.maketrans("bf", "oi")
-_PROLOGUE = re.compile(r"\A\s*<\?xml\s.*?\?>", re.DOTALL)
 _UNARY = re.compile(r"(^|[-+*/%(,])\s*[-+]")
 
 
-@dataclass
-class Element:
-    tag: str
-    attributes: dict[str, str]
-    origin: str
-    """`file:line`."""
-    children: list["Element"] = field(default_factory=list)
-
-    def error(self, message: str) -> CannotCheck:
-        return CannotCheck(f"{self.origin}: <{self.tag}>: {message}")
-
-    def get(self, name: str, default: str | None = None) -> str:
-        if value := self.attributes.get(name, "").strip():
-            return value
-        if default is None:
-            raise self.error(f"`{name}` is missing")
-        return default
-
-    def number(self, name: str) -> int:
-        if not re.fullmatch(r"[0-9]{1,6}", self.get(name)):
-            raise self.error(f"`{name}` is a whole number from 0, not {self.get(name)[:40]!r}")
-        return int(self.get(name))
-
-    def every(self, tag: str) -> list["Element"]:
-        return [child for child in self.children if child.tag == tag]
-
-    def first(self, tag: str, needed: bool = True) -> "Element":
-        """OpenVINO reads no other. One that is left out has no attributes."""
-        if needed and not self.every(tag):
-            raise self.error(f"<{tag}> is missing")
-        return [*self.every(tag), Element(tag, {}, self.origin)][0]
-
-
-class _Reader(ContentHandler):
-    def __init__(self, path: Path) -> None:
-        self._path, self._count = path, 0
-        self.open = [Element("", {}, "")]
-
-    def setDocumentLocator(self, locator: Locator) -> None:
-        self._place = locator
-
-    def startElement(self, name: str, attrs: AttributesImpl) -> None:
-        element = Element(name, dict(attrs.items()), f"{self._path}:{self._place.getLineNumber()}")
-        self._count += 1
-        if self._count > MAX_ELEMENTS or len(self.open) > MAX_NESTING + 1:
-            raise element.error(f"the file is past the limit of {MAX_ELEMENTS} elements, nested {MAX_NESTING} deep")
-        self.open[-1].children.append(element)
-        self.open.append(element)
-
-    def endElement(self, name: str) -> None:
-        self.open.pop()
-
-
 def read_layers(path: Path) -> dict[str, Element]:
-    """The layers by name. They are siblings with no root, so one is put around them."""
-    text, reader = _PROLOGUE.sub(lambda found: "\n" * found[0].count("\n"), read_text(path)), _Reader(path)
-    try:
-        parseString(f"<file>{text.rstrip()}</file>".encode(), reader)
-    except SAXParseException as error:
-        raise CannotCheck(f"{path}:{error.getLineNumber()}: the XML cannot be read: {error.getMessage()}") from None
+    """The layers by name."""
     layers: dict[str, Element] = {}
-    for layer in reader.open[0].children[0].children:
+    for layer in read_elements(path):
         if layer.tag != "CustomLayer":
             raise layer.error("the file must hold <CustomLayer> elements, side by side")
         _check_names(layer)
@@ -148,9 +83,10 @@ def entries_of(layer: Element, op: Op) -> Iterator[Entry]:
     yield Entry("convention", "openvino", layer.origin)
     yield Entry("entry", entry_point(layer), kernel.origin)
     yield from (Entry("exact_define", _define(define, op), define.origin) for define in kernel.every("Define"))
-    yield from _buffers(layer.first("Buffers"), op)
+    data, sizes = _data(layer.first("Buffers"), op), layer.first("WorkSizes", needed=False)
+    yield from _buffers(layer.first("Buffers"), op, data)
     yield Entry("options", options.get("options", ""), options.origin)
-    yield from _work_sizes(layer.first("WorkSizes", needed=False), op)
+    yield from _work_sizes(sizes, _letters(sizes, op, data), _operand(sizes, op, "output", 0, data))
 
 
 def _define(define: Element, op: Op) -> str:
@@ -168,27 +104,48 @@ def _define(define: Element, op: Op) -> str:
     return f"{name}={f'{text} {value}'.strip()}"
 
 
-def _input(element: Element, op: Op, port: int) -> Operand:
-    inputs = [operand for operand in op.operands if operand.role == "input"]
-    if port >= len(inputs):
-        raise element.error(f"{op.name} has no input {port}")
-    return inputs[port]
+def _operand(element: Element, op: Op, kind: str, port: int, data: Collection[str]) -> Operand:
+    operands = [
+        o for o in op.operands if (o.is_output if kind == "output" else o.role == "input" and o.name not in data)
+    ]
+    if port >= len(operands):
+        raise element.error(f"{op.name} has no {kind} {port}")
+    return operands[port]
 
 
-def _buffers(buffers: Element, op: Op) -> Iterator[Entry]:
-    for data in buffers.every("Data"):
-        raise data.error("OpenVINO refuses it when the layer is built; pass the data as an input <Tensor>")
-    tensors = sorted(buffers.every("Tensor"), key=lambda tensor: tensor.number("arg-index"))
-    names, free = [], None
-    for place, tensor in enumerate(tensors):
-        kind, port, form = tensor.get("type"), tensor.number("port-index"), tensor.get("format", "bfyx")
-        if tensor.number("arg-index") != place:
-            raise tensor.error(f"arg-index {place} is {'missing' if tensor.number('arg-index') > place else 'next'}")
-        if kind != "input" and (kind, port) != ("output", 0):
-            raise tensor.error('only type="input", and type="output" at port 0, can be checked')
+def _data(buffers: Element, op: Op) -> dict[str, Element]:
+    """Each blob is the op's input of that name, or else the next of those after the ports."""
+    inputs = [operand.name for operand in op.operands if operand.role == "input"]
+    ports = [tensor.number("port-index") for tensor in buffers.every("Tensor") if tensor.get("type") == "input"]
+    blobs = {data: data.get("name").lower().replace("biases", "bias") for data in buffers.every("Data")}
+    spare = [name for name in inputs if name not in blobs.values()][max(ports, default=-1) + 1 :]
+    found = {}
+    for data, name in blobs.items():
+        if name not in inputs and not spare:
+            raise data.error(f"{op.name} has no input called {name[:80]!r}, and none left after the ports")
+        found[name if name in inputs else spare.pop(0)] = data
+    return found
+
+
+def _buffers(buffers: Element, op: Op, data: Mapping[str, Element]) -> Iterator[Entry]:
+    names, scratch, free = [], [], None
+    for place, element in enumerate(sorted(buffers.children, key=lambda child: child.number("arg-index"))):
+        if element.number("arg-index") != place:
+            raise element.error(f"arg-index {place} is {'missing' if element.number('arg-index') > place else 'next'}")
+        if element.tag == "Data":
+            names += [name for name, blob in data.items() if blob is element]
+            continue
+        kind, port, form = element.get("type"), element.number("port-index"), element.get("format", "bfyx")
+        if kind not in _KINDS:
+            raise element.error(unknown("type", kind, _KINDS))
         if form.lower() not in (*_FORMATS, "any") or not (form.islower() or form.isupper()):
-            raise tensor.error(unknown("format", form, [name.upper() for name in (*_FORMATS, "any")]))
-        operand = _input(tensor, op, port) if kind == "input" else next(o for o in op.operands if o.is_output)
+            raise element.error(unknown("format", form, [name.upper() for name in (*_FORMATS, "any")]))
+        if kind == "internal":
+            names.append(f"internal{port}")
+            first = _operand(element, op, "input", 0, data)
+            scratch.append(f"{names[-1]}={first.name}({_internal_size(element, first)})")
+            continue
+        operand = _operand(element, op, kind, port, data)
         layouts = "|".join(_FORMATS) if form.lower() == "any" else form.lower()
         if operand.prefix == "FILTER":
             layouts = layouts.translate(_TO_WEIGHTS)
@@ -196,25 +153,54 @@ def _buffers(buffers: Element, op: Op) -> Iterator[Entry]:
             # All such tensors vary together, or three of them would make 64 variants.
             layouts, free = free if free not in (None, operand.name) else layouts, free or operand.name
         names.append(operand.name)
-        yield Entry("layouts", f"{operand.name}={layouts}", tensor.origin)
+        yield Entry("layouts", f"{operand.name}={layouts}", element.origin)
     if not any(operand.is_output and operand.name in names for operand in op.operands):
         raise buffers.error("no <Tensor> is the output")
+    if dense := [f"{operand.name}=none" for operand in op.operands if operand.name in data and operand.padded]:
+        yield Entry("tensor_views", " ".join(["padded", *dense]), buffers.origin)
+    if scratch:
+        yield Entry("scratch_buffers", " ".join(dict.fromkeys(scratch)), buffers.origin)
     yield Entry("arguments", ", ".join(names), buffers.origin)
 
 
-def _work_sizes(sizes: Element, op: Op) -> Iterator[Entry]:
+def _size(operand: Operand, axis: str) -> str:
+    return f"{operand.prefix}_{SIZE_STEMS[axis.translate(_TO_WEIGHTS if operand.prefix == 'FILTER' else {})]}"
+
+
+def _internal_size(tensor: Element, first: Operand) -> str:
+    factors = [re.fullmatch(r"([0-9]{1,9})|INPUT0_DIMS\[([0-3])\]", f.strip()) for f in tensor.get("size").split("*")]
+    if None in factors:
+        raise tensor.error("`size` is a product of whole numbers and of INPUT0_DIMS[0] to INPUT0_DIMS[3]")
+    return "*".join(str(int(f[1])) if f[1] else _size(first, "bfyx"[int(f[2])]) for f in factors if f)
+
+
+def _letters(sizes: Element, op: Op, data: Collection[str]) -> dict[str, str]:
+    """What B, F, Y and X stand for. An output's axes are counted from the first, but an input's from the last."""
     dim = re.fullmatch(r"output|input(?:,\s*([0-9]{1,6}))?", sizes.get("dim", "output"))
     if not dim:
         raise sizes.error(f"dim is `output`, `input` or `input,N`, not {sizes.get('dim')[:40]!r}")
-    prefix = "OUTPUT" if dim[0] == "output" else _input(sizes, op, int(dim[1] or 0)).prefix
+    output = _operand(sizes, op, "output", 0, data)
+    if dim[0] == "output":
+        return {axis: _size(output, axis) for axis in "bfyx"}
+    source = _operand(sizes, op, "input", int(dim[1] or 0), data)
+    layouts = {o.name: find_layout("oiyx" if o.prefix == "FILTER" else "bfyx") for o in op.operands}
+    shapes = op.shapes({name: setting.default for name, setting in op.settings.items()}, layouts)
+    rank, output_rank = (min(4, len(shapes.get(o.name, "bfyx"))) for o in (source, output))
+    # It is the output's rank that decides which letters are 0.
+    letters = dict.fromkeys("xyfb"[max(1, output_rank) :], "0")
+    return {letter: _size(source, axis) for letter, axis in zip("xyfb", "bfyx"[:rank][::-1], strict=False)} | letters
 
+
+def _work_sizes(sizes: Element, letters: Mapping[str, str], output: Operand) -> Iterator[Entry]:
     def macro(word: re.Match[str]) -> str:
-        axis = word[0].lower().translate(_TO_WEIGHTS if prefix == "FILTER" else {})
-        # Unlike in C, a leading zero does not make a number octal.
-        return axis.lstrip("0") or "0" if axis.isdigit() else f" {prefix}_{SIZE_STEMS[axis]} "
+        if word[0].isdigit():
+            return word[0].lstrip("0") or "0"  # Unlike in C, a leading zero does not make a number octal.
+        if word[0].lower() not in letters:
+            raise sizes.error(f"the input has fewer axes than the output, so {word[0]} stands for none of them")
+        return f" {letters[word[0].lower()]} "
 
-    for name, default in (("global", "B*F*Y*X"), ("local", "")):
-        formulas = sizes.get(name, default).removesuffix(",")
+    for name, default in (("global", f"{output.prefix}_LENGTH"), ("local", "none")):
+        formulas = sizes.get(name, "").removesuffix(",")
         if not re.fullmatch(r"[-+*/%(),\s0-9BFYXbfyx]*", formulas) or _UNARY.search(formulas):
             raise sizes.error(f"`{name}` may hold only integers, B F Y X, brackets, and + - * / % between operands")
-        yield Entry(f"{name}_size", re.sub(r"[0-9]+|[A-Za-z]", macro, formulas) or "none", sizes.origin)
+        yield Entry(f"{name}_size", re.sub(r"[0-9]+|[A-Za-z]", macro, formulas) or default, sizes.origin)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pitchspec.device import jit
 from pitchspec.device.jit import Constants
-from pitchspec.device.program import literal
+from pitchspec.device.program import spell
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.contract import Contract
 from pitchspec.harness.model.convention import Convention
@@ -84,8 +84,12 @@ class KernelPlan(Plan):
         if expression.symbol == "int[]":
             return jit.Vector("int", tuple(map(self.evaluate, expression.operands)))
         if expression.symbol == "float[]":
-            return f"(float []){{ {', '.join(literal(self.scalar(item)) for item in expression.operands)} }}"
-        return self.evaluate(expression) if expression.operands else self.constants[expression.names[0]]
+            items = (self._spelt(self.scalar(item)) for item in expression.operands)
+            return f"(float []){{ {', '.join(map(spell, items))} }}"
+        return self.evaluate(expression) if expression.operands else self._spelt(self.constants[expression.names[0]])
+
+    def _spelt(self, value: int | float | str | jit.Vector) -> int | float | str | jit.Vector:
+        return (self._host.convention.spelt(value) if isinstance(value, float) else None) or value
 
     def _dispatch(self, stage: Stage) -> Dispatch:
         return Dispatch(

@@ -1,5 +1,7 @@
 """Kernels of OpenVINO's custom layers, which get that host's macros and none of ours."""
 
+import numpy as np
+
 from pitchspec.device import jit
 from pitchspec.harness.model.convention import Convention
 from pitchspec.harness.model.plan import Plan
@@ -15,6 +17,10 @@ class OpenVino(Convention):
             for port, tensor in enumerate(tensors):
                 macros |= jit.custom_layer_constants(f"{stem}{port}", tensor)
         return macros
+
+    def spelt(self, number: float) -> str:
+        """As `std::to_string` does: six decimals and no suffix, so 1e-7 is 0."""
+        return f"{np.float32(number):f}"
 
 
 CONVENTION = OpenVino()
