@@ -7,8 +7,9 @@ from typing import Literal, get_args
 from .errors import CannotCheck
 
 _NO_DEVICE = (
-    "no OpenCL device was found. Run `pitchspec setup`, or install a runtime (on Debian or Ubuntu: "
-    "apt install pocl-opencl-icd). If OCL_ICD_VENDORS is set, it must name the folder that holds an .icd file"
+    "no OpenCL device was found, and one comes with pitchspec only on x86-64 with glibc. Run `pitchspec setup`, or "
+    "install a runtime (on Debian or Ubuntu: apt install pocl-opencl-icd; on Alpine: apk add pocl). "
+    "If OCL_ICD_VENDORS is set, it must name the folder that holds an .icd file"
 )
 
 Origin = Literal["setup", "system", "wheel"]

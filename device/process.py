@@ -2,7 +2,6 @@
 
 import math
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -20,13 +19,13 @@ from typing import Any
 import psutil
 
 from .errors import Crash, Hang
+from .machine import require_linux
 
 MAX_LOG_BYTES = 2**24
 _STALL_SECONDS = 30
 """Wall-clock grace for a request that uses no processor time, as in a deadlock."""
 _POLL_SECONDS = 0.02
 _STOPPED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
-_OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 class Killed(Exception):
@@ -38,6 +37,7 @@ class Child:
 
     def __init__(self, module: str, environment: Callable[[str], Mapping[str, str]], logged: bool = True) -> None:
         """`environment` is given the child's private folder. Unless `logged`, it prints to our standard error."""
+        require_linux()
         self._resources = resources = ExitStack()
         scratch = resources.enter_context(tempfile.TemporaryDirectory(prefix="pitchspec-", ignore_cleanup_errors=True))
         self.log = resources.enter_context(open(os.path.join(scratch, "log"), "a+b", buffering=0))  # noqa: SIM115
@@ -92,7 +92,7 @@ class Child:
             return self._connection.recv()
         except (EOFError, OSError, psutil.Error):
             status = self.process.wait()
-        if -status in _OUTSIDE_SIGNALS:
+        if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             raise Killed
         cause = f"the worker died of {signal.Signals(-status).name}" if status < 0 else f"the worker exited ({status})"
         last_words = self.read_log().strip().rpartition("\n")[2][:300]
@@ -127,6 +127,8 @@ class Child:
 
 def serve(answer: Callable[[Any], object]) -> None:
     """The child's side: it answers each request until its parent goes."""
+    import resource  # Windows has none, and imports this module too.
+
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Crashes are routine here.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     connection, lifeline = _to_parent(), os.dup(0)

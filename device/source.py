@@ -1,5 +1,6 @@
 """Reads a kernel's text, with its includes in place and its own line numbers kept."""
 
+import io
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -24,15 +25,15 @@ _GUARD = re.compile(r"^[ \t]*#[ \t]*(pragma[ \t]+once|ifndef\b|if[ \t]*![ \t]*de
 def read_text(path: Path) -> str:
     """A user's file as text. Bytes that are not UTF-8, as in an old comment, are replaced."""
     try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise CannotCheck(f"cannot read {path}: {error.strerror}") from None
-    if len(text) > MAX_FILE_BYTES:
+    if len(content) > MAX_FILE_BYTES:
         raise CannotCheck(f"{path} is larger than the limit of 1 MiB")
-    if "\0" in text:
+    if b"\0" in content:
         raise CannotCheck(f"{path} is not UTF-8 text; if it is UTF-16, save it as UTF-8")
-    return text
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
 
 
 def blank_comments(text: str) -> str:

@@ -1,6 +1,5 @@
 """Builds native code into the cache, with the user's compilers and what `pitchspec setup` has installed."""
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -48,6 +47,8 @@ def built_once(name: str, ingredients: Iterable[bytes], build: Callable[[Path], 
     folder = cache_folder().absolute() / "native" / f"{name}-{digest[:16]}"
     if folder.is_dir():
         return folder
+    import fcntl  # Windows has none, and imports this module too.
+
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with folder.with_suffix(".lock").open("w") as lock, tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

@@ -33,6 +33,8 @@ _SETTINGS = (
     "allow",
     "known_failures",
     "time_budget",
+    "shapes_from",
+    "dims",
 )
 
 

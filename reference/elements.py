@@ -17,8 +17,10 @@ ROUNDINGS = {"nearest_even": np.rint, "toward_zero": np.trunc}
 
 def narrow_types() -> Any:
     """ml_dtypes takes a second to import, which each worker would pay."""
-    import ml_dtypes
-
+    try:
+        import ml_dtypes
+    except ImportError:  # It has no wheel for musl, so it is not installed there.
+        raise SpecError("type.name", "bf16 and the 8-bit floats need ml_dtypes: pip install ml-dtypes") from None
     return ml_dtypes
 
 

@@ -1,6 +1,5 @@
 """`pitchspec run`, `pitchspec check` and `pitchspec audit`."""
 
-import os
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -89,12 +88,13 @@ def audit(
     since: Annotated[str | None, typer.Option(metavar="REF", help="Only kernels changed since this git ref.")] = None,
 ) -> None:
     """Check a library's kernels, as its own host launches them. It always keeps going, by default on all cores."""
+    from pitchspec.device.machine import usable_cores
     from pitchspec.harness.runs.audit import Audit, audit_with
 
     def work(runner: "Runner", shown: "Observer") -> None:
         audit_with(runner, Audit(library, path, op or (), kernel or (), since), shown)
 
-    _conduct(flags, work, [], detailed=False, defaults={"jobs": min(len(os.sched_getaffinity(0)), _MOST_JOBS)})
+    _conduct(flags, work, [], detailed=False, defaults={"jobs": min(usable_cores(), _MOST_JOBS)})
 
 
 def _conduct(
@@ -110,7 +110,7 @@ def _conduct(
     from pitchspec.harness.model.report import Report
     from pitchspec.harness.report.console import Display
     from pitchspec.harness.report.files import check_writable, refuse_inputs, write_reports
-    from pitchspec.harness.runs.interrupts import hold_interrupts
+    from pitchspec.harness.runs.interrupts import catch_interrupts, defer_interrupts
     from pitchspec.harness.runs.runner import Runner
     from pitchspec.harness.runs.settings import settings_from
     from pitchspec.reference import SpecError
@@ -121,10 +121,11 @@ def _conduct(
 
     watch_inputs()
     settings = settings_from(flags, Path.cwd(), defaults)
-    note_inputs(*inputs, settings.known_failures)
+    note_inputs(*inputs, settings.known_failures, *settings.shapes_from)
     check_writable(settings.json, settings.junit, settings.html)
     report, display = Report(seed=settings.seed, shards=settings.shards), Guarded(detailed)
     try:
+        catch_interrupts()
         runner = Runner(settings)
         report = runner.report
         with runner, display:
@@ -136,7 +137,7 @@ def _conduct(
     except Exception as error:
         traceback.print_exc()
         report.partial, report.error = True, f"the run ended early: {error!r}"
-    hold_interrupts()
+    defer_interrupts()
     write_reports(report, settings.json, settings.junit, settings.html)
     display.ended(report)
     raise typer.Exit(report.exit_status)

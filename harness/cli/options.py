@@ -28,6 +28,8 @@ RUN_FLAGS: dict[str, Any] = {
     "strict": Annotated[bool | None, Option("--strict", help="Exit 2 if a check has a limitation.")],
     "allow": Annotated[list[str] | None, Option(metavar="NAME", help="A limitation that --strict accepts.")],
     "known_failures": Annotated[Path | None, Option(metavar="FILE", help="Cases that are expected to fail.")],
+    "shapes_from": Annotated[list[Path] | None, Option(metavar="MODEL.onnx", help="Add this model's layers as cases.")],
+    "dims": Annotated[list[str] | None, Option(metavar="NAME=N,...", help="Sizes for a model's named dimensions.")],
     "jobs": Annotated[int | None, Option(metavar="N", help="Check so many kernels at once. [1]")],
     "time_budget": Annotated[float | None, Option(metavar="SECONDS", help="Share this time among the kernels.")],
     "shard": Annotated[str | None, Option(metavar="I/N", help="Do the Ith of N shares of the work.")],

@@ -1,10 +1,12 @@
 """`pitchspec setup`."""
 
 from pitchspec.device.errors import CannotCheck
+from pitchspec.device.machine import require_linux
 
 
 def setup() -> None:
     """Install a current PoCL, an ICD loader and the OpenCL headers, for pitchspec alone. It needs no root."""
+    require_linux()
     import os
     from contextlib import suppress
 

@@ -10,6 +10,7 @@ from typing import Any
 
 _read: set[str] = set()
 _watching = False
+_WRITING = os.O_WRONLY | os.O_RDWR
 
 
 def watch_inputs() -> None:
@@ -26,12 +27,7 @@ def _install_hook() -> None:
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if (
-        event == "open"
-        and _watching
-        and not isinstance(arguments[0], int)
-        and arguments[2] & os.O_ACCMODE == os.O_RDONLY
-    ):
+    if event == "open" and _watching and not isinstance(arguments[0], int) and not arguments[2] & _WRITING:
         note_inputs(arguments[0])
 
 

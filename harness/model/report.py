@@ -24,6 +24,8 @@ class Report:
     """Why the run as a whole could not be made."""
     unreached: list[str] = field(default_factory=list)
     """In an audit, the kernels that the library made and no case launched."""
+    warnings: list[str] = field(default_factory=list)
+    """About the run as a whole."""
 
     @property
     def findings(self) -> list[Finding]:
@@ -51,6 +53,7 @@ class Report:
         lines = []
         for result in self.results:
             lines += [f"{result.status} {verdict_line(result)}", *(f"  {line}" for line in detail_lines(result))]
+        lines += [f"warning: {warning}" for warning in self.warnings]
         if self.error:
             lines.append(self.error)
         return "\n".join([*lines, summary_line(self)])

@@ -128,6 +128,8 @@ class Subject(Contract, ABC):
 
     opaque: ClassVar[str] = ""
     """Why the detectors that need its launches cannot run, if those are out of sight."""
+    aliases: Sequence[str] = ()
+    """Other names of its op, by which it is given the layers of a model."""
     share: float = 1.0
     """A factor on its check's."""
 

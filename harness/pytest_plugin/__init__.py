@@ -30,7 +30,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix.lower() != ".cl":
+    if file_path.suffix.lower() != ".cl" or file_path.name.startswith("._"):
         return None
     with file_path.open("rb") as file:
         # Without its NULs a UTF-16 file matches too, and is then reported.

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Self
 
 from rich.console import Console
@@ -25,16 +25,9 @@ _STYLES = {"passed": "green", "failed": "bold red", "skipped": "yellow", "error"
 _STYLES |= {"regression": _STYLES["failed"], "fixed": _STYLES["passed"]}
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """A reader that leaves, as `head` does, must change neither the reports nor the exit status."""
-        with suppress(SystemExit):
-            super().on_broken_pipe()
-
-
 class Display(Observer):
     def __init__(self, detailed: bool = False) -> None:
-        self._console, self._detailed = _Console(highlight=False, soft_wrap=True), detailed
+        self._console, self._detailed = Console(highlight=False, soft_wrap=True), detailed
         columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
         self._progress = Progress(
             *columns, console=self._console, transient=True, disable=not self._console.is_terminal
@@ -82,8 +75,7 @@ class Display(Observer):
             self._progress.update(self._bar, description=text)
         elif time.monotonic() - self._last_line > QUIET_SECONDS:
             self._last_line = time.monotonic()
-            with suppress(OSError):
-                print(text, file=sys.stderr, flush=True)
+            print(text, file=sys.stderr, flush=True)
 
     def finished(self, result: Result) -> None:
         line = verdict_line(result) + (f" [{result.device}]" if self._names_devices and bool(result.device) else "")
@@ -94,6 +86,8 @@ class Display(Observer):
         self._last_line = time.monotonic()
 
     def ended(self, report: Report) -> None:
+        for warning in report.warnings:
+            self._say(f"warning: {warning}", "yellow")
         if report.results or not report.error:
             self._say(summary_line(report), "bold")
         if report.error:

@@ -1,4 +1,4 @@
-"""The JUnit XML report: a suite for each device, and a test case for each result."""
+"""The JUnit XML report: a suite for each device, and a test case for each result. It follows junit-10.xsd."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -16,6 +16,7 @@ def to_junit(report: Report) -> str:
     if reason := shortcoming(report):
         results.append(Result(name="the run", status="error", reason=reason))
     root = Element("testsuites", _totals(results), name="pitchspec")
+    del root.attrib["skipped"]  # The schema has it on each suite only.
     for device in dict.fromkeys(result.device for result in results):
         own = [result for result in results if result.device == device]
         suite = SubElement(root, "testsuite", _totals(own), name=device or "pitchspec")

@@ -28,6 +28,7 @@ def merged(reports: Sequence[Report]) -> Report:
         },
         shards=shards,
         unreached=sorted({name for report in reports for name in report.unreached} - reached),
+        warnings=list(dict.fromkeys(warning for report in reports for warning in report.warnings)),
         work=reports[0].work if shards else "",
         partial=bool(missing) or any(report.partial for report in reports),
         error="\n".join(filter(None, dict.fromkeys([*troubles, *_clashes(reports, shards)]))),

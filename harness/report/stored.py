@@ -28,6 +28,8 @@ def read_report(path: Path) -> Report:
     except ValidationError as error:
         first = error.errors()[0]
         raise CannotCheck(f"{path} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    for device in report.devices:
+        device.setdefault("label", device.get("name", ""))
     for result in report.results:
         if result.findings and result.status in ("passed", "skipped"):
             raise CannotCheck(f"{path} is damaged: {result.name!r} has findings, but is marked {result.status}")

@@ -1,7 +1,6 @@
 """A run over a library's ops. Each variant is a task, and each op one result."""
 
 import dataclasses
-import re
 import shlex
 import subprocess
 from collections import defaultdict
@@ -12,7 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pitchspec.device.errors import CannotCheck
+from pitchspec.device.machine import require_linux
 from pitchspec.device.toolchain import compiled_layer
+from pitchspec.harness.generate.layers import plain_name
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.report import Report
 from pitchspec.harness.model.result import Result
@@ -43,6 +44,10 @@ class LibraryCheck(Check):
     def focus(self) -> Focus | None:
         return self.only
 
+    @property
+    def is_users(self) -> bool:
+        return False
+
     def share_of(self, subject: Subject) -> float:
         return min(1, subject.share * _FOCUSED_FACTOR) if self.only else subject.share
 
@@ -63,16 +68,14 @@ def _subjects(installed: Installed, name: str) -> list[Subject]:
     return list(library_subjects(installed, name))
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[-_\s]", "", name.lower())
-
-
 def _chosen(routines: Sequence[Routine], ops: Sequence[str], case: Case | None) -> list[str]:
     """A routine's own name wins over another's alias."""
     chosen = []
     for op in ops:
-        own = [each.name for each in routines if _plain(each.name) == _plain(op)]
-        others = [each.name for each in routines if _plain(op) in map(_plain, (op_of(each).name, *each.aliases))]
+        own = [each.name for each in routines if plain_name(each.name) == plain_name(op)]
+        others = [
+            each.name for each in routines if plain_name(op) in map(plain_name, (op_of(each).name, *each.aliases))
+        ]
         if not own + others:
             raise CannotCheck(unknown("op", op, [each.name for each in routines]))
         chosen += own or others
@@ -105,6 +108,7 @@ class Audit(NamedTuple):
 
 def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -> Report:
     name, observer = audit.library.lower(), observer or Observer()
+    require_linux()
     library = find_library(name)
     names = _chosen(library.routines, audit.ops, runner.case)
     if not names:

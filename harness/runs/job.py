@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from pitchspec.device.backends import Backends
 from pitchspec.device.errors import CannotCheck, Declined, Unsupported
 from pitchspec.harness.diagnose.diagnosis import RuntimeInDoubt
+from pitchspec.harness.generate.layers import Layer, cases_for, plain_name
 from pitchspec.harness.generate.space import CaseSpace, NotTaken
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
@@ -64,6 +65,8 @@ class Job:
     pins: Sequence[Pin] = ()
     case: Case | None = None
     """To be run as it stands, in place of all else."""
+    layers: Sequence[Layer] | None = None
+    """Those of the user's models."""
 
     def perform(self, subject: Subject, backends: Backends, result: Result, tick: Callable[[], None]) -> None:
         start, check = time.monotonic(), self.task.check
@@ -109,7 +112,7 @@ class Job:
             result.findings = _listed(search.replay(self.case))
             return False
         for pin in self.pins:
-            if pin.concerns(subject) and search.space.names_variant(pin.case):
+            if pin.matches(search.space):
                 self._try_pin(pin, search, result)
         pinned = [Case.parse(finding.case) for finding in result.known]
         if pinned and not (self.options.keep_going and all(map(search.step_round, pinned))):
@@ -119,11 +122,33 @@ class Job:
             return False
         first = (search.replay(case, "given", shrink=True) for case in self.task.check.first_cases)
         saved = None if self.options.keep_going else self._saved_cases(search)
-        finding = saved or next(filter(None, first), None) or search.find_fault()
+        finding = saved or next(filter(None, first), None) or search.find_fault() or self._model_layers(search, result)
         result.findings = [*search.earlier, *_listed(finding)]
         for found in reversed(result.findings):
             save_case(self.task, self.device, found.case)
         return True
+
+    def _model_layers(self, search: Search, result: Result) -> Finding | None:
+        """They come after the search, which meets most faults on far smaller cases."""
+        if self.layers is None:
+            return None
+        subject, check = search.space.subject, self.task.check
+        names = {plain_name(name) for name in (subject.op.name, *subject.aliases)}
+        layers = [layer for layer in self.layers if names & layer.names]
+        if not layers and check.is_users:
+            search.warn(LimitationKind.cases_not_run, f"the models have no layer of the op {subject.op.name}")
+        missed = []
+        for layer in layers:
+            try:
+                for case in cases_for(layer, search.space):
+                    if finding := search.add(case, "model"):
+                        return finding
+            except NotTaken as error:
+                missed.append(f"{layer}: {error}")
+        if missed:
+            reason = f"{len(missed)} of {len(layers)} layers of the models were not run, such as {missed[0]}"
+            search.limitations.add(LimitationKind.cases_not_run, reason)
+        return None
 
     def _try_pin(self, pin: Pin, search: Search, result: Result) -> None:
         try:

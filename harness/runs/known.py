@@ -1,12 +1,15 @@
 """Cases that are remembered between runs: failures that a user has pinned, and counterexamples found before."""
 
+import functools
 import re
+from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from pitchspec.device import cache
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.source import read_text
+from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.subject import Subject
 
@@ -20,6 +23,11 @@ class Pin(NamedTuple):
     file: str
     """Empty for any kernel."""
     case: Case
+    origin: str
+    """`file:line`."""
+
+    def matches(self, space: CaseSpace) -> bool:
+        return self.concerns(space.subject) and space.names_variant(self.case)
 
     def concerns(self, subject: Subject) -> bool:
         named, actual = (
@@ -39,10 +47,30 @@ def read_pins(path: Path) -> list[Pin]:
             try:
                 if not match:
                     raise CannotCheck("expected `FILE: CASE LINE`; start a comment or a title with #")
-                pins.append(Pin((match[1] or "").strip("'\""), Case.parse(match[2])))
+                pins.append(Pin(_file_in(match[1] or ""), Case.parse(match[2]), f"{path}:{number}"))
             except CannotCheck as error:
                 raise CannotCheck(f"{path}:{number}: {error}") from None
     return pins
+
+
+def _file_in(text: str) -> str:
+    """A report's `case:` and `replay:` lines may be pasted whole."""
+    if replay := re.fullmatch(r"(?:replay: ?)?pitchspec (run|check|audit) (.*)--case", text, re.IGNORECASE):
+        first = re.match(r"'[^']*'|\S*", replay[2])
+        return first[0].strip("'") if first and replay[1].lower() == "check" else ""
+    return re.sub(r"(^|[\s:]+)case$", "", text, flags=re.IGNORECASE).strip("'\"")
+
+
+def unmatched(pins: Sequence[Pin], subjects: Sequence[Subject]) -> list[str]:
+    """A warning for each pin that is of none of the subjects, as after a file is renamed."""
+    space, warnings = functools.cache(CaseSpace), []
+    for pin in pins:
+        concerned = [subject for subject in subjects if pin.concerns(subject)]
+        if not any(subject.op.name == pin.case.op and pin.matches(space(subject)) for subject in concerned):
+            what = f"no variant that was checked has the op and formats of '{pin.case}'"
+            why = what if concerned or not pin.file else f"{pin.file} was not checked"
+            warnings.append(f"{pin.origin}: this known failure matches nothing: {why}")
+    return warnings
 
 
 def _key(task: Task, device: str | None) -> str:

@@ -8,11 +8,12 @@ import platform
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from importlib.metadata import version
+from importlib.metadata import distributions
 from typing import Self
 
 from pitchspec.device.backends import Backends
 from pitchspec.device.errors import CannotCheck
+from pitchspec.device.machine import require_linux
 from pitchspec.device.worker import watching_builds
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
@@ -23,7 +24,8 @@ from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.ops.worker import users_code_ends_by
 
 from .job import Job, blank_result
-from .known import read_pins
+from .known import read_pins, unmatched
+from .onnx_models import read_models
 from .pool import in_parallel
 from .search.search import SearchOptions
 from .settings import Settings
@@ -49,15 +51,19 @@ class Runner:
     def __init__(self, settings: Settings, backends: Backends | None = None) -> None:
         """`backends` stand in for the devices that the settings name."""
         self.settings = settings
+        if not backends:
+            require_linux()
         wanted = dict.fromkeys(settings.device) or [os.environ.get("PYOPENCL_CTX") or None]
         self.backends: dict[str | None, Backends] = (
             {None: backends} if backends else {device: Backends.for_device(device) for device in wanted}
         )
-        versions = {name: version(name) for name in ("pitchspec", "numpy", "hypothesis", "pyopencl")}
+        packages = ("pitchspec", "numpy", "hypothesis", "pyopencl")
+        versions = {name: found.version for name in packages for found in distributions(name=name)}
         self.report = Report(
             seed=settings.seed, versions=versions | {"python": platform.python_version()}, shards=settings.shards
         )
         self._pins = read_pins(settings.known_failures) if settings.known_failures else []
+        self._model_layers = read_models(settings.shapes_from, settings.dims) if settings.shapes_from else None
         self.case = None if settings.case is None else Case.parse(settings.case)
         self._deadline = time.time() + (settings.time_budget or math.inf)
 
@@ -91,7 +97,7 @@ class Runner:
             keep_going=settings.keep_going,
             deadline=time.time() + seconds,
         )
-        return Job(task, device, options, self._pins, self.case)
+        return Job(task, device, options, self._pins, self.case, self._model_layers)
 
     def run(self, checks: Sequence[Check], settled: Sequence[Result] = (), observer: Observer | None = None) -> Report:
         """`settled` results need no device. If this is interrupted, `report` holds what there is so far."""
@@ -100,6 +106,7 @@ class Runner:
         with users_code_ends_by(self._deadline):
             tasks, settled = self._tasks(checks, settled)
         observer.loaded()
+        report.warnings = unmatched(self._pins, [subject for _, subject in tasks]) if not self.case else []
         shard, shards = self.settings.part
         devices = self._devices() if tasks else {}
         dealt: dict[tuple[str, str], list[tuple[Task, Subject, str]]] = {}

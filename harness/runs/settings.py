@@ -1,5 +1,6 @@
 """The settings of a run, from arguments and from `[tool.pitchspec]` in the nearest pyproject.toml."""
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,7 @@ from .search.detectors import DETECTORS
 
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(("examples", "seed", "jobs"), int),
-    **dict.fromkeys(("device", "require", "allow"), list | str),
+    **dict.fromkeys(("device", "require", "allow", "shapes_from", "dims"), list | str),
     **dict.fromkeys(("known_failures", "json", "junit", "html"), str),
     "time_budget": int | float,
     **dict.fromkeys(("large", "keep_going", "strict"), bool),
@@ -37,6 +38,8 @@ class Settings:
     strict: bool = False
     allow: Sequence[str] = ()
     known_failures: Path | None = None
+    shapes_from: Sequence[Path] = ()
+    dims: Sequence[str] = ()
     jobs: int = 1
     time_budget: float | None = None
     shard: str | None = None
@@ -75,9 +78,10 @@ def settings_from(given: Mapping[str, Any], folder: Path | None = None, defaults
     """What is given, and not None, wins over the pyproject.toml at or above `folder`, if there is a folder."""
     found = {**defaults, **(_configured(folder) if folder else {})}
     found |= {key: value for key, value in given.items() if value is not None}
-    for key in ("device", "require", "allow"):
-        if isinstance(found.get(key), str):
+    for key in ("device", "require", "allow", "shapes_from", "dims"):
+        if isinstance(found.get(key), str | os.PathLike):
             found[key] = [found[key]]
+    found["shapes_from"] = tuple(map(Path, found.get("shapes_from", ())))
     for key in ("require", "allow"):
         names = [name for names in found.get(key, ()) for name in names.split(",")]
         found[key] = tuple(name.strip().lower().replace("-", "_") for name in names)
@@ -102,4 +106,6 @@ def _configured(folder: Path) -> dict[str, Any]:
         if not (isinstance(value, _TYPES[key]) and words_only) or isinstance(value, bool) != (_TYPES[key] is bool):
             raise CannotCheck(f"{path}: [tool.pitchspec]: {name} cannot be {value!r}")
         found[key] = Path(str(path)).parent / value if key in _PATHS else value
+        if key == "shapes_from":
+            found[key] = [Path(str(path)).parent / item for item in ([value] if isinstance(value, str) else value)]
     return found

@@ -86,6 +86,11 @@ class Check:
     def focus(self) -> Focus | None:
         return None
 
+    @property
+    def is_users(self) -> bool:
+        """Whether the user chose it, and it is not one of the many of a suite or a library."""
+        return self.name is None
+
     def shard_key(self, subject: Subject) -> str:
         """Variants with one key go to one shard."""
         return subject.name
@@ -135,6 +140,11 @@ def tasks_of(check: Check) -> Iterator[tuple[Task, Subject] | Result]:
         yield from ((Task(check, subject.name, number), subject) for number, subject in enumerate(subjects))
 
 
+def is_source(path: Path) -> bool:
+    """macOS keeps a file's attributes in another beside it, whose name begins with `._`."""
+    return path.suffix.lower() == ".cl" and not path.name.startswith("._") and path.is_file()
+
+
 def has_header(path: Path) -> bool:
     """A header that is there but faulty counts, so that it is reported and not passed over."""
     try:
@@ -155,7 +165,7 @@ def checks_of(paths: Iterable[Path], header: Header, cases: Sequence[Case] = ())
     """A folder stands for the `.cl` files under it. Those without a header, such as includes, are skipped."""
     files, skips = [], []
     for path in paths:
-        found = sorted(file for file in path.rglob("*") if file.suffix.lower() == ".cl" and file.is_file())
+        found = sorted(file for file in path.rglob("*") if is_source(file))
         if path.is_dir() and not found:
             raise CannotCheck(f"{path} holds no .cl file")
         for file in found if path.is_dir() else [path]:

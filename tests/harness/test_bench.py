@@ -11,7 +11,7 @@ from pitchspec.device import KERNEL_FOLDER
 from pitchspec.device.devices import Device
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.worker import Worker
-from pitchspec.harness.cli import app
+from pitchspec.harness.cli.commands import app
 from pitchspec.harness.cli.timetable import named_cases
 from pitchspec.harness.generate.space import NotTaken
 from pitchspec.harness.model.case import Case

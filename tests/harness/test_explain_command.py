@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.harness.cli import app
+from pitchspec.harness.cli.commands import app
 from pitchspec.reference import SpecError
 from support import vectors
 

@@ -69,7 +69,8 @@ def run_until_it_spins(first, *flags):
 
 
 @pytest.mark.parametrize(
-    ("number", "jobs", "first", "status"), [(signal.SIGTERM, 1, "wrong.cl", 1), (signal.SIGINT, 2, "right.cl", 2)]
+    ("number", "jobs", "first", "status"),
+    [(signal.SIGTERM, 1, "wrong.cl", 1), (signal.SIGHUP, 1, "right.cl", 2), (signal.SIGINT, 2, "right.cl", 2)],
 )
 def test_a_signal_leaves_partial_reports_and_nothing_else(number, jobs, first, status):
     with run_until_it_spins(first, "--jobs", jobs) as (run, family):

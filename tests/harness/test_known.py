@@ -33,12 +33,26 @@ def test_pins_that_pass_or_do_not_apply_hide_nothing():
     (result,) = report.results
     assert (report.exit_status, result.known, result.unexpected_passes) == (1, [], [PASSING_CASE])
     assert "a known failure could not be run" in result.warnings[0]
+    renamed, retyped = report.warnings
+    assert renamed.startswith("known.txt:2: ") and "other.cl was not checked" in renamed
+    assert retyped.startswith("known.txt:4: ") and "f16" in retyped
 
 
 def test_a_file_as_people_save_it():
     lines = ["\ufeff# Pinned", "", f"  a b/k.cl :\t{CASE}  # why", f"k.cl '{CASE}'", CASE.replace("x=3", "x = 3"), ""]
     Path("known.txt").write_bytes("\r\n".join(lines).encode())
-    assert read_pins(Path("known.txt")) == [Pin(file, Case.parse(CASE)) for file in ("a b/k.cl", "k.cl", "")]
+    assert [pin[:2] for pin in read_pins(Path("known.txt"))] == [
+        (f, Case.parse(CASE)) for f in ("a b/k.cl", "k.cl", "")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "file"),
+    [("    case:", ""), ("k.cl: Case:", "k.cl"), ("replay: pitchspec check 'a b.cl' -D N=1 --case", "a b.cl")],
+)
+def test_a_line_of_a_report_may_be_pasted_whole(before, file):
+    Path("known.txt").write_text(f"{before} '{CASE}'")
+    assert read_pins(Path("known.txt")) == [Pin(file, Case.parse(CASE), "known.txt:1")]
 
 
 @pytest.mark.parametrize("line", ["wrong.cl", f"{CASE} stray", CASE.replace("v1", "v7"), "v1 " * 5000])
@@ -51,7 +65,7 @@ def test_a_bad_line_is_refused_by_its_number(line):
 def test_a_pin_names_its_file_by_the_end_of_its_path(tmp_path):
     (kernel,) = Check(path=tmp_path / "wrong.cl").kernels()
     names = {"": True, "./wrong.cl": True, f"..\\{tmp_path.name}\\wrong.cl": True, "x/wrong.cl": False, "ong.cl": False}
-    assert {name: Pin(name, Case.parse(CASE)).concerns(kernel) for name in names} == names
+    assert {name: Pin(name, Case.parse(CASE), "").concerns(kernel) for name in names} == names
 
 
 def test_a_counterexample_is_tried_first_in_the_next_run():

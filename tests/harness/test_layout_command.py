@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.harness.cli import app
+from pitchspec.harness.cli.commands import app
 from pitchspec.reference import SpecError
 from support import vectors
 
@@ -92,6 +92,8 @@ def test_the_list_has_every_layout_of_upstream():
 
 @pytest.mark.parametrize("command", [["layout", "bfyx", "x=1"], ["explain", "ic3ih5oc8kh3"]])
 def test_neither_a_device_nor_the_search_is_loaded(command):
-    script = "import sys; from pitchspec.harness.cli import app; app(standalone_mode=False); print(*sys.modules)"
+    script = (
+        "import sys; from pitchspec.harness.cli.commands import app; app(standalone_mode=False); print(*sys.modules)"
+    )
     loaded = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, text=True, check=True).stdout
     assert {"numpy", "pyopencl", "hypothesis"} & set(loaded.split()) == {"numpy"}

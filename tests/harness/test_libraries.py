@@ -51,8 +51,8 @@ def test_ggml(llama_cpp, tmp_path):
     shutil.copytree(tmp_path / "ggml", tmp_path / "edited/ggml")
     path = tmp_path / "edited/ggml/src/ggml-opencl/kernels/tanh.cl"
     path.write_text(path.read_text().replace("i2*nb02", "i2*nb2"))
-    (finding,) = audit("ggml", tmp_path / "edited", op="tanh", kernel="kernel_tanh_f32_nc", examples=100).findings
-    assert finding.kernels == ["kernel_tanh_f32_nc"]
+    findings = audit("ggml", tmp_path / "edited", op="tanh", kernel="kernel_tanh_f32_nc", examples=100).findings
+    assert {(finding.kind, *finding.kernels) for finding in findings} == {("wrong_value", "kernel_tanh_f32_nc")}
 
 
 @pytest.mark.slow

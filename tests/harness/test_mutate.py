@@ -2,7 +2,7 @@ import pytest
 from typer.testing import CliRunner
 
 from pitchspec.harness import Check
-from pitchspec.harness.cli import app
+from pitchspec.harness.cli.commands import app
 from pitchspec.harness.runs.mutation import mutants
 from support import ROOT
 

@@ -11,7 +11,7 @@ from hypothesis import given, strategies
 from typer.testing import CliRunner
 
 from pitchspec.harness import CannotCheck, Finding, Report, Result
-from pitchspec.harness.cli import app
+from pitchspec.harness.cli.commands import app
 from pitchspec.harness.model.result import INTERRUPTED
 from pitchspec.harness.report.files import check_writable, write_reports
 from pitchspec.harness.report.junit import to_junit
@@ -103,10 +103,46 @@ def test_a_missing_or_oversized_report_is_refused():
 
 def test_junit_has_a_test_case_for_each_result():
     root = ElementTree.fromstring(to_junit(read_report(SAMPLE)).encode())
-    assert [root.get(count) for count in ("tests", "failures", "skipped", "errors")] == ["4", "1", "1", "1"]
+    assert [root.get(count) for count in ("tests", "failures", "errors")] == ["4", "1", "1"]
+    assert sum(int(suite.get("skipped")) for suite in root) == 1
     assert [case[0].tag for case in root.iter("testcase")] == ["system-out", "failure", "skipped", "error"]
     assert root.find(".//failure").get("type") == "tail_not_zeroed"
     assert "replay: pitchspec check tail_lanes_not_zeroed.cl --case" in root.find(".//failure").text
+
+
+def test_junit_keeps_to_the_schema_of_jenkins():
+    """What junit-10.xsd requires of each element, and what else it allows."""
+    totals = {"name", "tests", "failures", "errors"}
+    attributes = {
+        "testsuites": (set(), totals | {"time"}),
+        "testsuite": (totals, {"time", "skipped"}),
+        "property": ({"name", "value"}, set()),
+        "testcase": ({"name"}, {"time", "classname"}),
+        **dict.fromkeys(("failure", "error", "skipped"), (set(), {"type", "message"})),
+        **dict.fromkeys(("properties", "system-out"), (set(), set())),
+    }
+    for element in ElementTree.fromstring(to_junit(read_report(SAMPLE)).encode()).iter():
+        required, optional = attributes[element.tag]
+        assert required <= set(element.attrib) <= required | optional, element.tag
+
+
+def without_one_field(value):
+    if isinstance(value, dict):
+        for key in value:
+            yield {other: item for other, item in value.items() if other != key}
+            yield from (value | {key: less} for less in without_one_field(value[key]))
+    elif isinstance(value, list):
+        for place, item in enumerate(value):
+            yield from ([*value[:place], less, *value[place + 1 :]] for less in without_one_field(item))
+
+
+def test_a_report_with_any_field_missing_is_merged_or_refused():
+    whole = json.loads(SAMPLE.read_text())
+    whole["results"] = [each for each in whole["results"] if each["findings"]]
+    for fields in without_one_field(whole):
+        Path("less.json").write_text(json.dumps(fields))
+        done = CliRunner().invoke(app, ["merge", "less.json", "--html", "m.html", "--junit", "m.xml"])
+        assert isinstance(done.exception, SystemExit | CannotCheck | None), fields
 
 
 @pytest.mark.parametrize("fields", [{}, {"partial": True}, {"error": "no device"}, {"shards": ["2/2"]}])

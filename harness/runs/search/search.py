@@ -21,7 +21,7 @@ from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.execute.simulation import CannotSimulate
 from pitchspec.harness.generate.generator import Generator
-from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.generate.space import CaseSpace, NotTaken
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
@@ -114,7 +114,19 @@ class Search:
         try:
             return self._attempt(plan, detector, shrink)
         except Unfit as error:
-            raise CannotCheck(f"the case cannot run on this device: {error}") from None
+            raise NotTaken(f"the case cannot run on this device: {error}") from None
+
+    def add(self, case: Case, detector: str) -> Finding | None:
+        """Run a given case as one of the search's own. Raises `NotTaken` if it cannot be."""
+        plan, has_host = self.space.read(case), self._executor.executable.has_host
+        if time.time() > self._options.deadline:
+            raise NotTaken("the time budget ended")
+        if has_host and self._executor.executable.route(plan) is None:
+            raise NotTaken("the library does not take it")
+        try:
+            return None if has_host and not self._steering.takes(plan) else self._ends_at(self._attempt(plan, detector))
+        except (Unfit, Declined) as error:
+            raise NotTaken(str(error)) from None
 
     def _attempt(self, plan: Plan, detector: str, shrink: bool = True) -> Finding | None:
         run = self._executor.run(plan, self._timeout if shrink else CONFIRMING_TIMEOUT)

@@ -55,6 +55,7 @@ def library_subjects(installed: Installed, name: str) -> Iterator[LibrarySubject
                 **contract_fields(Entries(op, lines), named, (), inputs),
                 file_name=title,
                 identity={"kernel": ".".join(filter(None, (name, routine.tag)))},
+                aliases=(name, *routine.aliases),
                 share=library.share * routine.share,
                 installed=installed,
                 routine=number,

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from pitchspec.device.errors import CannotCheck
+from pitchspec.device.machine import usable_cores
 from pitchspec.device.toolchain import built_once, compiler, from_setup, run_tool
 
 from ..interface import Installation
@@ -66,7 +67,7 @@ def _build(root: Path, made: Path) -> None:
         Path(project, "fields.c").write_text(_FIELDS)
         defines, folder = [f"-D{name}={value}" for name, value in given.items()], Path(project, "build")
         run_tool("ggml", cmake, "-S", project, "-B", folder, "-G", "Ninja", *_SETTINGS, *defines)
-        run_tool("ggml", cmake, "--build", folder, "--parallel", str(len(os.sched_getaffinity(0))))
+        run_tool("ggml", cmake, "--build", folder, "--parallel", str(usable_cores()))
     shutil.copytree(root / "include", made / "include")
     (made / "include/fields.h").write_text(
         "".join(f"GGML_API {line.partition(' {')[0]};\n" for line in _FIELDS.splitlines()[1:])
