@@ -69,7 +69,7 @@ def run_page(page, folder):
                 python.submit(exec, runner, {"code": "\n" * line + body, "page": str(page)}).result()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_page(page, tmp_path):
     for name in ("examples", "benchmarks", "tests/kernels"):
         shutil.copytree(ROOT / name, tmp_path / name)

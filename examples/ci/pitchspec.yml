@@ -1,4 +1,5 @@
-# Checks a repository's OpenCL kernels on PoCL. Copy this file into .github/workflows/ and fill in `env`.
+# Checks a repository's OpenCL kernels and audits a library, with no GPU.
+# Copy this file into .github/workflows/ and fill in `env`.
 name: pitchspec
 
 on: [push, pull_request]
@@ -11,6 +12,8 @@ env:
   PITCHSPEC_SOURCE: ""
   # The folder that holds the .cl files.
   KERNELS: kernels
+  # The words after `pitchspec audit`, such as `openvino --op softmax`. Paths start at the top of the repository.
+  AUDIT: ggml . --known-failures known.txt
 
 jobs:
   check:
@@ -21,15 +24,15 @@ jobs:
       matrix:
         shard: [1, 2]
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Install PoCL
         run: sudo apt-get update && sudo apt-get install -y --no-install-recommends pocl-opencl-icd
       # Downloads, built kernels and counterexamples. A cache is never overwritten, so each run saves a new one.
       - id: restore
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: |
             ~/.cache/pip
@@ -45,14 +48,14 @@ jobs:
         run: pitchspec check "$KERNELS" --jobs "$(nproc)" --shard "$SHARD/$SHARDS" --json "shard-$SHARD.json"
       # Saved after a failure too, so that the next run tries the counterexample first.
       - if: ${{ !cancelled() }}
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: |
             ~/.cache/pip
             ~/.cache/pitchspec
           key: ${{ steps.restore.outputs.cache-primary-key }}
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: shard-${{ matrix.shard }}
           path: shard-${{ matrix.shard }}.json
@@ -64,21 +67,57 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Install pitchspec
         run: pip install "${PITCHSPEC_SOURCE:?fill in PITCHSPEC_SOURCE}"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           merge-multiple: true
       - name: Merge the shards
         run: pitchspec merge shard-*.json --json report.json --junit report.xml --html report.html
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: report
           path: report.*
+          overwrite: true
+
+  audit:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      # The runtime of `pitchspec setup`, the library's built host, and its built kernels.
+      - id: restore
+        uses: actions/cache/restore@v5
+        with:
+          path: |
+            ~/.local/share/pitchspec
+            ~/.cache/pitchspec
+          key: pitchspec-audit-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: pitchspec-audit-
+      # For OpenVINO add `pip install openvino`, and for CLBlast `sudo apt-get install -y libclblast1`.
+      - name: Install pitchspec
+        run: pip install "${PITCHSPEC_SOURCE:?fill in PITCHSPEC_SOURCE}" && pitchspec setup
+      - name: Audit the library
+        run: xargs pitchspec audit --junit audit.xml --html audit.html <<< "$AUDIT"
+      - if: ${{ !cancelled() }}
+        uses: actions/cache/save@v5
+        with:
+          path: |
+            ~/.local/share/pitchspec
+            ~/.cache/pitchspec
+          key: ${{ steps.restore.outputs.cache-primary-key }}
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: audit
+          path: audit.*
           overwrite: true

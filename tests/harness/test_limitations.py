@@ -128,7 +128,7 @@ def test_an_include_that_the_options_find_is_not_built_from_the_cache():
 
 
 def test_every_name_is_in_the_manual():
-    listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/limitations.md").read_text(), re.M)
+    listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/reference/limitations.md").read_text(), re.M)
     assert listed == list(LimitationKind)
 
 

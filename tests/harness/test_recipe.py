@@ -20,6 +20,13 @@ def test_actionlint_accepts_it():
     assert (done.returncode, done.stdout) == (0, "")
 
 
+def test_its_audit_writes_reports_whatever_happens(tmp_path):
+    (audit,) = re.findall(r"run: (xargs pitchspec .*)", RECIPE.read_text())
+    env = os.environ | {"PATH": f"{Path(COMMAND).parent}:{os.environ['PATH']}", "AUDIT": "clblast --op 'no such'"}
+    assert subprocess.run(["bash", "-c", audit], cwd=tmp_path, env=env).returncode
+    assert "unknown op 'no such'" in (tmp_path / "audit.xml").read_text()
+
+
 @pytest.mark.usefixtures("copying_kernels")
 def test_its_commands_run():
     Path("kernels").mkdir()

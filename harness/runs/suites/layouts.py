@@ -62,7 +62,7 @@ def _copies() -> Iterator[Check]:
         if len(ring) == 1:  # In a copy to itself, a wrong order of axes would cancel.
             yield built_in(f"layouts/{ring[0]}/unpack", "unpack", _SHARE, _SIMULATED, layouts=f"input0={ring[0]}")
 
-    # Only the image of four channels is tried in f16: PoCL 3.0 and 3.1 mishandle the other (docs/runtimes.md).
+    # Only the image of four channels is tried in f16: PoCL 3.0 and 3.1 mishandle the other (see the manual).
     wide, narrow = (layout.name for layout in CATALOGUE.values() if layout.image and not layout.winograd)
     for source, target, dtype in ((wide, narrow, "f32"), (narrow, wide, "f32"), (wide, wide, "f16")):
         header = {"layouts": f"input0={source} output={target}", "dtypes": f"input0={dtype}", "features": "none"}
