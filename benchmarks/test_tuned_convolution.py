@@ -1,8 +1,9 @@
-"""The tuned convolution on ResNet-50's layers: beside oneDNN on a CPU, and beside cuDNN on a GPU."""
+"""The tuned convolution on ResNet-50's layers and MobileNet's depthwise ones: beside oneDNN on a CPU, and beside cuDNN on a GPU."""
 
 import timeit
 from dataclasses import replace
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 
@@ -12,9 +13,16 @@ from pitchspec.reference.selection import read_batch
 torch = pytest.importorskip("torch")
 
 LAYERS = read_batch(files("pitchspec.harness.runs.suites") / "resnet50.batch").layers
+LAYERS += [
+    layer for layer in read_batch(Path(__file__).with_name("mobilenet.batch")).layers if layer.problem.groups > 1
+]
 RUNS = 30
 
 each_layer = pytest.mark.parametrize("layer", [layer.problem for layer in LAYERS], ids=lambda problem: problem.name)
+
+
+def family(problem):
+    return "depthwise" if problem.groups > 1 else "{}x{}".format(*problem.kernel)
 
 
 def gigaflops(problem):
@@ -67,7 +75,7 @@ def test_beside_onednn(beside, tuned, worker, batch, layer):
         pytest.skip("the device is no CPU")
     torch.set_num_threads(worker.device.compute_units)
     problem = replace(layer, batch=batch)
-    table = f"batch {batch} on {worker.device.label} beside oneDNN, GFLOP/s"
+    table = f"{family(problem)} layers at batch {batch} on {worker.device.label} beside oneDNN, GFLOP/s"
     beside(table, problem.name, gigaflops(problem), tuned(case_of(problem), RUNS), onednn(problem))
 
 
@@ -77,5 +85,5 @@ def test_beside_cudnn(beside, tuned, worker, layer):
         pytest.skip("the device is no GPU that cuDNN runs on")
     # PyTorch would add a bias in a kernel of its own, and be slower for it.
     problem = replace(layer, batch=32, bias=False)
-    table = "{}x{} layers on {} beside cuDNN, TFLOP/s".format(*problem.kernel, worker.device.name)
+    table = f"{family(problem)} layers on {worker.device.name} beside cuDNN, TFLOP/s"
     beside(table, problem.name, gigaflops(problem) / 1e3, tuned(case_of(problem), RUNS), cudnn(problem))

@@ -8,7 +8,9 @@
 
 // A work-group computes TILE_X pixels of TILE_F output features, and each work-item ITEM_X by ITEM_F of them.
 // A step adds one tap of 16 input features from local memory, while the next step's data is on its way.
-// Features move in quads, as float4.
+// Features move in quads, as float4. With at most four input features, as in a first layer, a step adds four taps.
+
+#include "paired.h"
 
 #define ITEMS_X 8
 #define ITEM_X (TILE_X / ITEMS_X)
@@ -19,6 +21,7 @@
 #define WEIGHT_LOADS (4 * TILE_F / ITEMS)
 #define EACH(n, count) _Pragma("unroll") for (int n = 0; n < (count); ++n)
 #define INPUT_STEP(f, y, x) (INPUT0_GET_INDEX(0, f, y, x) - INPUT0_GET_INDEX(0, 0, 0, 0))
+#define FEW_FEATURES (FILTER_IFM_NUM <= 4)
 #define IN_ROWS(y) ((uint)(y) < (uint)INPUT0_SIZE_Y)
 #define IN_COLUMNS(x) ((uint)(x) < (uint)INPUT0_SIZE_X)
 
@@ -36,7 +39,7 @@ KERNEL(tuned_convolution_gpu)(
 
     const uint pixels = OUTPUT_BATCH_NUM * OUTPUT_SIZE_Y * OUTPUT_SIZE_X;
     const uint slabs = (OUTPUT_FEATURE_NUM + TILE_F - 1) / TILE_F, tile = get_group_id(0), item = get_local_id(0);
-    const uint first = tile / slabs * TILE_X, item_x = item / ITEMS_F, item_f = item % ITEMS_F;
+    const uint first = tile / slabs * TILE_X, item_x = PAIRED_ROW(item, ITEMS_F), item_f = PAIRED_COLUMN(item, ITEMS_F);
     const int f = tile % slabs * TILE_F;
     const int groups = INPUT0_FEATURE_NUM / FILTER_IFM_NUM;
     const int group_start = groups == 1 ? 0 : f / (FILTER_OFM_NUM / groups) * FILTER_IFM_NUM;
@@ -48,11 +51,12 @@ KERNEL(tuned_convolution_gpu)(
         const int b = row / OUTPUT_SIZE_Y, y = row % OUTPUT_SIZE_Y, x = pixel % OUTPUT_SIZE_X;
         top[n] = y * STRIDE_SIZE_Y - PADDING_SIZE_Y;
         left[n] = x * STRIDE_SIZE_X - PADDING_SIZE_X;
-        source[n] = INPUT0_GET_INDEX(b, group_start, top[n], left[n]) / 4 + item % 4;
+        source[n] = INPUT0_GET_INDEX(b, group_start, top[n], left[n]) / 4 + (FEW_FEATURES ? 0 : item % 4);
     }
     EACH(n, WEIGHT_LOADS) {
         const int slot = item + n * ITEMS, o = f + slot % (TILE_F / 4) * 4;
-        filter[n] = FILTER_GET_INDEX(min(o, (OUTPUT_FEATURE_NUM - 1) / 4 * 4), slot / (TILE_F / 4), 0, 0) / 4;
+        const int i = slot / (TILE_F / 4) % (FEW_FEATURES ? 4 : 16);
+        filter[n] = FILTER_GET_INDEX(min(o, (OUTPUT_FEATURE_NUM - 1) / 4 * 4), i, 0, 0) / 4;
     }
 
     float4 sums[ITEM_X][QUADS];
@@ -67,18 +71,21 @@ KERNEL(tuned_convolution_gpu)(
     const bool never_outside = !PADDING_SIZE_Y && !PADDING_SIZE_X
         && IN_ROWS((OUTPUT_SIZE_Y - 1) * STRIDE_SIZE_Y + (FILTER_SIZE_Y - 1) * DILATION_SIZE_Y)
         && IN_COLUMNS((OUTPUT_SIZE_X - 1) * STRIDE_SIZE_X + (FILTER_SIZE_X - 1) * DILATION_SIZE_X);
-    const uint taps = FILTER_SIZE_Y * FILTER_SIZE_X, steps = (FILTER_IFM_NUM + 15) / 16 * taps;
+    const uint taps = FILTER_SIZE_Y * FILTER_SIZE_X;
+    const uint steps = FEW_FEATURES ? (taps + 3) / 4 : (FILTER_IFM_NUM + 15) / 16 * taps;
     float4 next_inputs[INPUT_LOADS], next_weights[WEIGHT_LOADS];
 
+#define TAP(step, quad) (FEW_FEATURES ? min(4 * (step) + (quad), taps - 1) : (step))
 #define FETCH(step) { \
-    const int dy = (step) % taps / FILTER_SIZE_X * DILATION_SIZE_Y, dx = (step) % FILTER_SIZE_X * DILATION_SIZE_X; \
-    const int shift = (step) / taps * (INPUT_STEP(16, 0, 0) / 4) + INPUT_STEP(0, dy, dx) / 4; \
+    const uint tap = TAP(step, item % 4); \
+    const int dy = tap % taps / FILTER_SIZE_X * DILATION_SIZE_Y, dx = tap % FILTER_SIZE_X * DILATION_SIZE_X; \
+    const int shift = tap / taps * (INPUT_STEP(16, 0, 0) / 4) + INPUT_STEP(0, dy, dx) / 4; \
     EACH(n, INPUT_LOADS) { \
         next_inputs[n] = 0; \
         if (never_outside | (IN_ROWS(top[n] + dy) & IN_COLUMNS(left[n] + dx))) \
             next_inputs[n] = input[source[n] + shift]; \
     } \
-    EACH(n, WEIGHT_LOADS) next_weights[n] = weights[filter[n] + (int)(step) * 64]; \
+    EACH(n, WEIGHT_LOADS) next_weights[n] = weights[filter[n] + (int)TAP(step, (item + n * ITEMS) / TILE_F) * 64]; \
 }
 
     FETCH(0u)
@@ -93,10 +100,10 @@ KERNEL(tuned_convolution_gpu)(
         FETCH(min(step + 1, steps - 1))
 
         EACH(k, 4) {
-            if (4 * k < FILTER_IFM_NUM) {
+            if (FEW_FEATURES ? 4 * step + k < taps : 4 * k < FILTER_IFM_NUM) {
                 float4 values[ITEM_X];
                 EACH(p, ITEM_X) values[p] = patches[side][k][item_x + p * ITEMS_X];
-#define ADD_LANE(lane) EACH(q, QUADS) { \
+#define ADD_LANE(lane) if (!FEW_FEATURES || lane < FILTER_IFM_NUM) EACH(q, QUADS) { \
     const float4 weight = filters[side][4 * k + lane][item_f + q * ITEMS_F]; \
     EACH(p, ITEM_X) sums[p][q] = fma((float4)values[p].s##lane, weight, sums[p][q]); \
 }

@@ -1,7 +1,7 @@
 // op: reorder
 // layouts: input0=bfyx|b_fs_yx_fsv16 output=b_fs_yx_fsv16|bfyx
 // dtypes: input0=f32
-// defines: PIXELS=64
+// defines: PIXELS=128
 // input_tail: any
 // global_size: ceil_div(OUTPUT_BATCH_NUM * ceil_div(OUTPUT_FEATURE_NUM, 16) * OUTPUT_SIZE_Y * OUTPUT_SIZE_X, PIXELS) * PIXELS * 4
 // local_size: PIXELS * 4

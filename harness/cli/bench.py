@@ -7,7 +7,7 @@ import typer
 
 from .options import Batches, Device, with_header_flags
 
-_PROBLEM = "A benchdnn convolution, reorder:2x3x4x5, gather:2x3x4x5:f=7 or reverse:2x3x4x5:b,y. May be repeated."
+_PROBLEM = "Settings such as 'y=64 x=4096', a benchdnn convolution, reorder:2x3x4x5 or gather:2x3x4x5:f=7."
 
 
 @with_header_flags
@@ -19,7 +19,7 @@ def bench(
     device: Device = None,
     examples: Annotated[int, typer.Option(metavar="N", help="Cases for the check that comes first.")] = 200,
 ) -> None:
-    """Check a kernel, then time it beside the best built-in one. The flags from --op on are as for check."""
+    """Check a kernel, then time it on each problem, or on a large case. The flags from --op on are as for check."""
     from pitchspec.device.errors import CannotCheck
     from pitchspec.harness.report.console import Display
     from pitchspec.harness.runs.runner import Runner
@@ -28,11 +28,9 @@ def bench(
 
     from .timetable import Timetable, named_cases
 
-    if not problem and not batch:
-        raise CannotCheck(f"give --batch, or --problem: {_PROBLEM}")
     check = Check(path=file, header=header)
-    problems, skips = named_cases(problem or (), batch or ())
-    timetable = Timetable(check, problems)
+    problems, skips = named_cases(problem or (), batch or (), check)
+    timetable = Timetable(check, problems if problem or batch else None)
     with Runner(Settings(device=[device] if device else [], examples=examples)) as runner, Display() as display:
         [(wanted, backends)] = runner.backends.items()
         if backends.main.device.simulator:

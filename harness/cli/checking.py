@@ -1,7 +1,7 @@
 """`pitchspec run`, `pitchspec check` and `pitchspec audit`."""
 
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +10,7 @@ import typer
 from .options import Batches, Problems, with_header_flags, with_run_flags
 
 if TYPE_CHECKING:
+    from pitchspec.harness.model.report import Report
     from pitchspec.harness.model.result import Result
     from pitchspec.harness.runs.runner import Observer, Runner
     from pitchspec.harness.runs.settings import Settings
@@ -49,7 +50,8 @@ def run(
         checks = catalogue.checks_in(named, settings.seed) if named or not (problem or batch) else []
         return checks + catalogue.checks_for_problems(problems) if problems else checks, skips
 
-    _conduct(flags, lambda runner, shown: runner.run(*work(runner.settings), shown), batch or [], detailed=False)
+    report = _conduct(flags, lambda runner, shown: runner.run(*work(runner.settings), shown), batch or [], False)
+    raise typer.Exit(report.exit_status)
 
 
 @with_header_flags
@@ -60,6 +62,7 @@ def check(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help=".cl files, folders, or custom-layer XML.")],
     problem: Problems = None,
     batch: Batches = None,
+    watching: Annotated[bool, typer.Option("--watch", help="Check again on each save.")] = False,
 ) -> None:
     """Check your kernels. The flags from --op on stand for lines of a kernel's header."""
     from pitchspec.harness.runs.problems import cases_of, read_problems
@@ -70,8 +73,17 @@ def check(
         checks, headless = checks_of(files, header, cases_of(problems))
         return [] if skips and not problems else checks, skips + headless
 
-    inputs = [*files, *(batch or ())]
-    _conduct(flags, lambda runner, shown: runner.run(*work(runner.settings), shown), inputs, detailed=True)
+    def conduct(first: Collection[str] = (), loaded: Callable[[], None] = lambda: None) -> "Report":
+        inputs = [*files, *(batch or ())]
+        return _conduct(
+            flags, lambda runner, shown: runner.run(*work(runner.settings), shown, first), inputs, True, {}, loaded
+        )
+
+    if not watching:
+        raise typer.Exit(conduct().exit_status)
+    from .watch import watch
+
+    raise typer.Exit(watch(conduct, files))
 
 
 @with_run_flags
@@ -94,7 +106,7 @@ def audit(
     def work(runner: "Runner", shown: "Observer") -> None:
         audit_with(runner, Audit(library, path, op or (), kernel or (), since), shown)
 
-    _conduct(flags, work, [], detailed=False, defaults={"jobs": min(usable_cores(), _MOST_JOBS)})
+    raise typer.Exit(_conduct(flags, work, [], False, {"jobs": min(usable_cores(), _MOST_JOBS)}).exit_status)
 
 
 def _conduct(
@@ -103,7 +115,8 @@ def _conduct(
     inputs: list[Path],
     detailed: bool,
     defaults: Mapping[str, Any] = {},
-) -> None:
+    loaded: Callable[[], None] = lambda: None,
+) -> "Report":
     """However the run ends, the reports are written and say so."""
     from pitchspec.device.errors import CannotCheck
     from pitchspec.harness.model.inputs import note_inputs, watch_inputs
@@ -118,6 +131,7 @@ def _conduct(
     class Guarded(Display):
         def loaded(self) -> None:
             refuse_inputs(settings.json, settings.junit, settings.html)
+            loaded()
 
     watch_inputs()
     settings = settings_from(flags, Path.cwd(), defaults)
@@ -140,4 +154,4 @@ def _conduct(
     defer_interrupts()
     write_reports(report, settings.json, settings.junit, settings.html)
     display.ended(report)
-    raise typer.Exit(report.exit_status)
+    return report

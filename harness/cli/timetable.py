@@ -1,5 +1,6 @@
 """What `pitchspec bench` prints: for each variant of a kernel, a row for each problem."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
@@ -7,34 +8,42 @@ from statistics import geometric_mean
 from pitchspec.device.errors import CannotCheck, Unfit, Unsupported
 from pitchspec.device.worker import Worker
 from pitchspec.harness.generate.space import CaseSpace, NotTaken
-from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.case import FORMAT, Case
 from pitchspec.harness.model.result import Finding, Result
 from pitchspec.harness.model.wording import printable
 from pitchspec.harness.ops.convolution import case_of
 from pitchspec.harness.runs.problems import read_problems
 from pitchspec.harness.runs.tasks import Check
-from pitchspec.harness.runs.timing import Faulty, best_built_in, measure
+from pitchspec.harness.runs.timing import Faulty, best_built_in, large_case, measure
 
 from .moves import read_move
 
 Named = tuple[str, Case]
 
 
-def named_cases(texts: Sequence[str], batches: Sequence[Path]) -> tuple[list[Named], list[Result]]:
+def named_cases(texts: Sequence[str], batches: Sequence[Path], check: Check) -> tuple[list[Named], list[Result]]:
     """A batch file's problems are numbered, since their names may repeat. Its other lines are skips."""
     named = []
-    for text in texts:
-        move = read_move(text)
-        named.append((text.strip(), move.case() if move else case_of(read_problems([text], ())[0][0])))
+    for text in map(str.strip, texts):
+        if re.match(r"v\d+\s", text):
+            named.append((text, Case.parse(text)))
+        elif re.match(r"[\w.]+\s*=", text):
+            named.append((text, Case.parse(f"{FORMAT} {check.kernels()[0].op.name} {text.replace(',', ' ')}")))
+        else:
+            move = read_move(text)
+            named.append((text, move.case() if move else case_of(read_problems([text], ())[0][0])))
     problems, skips = read_problems((), batches)
     return named + [(f"{n} {problem.name}", case_of(problem)) for n, problem in enumerate(problems, 1)], skips
 
 
 class Timetable:
-    def __init__(self, check: Check, problems: Sequence[Named]) -> None:
+    def __init__(self, check: Check, problems: Sequence[Named] | None) -> None:
         """Refuses at once if there is nothing to time, so that nobody waits for the check in vain."""
-        self._check, self._problems = check, problems
         self._spaces = [CaseSpace(kernel) for kernel in check.kernels()]
+        if problems is None:
+            cases = dict.fromkeys(map(large_case, self._spaces))
+            problems = [(" ".join(str(case).split()[2:]), case) for case in cases]
+        self._check, self._problems = check, problems
         self._width = max((len(name) for name, _ in problems), default=0)
         refusals = [_refusal(space, case) for space in self._spaces for _, case in problems]
         if all(refusals):
@@ -66,11 +75,11 @@ class Timetable:
             except (Unfit, Unsupported) as error:
                 self._row(name, f"skipped: {error}")
                 continue
-            timed, (rate, unit), comparison = timed + 1, timing.rate, "no built-in kernel takes it"
+            timed, (rate, unit), comparison = timed + 1, timing.rate, ""
             if rival := best_built_in(space.subject, case, worker):
                 ratios.append(rival.seconds / timing.seconds)
                 comparison = f"{ratios[-1]:#.3g} times the speed of {rival.plan.contract.name}"
-            self._row(name, f"{timing.seconds * 1e3:10.4f} ms  {rate:9.2f} {unit}  {comparison}")
+            self._row(name, f"{timing.seconds * 1e3:10.4f} ms  {rate:9.2f} {unit}  {comparison}".rstrip())
         if len(ratios) > 1:
             print(f"  geometric mean of {len(ratios)} ratios: {geometric_mean(ratios):#.3g}")
         return timed
@@ -87,7 +96,8 @@ class Timetable:
 
 def _refusal(space: CaseSpace, case: Case) -> str:
     if not space.names_variant(case):
-        return f"the problem is of {case.op}, but the kernel of {space.subject.op.name}"
+        other_op = f"the problem is of {case.op}, but the kernel of {space.subject.op.name}"
+        return other_op if case.op != space.subject.op.name else "the problem is of another variant"
     try:
         space.read(case)
     except NotTaken as error:

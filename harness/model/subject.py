@@ -90,6 +90,9 @@ class Executable(ABC):
         """What the host would launch; None if it declines the case."""
         return {}
 
+    def remember(self, reachable: Route) -> None:  # noqa: B027
+        """Is told all that the host was seen to launch, for later runs."""
+
     @property
     def created(self) -> frozenset[str]:
         """The kernels that the host has made."""

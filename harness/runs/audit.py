@@ -1,6 +1,7 @@
 """A run over a library's ops. Each variant is a task, and each op one result."""
 
 import dataclasses
+import itertools
 import shlex
 import subprocess
 from collections import defaultdict
@@ -21,6 +22,7 @@ from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.subjects.libraries import find_library
 from pitchspec.harness.subjects.libraries.host import Installed
 from pitchspec.harness.subjects.libraries.interface import Routine
+from pitchspec.harness.subjects.libraries.reach import recall_reach
 from pitchspec.harness.subjects.libraries.subject import library_subjects, op_of
 from pitchspec.reference.errors import unknown
 
@@ -39,6 +41,8 @@ class LibraryCheck(Check):
     installed: Installed
     checkout: Path | None
     only: Focus | None
+    elsewhere: frozenset[str] = frozenset()
+    """The variants that are known to launch no kernel in focus."""
 
     @property
     def focus(self) -> Focus | None:
@@ -55,7 +59,7 @@ class LibraryCheck(Check):
         return subject.file_name
 
     def subjects(self) -> Sequence[Subject]:
-        return _subjects(self.installed, str(self.path))
+        return [each for each in _subjects(self.installed, str(self.path)) if each.name not in self.elsewhere]
 
     def replay_command(self, case: str, device: str | None) -> str:
         place = [f"./{self.checkout}" if str(self.checkout).startswith("-") else str(self.checkout)]
@@ -126,18 +130,32 @@ def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -
         LibraryCheck(path=Path(each), installed=installed, checkout=audit.checkout, detectors=detectors, only=focus)
         for each in names
     ]
+    made = set[str]()
+    if focus and not runner.settings.shard:  # Shards must agree on the list of tasks, whatever each has cached.
+        checks = [_narrowed(check, focus, made) for check in checks]
     runner.settings = dataclasses.replace(runner.settings, keep_going=True)
     try:
         return runner.run(checks, observer=_ByOp(observer, quiet=focus is not None))
     finally:
-        _conclude(runner.report, focus)
+        _conclude(runner.report, focus, made)
 
 
-def _conclude(report: Report, focus: Focus | None) -> None:
+def _narrowed(check: LibraryCheck, focus: Focus, made: set[str]) -> LibraryCheck:
+    """Adds to `made` the kernels of the variants that it leaves out."""
+    elsewhere = set()
+    for subject in check.subjects():
+        known = recall_reach(check.installed, subject.name)
+        if known and not any(itertools.starmap(focus.wants, known[0].items())):
+            elsewhere.add(subject.name)
+            made.update(known[1])
+    return dataclasses.replace(check, elsewhere=frozenset(elsewhere))
+
+
+def _conclude(report: Report, focus: Focus | None, made: set[str]) -> None:
     parts = defaultdict(list)
     for result in report.results:
         parts[result.kernel, result.device].append(result)
-    made = {name for result in report.results for name in result.unreached}
+    made |= {name for result in report.results for name in result.unreached}
     report.results = [united(each) for each in parts.values() if not (focus and _is_declined(each))]
     reached = {name for result in report.results for name in result.kernels}
     report.unreached = sorted(made - reached)

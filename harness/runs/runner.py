@@ -6,7 +6,7 @@ import math
 import os
 import platform
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from importlib.metadata import distributions
 from typing import Self
@@ -99,8 +99,17 @@ class Runner:
         )
         return Job(task, device, options, self._pins, self.case, self._model_layers)
 
-    def run(self, checks: Sequence[Check], settled: Sequence[Result] = (), observer: Observer | None = None) -> Report:
-        """`settled` results need no device. If this is interrupted, `report` holds what there is so far."""
+    def run(
+        self,
+        checks: Sequence[Check],
+        settled: Sequence[Result] = (),
+        observer: Observer | None = None,
+        first: Collection[str] = (),
+    ) -> Report:
+        """`settled` results need no device, and `first` names tasks to begin with.
+
+        If this is interrupted, `report` holds what there is so far.
+        """
         report, observer = self.report, observer or Observer()
         report.partial = True
         with users_code_ends_by(self._deadline):
@@ -113,6 +122,7 @@ class Runner:
         for label, (task, subject) in itertools.product(devices, tasks):
             dealt.setdefault((label, task.check.shard_key(subject)), []).append((task, subject, label))
         work = [item for items in [*dealt.values()][shard - 1 :: shards] for item in items]
+        work.sort(key=lambda item: item[0].name not in first)
         blanks = [blank_result(subject, label) for _, subject, label in work]
         whole = [task.name for task, _ in tasks], len(devices), self.settings.examples, self.settings.large
         report.work = hashlib.sha256(ascii(whole).encode()).hexdigest()[:16]

@@ -8,20 +8,24 @@ from pitchspec.device.errors import CannotCheck, Unfit, Unsupported
 from pitchspec.device.worker import Worker
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.execution import execute
+from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace, NotTaken
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import Limitations
+from pitchspec.harness.model.op import count_elements
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import LaunchOptions, Subject
+from pitchspec.harness.ops import BUILT_IN
 from pitchspec.harness.subjects.kernel.load import built_in_kernels
 from pitchspec.reference import SpecError
-from pitchspec.reference.elements import element_type
 
 from .tasks import Check
 from .tuned import tuned_plan
 
 TIMED = LaunchOptions(timed_runs=200)
 _TIMEOUT = 10
+_STEPS_OF_A_MOVE = 4
+_LARGE_WEIGHT = 2**24
 
 
 class Timing(NamedTuple):
@@ -32,12 +36,12 @@ class Timing(NamedTuple):
     @property
     def rate(self) -> tuple[float, str]:
         """A product and its sum are two operations. A moved element is read once and written once."""
-        tensors = self.plan.tensors
-        if self.plan.contract.op.name == "convolution":
-            return 2 * self.plan.work / self.seconds / 1e9, "GFLOP/s"
-        moved = tensors["output"].count * sum(
-            element_type(tensors[name].dtype).stored.itemsize for name in ("input0", "output")
-        )
+        plan, tensors = self.plan, self.plan.tensors
+        if plan.contract.op.name == "convolution" or plan.work > _STEPS_OF_A_MOVE * count_elements({}, plan.shapes):
+            return 2 * plan.work / self.seconds / 1e9, "GFLOP/s"
+        moved = sum(tensor.count * tensor.element.bytes for tensor in tensors.values())
+        if plan.contract.op.name == "index_select":
+            moved = tensors["output"].count * (tensors["input0"].element.bytes + tensors["output"].element.bytes)
         return moved / self.seconds / 1e9, "GB/s"
 
 
@@ -47,6 +51,22 @@ class Faulty(Exception):
     def __init__(self, plan: Plan, fault: Fault) -> None:
         super().__init__(fault.message)
         self.plan, self.fault = plan, fault
+
+
+def large_case(space: CaseSpace) -> Case:
+    """The simplest case, with its sizes doubled in turn for as long as the kernel takes that."""
+    plan = next(Generator(space).plans("any", [2_000]), None)
+    if plan is None:
+        raise CannotCheck(f"{space.subject.name}: no case was found that meets the precondition")
+    # Those that multiply others, such as the batch, stay small.
+    growing = [key for key in reversed(space.sizes) if int(max(space.settings[key].options)) >= 8]
+    while growing:
+        key = growing.pop(0)
+        grown = space.valid({**plan.values, key: 2 * plan.values[key]})
+        if grown and space.weight(grown.values, grown.shapes) <= _LARGE_WEIGHT and grown.values[key] <= _LARGE_WEIGHT:
+            plan, growing = grown, [*growing, key]
+    settings = space.case(plan).settings
+    return Case(space.subject.op.name, tuple((key, value) for key, value in settings if key in space.shaping))
 
 
 def measure(plan: Plan, worker: Worker) -> Timing:
@@ -68,6 +88,8 @@ def best_built_in(kernel: Subject, case: Case, worker: Worker) -> Timing | None:
 
     All get the types of `kernel`. Layouts are part of a move's problem, but a convolution may choose its own.
     """
+    if case.op not in BUILT_IN:
+        return None
     formats = {name: kernel.formats[name] for name in CaseSpace(kernel).read(case).tensors}
     header = {"dtypes": " ".join(f"{name}={form.dtype}" for name, form in formats.items())}
     if case.op != "convolution":

@@ -1,6 +1,7 @@
 """Which tuned kernel, and which of its variants, a device gets for a problem."""
 
 import math
+from contextlib import suppress
 from functools import cache
 
 from pitchspec.device import KERNEL_FOLDER
@@ -11,17 +12,36 @@ from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.ops.convolution import convolution
 from pitchspec.harness.subjects.kernel.load import load_kernels
 
-_STEMS = {"convolution": "convolution", "reorder": "reorder", "index_select": "gather"}
+Tile = dict[str, int]
+"""The defines that pick a variant."""
+
+_MOVES = {"reorder": "reorder", "index_select": "gather"}
 
 
 def tuned_plan(device: Device, case: Case) -> Plan:
-    """The case, worked out for the kernel that suits the device. Raises `NotTaken` if that does not take it."""
-    on_gpu = device.kind == "gpu"
-    name = f"tuned_{_STEMS[case.op]}_{'gpu' if on_gpu else 'cpu'}"
-    if case.op == convolution.name:
-        values = {key: setting.default for key, setting in convolution.settings.items()} | dict(case.settings)
-        tile = (_gpu_tile if on_gpu else _cpu_tile)(device, values)
-        case = Case(case.op, (*case.settings, *((f"D.{macro}", size) for macro, size in tile.items())))
+    """The case, worked out for the first kernel that suits the device and takes it. Raises `NotTaken` if none does."""
+    *special, general = _candidates(device, case)
+    for stem, tile in special:
+        with suppress(NotTaken):
+            return _plan(device, case, stem, tile)
+    return _plan(device, case, *general)
+
+
+def _candidates(device: Device, case: Case) -> list[tuple[str, Tile]]:
+    if case.op != convolution.name:
+        if case.op not in _MOVES:
+            raise NotTaken(f"there is no tuned kernel for {case.op}")
+        return [(_MOVES[case.op], {})]
+    v = {key: setting.default for key, setting in convolution.settings.items()} | dict(case.settings)
+    depthwise: list[tuple[str, Tile]] = [("depthwise", {})] if v["groups"] != 1 else []
+    if device.kind == "gpu":
+        return [*depthwise, ("winograd", _winograd_tile(device, v)), ("convolution", _gpu_tile(device, v))]
+    return [*depthwise, ("convolution", _cpu_tile(device, v))]
+
+
+def _plan(device: Device, case: Case, stem: str, tile: Tile) -> Plan:
+    name = f"tuned_{stem}_{'gpu' if device.kind == 'gpu' else 'cpu'}"
+    case = Case(case.op, (*case.settings, *((f"D.{macro}", size) for macro, size in tile.items())))
     space = next((space for space in _variants(name) if space.names_variant(case)), None)
     if space is None:
         raise NotTaken(f"{name} has no variant for these layouts and types")
@@ -40,6 +60,13 @@ def _cpu_tile(device: Device, v: Values) -> dict[str, int]:
     """The sums of 32 features fit the registers only if a register holds 16."""
     fills_32 = v["o"] > 16 if v["groups"] == 1 else v["o"] % 32 == 0
     return {"TILE_F": 32 if device.vector_width >= 16 and fills_32 else 16}
+
+
+def _winograd_tile(device: Device, v: Values) -> dict[str, int]:
+    """The one that leaves the busiest compute unit least to do. A step's fetching costs as much as one more pair."""
+    pairs, slabs = v["b"] * v["y"] * math.ceil(v["x"] / 2), math.ceil(v["o"] / 64)
+    rounds = {size: math.ceil(math.ceil(pairs / (8 * size)) * slabs / device.compute_units) for size in (8, 7, 6)}
+    return {"ITEM_X": min(rounds, key=lambda size: rounds[size] * (size + 1))}
 
 
 def _gpu_tile(device: Device, v: Values) -> dict[str, int]:

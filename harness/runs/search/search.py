@@ -217,9 +217,12 @@ class Search:
         first = next(self._generator.plans("any", [2_000]), None)
         if first is None:
             raise CannotCheck(f"no case was found that meets the precondition `{self._hardest_condition()}`")
-        if self._executor.executable.has_host and not self._steering.explore():
-            self._note_kernels(None)
-            raise Declined("the library takes no case of it")
+        if self._executor.executable.has_host:
+            is_taken = self._steering.explore()
+            self._executor.executable.remember(self._steering.reachable)
+            if not is_taken:
+                self._note_kernels(None)
+                raise Declined("the library takes no case of it")
         if "oclgrind" in chosen:
             self._executor.backends.simulator.start()
         self._executor.executable.prepare([first])  # The first build is slow, and must not use up a detector's time.
@@ -260,6 +263,9 @@ class Search:
                         raise
                     self._unfit[name] = "the kernel does not build at such sizes"
         except ProbeFailed as probe:
+            if self._executor.simulates(probe.plan) and not self._executor.device.simulator:
+                result.not_run[name] = "only Oclgrind can emulate its kernels, so the device's result proves nothing"
+                return None
             if self._detours.may_be_known(probe.plan.values):
                 return None
             finding = self._diagnosed(probe.plan, probe.fault, name)

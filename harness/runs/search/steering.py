@@ -42,16 +42,17 @@ class Steering:
         self._donors: dict[str, list[Plan]] = {}
         """For each wanted kernel, the lightest cases that are known to launch it."""
         self._chooser = Seeded("steering")
-        self._reachable: set[str] = set()
+        self.reachable: dict[str, str] = {}
+        """Each kernel that some case launches, with its file."""
 
     def explore(self) -> bool:
         """Says whether any case is taken. It depends on no seed."""
         patience, idle = max(12, _PATIENCE * self._space.subject.share), 0
         for drawn in itertools.islice(self._generator.plans("exploring", USUAL_BUDGETS[:4], 0.5), int(6 * patience)):
-            known = len(self._reachable)
+            known = len(self.reachable)
             plan = self._rounded(drawn) if idle % 4 else drawn
             self._kernels(plan or drawn)
-            idle = 0 if len(self._reachable) > known else idle + 1
+            idle = 0 if len(self.reachable) > known else idle + 1
             if idle > patience:
                 break
         return bool(self._donors)
@@ -73,7 +74,7 @@ class Steering:
         """The wanted ones that it launches; None if it is not to be run. The unnamed one stands for none at all."""
         if (route := self._route(plan)) is None:
             return None
-        self._reachable.update(route)
+        self.reachable.update(route)
         kernels = (
             [name for name, file in route.items() if self._wanted(name, file)] if self._wanted else [*route] or [""]
         )

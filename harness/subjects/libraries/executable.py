@@ -21,6 +21,7 @@ from pitchspec.harness.subjects.strided import Strided, blank, laid_out
 from . import find_library
 from .host import HostCrash, Installed, Serve, host_of
 from .messages import Done, Invoke, Mode
+from .reach import keep_reach
 from .relay import Relay, Relayed
 
 _MOST_ROUTES = 4096
@@ -41,7 +42,7 @@ class LibraryExecutable(Executable):
         self._limitations, self.device = limitations, backend.device
         self.arithmetic = contract.arithmetic(flushes=True)
         limitations.add(LimitationKind.flushed_subnormals, "subnormal numbers may be taken as zero, as a GPU may do")
-        self._host = host_of(installed)
+        self._installed, self._name, self._host = installed, contract.name, host_of(installed)
         self._relay = _relay_of(backend, self._library.stand_in, installed.installation.kernels)
         self._routes: dict[tuple[object, ...], Route | None] = {}
         self._last: list[Relayed] = []
@@ -60,6 +61,9 @@ class LibraryExecutable(Executable):
     @property
     def created(self) -> frozenset[str]:
         return frozenset(self._host.created)
+
+    def remember(self, reachable: Route) -> None:
+        keep_reach(self._installed, self._name, reachable, self._host.created)
 
     def codes(self, plan: Plan) -> list[Code]:
         """Of the case that ran last."""
