@@ -1,4 +1,4 @@
-"""The tuned convolution on ResNet-50's layers and MobileNet's depthwise ones: beside oneDNN on a CPU, and beside cuDNN on a GPU."""
+"""The tuned convolutions on ResNet-50's layers and MobileNet's depthwise ones, beside oneDNN or cuDNN."""
 
 import timeit
 from dataclasses import replace

@@ -1,8 +1,7 @@
 """One kernel of a source, as one device's compiler will see it."""
 
 import dataclasses
-from collections import ChainMap
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from .backend import Backend
 from .code import Code
@@ -28,10 +27,9 @@ class Reader:
 
         `exactly` asks the compiler about every name in a condition, and not only about those reserved for it.
         """
-        ours: ChainMap[str, object] = ChainMap(constants, self._defines)  # type: ignore[arg-type]
-        given: Mapping[str, object] = ChainMap(*ours.maps, self._predefined.macros)  # type: ignore[arg-type]
+        ours = {**self._defines, **constants}
         while True:
-            code, asked = self._preprocessor.read(given)
+            code, asked = self._preprocessor.read({**self._predefined.macros, **ours})
             if not self._predefined.learn(asked, ours if exactly else None):
                 return code
 

@@ -3,48 +3,19 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import psutil
 
-from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.boundaries import boundary_cases
-from pitchspec.harness.generate.generator import USUAL_BUDGETS, Generator
+from pitchspec.harness.generate.generator import USUAL_BUDGETS
 from pitchspec.harness.generate.space import MAX_DRAWN_BLOCK
-from pitchspec.harness.model.case import Value
 from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.model.plan import Plan
 
 from . import large
-
-_SMALL = (300, 1_000, 3_000)
-"""Budgets of weight. Oclgrind does about a hundred thousand steps a second."""
-
-
-class Context(NamedTuple):
-    generator: Generator
-    executor: Executor
-    seed: str
-    tried: Callable[[str, int], bool]
-    """Whether a case with this value of a size has passed."""
-
-    def drawn(
-        self, budgets: Sequence[int], unpadded: float = 0.15, salt: str = "", /, **settings: Sequence[Value]
-    ) -> Iterator[Plan]:
-        """Cases that take each of the given settings' values in turn."""
-        subject = self.generator.space.subject
-        kinds = [kind for kind in settings.get("data", ("integers", "reals")) if kind in subject.data] or subject.data
-        turns = itertools.cycle(itertools.product(*{**settings, "data": kinds}.values()))
-        plans = self.generator.plans(self.seed + salt, _SMALL if self.executor.device.simulator else budgets, unpadded)
-        for plan, turn in zip(plans, turns, strict=False):
-            yield plan.with_settings(**dict(zip({**settings, "data": kinds}, turn, strict=True)))
-
-    def roomy(self, salt: str) -> Iterator[Plan]:
-        """Light cases to be grown. Whole numbers keep even the longest sum exact."""
-        plans = itertools.islice(self.drawn(_SMALL[:1], 0.5, salt, data=["integers"]), 1, 200)
-        is_total = all(plan.first_output.count == 1 for plan in self.generator.solver.samples)
-        return (plan for plan in plans if plan.work > 1 and (is_total or plan.first_output.count > 1))
+from .context import SMALL, Context
 
 
 class Detector(NamedTuple):
@@ -69,9 +40,7 @@ def _boundaries(context: Context) -> Iterator[Plan]:
         plan = plan.with_settings(data="reals" if "reals" in kinds else kinds[0], seed=number)
         if number > MAX_DRAWN_BLOCK:
             impractical = executor.device.simulator or key in large.compiled_sizes(generator, executor.executable)
-            if impractical or not (
-                number <= 4096 or large.is_quick(generator, executor.executable, plan, key, Limitations())
-            ):
+            if impractical or not (number <= 4096 or large.is_quick(context, plan, key, Limitations())):
                 continue
         yield plan
 
@@ -97,9 +66,7 @@ def _short_sums(context: Context) -> Iterator[Plan]:
 
 
 def _large(context: Context, limit: int = 2**16) -> Iterator[Plan]:
-    by_sizes = large.by_sizes(
-        context.generator, context.executor.executable, context.roomy("sizes"), limit, context.executor.limitations
-    )
+    by_sizes = large.by_sizes(context, context.roomy("sizes"), limit)
     if limit <= 2**16 and "positive" in context.generator.space.subject.data:
         # Among small whole numbers a maximum comes early, and beside a sum that cancels a bound is wide.
         by_sizes = (case for plan in by_sizes for case in (plan, plan.with_settings(data="positive")))
@@ -133,7 +100,7 @@ DETECTORS = {
     "short_sums": Detector(_short_sums, lambda n: max(2, 0.04 * n)),
     "repeat": Detector(lambda context: context.drawn(USUAL_BUDGETS, launch=["repeat"]), lambda n: 0.03 * n, _simulated),
     "oclgrind": Detector(
-        lambda context: context.drawn(_SMALL, 0.6, launch=["oclgrind"]),
+        lambda context: context.drawn(SMALL, 0.6, launch=["oclgrind"]),
         lambda n: min(2 * math.sqrt(n), n / 5, 60 + n / 250),
         lambda context: context.executor.backends.no_simulator,
         needs_launches=True,

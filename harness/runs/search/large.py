@@ -14,6 +14,8 @@ from pitchspec.harness.model.subject import Executable, LaunchOptions
 from pitchspec.reference.elements import element_type
 from pitchspec.reference.layouts.layout import round_up
 
+from .context import Context
+
 _MAX_SECONDS = 1.5
 _MAX_PAIRS = 6
 _SHARES = (256, 64, 16)
@@ -80,10 +82,9 @@ def compiled_sizes(generator: Generator, executable: Executable) -> list[str]:
     return [key for key in sizes if key in behind]
 
 
-def by_sizes(
-    generator: Generator, executable: Executable, starts: Iterator[Plan], limit: int, limitations: Limitations
-) -> Iterator[Plan]:
+def by_sizes(context: Context, starts: Iterator[Plan], limit: int) -> Iterator[Plan]:
     """Each size alone past `limit`, and pairs whose product is."""
+    generator, executable, limitations = context.generator, context.executor.executable, context.executor.limitations
     space, tied = generator.space, compiled_sizes(generator, executable)
     if tied:
         limitations.add(LimitationKind.large_sizes, f"compiled in, so not grown alone past 2^16: {', '.join(tied)}")
@@ -94,7 +95,7 @@ def by_sizes(
         side = math.ceil((1.1 * limit) ** (1 / len(keys))) | 1
         plan = _grown(generator, start, keys, side, limit, limitations)
         large = plan and max(tensor.count for tensor in plan.tensors.values()) > limit
-        if plan and large and (len(keys) > 1 or is_quick(generator, executable, plan, keys[0], limitations)):
+        if plan and large and (len(keys) > 1 or is_quick(context, plan, keys[0], limitations)):
             yield plan
 
 
@@ -121,13 +122,14 @@ def _grown(
     return None
 
 
-def is_quick(generator: Generator, executable: Executable, plan: Plan, key: str, limitations: Limitations) -> bool:
+def is_quick(context: Context, plan: Plan, key: str, limitations: Limitations) -> bool:
     """A sound kernel may take quadratic time along an axis. Smaller cases foretell that, and are judged too."""
+    generator, executable = context.generator, context.executor.executable
     size, seconds = plan.values[key], math.inf
     for share, next_share in itertools.pairwise((*_SHARES, 1)):
         smaller = generator.space.repaired({**plan.values, key: max(1, size // share)})
         smaller = smaller and generator.solver.solved(smaller)
-        if smaller is None:
+        if smaller is None or not context.takes(smaller):
             continue
         try:
             run = execute(executable, smaller, 10, LaunchOptions(timed_runs=2))

@@ -30,8 +30,9 @@ from pitchspec.harness.model.subject import Subject
 
 from .branches import source_gaps
 from .build_budget import BuildBudget
+from .context import Context
 from .coverage import Coverage
-from .detectors import DETECTORS, Context, Detector
+from .detectors import DETECTORS, Detector
 from .large import ProbeFailed
 from .leniency import Leniency
 from .steering import Steering
@@ -240,7 +241,8 @@ class Search:
 
     def _run_detector(self, name: str, count: int, until: float, turn: str = "") -> Finding | None:
         detector, result = DETECTORS[name], self._result
-        context = Context(self._generator, self._executor, f"{self._options.seed} {name} {turn}", self._coverage.tried)
+        seed = f"{self._options.seed} {name} {turn}"
+        context = Context(self._generator, self._executor, seed, self._coverage.tried, self._steering.takes)
         if obstacle := (self.space.subject.opaque if detector.needs_launches else "") or detector.obstacle(context):
             result.not_run[name] = obstacle
             return None

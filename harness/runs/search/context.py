@@ -1,0 +1,40 @@
+"""What a detector draws its cases from."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from pitchspec.harness.execute.executor import Executor
+from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.model.case import Value
+from pitchspec.harness.model.plan import Plan
+
+SMALL = (300, 1_000, 3_000)
+"""Budgets of weight. Oclgrind does about a hundred thousand steps a second."""
+
+
+class Context(NamedTuple):
+    generator: Generator
+    executor: Executor
+    seed: str
+    tried: Callable[[str, int], bool]
+    """Whether a case with this value of a size has passed."""
+    takes: Callable[[Plan], bool]
+    """Whether a case is to be run: a host may decline it, or launch none of the kernels in focus."""
+
+    def drawn(
+        self, budgets: Sequence[int], unpadded: float = 0.15, salt: str = "", /, **settings: Sequence[Value]
+    ) -> Iterator[Plan]:
+        """Cases that take each of the given settings' values in turn."""
+        subject = self.generator.space.subject
+        kinds = [kind for kind in settings.get("data", ("integers", "reals")) if kind in subject.data] or subject.data
+        turns = itertools.cycle(itertools.product(*{**settings, "data": kinds}.values()))
+        plans = self.generator.plans(self.seed + salt, SMALL if self.executor.device.simulator else budgets, unpadded)
+        for plan, turn in zip(plans, turns, strict=False):
+            yield plan.with_settings(**dict(zip({**settings, "data": kinds}, turn, strict=True)))
+
+    def roomy(self, salt: str) -> Iterator[Plan]:
+        """Light cases to be grown. Whole numbers keep even the longest sum exact."""
+        plans = itertools.islice(self.drawn(SMALL[:1], 0.5, salt, data=["integers"]), 1, 200)
+        is_total = all(plan.first_output.count == 1 for plan in self.generator.solver.samples)
+        return (plan for plan in plans if plan.work > 1 and (is_total or plan.first_output.count > 1))
