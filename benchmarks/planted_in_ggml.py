@@ -3,8 +3,10 @@
     python benchmarks/planted_in_ggml.py path/to/llama.cpp
 
 The faults are for llama-cpp-python 0.3.38. None shows on a dense, square tensor of two axes with default parameters.
+A fault counts as found if the case of a finding passes without it.
 """
 
+import json
 import shutil
 import subprocess
 import sys
@@ -47,6 +49,14 @@ def planted(text, kernel, old, new):
     return text[:start] + text[start:].replace(old, new, 1)
 
 
+def audit(copy, *flags):
+    """The cases of its findings."""
+    report = Path(copy, "report.json")
+    command = [Path(sys.executable).with_name("pitchspec"), "audit", "ggml", copy, *flags, "--json", report]
+    subprocess.run(command, capture_output=True)
+    return [finding["case"] for result in json.loads(report.read_text())["results"] for finding in result["findings"]]
+
+
 def main(checkout):
     with tempfile.TemporaryDirectory() as copy:
         shutil.copytree(Path(checkout, "ggml"), Path(copy, "ggml"))
@@ -55,13 +65,12 @@ def main(checkout):
             path = Path(copy, f"ggml/src/ggml-opencl/kernels/{file}.cl")
             text, start = path.read_text(), time.monotonic()
             path.write_text(planted(text, kernel, old, new))
-            command = ["audit", "ggml", copy, "--kernel", f"kernel_{kernel}"]
-            status = subprocess.run(
-                [Path(sys.executable).with_name("pitchspec"), *command], capture_output=True
-            ).returncode
+            cases = audit(copy, "--kernel", f"kernel_{kernel}")
+            seconds = time.monotonic() - start
             path.write_text(text)
-            caught += status == 1
-            print(f"exit {status} in {time.monotonic() - start:3.0f} s: {kernel}, {new.strip()}", flush=True)
+            is_found = any(not audit(copy, "--case", case) for case in cases)  # ggml has faults of its own.
+            caught += is_found
+            print(f"{'found' if is_found else 'missed'} in {seconds:3.0f} s: {kernel}, {new.strip()}", flush=True)
     print(f"{caught} of {len(FAULTS)} found")
 
 

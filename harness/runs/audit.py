@@ -32,6 +32,9 @@ from .tasks import Check, Focus
 from .uniting import united
 
 _FOCUSED_FACTOR = 5
+"""How many times their usual cases the variants that launch a kernel in focus get."""
+_MOST_FOCUSED = 2
+"""Where more variants than this are known to launch it, they share the extra cases."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +46,7 @@ class LibraryCheck(Check):
     only: Focus | None
     elsewhere: frozenset[str] = frozenset()
     """The variants that are known to launch no kernel in focus."""
+    factor: float = _FOCUSED_FACTOR
 
     @property
     def focus(self) -> Focus | None:
@@ -53,7 +57,7 @@ class LibraryCheck(Check):
         return False
 
     def share_of(self, subject: Subject) -> float:
-        return min(1, subject.share * _FOCUSED_FACTOR) if self.only else subject.share
+        return min(1, subject.share * self.factor) if self.only else subject.share
 
     def shard_key(self, subject: Subject) -> str:
         return subject.file_name
@@ -132,7 +136,7 @@ def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -
     ]
     made = set[str]()
     if focus and not runner.settings.shard:  # Shards must agree on the list of tasks, whatever each has cached.
-        checks = [_narrowed(check, focus, made) for check in checks]
+        checks = _narrowed(checks, focus, made)
     runner.settings = dataclasses.replace(runner.settings, keep_going=True)
     try:
         return runner.run(checks, observer=_ByOp(observer, quiet=focus is not None))
@@ -140,15 +144,19 @@ def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -
         _conclude(runner.report, focus, made)
 
 
-def _narrowed(check: LibraryCheck, focus: Focus, made: set[str]) -> LibraryCheck:
+def _narrowed(checks: Sequence[LibraryCheck], focus: Focus, made: set[str]) -> list[LibraryCheck]:
     """Adds to `made` the kernels of the variants that it leaves out."""
-    elsewhere = set()
-    for subject in check.subjects():
-        known = recall_reach(check.installed, subject.name)
-        if known and not any(itertools.starmap(focus.wants, known[0].items())):
-            elsewhere.add(subject.name)
-            made.update(known[1])
-    return dataclasses.replace(check, elsewhere=frozenset(elsewhere))
+    elsewhere, launching = set(), 0
+    for check in checks:
+        for subject in check.subjects():
+            known = recall_reach(check.installed, subject.name)
+            if known and any(itertools.starmap(focus.wants, known[0].items())):
+                launching += 1
+            elif known:
+                elsewhere.add(subject.name)
+                made.update(known[1])
+    factor = max(1, _FOCUSED_FACTOR * _MOST_FOCUSED / max(launching, _MOST_FOCUSED))
+    return [dataclasses.replace(check, elsewhere=frozenset(elsewhere), factor=factor) for check in checks]
 
 
 def _conclude(report: Report, focus: Focus | None, made: set[str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -37,11 +38,22 @@ class Strided:
         return view.view(np.bool_ if self.dtype == "bool" else self.memory.dtype)
 
 
-def _strided(plan: Plan, name: str, memory: Array, guard: int) -> Strided:
+class _Blank(Strided):
+    """Its zeros are not sent to another process, but made there."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _zeroed, (len(self.memory), self.memory.dtype, self.dtype, self.shape, self.strides, self.offset, 0)
+
+
+def _zeroed(length: int, stored: np.dtype[Any], *others: Any) -> Strided:
+    return Strided(np.zeros(length, stored), *others)
+
+
+def _strided(plan: Plan, name: str, memory: Array, guard: int, kind: type[Strided] = Strided) -> Strided:
     (tensor, _, repeated, base), axes = plan.storage[name], plan.shapes[name]
     shape = tuple(size if axis in repeated else tensor.sizes.get(axis, 1) for axis, size in axes.items())
     strides = tuple(0 if axis in repeated else tensor.pitches.get(axis, 1) for axis in axes)
-    return Strided(memory, tensor.dtype, shape, strides, guard + base + tensor.offset(), guard)
+    return kind(memory, tensor.dtype, shape, strides, guard + base + tensor.offset(), guard)
 
 
 def laid_out(plan: Plan, buffers: Sequence[OperandBuffer]) -> dict[str, Strided]:
@@ -57,7 +69,7 @@ def blank(plan: Plan) -> dict[str, Strided]:
     if plan.span > MAX_ARRAY_ELEMENTS:
         raise Unfit(_TOO_LARGE)
     found = {
-        name: _strided(plan, name, np.zeros(base + tensor.span, tensor.element.stored), 0)
+        name: _strided(plan, name, np.zeros(base + tensor.span, tensor.element.stored), 0, _Blank)
         for name, (tensor, _, _, base) in plan.storage.items()
     }
     return found | {source: found[output] for output, source in plan.shared.items()}

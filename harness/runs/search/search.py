@@ -44,6 +44,9 @@ _MOST_AHEAD = 64
 _CASES_FOR_A_SHAPE = 6
 _SIMULATED_SECONDS = 0.008
 """For each of a host's kernels, and each example."""
+_ONLY_SIMULATED_SECONDS = 0.15
+"""Likewise, for a kernel that runs nowhere else."""
+_LEAST_ONLY_SIMULATED = 10
 MAX_DETOURS = 16
 
 
@@ -288,7 +291,8 @@ class Search:
         if self._executor.executable.has_host and self._executor.simulates(plan):
             spent = self._executor.simulation.executable.seconds
             seconds = [spent.get(name, 0) for name in self._executor.executable.route(plan) or ()]
-            if seconds and all(seconds) and max(seconds) > _SIMULATED_SECONDS * self._options.examples:
+            allowance = _SIMULATED_SECONDS if plan.values["launch"] == "oclgrind" else _ONLY_SIMULATED_SECONDS
+            if seconds and all(seconds) and max(seconds) > allowance * self._options.examples:
                 raise Unfit("a kernel has used up its time under Oclgrind")
 
     def _built_ahead(
@@ -362,7 +366,8 @@ class Search:
     def _refuse_an_empty_pass(self) -> None:
         result, options = self._result, self._options
         out_of_time = time.time() > options.deadline and result.cases < options.examples
-        if result.cases < min(options.examples / 2, _LEAST_CASES_IN_TIME if out_of_time else math.inf):
+        least = min(options.examples / 2, _LEAST_CASES_IN_TIME if out_of_time else math.inf)
+        if result.cases < min(least, _LEAST_ONLY_SIMULATED if self._executor.simulation.parted_kernels else math.inf):
             why = (
                 "the time budget ended" if out_of_time else self._unfit.get("shapes", "the precondition is rarely met")
             )

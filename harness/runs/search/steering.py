@@ -97,16 +97,16 @@ class Steering:
                 continue
             kernels = self._kernels(plan)
             if not kernels or (target and target not in kernels and not keeps_sizes):
-                plan = self._moved(plan, target)
+                plan = self._moved(plan, target, 1 if keeps_sizes else 4)
             self._turns.update(self._kernels(plan) or ())
             if self._most_shapes < math.inf and not keeps_sizes:
                 self.shapes.append(plan)
             yield plan
 
-    def _moved(self, plan: Plan, target: str) -> Plan:
-        """A case that launches the target, with as much of the plan as that allows."""
+    def _moved(self, plan: Plan, target: str, growth: int) -> Plan:
+        """A case that launches the target, with as much of the plan as that allows, at most `growth` times as heavy."""
         best, steps = self._chooser.pick(self._donors[target]), itertools.count()
-        limit = 4 * max(self._weight(plan), self._weight(best))
+        limit = growth * max(self._weight(plan), self._weight(best))
 
         def adopted(changes: Values) -> bool:
             nonlocal best
