@@ -76,6 +76,14 @@ def test_an_over_read_names_its_line_and_kernel_spends_the_search_on_one(audit):
     assert [finding["source"].partition(": ")[0] for finding in result["findings"]] == ["twice.cl:4"]
 
 
+def test_kernel_remembers_what_each_op_launches_and_still_sees_an_edit(audit):
+    audit("--kernel", "total", "--examples", 40)
+    plant(SHORT_TAIL)
+    done, report = audit("--kernel", "twice_1", "--examples", 200)
+    assert done.returncode == 1 and [result["name"] for result in report["results"]] == ["toy twice"]
+    assert report["unreached"] == ["idle", "total", "twice_4"]
+
+
 def test_a_known_failure_is_stepped_round(audit, tmp_path):
     plant(SHORT_TAIL)
     (tmp_path / "known.txt").write_text("toy twice: v1 twice kernel=twice input0=f32:bfyx n=3\n")

@@ -1,5 +1,6 @@
 """`pitchspec bench`, and the choice of a tuned kernel. No test depends on how long anything takes."""
 
+import math
 import re
 import shlex
 from dataclasses import replace
@@ -13,9 +14,9 @@ from pitchspec.device.errors import CannotCheck
 from pitchspec.device.worker import Worker
 from pitchspec.harness.cli.commands import app
 from pitchspec.harness.cli.timetable import named_cases
-from pitchspec.harness.generate.space import NotTaken
+from pitchspec.harness.generate.space import CaseSpace, NotTaken
 from pitchspec.harness.model.case import Case
-from pitchspec.harness.runs.timing import best_built_in
+from pitchspec.harness.runs.timing import best_built_in, large_case
 from pitchspec.harness.runs.tuned import tuned_plan
 from pitchspec.harness.subjects.kernel.load import load_kernels
 from pitchspec.reference import SpecError
@@ -41,7 +42,7 @@ GPU = replace(CPU, kind="gpu", compute_units=132, vector_width=1)
 
 
 def case(text):
-    [(_, found)], _ = named_cases([text], ())
+    [(_, found)], _ = named_cases([text], (), None)
     return found
 
 
@@ -60,6 +61,10 @@ def invoke(*words):
         (GPU, "mb32ic1024ih14oc256kh1", "tuned_convolution_gpu[TILE_X=64,ITEM_F=4]"),
         (GPU, "mb32ic2048ih7oc512kh1", "tuned_convolution_gpu[TILE_X=32,ITEM_F=4]"),
         (replace(GPU, compute_units=24), "mb32ic2048ih7oc512kh1", "tuned_convolution_gpu[TILE_X=64,ITEM_F=8]"),
+        (GPU, "mb32ic128ih28oc128kh3ph1", "tuned_winograd_gpu[ITEM_X=8]"),
+        (GPU, "mb32ic128ih56oc128kh3ph1sh2", "tuned_convolution_gpu[TILE_X=64,ITEM_F=8]"),
+        (CPU, "g32ic32ih14oc32kh3", "tuned_depthwise_cpu"),
+        (GPU, "g32ic32ih14oc32kh3", "tuned_depthwise_gpu"),
         (CPU, "gather:2x3x4x5:f=7", "tuned_gather_cpu"),
         (GPU, " Gather : 2x3x4x5 : F=7", "tuned_gather_gpu"),
     ],
@@ -71,7 +76,7 @@ def test_the_choice_follows_the_device_and_the_problem(device, problem, chosen):
 @pytest.mark.parametrize(
     ("device", "problem", "reason"),
     [
-        (CPU, case("g32ic32ih14oc32kh3"), "precondition"),
+        (CPU, case("g8ic32ih14oc32kh3"), "precondition"),
         (GPU, case("gather:2x3x4x5:x=7"), "axes"),
         (CPU, Case.parse("v1 reorder output=f32:byxf f=3"), "no variant"),
         (replace(GPU, max_group=64), case("reorder:2x3x4x5"), "work-groups"),
@@ -83,7 +88,7 @@ def test_what_no_tuned_kernel_takes_is_refused(device, problem, reason):
 
 
 def test_explain_names_the_tuned_kernel_only_for_a_device():
-    problems = "mb1ic64ih14oc16kh1", "g32ic32ih14oc32kh3", "gather:2x3x4x5:f=7"
+    problems = "mb1ic64ih14oc16kh1", "g8ic32ih14oc32kh3", "gather:2x3x4x5:f=7"
     said = re.findall(r"(?m)^tuned  +(\S+)", invoke("explain", *problems, "--device", "cpu").output)
     assert said == ["tuned_convolution_cpu[TILE_F=16]", "none:", "tuned_gather_cpu"]
     assert "tuned" not in invoke("explain", *problems).output
@@ -93,10 +98,10 @@ def test_a_convolution_meets_the_tuned_kernel_or_else_a_general_one():
     [kernel] = load_kernels(KERNEL_FOLDER / "convolution.cl")
     with Worker(timing=True) as worker:
         dense = best_built_in(kernel, case("mb2ic5ih9oc20kh3"), worker)
-        depthwise = best_built_in(kernel, case("g4mb2ic4ih9oc4kh3"), worker)
+        grouped = best_built_in(kernel, case("g2mb2ic4ih9oc4kh3"), worker)
     assert dense.plan.contract.name.startswith("tuned_convolution")
     assert dense.rate == (pytest.approx(2 * (2 * 20 * 7 * 7) * (5 * 3 * 3) / dense.seconds / 1e9), "GFLOP/s")
-    assert depthwise.plan.contract.name.startswith("convolution")
+    assert grouped.plan.contract.name.startswith("convolution")
 
 
 def test_rows_give_the_time_the_rate_and_the_ratio(tmp_path):
@@ -108,6 +113,20 @@ def test_rows_give_the_time_the_rate_and_the_ratio(tmp_path):
     row = re.search(r"reorder:2x32x50x60 +(\S+) ms +(\S+) GB/s +\S+ times the speed of tuned_reorder", result.output)
     assert float(row[1]) * float(row[2]) * 1e6 == pytest.approx(2 * 32 * 50 * 60 * 8, rel=0.05)
     assert re.search(r"1 first +skipped: the problem is of convolution", result.output)
+
+
+def test_any_op_is_timed_on_given_settings_or_on_a_large_case(tmp_path):
+    kernel = tmp_path / "relu.cl"
+    kernel.write_text(
+        "// op: relu\n// arguments: input0, output\n// global_size: INPUT0_LENGTH\n// data: reals\n"
+        "__kernel void relu(__global float* x, __global float* y)"
+        "{ y[get_global_id(0)] = fmax(x[get_global_id(0)], 0); }"
+    )
+    given = invoke("bench", kernel, "--examples", 5, "--problem", "y=300 x=500").output
+    row = re.search(r"y=300 x=500 +(\S+) ms +(\S+) GB/s$", given, re.MULTILINE)
+    assert float(row[1]) * float(row[2]) * 1e6 == pytest.approx(300 * 500 * 8, rel=0.05)
+    large = large_case(CaseSpace(load_kernels(kernel)[0]))
+    assert 2**21 <= math.prod(size for key, size in large.settings if key in "bfyx") <= 2**24
 
 
 def test_a_kernel_that_fails_its_check_is_not_timed(tmp_path):
@@ -128,10 +147,10 @@ def test_a_kernel_that_is_wrong_on_the_problem_alone_is_not_timed(tmp_path):
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
-        ((), "give --batch"),
+        (("--problem", "z=3"), "takes none of the problems"),
         (("--problem", "reorder"), "write reorder:SHAPE"),
         (("--problem", "reorder:2x3"), "bfyx"),
-        (("--problem", "reorder:q=3"), "'q'"),
+        (("--problem", "reorder:q=3"), "q=3 needs other layouts"),
         (("--problem", "gather:2x3x4x5:7"), "write gather:SHAPE"),
         (("--problem", "ic3ih8oc4kh1"), "takes none of the problems"),
         (("--problem", "reorder:9999x9999x9999x9999"), "too large"),
