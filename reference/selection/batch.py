@@ -86,8 +86,8 @@ class _Files:
     """The files of one reading, and how much of the limits they have used."""
 
     def __init__(self) -> None:
-        self._seen: list[Path] = []
-        self._bytes = 0
+        self._folders = {Path(): None}
+        self._count = self._bytes = 0
 
     def words(self, path: Path, prefix: str, including: tuple[str, ...]) -> Iterator[tuple[str, str]]:
         """Each word with its origin, and includes replaced by their words. `prefix` says who asked for the file."""
@@ -107,15 +107,16 @@ class _Files:
                 yield origin, word
 
     def _find(self, name: str, origin: str) -> Path:
-        folders = dict.fromkeys([Path(), *(path.parent for path in self._seen)])
-        for folder in folders:
+        for folder in self._folders:
             if os.path.isfile(folder / name):
                 return folder / name
-        raise SpecError("benchdnn.batch", f"{origin}: there is no file {name!r} in {' or '.join(map(str, folders))}")
+        places = " or ".join(map(str, self._folders))
+        raise SpecError("benchdnn.batch", f"{origin}: there is no file {name!r} in {places}")
 
     def _read(self, path: Path, prefix: str) -> str:
-        self._seen.append(path)
-        if len(self._seen) > MAX_FILES:
+        self._folders[path.parent] = None
+        self._count += 1
+        if self._count > MAX_FILES:
             raise SpecError("benchdnn.limits", f"{prefix}more than {MAX_FILES} files are read")
         try:
             with path.open("rb") as file:

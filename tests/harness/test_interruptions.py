@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,8 @@ def run_until_it_spins(first, *flags):
     """The run, once `first` has its verdict and spinning.cl is at work; and all its processes."""
     Path("scratch").mkdir()
     words, env = ["check", first, "spinning.cl", "--case", CASE, *REPORTS], {"TMPDIR": os.path.abspath("scratch")}
-    with start(*words, *flags, env=env, start_new_session=True) as run:
+    hears_hang_ups = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # The tests may run under `nohup`.
+    with start(*words, *flags, env=env, start_new_session=True, preexec_fn=hears_hang_ups) as run:
         try:
             assert any(first in line for line in run.stdout), run.stderr.read()
             eventually(lambda: spinning_worker(run))

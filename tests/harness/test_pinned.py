@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
 
@@ -12,11 +13,22 @@ from pitchspec.harness import Case, Check
 from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.runs.suites import checks_in, suites
+from pitchspec.harness.subjects.kernel.conventions.openvino import OpenVino
 from pitchspec.reference.ops.bounds import Arithmetic
 from support import ROOT
 
 ROWS = [json.loads(line) for line in (ROOT / "tests/harness/pinned_cases.jsonl").read_text().splitlines()]
 GROUPS = [list(rows) for _, rows in groupby(ROWS, lambda row: (row.get("file"), row.get("suite"), row.get("header")))]
+
+# These kernels have been tuned since. What is pinned is what their headers of that release mean.
+FORMER_HEADERS = {
+    "tuned/to_blocked_gpu": {"defines": "PIXELS=64"},
+    "tuned/to_plain_gpu": {"defines": "PIXELS=64"},
+    "tuned/gather_gpu": {
+        "defines": "ITEMS=128 COPIES=4",
+        "global_size": "ceil_div(OUTPUT_LENGTH, ITEMS * COPIES) * ITEMS",
+    },
+}
 
 
 def digest(content):
@@ -29,9 +41,12 @@ def suite_checks():
 
 
 @pytest.mark.parametrize("rows", GROUPS, ids=lambda rows: rows[0].get("suite") or rows[0]["file"])
-def test_case_lines_keep_their_meaning(rows):
+def test_case_lines_keep_their_meaning(rows, monkeypatch):
+    # That release wrote a custom layer's floats as any kernel's, which was wrong.
+    monkeypatch.delattr(OpenVino, "spelt")
     first = rows[0]
     check = suite_checks().get(first.get("suite")) or Check(path=ROOT / first["file"], header=first.get("header", {}))
+    check = replace(check, header={**check.header, **FORMER_HEADERS.get(check.name, {})})
     spaces = [CaseSpace(kernel) for kernel in check.kernels()]
     for row in rows:
         case = Case.parse(row["case"])

@@ -141,7 +141,7 @@ def test_a_trillion_elements_can_be_queried_but_not_built():
         (lambda: Layout("gap", "b f/8 f%4"), "layout.digits"),
         (lambda: Layout("headless", "b f%4"), "layout.digits"),
         (lambda: Layout("twice", "b f y yx"), "layout.digits"),
-        (lambda: Layout("stranger", "b q"), "layout.digits"),
+        (lambda: Layout("stranger", "b j"), "layout.digits"),
         (lambda: Layout("half_mirrored", "b f -x/2 x%2"), "layout.digits"),
     ],
 )
