@@ -34,6 +34,7 @@ class Display(Observer):
         )
         self._bar = self._progress.add_task("", total=None)
         self._names_devices = False
+        self._shown: set[tuple[str, str]] = set()
         self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -78,6 +79,7 @@ class Display(Observer):
             print(text, file=sys.stderr, flush=True)
 
     def finished(self, result: Result) -> None:
+        self._shown.add((result.name, result.device))
         line = verdict_line(result) + (f" [{result.device}]" if self._names_devices and bool(result.device) else "")
         self._console.print(Text.assemble((f"{result.status:8}", _STYLES[result.status]), printable(line)))
         for detail in detail_lines(result, coverage=self._detailed, brief=not self._detailed):
@@ -86,6 +88,9 @@ class Display(Observer):
         self._last_line = time.monotonic()
 
     def ended(self, report: Report) -> None:
+        for result in report.results if report.partial else ():
+            if result.findings and (result.name, result.device) not in self._shown:  # Its check was cut short.
+                self.finished(result)
         for warning in report.warnings:
             self._say(f"warning: {warning}", "yellow")
         if report.results or not report.error:

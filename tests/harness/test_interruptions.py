@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +23,8 @@ from pitchspec.device.errors import CannotCheck, Hang
 from pitchspec.device.launch import Buffer, Call, Launch, Program
 from pitchspec.device.process import Child
 from pitchspec.device.worker import Worker
-from pitchspec.harness import check
+from pitchspec.harness import Report, check
+from pitchspec.harness.report.console import Display
 from pitchspec.harness.runs.runner import Runner
 from pitchspec.harness.runs.settings import Settings
 from pitchspec.harness.runs.tasks import Check
@@ -88,6 +90,15 @@ def test_a_signal_leaves_partial_reports_and_nothing_else(number, jobs, first, s
     assert statuses(Path("r.json")) == {first: "passed" if first == "right.cl" else "failed", "spinning.cl": "error"}
     assert "partial" in ElementTree.parse("r.xml").find(".//testcase[@name='the run']/error").get("message")
     assert "this report is partial" in Path("r.html").read_text()
+
+
+def test_a_fault_of_a_check_that_was_cut_short_is_shown_once(capsys):
+    (failed,) = check("wrong.cl", case=CASE).results
+    report, display = Report(partial=True, results=[failed, replace(failed, name="cut_short.cl")]), Display()
+    display.finished(failed)
+    display.ended(report)
+    out = capsys.readouterr().out
+    assert (out.count("failed  wrong.cl"), out.count("failed  cut_short.cl"), out.count("case: v1")) == (1, 1, 2)
 
 
 def test_an_interrupt_inside_a_finaliser_is_not_lost():
