@@ -107,7 +107,7 @@ jobs:
       - name: Install pitchspec
         run: pip install "${PITCHSPEC_SOURCE:?fill in PITCHSPEC_SOURCE}" && pitchspec setup
       - name: Audit the library
-        run: xargs pitchspec audit --junit audit.xml --html audit.html <<< "$AUDIT"
+        run: mapfile -t words < <(xargs -n 1 printf '%s\n' <<< "$AUDIT") && pitchspec audit --junit audit.xml --html audit.html "${words[@]}"
       - if: ${{ !cancelled() }}
         uses: actions/cache/save@v5
         with:

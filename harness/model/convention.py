@@ -18,7 +18,7 @@ class Convention:
     """Which every kernel has, without its header listing them."""
 
     def habits(self, formats: Mapping[str, Format]) -> Mapping[str, str]:
-        """Defaults for header keys that choose from a list, such as `rounding`."""
+        """Defaults for the header keys by which results are judged, such as `rounding`."""
         return {}
 
     def constants(self, plan: Plan) -> Constants:

@@ -47,7 +47,7 @@ def detail_lines(result: Result, coverage: bool = False, brief: bool = False) ->
     yield from result.reason.splitlines()
     for finding in result.findings:
         yield from finding_lines(finding)
-    yield from (f"known {finding.kind}: {finding.message}" for finding in result.known)
+    yield from (f"known {finding.kind}: {finding.message}, in '{finding.case}'" for finding in result.known)
     yield from (f"unexpected pass of a known failure: {line}" for line in result.unexpected_passes)
     if brief and result.status == "passed" and result.limitations:
         yield f"limited: {', '.join(kinds_of(result))}"

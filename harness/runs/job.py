@@ -114,8 +114,7 @@ class Job:
         for pin in self.pins:
             if pin.matches(search.space):
                 self._try_pin(pin, search, result)
-        pinned = [Case.parse(finding.case) for finding in result.known]
-        if pinned and not (self.options.keep_going and all(map(search.step_round, pinned))):
+        if result.known and not (self.options.keep_going and all(map(search.step_round, result.known))):
             return False
         if self.task.check.cases:
             result.findings = _listed(self._given_cases(search, result))

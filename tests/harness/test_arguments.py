@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pitchspec.device.launch import Local, Parameter
-from pitchspec.harness import CannotCheck, check
+from pitchspec.harness import CannotCheck, check, op
 from pitchspec.harness.model.subject import BadLaunch
 from pitchspec.harness.subjects.kernel.arguments import Given, bind, read_arguments
 
@@ -84,7 +84,7 @@ def kernel(tmp_path):
 def test_plain_opencl_gets_just_the_padding_that_it_is_told_of(kernel):
     (result,) = check(kernel, examples=20).results
     assert result.status == "passed", result
-    assert result.allowances[0].endswith("no padding: lower input0, lower output")
+    assert result.allowances[0].endswith("no offset of input0, output, so those get no lower padding")
     swapped = "input0, output, OUTPUT_BATCH_PITCH, INPUT0_BATCH_PITCH, local(4)"
     assert ".upper.f=1" in check(kernel, arguments=swapped, examples=50).findings[0].case
 
@@ -102,3 +102,33 @@ def test_the_built_kernel_is_held_against_the_header(kernel, flags, complaint):
     (result,) = check(kernel, case="v1 reorder", **flags).results
     assert result.status == "error"
     assert complaint in result.reason
+
+
+ROW_SUMS = """__kernel void k(const __global float* a, __global float* sums, int start, int pitch, int n) {{
+    float sum = 0;
+    for (int j = 0; j < n; ++j) sum += a[{index}];
+    sums[get_global_id(0)] = sum;
+}}"""
+
+
+@op("m, n", output="m")
+def row_sums(a):
+    return a.sum(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("pitch", "index", "needs"),
+    [
+        ("INPUT0_BATCH_PITCH", "start + get_global_id(0) * pitch + j", None),
+        ("INPUT0_BATCH_PITCH", "start + get_global_id(0) * n + j", "input0."),
+        ("INPUT0_FEATURE_NUM", "start + get_global_id(0) * pitch + j", None),
+        ("INPUT0_FEATURE_NUM", "get_global_id(0) * pitch + j", "input0.lower."),
+    ],
+)
+def test_a_kernel_gets_just_the_padding_that_its_arguments_tell_of(tmp_path, pitch, index, needs):
+    (tmp_path / "k.cl").write_text(ROW_SUMS.format(index=index))
+    arguments = f"input0, output, INPUT0_OFFSET, {pitch}, INPUT0_FEATURE_NUM"
+    report = check(tmp_path / "k.cl", op=row_sums, arguments=arguments, global_size="OUTPUT_BATCH_NUM", examples=60)
+    (result,) = report.results
+    assert needs in result.findings[0].case if needs else report.passed, report
+    assert "no_padding: the arguments give no pitch of " in str(result.limitations)

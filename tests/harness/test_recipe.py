@@ -21,9 +21,9 @@ def test_actionlint_accepts_it():
 
 
 def test_its_audit_writes_reports_whatever_happens(tmp_path):
-    (audit,) = re.findall(r"run: (xargs pitchspec .*)", RECIPE.read_text())
+    (audit,) = re.findall(r"run: (mapfile .*)", RECIPE.read_text())
     env = os.environ | {"PATH": f"{Path(COMMAND).parent}:{os.environ['PATH']}", "AUDIT": "clblast --op 'no such'"}
-    assert subprocess.run(["bash", "-c", audit], cwd=tmp_path, env=env).returncode
+    assert subprocess.run(["bash", "-c", audit], cwd=tmp_path, env=env).returncode == 2
     assert "unknown op 'no such'" in (tmp_path / "audit.xml").read_text()
 
 

@@ -157,9 +157,11 @@ class Search:
         result.kernels = sorted({*result.kernels, *((plan and executable.route(plan)) or ())})
         result.unreached = sorted(executable.created.difference(result.kernels))
 
-    def step_round(self, case: Case) -> bool:
-        """Keep clear of this case's fault. Says whether there is a way to."""
-        return self._detours.add(self.space.read(case))
+    def step_round(self, known: Finding) -> bool:
+        """Keep clear of this fault, and report no other form of it. Says whether there is a way to."""
+        plan = self.space.read(Case.parse(known.case))
+        self._detours.is_new(known, plan)
+        return self._detours.add(plan)
 
     def _ends_at(self, finding: Finding | None) -> Finding | None:
         """The finding, unless the search steps round it and goes on."""
@@ -175,8 +177,7 @@ class Search:
         else:
             self.earlier = list(self._result.findings)
             return None
-        last = self._result.findings[-1]
-        self.earlier = self._result.findings[:-1]
+        *self.earlier, last = self._result.findings or [finding]
         return last
 
     def _diagnosed(self, plan: Plan, fault: Fault, detector: str, shrink: bool = True) -> Finding | None:

@@ -1,6 +1,5 @@
 """Gives a header's entries their meaning: a `Kernel` for each variant."""
 
-import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
@@ -16,7 +15,7 @@ from pitchspec.harness.model.contract import Format, InPlace
 from pitchspec.harness.model.dispatch import Dispatch, Mapped
 from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.limitations import Limitation, LimitationKind
-from pitchspec.harness.model.op import Op, Operand
+from pitchspec.harness.model.op import Op
 from pitchspec.harness.model.plan import Plan
 
 from .buffers import Sides, byte_macros, read_images, read_in_place, read_scratch, storage_conditions, unpadded_sides
@@ -29,6 +28,7 @@ from .macros import Macros, over_our_macros, own_macros
 from .optional_operands import by_parameter_count
 from .python_host import launches_of, rules_in_file
 from .stages import STAGE_KEYS, read_stages
+from .told import gapless_axes, untold_sides
 from .variants import variants_of
 
 
@@ -119,7 +119,13 @@ class Declaration:
         views = entries.views(formats) | {name: frozenset[str]() for name in images}
         unpadded = unpadded_sides(op, views)
         is_told_all = self._template.helpers or convention.has_own_macros or self._launches
-        untold = frozenset() if is_told_all or entries.last("tensor_views") else self._untold(arguments, computed)
+        untold: Sides = frozenset()
+        if not (is_told_all or entries.last("tensor_views")):
+            passed = [*computed.values(), *(value for item in arguments for value in item.expressions)]
+            told = {name for expression in passed for name in expression.names}
+            untold = untold_sides(op, told)
+            conditions += gapless_axes(op, formats, told)
+        absent = {operand.name for operand in op.operands if operand.flag} - {item.value for item in arguments}
         data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in UNBOUNDED_KINDS)]
         written = [operand.name for operand in op.operands if operand.role == "output"]
         return Kernel(
@@ -141,7 +147,7 @@ class Declaration:
             scratch=scratch,
             zeroed=frozenset(entries.words("zeroed_buffers", [*written, *scratch])),
             images=images,
-            caveats=tuple(self._caveats(unpadded, untold - unpadded)),
+            caveats=tuple(self._caveats(unpadded, frozenset(s for s in untold - unpadded if s[0] not in absent))),
             template=self._template,
             options=self._options,
             host=Host(
@@ -164,9 +170,13 @@ class Declaration:
             yield parse(self._host.requires(features))
 
     def _caveats(self, ruled_out: Sides, untold: Sides) -> Iterator[Limitation]:
-        for cause, sides in (("the header rules it out", ruled_out), ("the arguments give no pitch or offset", untold)):
-            if listed := ", ".join(f"{side} {name}" for name, side in sorted(sides)):
-                yield Limitation(LimitationKind.no_padding, f"{cause}, so there is no padding: {listed}")
+        if ruled_out:
+            listed = ", ".join(sorted({name for name, _ in ruled_out}))
+            yield Limitation(LimitationKind.no_padding, f"the header rules out padding of {listed}")
+        for side, lacking in (("lower", "offset"), ("upper", "pitch")):
+            if listed := ", ".join(sorted(name for name, each in untold if each == side)):
+                reason = f"the arguments give no {lacking} of {listed}, so those get no {side} padding"
+                yield Limitation(LimitationKind.no_padding, reason)
         yield from (Limitation(LimitationKind.header_line_ignored, entry.text) for entry in self._entries.every("note"))
 
     def _stages(self, macros: Macros, buffers: Sequence[str], in_place: Mapping[str, InPlace]) -> tuple[Stage, ...]:
@@ -194,17 +204,3 @@ class Declaration:
         for operand in self._op.operands:
             if arguments and operand.flag and not (operand.flag in told and operand.name in given):
                 yield parse(f"{operand.flag} == {int(operand.name in given)}")
-
-    def _untold(self, arguments: Sequence[Mapped], computed: Mapping[str, Expression]) -> Sides:
-        passed = [*computed.values(), *(value for item in arguments for value in item.expressions)]
-        names = {name for expression in passed for name in expression.names}
-
-        def told(operand: Operand, pattern: str) -> bool:
-            return any(re.fullmatch(f"{operand.prefix}_{pattern}", name) for name in names)
-
-        return frozenset(
-            (operand.name, side)
-            for operand in self._op.operands
-            for side, pattern in (("lower", "(OFFSET|PAD_BEFORE.*)"), ("upper", "(.*PITCH|PAD_AFTER.*)"))
-            if operand.padded and not told(operand, pattern)
-        )

@@ -11,6 +11,7 @@ from pitchspec.harness.model.expression import Expression
 from pitchspec.harness.model.op import Op
 from pitchspec.harness.ops.parameters import Narrowed, asking_for, narrowed, pairs_in
 from pitchspec.reference.elements import ROUNDINGS
+from pitchspec.reference.errors import unknown
 
 from .buffers import ReadList, read_views
 from .header import Entry, split_items
@@ -75,6 +76,8 @@ class Entries:
 
     def rules(self, formats: Mapping[str, Format], habits: Mapping[str, str]) -> dict[str, Any]:
         """The fields of `Contract` by which results are judged."""
+        if stray := habits.keys() - _RULES.keys():
+            raise CannotCheck(unknown("habit of the convention", min(stray), _RULES))
         defaults = {"accumulator": widest_accumulator(formats), **habits}
         chosen = {key: self.choice(key, known, defaults.get(key)) for key, known in _RULES.items()}
         return {**chosen, "tolerance": self.number("tolerance", 1, 10_000) or 1.0}
