@@ -112,10 +112,10 @@ def check_of(folder, source=SOURCE, **header):
     return Check(path=folder / "k.cl", header={**HEADER, "op": tripled, **header})
 
 
-def result_of(check, function, examples=60, case=None, **options):
+def result_of(check, function, examples=60, case=None, pins=(), **options):
     """The verdict of a whole search."""
     (kernel,) = check.kernels()
     result = blank_result(kernel, "NumPy")
-    job = Job(Task(check, kernel.name, 0), "numpy", SearchOptions(examples=examples, **options), case=case)
+    job = Job(Task(check, kernel.name, 0), "numpy", SearchOptions(examples=examples, **options), pins, case)
     job.perform(kernel, backends_for(function), result, lambda: None)
     return result

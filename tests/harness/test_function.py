@@ -5,6 +5,7 @@ import pytest
 
 from numpy_backend import check_of, grid, result_of, right, tripled
 from pitchspec.harness import Case, check
+from pitchspec.harness.runs.known import Pin
 
 
 def test_a_function_gets_arrays_and_returns_arrays():
@@ -73,6 +74,20 @@ def test_keep_going_reports_each_fault_once(tmp_path):
     assert (found["unwritten"]["n"], found["input_modified"]["rows"]) == (5, 3)
     assert found["padding_overwritten"].keys() & {"output.upper.f", "output.lower.f"}
     assert len(result_of(check_of(tmp_path), kernel, examples=300).findings) == 1
+
+
+def test_other_forms_of_a_pinned_fault_are_known_too_and_another_fault_is_not(tmp_path):
+    def kernel(x, y, rows, n, x0, xp, y0, yp):
+        right(x, y, rows, n, 0, n, y0, yp)
+
+    def worse(x, y, rows, n, x0, xp, y0, yp):
+        kernel(x, y, rows, n - (n == 5), x0, xp, y0, yp)
+
+    found = result_of(check_of(tmp_path), kernel, examples=200, keep_going=True).findings
+    pins = [Pin("", Case.parse(finding.case), "") for finding in found]
+    again = result_of(check_of(tmp_path), kernel, examples=200, keep_going=True, pins=pins)
+    assert found and (again.status, again.findings) == ("skipped", [])
+    assert result_of(check_of(tmp_path), worse, examples=200, keep_going=True, pins=pins).status == "failed"
 
 
 def test_keep_going_says_when_there_is_no_way_round(tmp_path):

@@ -73,16 +73,3 @@ def test_clblast():
     report = audit("clblast", op=["axpy", "Strmv", "gemm"], examples=200)
     assert report and [result.op for result in report.results] == ["gemm", "trmv", "axpy"], report
     assert {"XgemmDirectNN", "XgemmDirectTT"} <= set(report.results[0].kernels)
-
-
-@pytest.mark.slow
-@real_host
-@pytest.mark.skipif(not ctypes.util.find_library("clblast"), reason="libclblast is not installed")
-def test_an_audit_passes_once_its_findings_are_pinned(tmp_path):
-    """CLBlast's amax is wrong with each kind of padding, and only some of those are reported."""
-    (first,) = audit("clblast", op="amax", examples=100).results
-    if not first.findings:
-        pytest.skip("this CLBlast's amax is right")
-    (tmp_path / "known.txt").write_text("\n".join(finding.case for finding in first.findings))
-    (second,) = audit("clblast", op="amax", examples=100, known_failures=tmp_path / "known.txt").results
-    assert (second.status, len(second.known)) == ("skipped", len(first.findings)), second
