@@ -155,7 +155,9 @@ def _arguments(enqueued: Enqueued, build: Build) -> Iterator[Argument]:
         if parameter.type.startswith(("image", "sampler")):
             raise Unfit(f"{name} takes an image, which the stand-in lacks")
         if parameter.local:
-            fits = isinstance(argument, Local) and argument.size > 0
+            if argument == Local(0):
+                raise BadLaunch("bad_argument", f"`{parameter.name}` of {name} is given 0 bytes of local memory")
+            fits = isinstance(argument, Local)
         elif parameter.type.endswith("*"):
             if argument in (bytes(8), Local(8)):
                 yield None
