@@ -135,6 +135,8 @@ class Subject(Contract, ABC):
     """Other names of its op, by which it is given the layers of a model."""
     share: float = 1.0
     """A factor on its check's."""
+    fused: bool = False
+    """Whether it is there for the one kernel into which a host may fuse its steps."""
 
     @abstractmethod
     def executable(self, backend: Backend, limitations: Limitations) -> Executable:

@@ -2,6 +2,7 @@
 
 import ctypes.util
 import importlib.util
+import math
 import shutil
 from collections import Counter
 
@@ -12,6 +13,7 @@ from pitchspec.harness import Installation, audit
 from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.runs.search.steering import Steering
 from pitchspec.harness.subjects.libraries import find_library
 from pitchspec.harness.subjects.libraries.host import Installed
 from pitchspec.harness.subjects.libraries.subject import library_subjects
@@ -64,6 +66,16 @@ def test_openvino():
     (finding,) = audit("openvino", case=f"{k3} launch=page_after").findings
     assert finding.kind == "crash" and "convolution_gpu_bfyx_1x1_opt" in finding.kernels
     assert audit("openvino", case=k3)
+
+
+def test_a_focus_leaves_out_a_chain_that_the_host_does_not_fuse():
+    def route(plan):
+        return {"fused": ""} if plan.values["x"] % 2 else {"norm": "", "mul": ""}
+
+    (chain,) = library_subjects(Installed("ggml", Installation("")), "rms_norm_mul")
+    for wanted, is_taken in (("fused", True), ("mul", False)):
+        steering = Steering(Generator(CaseSpace(chain)), route, lambda name, _, wanted=wanted: name == wanted, math.inf)
+        assert (steering.explore(), steering.reachable) == (is_taken, {"fused": ""})
 
 
 @pytest.mark.slow

@@ -74,10 +74,9 @@ class Steering:
         """The wanted ones that it launches; None if it is not to be run. The unnamed one stands for none at all."""
         if (route := self._route(plan)) is None:
             return None
-        self.reachable.update(route)
-        kernels = (
-            [name for name, file in route.items() if self._wanted(name, file)] if self._wanted else [*route] or [""]
-        )
+        own = {} if self._space.subject.fused and len(route) > 1 else route  # The others have routines of their own.
+        self.reachable.update(own)
+        kernels = [name for name, file in own.items() if self._wanted(name, file)] if self._wanted else [*route] or [""]
         for name in kernels:
             donors = self._donors.setdefault(name, [])
             if plan not in donors:

@@ -32,6 +32,8 @@ class Routine:
     """Tells it from another routine of the same op and types, in a case line."""
     share: float = 1.0
     """A factor on the library's."""
+    fused: bool = False
+    """Whether it chains other routines to reach one fused kernel. `--kernel` skips a case that is not fused."""
 
 
 class Installation(NamedTuple):

@@ -57,6 +57,7 @@ def library_subjects(installed: Installed, name: str) -> Iterator[LibrarySubject
                 identity={"kernel": ".".join(filter(None, (name, routine.tag)))},
                 aliases=(name, *routine.aliases),
                 share=library.share * routine.share,
+                fused=routine.fused,
                 installed=installed,
                 routine=number,
             )

@@ -1,6 +1,7 @@
 """Normalisations, alone and in the chains that the backend fuses."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,7 @@ def _family(name: str, formula: Callable[[Any, Values], Any], alias: str, views:
             requires=requires,
         )
         listed = " ".join([f"input0={views}", *(f"{operand.name}={ROWS}" for operand in others)])
-        routines.append(routine(f"{name}_{chain}", fused(chained), build, tensor_views=listed))
+        routines.append(replace(routine(f"{name}_{chain}", fused(chained), build, tensor_views=listed), fused=True))
     return routines
 
 
