@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -69,7 +70,8 @@ class Executor:
 
     def second_opinion(self, plan: Plan) -> Fault | None:
         """Oclgrind's, on a case that failed."""
-        fault = self.simulation.simulate(plan.with_settings(launch="oclgrind"), timeout=3).fault
+        simulate = partial(self.simulation.simulate, plan.with_settings(launch="oclgrind"), timeout=3)
+        fault = simulate().fault or (simulate(guarded=True).fault if self.executable.has_host else None)
         self._refuse_if_parted(plan)
         return fault
 
@@ -92,7 +94,8 @@ class Executor:
         if self._is_parted(plan) and max(plan.work, plan.span) > _MOST_PARTED:
             raise Unfit("it is too large for Oclgrind, which alone can run its kernels")
         try:
-            run = self.simulation.simulate(plan, other_groups=True)
+            guarded = self.executable.has_host and plan.values["launch"] == "plain"
+            run = self.simulation.simulate(plan, other_groups=True, guarded=guarded)
         except (BuildError, Unsupported) as error:
             raise error if self.device.simulator else CannotSimulate(str(error)) from None
         if run.fault is None or run.fault.kind in (*REPORTED_KINDS, MISUSE):

@@ -58,9 +58,12 @@ class Simulation:
     def any_width(self) -> bool:
         return any(executable.any_width for executable in self._executables.values())
 
-    def simulate(self, plan: Plan, other_groups: bool = False, timeout: float = _TIMEOUT) -> Execution:
+    def simulate(
+        self, plan: Plan, other_groups: bool = False, timeout: float = _TIMEOUT, guarded: bool = False
+    ) -> Execution:
+        """A host may round its buffers up, and then Oclgrind sees a short stray write only if they are `guarded`."""
         timeout = min(timeout, _HOSTED_TIMEOUT) if self.executable.has_host else timeout
-        options = _EXACT._replace(other_groups=other_groups)
+        options = _EXACT._replace(other_groups=other_groups, guarded=guarded)
         run = execute(self.executable, plan, timeout, options._replace(poison_variables=not self._tracks))
         if run.outcome is None and run.fault and run.fault.kind not in ("crash", "hang"):
             return run
@@ -80,7 +83,7 @@ class Simulation:
             self._tracks = False
             reason = "Oclgrind cannot follow uninitialised values here, so variables were started as NaN"
             self._limitations.add(LimitationKind.uninitialised_values, reason)
-            return self.simulate(plan, other_groups, timeout)
+            return self.simulate(plan, other_groups, timeout, guarded)
         if trouble:
             raise CannotSimulate(f"Oclgrind cannot run this kernel: {trouble}")
         if run.fault and run.fault.kind == MISUSE:

@@ -19,10 +19,14 @@ _AROUND = ", ".join(f"start_{axis} + {axis} + rest_{axis}" for axis in "bfyx")
 _TRIANGLES = {"upper_diag": (np.triu, 0), "upper": (np.triu, 1), "lower_diag": (np.tril, 0), "lower": (np.tril, -1)}
 
 
-@op("b, f, y * folded, x", output="b, f, y, x * folded", parameters={"folded": Setting((2, 2, 3, 4), size=True)})
-def reshape(x: Array, y: int) -> Any:
-    """The same elements, in rows that are `folded` times as long."""
-    return x.reshape(*x.shape[:2], y, -1)
+@op(
+    "b * of_b, f * of_f, y * folded, x",
+    output="b, f * of_b, y * of_f, x * folded",
+    parameters={"folded": Setting((2, 2, 3, 4), size=True), "of_f": (1, 1, 2, 3), "of_b": (1, 1, 2, 3)},
+)
+def reshape(x: Array, b: int, f: int, y: int, of_f: int, of_b: int) -> Any:
+    """The same elements, with a factor of each axis moved to the next."""
+    return x.reshape(b, f * of_b, y * of_f, -1)
 
 
 @op(_AROUND, ANY, output=_AROUND, parameters=_STARTS | _RESTS, name="set")
@@ -76,7 +80,8 @@ _COPY: Any = {"tensor_views": f"input0={VIEW} output={VIEW}", "any_order": True,
 ROUTINES = [
     routine("cpy", "cast", dtypes="input0=f32 output=f32|f16|i32", **_COPY),
     routine("cpy", "cast", dtypes="input0=f16|i32 output=f32|input0", **_COPY),
-    routine("cpy", reshape, dtypes="input0=f32|f16", tag="reshape", share=0.5, **_COPY),
+    routine("cpy", reshape, dtypes="input0=f32|f16 output=f32|f16", tag="reshape", share=0.5, **_COPY),
+    routine("cpy", reshape, dtypes="input0=i32", tag="reshape", share=0.5, **_COPY),
     routine("set", _set, _build_set, dtypes="input0=f32|i32", tensor_views=f"input0=offset input1={ROWS}", share=0.5),
     routine(
         "concat",
