@@ -147,10 +147,17 @@ class Search:
             is_users = not (self._options.tests_device or self._executor.executable.has_host)
             met = self._leniency.add(run) if self._options.explains and is_users else None
             return self._diagnosed(*met, detector) if met else None
+        if run.fault.kind == "crash" and self._has_crashed(plan):
+            return None
         if self._detours.may_be_known(plan.values):
             detour = self._detours.around(plan)
             return self._attempt(detour, detector) if detour and self._steering.takes(detour) else None
         return self._diagnosed(plan, run.fault, detector, shrink)
+
+    def _has_crashed(self, plan: Plan) -> bool:
+        """Whether a crash of these kernels of a host's has been reported. Each further one would cost many workers."""
+        crashes = [{*finding.kernels} for finding in self.earlier if finding.kind == "crash" and finding.kernels]
+        return any(kernels.issubset(self._executor.executable.route(plan) or ()) for kernels in crashes)
 
     def _note_kernels(self, plan: Plan | None) -> None:
         result, executable = self._result, self._executor.executable
@@ -257,6 +264,8 @@ class Search:
         try:
             for plan in self._built_ahead(plans, detector, lambda: goal - result.cases, until):
                 try:
+                    if name == "pages" and self._has_crashed(plan):
+                        continue
                     self._spare_slow_kernels(plan)
                     if finding := self._ends_at(self._attempt(plan, name)):
                         return finding
