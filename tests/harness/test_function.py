@@ -32,7 +32,7 @@ def by_halves(x):
     [
         (in_memory_order, "wrong_value", "input0.order="),
         (in_place, "input_modified", "wrote to input0"),
-        (by_halves, "crash", "test_function.py:26: ValueError"),
+        (by_halves, "crash", f"test_function.py:{by_halves.__code__.co_firstlineno + 1}: ValueError"),
         (lambda x: 3 * x[:, :9], "wrong_shape", "n=10"),
     ],
 )
