@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
+from pitchspec.device.discovery import handle_of
+from pitchspec.device.emulation import Emulation
 from pitchspec.device.worker import Worker
 from pitchspec.harness import Check
 from pitchspec.harness.execute.workload import Workload
@@ -43,15 +45,17 @@ def with_kernel_tuner(source, entry, arrays, plan):
 
 path, count, peer = sys.argv[1:]
 with Worker() as worker:
-    platform, device = worker.device.position
-queue = cl.CommandQueue(cl.Context([cl.get_platforms()[platform].get_devices()[device]]))
+    handle = handle_of(worker.device)
+platform, device = cl.get_platforms().index(handle.platform), handle.platform.get_devices().index(handle)
+queue = cl.CommandQueue(cl.Context([handle]))
 (kernel,) = Check(path=Path(path)).kernels()
 generator = Generator(CaseSpace(kernel))
 plans = itertools.islice(generator.plans("peer", USUAL_BUDGETS), int(count))
 workloads = [Workload(plan, Arithmetic(), guarded=False) for plan in plans]
 entry = f"{min(kernel.template.own.kernels)}_v0"
 jobs = [
-    (kernel.template.text([t.plan.macros], None, False, False), [s.memory.data for s in t.buffers]) for t in workloads
+    (kernel.template.text([t.plan.macros], None, Emulation(""), False), [s.memory.data for s in t.buffers])
+    for t in workloads
 ]
 
 start = time.perf_counter()

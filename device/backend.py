@@ -17,17 +17,29 @@ class Backend(Protocol):
     def start(self) -> None:
         """Begin to get ready, without waiting."""
 
+    def require_sound(self) -> None:
+        """Raises `CannotCheck` if the runtime fails its self-test. The first build does so too."""
+
+    def build_ahead(self, program: Program) -> None:
+        """It may begin what `build` will wait for."""
+
     def build(self, program: Program) -> Signatures:
         """Raises `BuildError`."""
 
     def assembly(self, program: Program) -> str:
         """The program as LLVM assembly. Only Oclgrind is asked. Raises `BuildError`."""
 
-    def launch(self, launch: Launch, timeout: float, meanwhile: Callable[[], object] | None = None) -> Outcome:
-        """Allocate the buffers, make the calls in order, and read the buffers back. Raises `Crash`, `Hang` or `Unfit`.
+    def launch(self, launch: Launch, timeout: float) -> Outcome:
+        """Allocate the buffers, make the calls in order, and read back. Raises `Crash`, `Hang` or `Unfit`."""
 
-        `meanwhile` is work of the caller's that may overlap with the launch.
-        """
+    def enqueue(self, launch: Launch, timeout: float) -> Callable[[], Outcome]:
+        """As `launch`, once the result is called. A `flush` lets it begin before that."""
+
+    def flush(self) -> None:
+        """Begin what is queued, without waiting."""
+
+    def cancel(self) -> None:
+        """What is queued is left until its result is asked for."""
 
     def close(self) -> None:
         """It starts again if it is needed again."""

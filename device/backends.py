@@ -25,7 +25,7 @@ class Backends:
     def no_simulator(self) -> str:
         """Why Oclgrind cannot be used, if it cannot."""
         try:
-            self.simulator.device  # noqa: B018
+            self.simulator.require_sound()
         except CannotCheck as error:
             reason = str(error).partition("\n")[0]
             return "Oclgrind is not installed" if reason.startswith("no device matches") else reason
@@ -34,6 +34,14 @@ class Backends:
     def simulated(self) -> "Backends":
         """With Oclgrind as the device."""
         return Backends(self.simulator, self.simulator, self.plain_simulator)
+
+    def flush(self) -> None:
+        for backend in (self.main, self.simulator, self.plain_simulator):
+            backend.flush()
+
+    def cancel(self) -> None:
+        for backend in (self.main, self.simulator, self.plain_simulator):
+            backend.cancel()
 
     def close(self) -> None:
         for backend in (self.main, self.simulator, self.plain_simulator):

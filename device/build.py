@@ -1,11 +1,10 @@
 """What is asked of a build, and the calls that launch one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
+from pitchspec.reference.elements import Array
 
 from . import groups
 from .code import Code
@@ -14,13 +13,13 @@ from .emulation import Emulation
 from .errors import Unfit
 from .jit import Constants
 from .launch import Argument, Buffer, Call, Parameter, Program, SparseBuffer
-from .program import run_time_words
 
 _MOST_IN_LOCAL_SCRATCH = 64
 """Work-items, whose scratch memory then takes half of Oclgrind's local memory."""
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Request:
     constants: Constants
     local_size: tuple[int, ...] | None = None
     compile_all: bool = False
@@ -42,8 +41,8 @@ class Build:
     entry: str
     parameters: list[Parameter]
     """The user's own, without those that were added."""
-    compiled: frozenset[str] | None
-    """The numbers that are compiled in; None for all."""
+    sizes: Callable[[Constants], Array] | None
+    """Packs the numbers that are not compiled in, if there is a parameter for them."""
     lanes: int | None
     """The width of the sub-groups, if they are emulated."""
     emulation: Emulation
@@ -73,9 +72,9 @@ class Build:
     ) -> list[Call]:
         """What stands for one launch of the user's. The buffers of our added parameters are appended to `buffers`."""
         added: list[Argument] = []
-        if self.compiled is not None:
+        if self.sizes:
             added.append(len(buffers))
-            buffers.append(Buffer(np.array(run_time_words(constants, self.compiled) or [0], np.int32)))
+            buffers.append(Buffer(self.sizes(constants)))
         if not self.emulation.of_kernels:
             return [Call(self.program, self.entry, [*added, *arguments], global_size, local_size)]
         size = local_size or (1,) * len(global_size)

@@ -2,8 +2,9 @@
 
 import dataclasses
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 from .backend import Backend
 from .build import Build, Request
@@ -15,12 +16,21 @@ from .launch import Program
 from .lowering import ASSEMBLY_OPTIONS, holds_halves, lowered
 from .options import parse_options
 from .outline import names_in
-from .program import Template
+from .program import Template, sizes_packer
 from .quirks import build_options
 from .reader import Reader
 from .sub_groups import Widths
 
 _MAX_BATCH = 16
+MOST_IN_FLIGHT = 256
+"""What is worked out for so many requests is kept, since each is asked about several times."""
+
+
+@lru_cache(64)
+def _compiled_in(names: tuple[str, ...], types: tuple[type, ...], compiled: frozenset[str] | None) -> list[str]:
+    return [
+        name for name, kind in zip(names, types, strict=True) if compiled is None or name in compiled or kind is str
+    ]
 
 
 class Builder:
@@ -28,12 +38,15 @@ class Builder:
         self._backend, self._template = backend, template
         self._options = build_options(backend.device, options)
         self._builds: dict[Hashable, Build] = {}
+        self._begun: dict[Hashable, Callable[[], None]] = {}
         self._seen: set[str] = set()
         self._widths = Widths(backend, template.lanes, template.usual_lanes)
         self._reader, self._parsed = Reader(backend, template, self._options, entry), parse_options(options)
         self._expands: bool | None = None
         """Whether the compiler is given the preprocessor's expansion. None leaves that to the look of the source."""
         self._can_batch = True
+        self._numbers: dict[Hashable, int] = {}
+        self._number = lru_cache(MOST_IN_FLIGHT)(self._number_of)
         self.compiled: frozenset[str] | None = frozenset()
         """The numbers known to be needed at build time; None for all. It grows as builds fail."""
 
@@ -49,15 +62,16 @@ class Builder:
 
     def key(self, request: Request) -> Hashable:
         """Requests with one key share a build."""
+        return self._number(request, self.compiled, self._widths.distrusted)
+
+    def _number_of(self, request: Request, *_state: Hashable) -> int:
         compiled, constants = self._compiled_for(request), request.constants
-        fixed = tuple(
-            (name, value) if compiled is None or name in compiled or type(value) is str else name
-            for name, value in constants.items()
-        )
+        form = tuple(constants), tuple(map(type, constants.values()))
+        fixed = form, *map(constants.__getitem__, _compiled_in(*form, compiled))
         # An expansion has its conditions decided, and the emulation takes the attribute away, so neither would
         # fail to build for want of a constant.
         decided = self._reader.code(constants), self._reader.attribute("reqd_work_group_size", constants)
-        return fixed, compiled is None, *decided, *self._manner(request)
+        return self._numbers.setdefault((fixed, compiled is None, *decided, *self._manner(request)), len(self._numbers))
 
     def _manner(self, request: Request) -> tuple[Hashable, ...]:
         lanes = self._emulated_lanes(request)
@@ -80,8 +94,11 @@ class Builder:
 
     def get(self, request: Request) -> Build:
         while (key := self.key(request)) not in self._builds:
+            if key in self._begun:
+                self._finish(self._begun[key])
+                continue
             try:
-                self._build([request])
+                self._begin([request])()
             except BuildLimit:
                 raise
             except BuildError as error:
@@ -89,7 +106,9 @@ class Builder:
                     self._build_otherwise(request, error)
                     continue
                 before = self._expands
-                self.get(request._replace(compile_all=True))  # If this fails too, its log is the clearer one.
+                self.get(
+                    dataclasses.replace(request, compile_all=True)
+                )  # If this fails too, its log is the clearer one.
                 if self.key(request) == key and self._expands == before:
                     self._compile_more(str(error), request.constants)
         return self._builds[key]
@@ -104,7 +123,7 @@ class Builder:
         if self._expands is None and not code.unread:
             self._expands = not self._wants_expansion(request)
             with suppress(CannotCheck):
-                return self._build([request])
+                return self._begin([request])()
             self._expands = None
             if code.kernels:
                 self._reader.pick(code.kernels)
@@ -140,24 +159,31 @@ class Builder:
         self.compiled = (self.compiled or frozenset()) | new if new else None
 
     def prepare(self, requests: Sequence[Request]) -> None:
-        """Build ahead, many to a program, which costs a third as much as one by one."""
-        if requests:
-            self.get(requests[0])
+        """Begin their builds, many to a program, which costs a third as much as one by one."""
+        if not self._builds and requests[1:]:
+            self.get(requests[0])  # It shows which constants are needed.
         batches: dict[Hashable, dict[Hashable, Request]] = {}
         for request in requests:
-            if (key := self.key(request)) not in self._builds:
+            if (key := self.key(request)) not in self._builds and key not in self._begun:
                 text = self._source(request)[0].source.text
                 batches.setdefault((request.compile_all, text, *self._manner(request)), {})[key] = request
+        size = _MAX_BATCH if self._can_batch else 1
         for batch in batches.values():
-            waiting = list(batch.values())
-            while self._can_batch and len(waiting) > 1:
-                try:
-                    self._build(waiting[:_MAX_BATCH])
-                except BuildError:
-                    self._can_batch = False  # The copies clash, or one needs more constants; `get` will tell.
-                del waiting[:_MAX_BATCH]
+            keys = list(batch)
+            for some in (keys[start : start + size] for start in range(0, len(keys), size)):
+                self._begun |= dict.fromkeys(some, self._begin([batch[key] for key in some]))
 
-    def _build(self, requests: Sequence[Request]) -> None:
+    def _finish(self, finish: Callable[[], None]) -> None:
+        """If it fails, the copies clash or one needs more constants, and a build of its own will tell."""
+        before = len(self._begun)
+        self._begun = {key: other for key, other in self._begun.items() if other is not finish}
+        try:
+            finish()
+        except BuildError:
+            self._can_batch &= before - len(self._begun) == 1
+
+    def _begin(self, requests: Sequence[Request]) -> Callable[[], None]:
+        """Gives what waits for the build, and records it."""
         first, device = requests[0], self._backend.device
         lanes, (template, _) = self._emulated_lanes(first), self._source(first)
         if not template.own.kernels:  # There is nowhere to add a parameter.
@@ -172,28 +198,29 @@ class Builder:
         program = Program(text, self._options, cached=not code.unread)
         if device.simulator:
             program = self._for_simulator(program, emulation, first.poison_variables)
-        signatures = self._backend.build(program)
-        added = (compiled is not None) + len(emulation.of_kernels)
-        for number, request in enumerate(requests):
-            suffix = f"_v{number}" if template.own.kernels else ""
-            entry = (
-                self._reader.pick({name.removesuffix(suffix) for name in signatures if name.endswith(suffix)}) + suffix
-            )
-            required = (
-                self._reader.attribute("reqd_work_group_size", request.constants) if emulation.of_kernels else None
-            )
-            asks = self._template.lanes or self._reader.attribute("intel_reqd_sub_group_size", request.constants)
-            self._builds[self.key(request)] = Build(
-                program=program,
-                entry=entry,
-                parameters=signatures[entry][added:],
-                compiled=compiled,
-                lanes=lanes,
-                emulation=emulation,
-                device=device,
-                required_size=required or None,
-                any_width=bool(lanes and not asks),
-            )
+        self._backend.build_ahead(program)
+        keys, added = list(map(self.key, requests)), (compiled is not None) + len(emulation.of_kernels)
+
+        def finish() -> None:
+            signatures = self._backend.build(program)
+            for number, (key, request) in enumerate(zip(keys, requests, strict=True)):
+                suffix, attribute = f"_v{number}" if template.own.kernels else "", self._reader.attribute
+                entry = self._reader.pick({name.removesuffix(suffix) for name in signatures if name.endswith(suffix)})
+                required = attribute("reqd_work_group_size", request.constants) if emulation.of_kernels else None
+                asks = self._template.lanes or attribute("intel_reqd_sub_group_size", request.constants)
+                self._builds[key] = Build(
+                    program=program,
+                    entry=entry + suffix,
+                    parameters=signatures[entry + suffix][added:],
+                    sizes=None if compiled is None else sizes_packer(request.constants, compiled),
+                    lanes=lanes,
+                    emulation=emulation,
+                    device=device,
+                    required_size=required or None,
+                    any_width=bool(lanes and not asks),
+                )
+
+        return finish
 
     def _for_simulator(self, program: Program, emulation: Emulation, poison_variables: bool) -> Program:
         # Optimised code makes Oclgrind abort, or report races that are not there.

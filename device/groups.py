@@ -86,6 +86,8 @@ def _runs(extent: int, size: int) -> list[tuple[int, int, int]]:
 
 
 def with_poison(launch: Launch, word: int) -> Launch:
+    if word == POISONS[0]:
+        return launch
     buffers = [
         Grid(np.append(buffer.data[:-1], np.uint64(word))) if isinstance(buffer, Grid) else buffer
         for buffer in launch.buffers

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from pitchspec.reference import Tensor
@@ -63,17 +64,22 @@ class View(NamedTuple):
     """The axes whose pitch is 0."""
 
 
+@cache
+def _names_along(prefix: str, axis: str) -> list[str]:
+    stem, pitch = _STEMS[axis]
+    return [f"{prefix}_{name}" for name in (stem, f"{pitch}_PITCH", f"PAD_BEFORE_{stem}", f"PAD_AFTER_{stem}")]
+
+
 def tensor_constants(prefix: str, view: View) -> Constants:
     """Sizes, pitches and paddings. An axis that the layout lacks has size 1, pitch 1 and no padding."""
     tensor = view.tensor
     sizes, pitches, lower, upper = tensor.sizes | dict(view.sizes), tensor.pitches, tensor.lower, tensor.upper
     constants: Constants = {}
     for axis in dict.fromkeys(_ALWAYS_NAMED[tensor.definition.kind] + tensor.axes):
-        stem, pitch = _STEMS[axis]
-        constants[f"{prefix}_{stem}"] = sizes.get(axis, 1)
-        constants[f"{prefix}_{pitch}_PITCH"] = 0 if axis in view.repeated else pitches.get(axis, 1)
-        constants[f"{prefix}_PAD_BEFORE_{stem}"] = lower.get(axis, 0)
-        constants[f"{prefix}_PAD_AFTER_{stem}"] = upper.get(axis, 0)
+        size, pitch, before, after = _names_along(prefix, axis)
+        constants[size] = sizes.get(axis, 1)
+        constants[pitch] = 0 if axis in view.repeated else pitches.get(axis, 1)
+        constants[before], constants[after] = lower.get(axis, 0), upper.get(axis, 0)
     if tensor.layout not in CATALOGUE:  # A view changes sizes, but not the extents that addresses are made of.
         for axis in tensor.axes:
             constants[f"{prefix}_EXTENT_{SIZE_STEMS[axis]}"] = lower[axis] + tensor.sizes[axis] + upper[axis]

@@ -1,9 +1,14 @@
 """What running kernels needs of the machine. The reference needs none of it."""
 
+import ctypes
+import gc
 import os
+import platform
 import sys
 
 from .errors import CannotCheck
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def require_linux() -> None:
@@ -17,3 +22,12 @@ def require_linux() -> None:
 def usable_cores() -> int:
     require_linux()
     return len(os.sched_getaffinity(0))
+
+
+def tune_process() -> None:
+    """For a process of our own that makes cases. Each one's arrays would be fresh pages, which fault one by one."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**24)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**25)

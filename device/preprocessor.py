@@ -1,7 +1,7 @@
 """Runs the C preprocessor over a source, to learn about it, and to see the functions that its macros make."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import pcpp
@@ -41,7 +41,7 @@ class Preprocessor:
         self._readings: dict[Asked, dict[tuple[object, ...], Code]] = {}
 
     def read(self, given: Given) -> tuple[Code, Asked]:
-        texts = {head.partition("(")[0] for head, body in given.items() if isinstance(body, str)}
+        texts = _names(tuple([head for head, body in given.items() if type(body) is str]))
         for asked, readings in self._readings.items():
             if asked.unexpanded.isdisjoint(texts) and (code := readings.get(asked.answers(given))):
                 return code, asked
@@ -50,6 +50,11 @@ class Preprocessor:
         asked = Asked(tuple(sorted(reading.values)), tuple(sorted(reading.defined)), frozenset(reading.sought - texts))
         self._readings.setdefault(asked, {})[asked.answers(given)] = code
         return code, asked
+
+
+@lru_cache(256)
+def _names(heads: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(head.partition("(")[0] for head in heads)
 
 
 @cache

@@ -1,7 +1,10 @@
 """A child process that answers requests. It may crash or hang at no cost to its parent, and never outlives it."""
 
 import math
+import mmap
 import os
+import pickle
+import select
 import shutil
 import signal
 import subprocess
@@ -9,12 +12,12 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -32,6 +35,15 @@ class Killed(Exception):
     """The process was ended from outside, which is no fault of what it was running."""
 
 
+class Limits(NamedTuple):
+    seconds: float
+    """Of processor time, so that a busy machine does not look like a hang."""
+    memory: float = math.inf
+    deadline: float = math.inf
+    step: int = 0
+    """The count starts afresh when this changes."""
+
+
 class Child:
     """Runs `python -m module`, which calls `serve`."""
 
@@ -41,7 +53,13 @@ class Child:
         self._resources = resources = ExitStack()
         scratch = resources.enter_context(tempfile.TemporaryDirectory(prefix="pitchspec-", ignore_cleanup_errors=True))
         self.log = resources.enter_context(open(os.path.join(scratch, "log"), "a+b", buffering=0))  # noqa: SIM115
+        self.board = _board(scratch)
+        """A few numbers that both processes can read and write at any time."""
         self._connection, theirs = Pipe()
+        self._poller = select.poll()
+        self._poller.register(self._connection, select.POLLIN)
+        self._counted_from: tuple[int, float, int] | None = None
+        self._waited = self._looked = 0.0
         resources.callback(self._connection.close)
         # A fresh interpreter, since a child forked after OpenCL has started blocks at its first launch; and a
         # session of its own, so that Ctrl-C reaches the parent alone.
@@ -70,26 +88,39 @@ class Child:
     def resident_bytes(self) -> int:
         return self._usage.memory_info().rss
 
-    def ask(
-        self,
-        request: object,
-        seconds: float,
-        memory: float = math.inf,
-        deadline: float = math.inf,
-        meanwhile: Callable[[], object] | None = None,
-        waiting: Callable[[], None] | None = None,
-    ) -> Any:
-        """The answer, within `seconds` of processor time, so that a busy machine does not look like a hang.
+    def ask(self, request: object, seconds: float, deadline: float = math.inf) -> Any:
+        """After any exception, such as `Crash`, `Hang` or `Killed`, the child must be closed."""
+        self.send(request)
+        return self.receive(lambda: Limits(seconds, deadline=deadline))
 
-        `meanwhile` is called once, and `waiting` at each poll. After any exception, such as `Crash`, `Hang` or
-        `Killed`, the child must be closed.
-        """
-        try:
-            self._connection.send(request)
-            if meanwhile:
-                meanwhile()
-            self._wait(seconds, memory, deadline, waiting)
+    def send(self, request: object) -> None:
+        self._counted_from, self._looked = None, time.monotonic()
+        with self._talking():
+            self._connection.send_bytes(_pickled(request))
+
+    def has_answered(self, limits: Callable[[], Limits], patience: float = 0) -> bool:
+        """Raises `Hang` if it is past its limits."""
+        if self._poller.poll(1000 * patience):
+            return True
+        if patience or time.monotonic() > self._looked + _POLL_SECONDS:
+            with self._talking():
+                self._hold_to(limits(), patience)
+            self._looked = time.monotonic()
+        return False
+
+    def receive(self, limits: Callable[[], Limits], waiting: Callable[[], None] | None = None) -> Any:
+        """`waiting` is called at each poll."""
+        while not self.has_answered(limits, _POLL_SECONDS):
+            if waiting:
+                waiting()
+        with self._talking():
             return self._connection.recv()
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        try:
+            yield
+            return
         except (EOFError, OSError, psutil.Error):
             status = self.process.wait()
         if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -98,24 +129,22 @@ class Child:
         last_words = self.read_log().strip().rpartition("\n")[2][:300]
         raise Crash(f"{cause}: {last_words}" if last_words else cause)
 
-    def _wait(self, seconds: float, memory: float, deadline: float, waiting: Callable[[], None] | None) -> None:
-        if self._connection.poll(_POLL_SECONDS):
+    def _hold_to(self, limits: Limits, polled: float) -> None:
+        if not self._counted_from or self._counted_from[0] != limits.step:
+            self._counted_from, self._waited = (limits.step, self._processor_seconds(), self.resident_bytes), 0.0
             return
-        used, resident, waited = self._processor_seconds(), self.resident_bytes, 0.0
-        while not self._connection.poll(_POLL_SECONDS):
-            if waiting:
-                waiting()
-            # Polls are counted in place of the clock, which runs on while either process is stopped.
-            if self._usage.status() not in _STOPPED:
-                waited += _POLL_SECONDS
-            if self._processor_seconds() - used > seconds:
-                raise Hang(f"it was still running after {seconds:.3g} s of processor time")
-            if self.resident_bytes - resident > memory:
-                raise Hang(f"it took more than {memory / 2**30:.3g} GiB of memory")
-            if waited > _STALL_SECONDS + 10 * seconds:
-                raise Hang(f"it gave no answer in {waited:.0f} s")
-            if time.time() > deadline:
-                raise Hang("it was still running when the time budget ended")
+        _, used, resident = self._counted_from
+        # Polls are counted in place of the clock, which runs on while either process is stopped.
+        if self._usage.status() not in _STOPPED:
+            self._waited += polled
+        if self._processor_seconds() - used > limits.seconds:
+            raise Hang(f"it was still running after {limits.seconds:.3g} s of processor time")
+        if self.resident_bytes - resident > limits.memory:
+            raise Hang(f"it took more than {limits.memory / 2**30:.3g} GiB of memory")
+        if self._waited > _STALL_SECONDS + 10 * limits.seconds:
+            raise Hang(f"it gave no answer in {self._waited:.0f} s")
+        if time.time() > limits.deadline:
+            raise Hang("it was still running when the time budget ended")
 
     def _processor_seconds(self) -> float:
         return sum(self._usage.cpu_times()[:2])
@@ -137,7 +166,7 @@ def serve(answer: Callable[[Any], object]) -> None:
     watcher.start()
     try:
         while True:
-            connection.send(answer(connection.recv()))
+            connection.send_bytes(_pickled(answer(connection.recv())))
     except MemoryError:  # Half a message is in the pipe. End as the system ends a process that is out of memory.
         signal.raise_signal(signal.SIGKILL)
     except (EOFError, OSError):
@@ -147,6 +176,32 @@ def serve(answer: Callable[[Any], object]) -> None:
 @cache
 def _to_parent() -> Connection:
     return Connection(int(sys.argv[1]))
+
+
+def _pickled(message: object) -> bytes:
+    return pickle.dumps(message, protocol=5)  # The default protocol copies each array twice.
+
+
+def _board(scratch: str) -> memoryview:
+    with open(os.path.join(scratch, "board"), "a+b") as file:
+        file.truncate(mmap.PAGESIZE)
+        return memoryview(mmap.mmap(file.fileno(), 0)).cast("i")
+
+
+@cache
+def progress_board() -> memoryview:
+    """The child's side of `Child.board`."""
+    return _board(sys.argv[2])
+
+
+def take_log() -> str:
+    """What the child has printed since it last asked."""
+    size = min(os.fstat(2).st_size, MAX_LOG_BYTES)
+    if not size:
+        return ""
+    log = os.pread(2, size, 0).decode(errors="replace")
+    os.ftruncate(2, 0)
+    return log
 
 
 def ask_parent(question: object) -> Any:

@@ -3,9 +3,14 @@
 import math
 import re
 import struct
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from pitchspec.reference.elements import Array
 
 from .emulation import Added, Emulation
 from .headers import DEFINITION, header
@@ -49,17 +54,21 @@ def spell(value: int | float | str | Vector) -> str:
     return value if isinstance(value, str) else literal(value)
 
 
-def run_time_words(constants: Constants, compiled: Collection[str]) -> list[int]:
-    """The contents of `pitchspec_sizes`, in the order in which `Template.text` numbers them."""
-    words: list[int] = []
-    for name, value in constants.items():
-        if name in compiled or isinstance(value, str):
-            continue
-        if isinstance(value, int):
-            words.append(value)
-        else:
-            words += value.values if isinstance(value, Vector) else struct.unpack("i", struct.pack("f", value))
-    return words
+def sizes_packer(constants: Constants, compiled: Collection[str]) -> Callable[[Constants], Array]:
+    """For constants like these, it gives the contents of `pitchspec_sizes`, as `Template.text` numbers them."""
+    passed = {name: value for name, value in constants.items() if name not in compiled and not isinstance(value, str)}
+    kinds = (
+        "i" * len(v.values) if isinstance(v, Vector) else "i" if isinstance(v, int) else "f" for v in passed.values()
+    )
+    words, has_vectors = struct.Struct("".join(kinds) or "4x"), any(isinstance(v, Vector) for v in passed.values())
+
+    def pack(given: Constants) -> Array:
+        values: Iterable[Any] = map(given.__getitem__, passed)
+        if has_vectors:
+            values = [word for value in values for word in (value.values if type(value) is Vector else (value,))]
+        return np.frombuffer(words.pack(*values), np.int32)
+
+    return pack
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ _NOT_INHERITED = (
     "POCL_DRIVER_VERSION_OVERRIDE",
     "POCL_PLATFORM_NAME_OVERRIDE",
 )
+_MALLOC = "glibc.malloc.hugetlb=1", f"glibc.malloc.top_pad={2**23}", f"glibc.malloc.mmap_threshold={2**24}"
+"""Fewer page faults, which are a quarter of a build's time in a virtual machine."""
 
 
 def environment(scratch: str, timing: bool, uninitialised: bool) -> dict[str, str]:
@@ -44,6 +46,7 @@ def environment(scratch: str, timing: bool, uninitialised: bool) -> dict[str, st
         # Oclgrind 21.10 falls silent for good after 1,000 reports.
         "OCLGRIND_MAX_ERRORS": str(2**31 - 1),
         "OPENBLAS_NUM_THREADS": "1",
+        "GLIBC_TUNABLES": ":".join(filter(None, [*_MALLOC, os.environ.get("GLIBC_TUNABLES")])),
     }
 
 
@@ -70,6 +73,11 @@ def build_options(device: Device, options: Sequence[str]) -> tuple[str, ...]:
         return *as_3, "-cl-ext=" + ",".join(f"+__opencl_c_{name}" for name in features)
     # PoCL 7.1 refuses 2.0, though as 3.0 it has the same features but for pipes and device-side enqueue.
     return tuple(as_3 if device.runtime.startswith("PoCL") and device.origin != "wheel" else options)
+
+
+def builds_apart(device: Device) -> bool:
+    """PoCL's binaries hold finished code. Built in a second process, they overlap launches and outlast a crash."""
+    return device.runtime.startswith("PoCL")
 
 
 def check_binary(device: Device, binary: bytes) -> None:

@@ -19,6 +19,7 @@ class Reader:
         self._template, self._entry = template, entry
         self._preprocessor, self._defines = template.preprocessor(), parse_options(options).defines
         self._predefined = Predefined(backend, options, features(backend.device))
+        self._last: tuple[Constants, Code] | None = None
         self._reached: dict[Code, Code] = {}
         self._expanded: dict[Code, tuple[Template, Code]] = {}
 
@@ -27,10 +28,13 @@ class Reader:
 
         `exactly` asks the compiler about every name in a condition, and not only about those reserved for it.
         """
+        if not exactly and self._last and self._last[0] is constants:
+            return self._last[1]
         ours = {**self._defines, **constants}
         while True:
             code, asked = self._preprocessor.read({**self._predefined.macros, **ours})
             if not self._predefined.learn(asked, ours if exactly else None):
+                self._last = constants, code
                 return code
 
     def entry_code(self, constants: Constants) -> Code:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 import time
 import warnings
@@ -18,6 +17,7 @@ from .discovery import handle_of
 from .errors import BuildError, Crash, Unfit
 from .launch import Call, Launch, Local, Outcome, Parameter, Program, Signatures
 from .memory import Allocation
+from .process import take_log
 
 _MAX_TIMING_SECONDS = 0.5
 
@@ -37,26 +37,38 @@ class Runtime:
         self._kernels: dict[tuple[str, str], Any] = {}
         self._has_pruned = False
 
-    def build(self, program: Program) -> Signatures:
-        """Loading a binary takes 3 ms, where PoCL's first build in a process takes a second."""
-        key = f"{self._device.fingerprint} {program.key}"
-        if program.cached and (stored := cache.recall("binaries", key)):
-            described, _, binary = stored.partition(b"\n")
+    def binary(self, program: Program) -> bytes:
+        """For `build` in another process. Nothing stays in this one."""
+        return self._recalled(program) or self._built(program)[2]
+
+    def build(self, program: Program, stored: bytes | None = None) -> Signatures:
+        """Loading a binary takes 3 ms, where PoCL's first build in a process takes a second or two."""
+        described, _, binary = (stored or self._recalled(program) or b"").partition(b"\n")
+        if binary:
             try:
                 self._programs[program.key] = cl.Program(self._context, [self._handle], [binary]).build()
             except cl.Error:
                 pass  # The driver has changed under the same name; build afresh.
             else:
                 return {name: [Parameter(*p) for p in found] for name, found in json.loads(described).items()}
-        built = self._programs[program.key] = self._compile(program)
+        self._programs[program.key], signatures, _ = self._built(program)
+        return signatures
+
+    def _recalled(self, program: Program) -> bytes | None:
+        return cache.recall("binaries", f"{self._device.fingerprint} {program.key}") if program.cached else None
+
+    def _built(self, program: Program) -> tuple[Any, Signatures, bytes]:
+        built = self._compile(program)
         signatures = {kernel.function_name: _parameters(kernel) for kernel in built.all_kernels()}
         # Oclgrind builds quickly, and needs the source to say where a fault lies.
-        if signatures and not self._device.simulator:
-            binary = built.binaries[0]  # PoCL generates code only now, which must count as part of the build.
-            quirks.check_binary(self._device, binary)
-            if program.cached:
-                self._keep(key, json.dumps(signatures).encode() + b"\n" + binary)
-        return signatures
+        if not signatures or self._device.simulator:
+            return built, signatures, b""
+        binary = built.binaries[0]  # PoCL generates code only now, which must count as part of the build.
+        quirks.check_binary(self._device, binary)
+        stored = json.dumps(signatures).encode() + b"\n" + binary
+        if program.cached:
+            self._keep(f"{self._device.fingerprint} {program.key}", stored)
+        return built, signatures, stored
 
     def assembly(self, program: Program) -> str:
         return oclgrind.assembly(program, self._compile)
@@ -84,6 +96,7 @@ class Runtime:
     def launch(self, keys: list[str], launch: Launch) -> Outcome:
         """`keys` are those of each call's program."""
         calls = [(self._kernel(key, call.entry), call) for key, call in zip(keys, launch.calls, strict=True)]
+        take_log()
         placement = launch.placement if self._device.kind == "cpu" else None
         try:
             allocations = [Allocation(self._queue, buffer, placement) for buffer in launch.buffers]
@@ -98,7 +111,8 @@ class Runtime:
             _wait_for(events)
             outcome = Outcome([allocation.read() for allocation in allocations])
             outcome.strays = {n: found.stray for n, found in enumerate(allocations) if found.stray is not None}
-            if self._device.simulator and os.fstat(2).st_size:
+            outcome.log = take_log()
+            if self._device.simulator and outcome.log:
                 outcome.numbers = [self._simulator_number(allocation.argument) for allocation in allocations]
             deadline = time.monotonic() + _MAX_TIMING_SECONDS
             while len(outcome.seconds) < launch.timed_runs and (

@@ -20,12 +20,22 @@ _SECONDS = 10
 Launcher = Callable[[Launch, float], Outcome]
 
 
+def pending_test(device: Device, again: bool = False) -> Program | None:
+    """What `require_sound` will build, unless it remembers the result."""
+    program, key = _test_of(device)
+    return program if again or cache.recall(_SHELF, key) is None else None
+
+
+def _test_of(device: Device) -> tuple[Program, str]:
+    source = _RACE if device.simulator else _ARITHMETIC
+    return Program(source, cached=False), f"{device.fingerprint} {source}"
+
+
 def require_sound(device: Device, launch: Launcher, again: bool = False) -> None:
     """The result is remembered. With `again`, the test is run whatever it was."""
-    source = _RACE if device.simulator else _ARITHMETIC
-    key = f"{device.fingerprint} {source}"
+    program, key = _test_of(device)
     remembered = None if again else cache.recall(_SHELF, key)
-    defect = _defect(device, Program(source, cached=False), launch) if remembered is None else remembered.decode()
+    defect = _defect(device, program, launch) if remembered is None else remembered.decode()
     if remembered is None:
         cache.keep(_SHELF, key, defect.encode())
     if not defect:

@@ -1,9 +1,11 @@
 """The worker process: it answers the requests of `worker.Worker`."""
 
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
 
+from .channel import answer_each
 from .discovery import list_devices
 from .errors import CannotCheck, Crash, Unfit
 from .process import serve
@@ -31,4 +33,4 @@ class Server:
 
 
 if __name__ == "__main__":
-    serve(Server().answer)
+    serve(partial(answer_each, Server().answer))

@@ -1,27 +1,26 @@
 """The backend for OpenCL. Nothing can stop a kernel, so a crash or a hang costs a worker process, not the run."""
 
 import dataclasses
-import math
-import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, Self
 
-from . import quirks
+from . import quirks, self_test
+from .channel import Channel, Ticket
 from .devices import Device, choose
 from .errors import BuildError, BuildLimit, CannotCheck, Crash, Hang, Unfit
 from .launch import Launch, Outcome, Program, Signatures
 from .process import Child, Killed
-from .self_test import require_sound
 
 MAX_BUILD_SECONDS = 180
 MAX_BUILD_BYTES = 2**31
 """The processor time that one build may take, and the memory that it may add to the worker's."""
-_MAX_RESIDENT_BYTES = 450 * 2**20
+_MAX_GROWTH_BYTES = 80 * 2**20
+"""Compilers leak, and programs stay loaded. A process that has grown so much since its first build is replaced."""
 _MIN_BUILDS = 16
-"""A worker serves this many programs whatever its size, since some drivers start out large."""
-_OUT_OF_MEMORY = re.compile(r"bad_alloc|out of (host )?memory|cannot allocate|allocation failed", re.IGNORECASE)
+_NO_PROGRAM = Program("")
 _KILLED_AGAIN = "the worker was killed from outside three times running; is the machine out of memory?"
 
 
@@ -39,17 +38,17 @@ def watching_builds(watcher: Callable[[], None]) -> Iterator[None]:
 
 
 class Worker:
-    """Starts its process when first needed, and again after each loss."""
+    """One process launches. It builds too, unless the runtime lets a second one do that."""
 
     def __init__(
         self, wanted: str | None = None, *, timing: bool = False, uninitialised: bool = True, retest: bool = False
     ) -> None:
         """`uninitialised` turns on Oclgrind's tracking of such values. `retest` ignores a remembered self-test."""
         self._wanted, self._timing, self._uninitialised, self._retest = wanted, timing, uninitialised, retest
-        self._child: Child | None = None
+        self._compiler = self._launcher = Channel(self._child)
         self._device: Device | None = None
-        self._is_open = False
-        self._built: dict[str, Signatures] = {}
+        self._is_sound = False
+        self._building: dict[str, Ticket] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -58,11 +57,10 @@ class Worker:
         self.close()
 
     def start(self) -> None:
-        self._running()
+        self._compiler.child  # noqa: B018
 
-    def _running(self) -> Child:
-        self._child = self._child or Child("pitchspec.device.server", self._environment)
-        return self._child
+    def _child(self) -> Child:
+        return Child("pitchspec.device.server", self._environment)
 
     def _environment(self, scratch: str) -> dict[str, str]:
         settings = quirks.environment(scratch, self._timing, self._uninitialised)
@@ -71,108 +69,152 @@ class Worker:
         return settings
 
     def close(self) -> None:
-        child, self._child, self._is_open, self._built = self._child, None, False, {}
-        if child:
-            child.close()
+        self._building = {}
+        self._compiler.close()
+        self._launcher.close()
 
     def devices(self) -> list[Device]:
-        found: list[Device] = self._ask_outside_kernel("list")
+        found: list[Device] = self._outside_kernel(self._compiler, _limited("list"))
         return found
 
     @property
     def device(self) -> Device:
-        """Chosen and tested on first use."""
+        """Chosen on first use. The build of its self-test starts then."""
         if self._device is None:
             self._device = choose(self.devices(), self._wanted)
-            try:
-                self._open()
-                require_sound(self._device, self.launch, self._retest)
-            except BaseException:
-                self._device = None
-                self.close()
-                raise
+            if quirks.builds_apart(self._device) and not self._timing:
+                self._launcher = Channel(self._child)
+            if program := self_test.pending_test(self._device, self._retest):
+                self.build_ahead(program)
+            self._launcher.child  # noqa: B018
         return self._device
 
-    def _open(self) -> None:
-        device = self.device
-        if not self._is_open:
-            self._ask_outside_kernel("open", device)
-            self._is_open = True
+    def require_sound(self) -> None:
+        if not self._is_sound:
+            self._is_sound = True  # For the test's own launch.
+            try:
+                self_test.require_sound(self.device, self.launch, self._retest)
+            except BaseException:
+                self._is_sound = False
+                self.close()
+                raise
+
+    def _open(self, channel: Channel) -> None:
+        if "open" not in channel.held:
+            channel.held["open"] = self._outside_kernel(channel, _limited("open", self.device))
+
+    @property
+    def _builds_apart(self) -> bool:
+        return self._compiler is not self._launcher
+
+    def build_ahead(self, program: Program) -> None:
+        if self.device and self._builds_apart and program.key not in self._launcher.held:
+            ticket = self._compiling(program)
+            if not ticket.is_answered and ticket not in self._compiler:
+                self._open(self._compiler)
+                self._compiler.enqueue(ticket)
+            self._compiler.flush()
+
+    def _compiling(self, program: Program) -> Ticket:
+        if program.key not in self._building:
+            if self._compiler.is_idle:
+                _renew(self._compiler)
+            self._building[program.key] = _limited("binary" if self._builds_apart else "build", program)
+        return self._building[program.key]
 
     def build(self, program: Program) -> Signatures:
-        if program.key not in self._built:
-            # Compilers leak; a new process costs less than unbounded memory.
-            if len(self._built) >= _MIN_BUILDS and self._running().resident_bytes > _MAX_RESIDENT_BYTES:
-                self.close()
-            signatures = self._ask_outside_kernel("build", program)
-            self._built[program.key] = signatures
-        return self._built[program.key]
+        self.require_sound()
+        if program.key not in self._launcher.held:
+            built = self._outside_kernel(self._compiler, self._compiling(program))
+            del self._building[program.key]  # A failure stays, so that asking again costs nothing.
+            if self._builds_apart:
+                _renew(self._launcher)
+                built = self._outside_kernel(self._launcher, _limited("build", program, built))
+            self._launcher.held[program.key] = built
+        signatures: Signatures = self._launcher.held[program.key]
+        return signatures
 
     def assembly(self, program: Program) -> str:
-        text: str = self._ask_outside_kernel("assembly", program)
+        text: str = self._outside_kernel(self._launcher, _limited("assembly", program))
         return text
 
-    def launch(self, launch: Launch, timeout: float, meanwhile: Callable[[], object] | None = None) -> Outcome:
+    def launch(self, launch: Launch, timeout: float) -> Outcome:
+        return self.enqueue(launch, timeout)()
+
+    def enqueue(self, launch: Launch, timeout: float) -> Callable[[], Outcome]:
         """`timeout` counts the worker's processor time."""
+        ticket = _launching(launch, timeout)
+        self._load(launch)
+        self._launcher.enqueue(ticket)
+        return partial(self._outcome, launch, ticket)
+
+    def flush(self) -> None:
+        self._launcher.flush()
+        self._compiler.flush()
+
+    def cancel(self) -> None:
+        self._launcher.cancel()
+        self._compiler.cancel()
+        self._building = {key: ticket for key, ticket in self._building.items() if ticket in self._compiler}
+
+    def _load(self, launch: Launch) -> None:
+        while missing := [call.program for call in launch.calls if call.program.key not in self._launcher.held]:
+            self.build(missing[0])
+        self._open(self._launcher)
+
+    def _outcome(self, launch: Launch, ticket: Ticket) -> Outcome:
         try:
-            return self._launch(launch, timeout, meanwhile)
+            return self._awaited(launch, ticket)
         except Crash as crash:
             # A driver that cannot allocate may die of it. Then it does so with no kernel as well.
+            empty = dataclasses.replace(launch, calls=[], timed_runs=0)
             try:
-                self._launch(dataclasses.replace(launch, calls=[], timed_runs=0), timeout)
+                self._awaited(empty, _launching(empty, ticket.seconds))
             except (Crash, Hang):
                 raise Unfit(f"the runtime cannot make its buffers: {crash}") from None
             raise
 
-    def _launch(self, launch: Launch, timeout: float, meanwhile: Callable[[], object] | None = None) -> Outcome:
-        programs = {call.program.key: call.program for call in launch.calls}
-        keys = [call.program.key for call in launch.calls]  # The worker has their text already.
-        request = dataclasses.replace(launch, calls=[call._replace(program=Program("")) for call in launch.calls])
+    def _awaited(self, launch: Launch, ticket: Ticket) -> Outcome:
         for _ in range(3):
-            while missing := [program for key, program in programs.items() if key not in self._built]:
-                self.build(missing[0])
-            self._open()
-            child = self._running()
-            child.log.truncate(0)
-            try:
-                outcome: Outcome = self._ask(timeout, "launch", keys, request, meanwhile=meanwhile)
-            except Killed:
-                continue
-            outcome.log = child.read_log()
-            return outcome
+            if not ticket.is_answered:
+                self._load(launch)
+            with suppress(Killed):
+                outcome: Outcome = self._launcher.wait(ticket)
+                return outcome
         raise CannotCheck(_KILLED_AGAIN)
 
-    def _ask_outside_kernel(self, request: str, *arguments: object) -> Any:
+    def _outside_kernel(self, channel: Channel, ticket: Ticket) -> Any:
+        compiles = ticket.request[0] not in ("list", "open")
         for _ in range(3):
-            if request in ("build", "assembly"):
-                self._open()
+            if compiles and not ticket.is_answered:
+                self._open(channel)
             try:
-                return self._ask(MAX_BUILD_SECONDS, request, *arguments, memory=MAX_BUILD_BYTES)
+                return channel.wait(ticket, _watcher.get() if compiles else None)
             except Killed:
                 continue
             except Unfit as error:
                 raise CannotCheck(str(error)) from None
             except (Crash, Hang) as error:
-                if request in ("build", "assembly"):
+                if compiles:
                     kind = BuildLimit if isinstance(error, Hang) else BuildError
                     raise kind(f"the compiler did not finish: {error}") from None
                 raise CannotCheck(f"the OpenCL runtime did not start: {error}") from None
         raise CannotCheck(_KILLED_AGAIN)
 
-    def _ask(
-        self, seconds: float, *request: object, memory: float = math.inf, meanwhile: Callable[[], object] | None = None
-    ) -> Any:
-        child, waiting = self._running(), _watcher.get() if request[0] == "build" else None
-        try:
-            answer = child.ask(request, seconds, memory, meanwhile=meanwhile, waiting=waiting)
-        except BaseException as error:
-            log = child.read_log().strip()
-            self.close()  # If it is still busy, its late answer must not be taken for the next one's.
-            if isinstance(error, Crash) and _OUT_OF_MEMORY.search(log[-1000:]):
-                raise Unfit(f"the runtime ran out of memory: {log.splitlines()[-1].strip()[:300]}") from None
-            raise
-        if isinstance(answer, Crash):
-            self.close()
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+
+def _limited(*request: object) -> Ticket:
+    return Ticket(request, MAX_BUILD_SECONDS, MAX_BUILD_BYTES)
+
+
+def _launching(launch: Launch, timeout: float) -> Ticket:
+    keys = [call.program.key for call in launch.calls]  # The worker has their text already.
+    calls = [call._replace(program=_NO_PROGRAM) for call in launch.calls]
+    return Ticket(("launch", keys, Launch(launch.buffers, calls, launch.placement, launch.timed_runs)), timeout)
+
+
+def _renew(channel: Channel) -> None:
+    """Before a build. The size after the first few is the measure, since a compiler sets itself up then."""
+    sizes = channel.held.setdefault("sizes", [])
+    sizes.append(channel.child.resident_bytes)
+    if len(sizes) > _MIN_BUILDS and sizes[-1] - sizes[2] > _MAX_GROWTH_BYTES:
+        channel.close()

@@ -87,7 +87,9 @@ class ElementType:
             raise SpecError("type.convert", f"nothing converts to {self.name}, since there are many ways to quantise")
         if self.kind == "bool":
             return np.asarray(source != 0, self.stored)
-        if self.is_float or source.dtype == self.stored or source.dtype.kind == "b":
+        if source.dtype == self.stored:
+            return source
+        if self.is_float or source.dtype.kind == "b":
             with np.errstate(over="ignore", invalid="ignore"):
                 nearest = source.astype(self.stored, copy=False)
             return _toward_zero(source, nearest) if self.is_float and float_rounding == "toward_zero" else nearest

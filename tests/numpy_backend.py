@@ -60,7 +60,13 @@ class Pointer:
         self.content[self._places(offsets)] = values
 
 
-class NumpyBackend:
+class _Idle:
+    def _nothing(self, *_): ...
+
+    start = close = require_sound = build_ahead = flush = cancel = _nothing
+
+
+class NumpyBackend(_Idle):
     """Every kernel of a source runs `function`, which is given the arguments that it names."""
 
     device = DEVICE
@@ -69,10 +75,6 @@ class NumpyBackend:
         self._function, self._signatures = function, {}
         self.launches = 0
 
-    def start(self): ...
-
-    def close(self): ...
-
     def build(self, program):
         signatures = self._signatures[program] = {}
         for name, declared in re.findall(r"__kernel void (\w+)\(([^)]*)\)", program.text):
@@ -80,7 +82,10 @@ class NumpyBackend:
             signatures[name] = [Parameter(name, kind, False) for kind, name in pairs]
         return signatures
 
-    def launch(self, launch, timeout, meanwhile=None):
+    def enqueue(self, launch, timeout):
+        return lambda: self.launch(launch, timeout)
+
+    def launch(self, launch, timeout):
         self.launches += 1
         pointers, wanted = list(map(Pointer, launch.buffers)), inspect.signature(self._function).parameters
         for call in launch.calls:
@@ -95,11 +100,8 @@ class NumpyBackend:
         return Outcome([pointer.content for pointer in pointers], seconds=[1e-6] * launch.timed_runs)
 
 
-class _NoSimulator:
-    def start(self): ...
-
-    @property
-    def device(self):
+class _NoSimulator(_Idle):
+    def require_sound(self):
         raise CannotCheck("there is no simulator")
 
 

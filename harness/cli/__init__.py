@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from pitchspec.harness.runs.interrupts import catch_interrupts, defer_interrupts
@@ -14,6 +15,7 @@ _REPORTING = ("run", "check", "audit")
 
 def main() -> None:
     (defer_interrupts if sys.argv[1:2] and sys.argv[1] in _REPORTING else catch_interrupts)()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads spin on the cores that the workers need.
     atexit.register(gc.freeze)  # Collecting the imports at exit would take a fifth of a quick command's time.
     output = guard_streams()
     status = _run()

@@ -119,6 +119,7 @@ def _conduct(
 ) -> "Report":
     """However the run ends, the reports are written and say so."""
     from pitchspec.device.errors import CannotCheck
+    from pitchspec.device.machine import tune_process
     from pitchspec.harness.model.inputs import note_inputs, watch_inputs
     from pitchspec.harness.model.report import Report
     from pitchspec.harness.report.console import Display
@@ -133,6 +134,7 @@ def _conduct(
             refuse_inputs(settings.json, settings.junit, settings.html)
             loaded()
 
+    tune_process()
     watch_inputs()
     settings = settings_from(flags, Path.cwd(), defaults)
     note_inputs(*inputs, settings.known_failures, *settings.shapes_from)

@@ -30,7 +30,7 @@ def devices() -> None:
         print(f"       {', '.join(ability for ability, has in abilities.items() if has)}")
         try:
             with Worker("oclgrind" if device.simulator else position, retest=True) as worker:
-                worker.device  # noqa: B018
+                worker.require_sound()
         except CannotCheck as error:
             print(textwrap.indent(str(error), " " * 7))
     choose(found, None)  # Says what to do if Oclgrind is all there is.

@@ -17,6 +17,7 @@ def setup() -> None:
 
     def tested_label() -> str:
         with Worker("setup", retest=True) as worker:
+            worker.require_sound()
             return worker.device.label
 
     with installer.one_at_a_time():

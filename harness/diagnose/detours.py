@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.harness.model.case import Value, Values
+from pitchspec.harness.model.case import Case, Value, Values
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.result import Finding
 
@@ -35,6 +35,7 @@ class Detours:
         )
         self._known: list[_Known] = []
         self._symptoms: set[Hashable] = set()
+        self._crashes: list[frozenset[str]] = []
         self._turn = 0
 
     def __len__(self) -> int:
@@ -45,19 +46,33 @@ class Detours:
         route = self._route(plan) if (plan := self._space.plan(values)) else None
         return None if route is None else frozenset(route)
 
-    def is_new(self, finding: Finding, shrunk: Plan) -> bool:
+    def is_new(self, finding: Finding) -> bool:
+        return self._symptom(finding) not in self._symptoms
+
+    def _symptom(self, finding: Finding) -> Hashable:
         """Findings of one kind are one fault if they name one line, or need the same of a case.
 
         Which side of a tensor is padded makes no difference, and sizes count only where nothing else is needed.
         """
-        space, values = self._space, shrunk.values
+        space, values = self._space, self._shrunk(finding).values
         needed = [key for key in [*space.shaping, *space.paddings] if values[key] != space.defaults[key]]
         causes = {key.partition(".")[0] if key.count(".") == 2 else key for key in needed if key not in space.sizes}
         where = finding.marks.operand if finding.marks else ""
-        symptom: Hashable = finding.kind, finding.source or (where, frozenset(causes or needed), tuple(finding.kernels))
-        is_new = symptom not in self._symptoms
-        self._symptoms.add(symptom)
-        return is_new
+        return finding.kind, finding.source or (where, frozenset(causes or needed), tuple(finding.kernels))
+
+    def _shrunk(self, finding: Finding) -> Plan:
+        return self._space.read(Case.parse(finding.case))
+
+    def step_round(self, finding: Finding) -> bool:
+        """Keep clear of this fault, and take no other form of it for new. Says whether there is a way to."""
+        self._symptoms.add(self._symptom(finding))
+        if finding.kind == "crash" and finding.kernels:
+            self._crashes.append(frozenset(finding.kernels))
+        return self.add(self._shrunk(finding))
+
+    def has_crashed(self, plan: Plan) -> bool:
+        """Whether a crash of these kernels of a host's is known. Each further one would cost many workers."""
+        return any(kernels.issubset(self._route(plan) or ()) for kernels in self._crashes)
 
     def add(self, shrunk: Plan) -> bool:
         """Says whether there is a way round its fault."""

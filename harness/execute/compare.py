@@ -117,7 +117,7 @@ def _trespass(buffer: OperandBuffer, after: Array) -> Fault | None:
         kind = "input_modified"
     elif buffer.regions is not None:
         kind = "padding_overwritten"
-        buffer.inside(changed)[:] &= buffer.regions == Region.PADDING
+        buffer.inside(changed)[:] &= buffer.regions == Region.PADDING.value
     else:
         return None
     places = np.flatnonzero(changed)

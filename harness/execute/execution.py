@@ -1,5 +1,7 @@
 """One case, launched once and judged."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from pitchspec.device.errors import CannotCheck, Crash, Hang, Unsupported
@@ -15,7 +17,7 @@ from .workload import Workload
 MISUSE = "undefined_sub_group_use"
 _STEPS_PER_SECOND = 5e6
 """Far below what any device does: a case gets its timeout again for this much work."""
-_PLAIN = LaunchOptions()
+PLAIN = LaunchOptions()
 
 
 class Execution(NamedTuple):
@@ -25,9 +27,32 @@ class Execution(NamedTuple):
     options: LaunchOptions
 
 
-def execute(executable: Executable, plan: Plan, timeout: float, options: LaunchOptions = _PLAIN) -> Execution:
+class Started(NamedTuple):
+    """A case that is laid out, and whose launch is queued."""
+
+    executable: Executable
+    workload: Workload
+    options: LaunchOptions
+    wait: Callable[[], Outcome]
+
+
+def start(executable: Executable, plan: Plan, timeout: float, options: LaunchOptions = PLAIN) -> Started:
     """`timeout` is the processor time, in seconds, after which a small case counts as hanging."""
-    run = _launched(executable, plan, timeout, options)
+    workload = Workload(plan, executable.arithmetic, options.guarded, options.clean)
+    seconds = timeout * (1 + (plan.work + plan.span) / _STEPS_PER_SECOND)
+    try:
+        wait = executable.enqueue(plan, workload.buffers, options, seconds)
+    except BadLaunch:  # It is raised again when the case's turn comes.
+        wait = partial(executable.launch, plan, workload.buffers, options, seconds)
+    return Started(executable, workload, options, wait)
+
+
+def execute(executable: Executable, plan: Plan, timeout: float, options: LaunchOptions = PLAIN) -> Execution:
+    return finish(start(executable, plan, timeout, options), timeout)
+
+
+def finish(started: Started, timeout: float) -> Execution:
+    executable, options, run = started.executable, started.options, _judged(started)
     notes = run.outcome.notes if run.outcome else Notes()
     if Flag.other_pixel in notes.flags:
         raise Unsupported("block reads and writes are not emulated for an image of this format")
@@ -43,7 +68,7 @@ def execute(executable: Executable, plan: Plan, timeout: float, options: LaunchO
 def _with_other_poisons(executable: Executable, run: Execution, timeout: float, misuse: Misuse) -> Execution:
     """An undefined value is at fault if the verdict, or a wrong output, changes with it."""
     plan, options = run.workload.plan, run.options
-    runs = [run, *(_launched(executable, plan, timeout, options._replace(undefined=word)) for word in POISONS[1:])]
+    runs = [run, *(_judged(start(executable, plan, timeout, options._replace(undefined=word))) for word in POISONS[1:])]
     wrong = next((each for each in runs if each.fault), run)
     if not wrong.fault or len({each.fault and each.fault.message for each in runs}) == 1:
         return wrong
@@ -54,12 +79,13 @@ def _with_other_poisons(executable: Executable, run: Execution, timeout: float, 
     return wrong._replace(fault=Fault(MISUSE, message, wrong.fault.marks, misuse.line))
 
 
-def _launched(executable: Executable, plan: Plan, timeout: float, options: LaunchOptions) -> Execution:
-    workload = Workload(plan, executable.arithmetic, options.guarded, options.clean)
-    seconds = timeout * (1 + (plan.work + plan.span) / _STEPS_PER_SECOND)
-    meanwhile = None if options.timed_runs else lambda: workload.expected
+def _judged(started: Started) -> Execution:
+    executable, workload, options, wait = started
+    if executable.queues and not options.timed_runs and "expected" not in vars(workload):
+        executable.flush()
+        workload.expected  # noqa: B018  (It is worked out while the kernel runs.)
     try:
-        outcome = executable.launch(plan, workload.buffers, options, seconds, meanwhile)
+        outcome = wait()
     except Crash as error:
         return Execution(workload, None, Fault("crash", f"the launch crashed: {error}"), options)
     except Hang as error:

@@ -16,8 +16,9 @@ from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import Executable, LaunchOptions, Subject
 
+from .ahead import Ahead
 from .compare import Fault, bits, marks, outputs_of, whereabouts
-from .execution import MISUSE, Execution, execute
+from .execution import MISUSE, PLAIN, Execution, execute
 from .simulation import CannotSimulate, Simulation
 
 _OPINIONS = 2
@@ -30,7 +31,10 @@ class Executor:
         self.limitations = limitations or Limitations()
         self.backends, self.executable = backends, subject.executable(backends.main, self.limitations)
         self.device = self.executable.device
-        self.simulation = Simulation(subject, backends.simulator, backends.plain_simulator, self.limitations)
+        self._ahead = Ahead()
+        self.simulation = Simulation(
+            subject, backends.simulator, backends.plain_simulator, self.limitations, self._ahead
+        )
         self._needs_alignment = False
         self._opinions: Counter[tuple[str, ...]] = Counter()
 
@@ -51,15 +55,34 @@ class Executor:
         return self.simulation.executable if self.simulates(plan) else self.executable
 
     def prepare(self, plans: Sequence[Plan]) -> None:
-        """Build ahead. A build that fails does so again when its case is run."""
+        """Begin their builds. A build that fails does so again when its case is run."""
         with suppress(BuildError, Unsupported):
             self.executable_for(plans[0]).prepare(plans)
+
+    def start(self, plans: Sequence[Plan], timeout: float) -> None:
+        """Queue the first launch that `run` will make of each."""
+        for plan in plans if self.executable.queues else ():
+            if not self.simulates(plan):
+                self._ahead.start(self.executable, plan, timeout, self._first_options(plan))
+            elif not self.backends.no_simulator:
+                with suppress(Unsupported):
+                    self.simulation.start(plan)
+        self.backends.flush()
+
+    def _first_options(self, plan: Plan) -> LaunchOptions:
+        launch = plan.values["launch"]
+        if launch in ("plain", "repeat"):
+            return PLAIN
+        aligned = launch == "page_after" and self._needs_alignment
+        return LaunchOptions(guarded=False, placement="page_after_aligned" if aligned else launch)
 
     def run(self, plan: Plan, timeout: float) -> Execution:
         """Raises `NeedsSimulator` if the device's failure may be that of the emulation."""
         if self.simulates(plan):
             return self._simulated(plan, timeout)
         run = self._on_device(plan, timeout)
+        if run.fault:
+            self.backends.cancel()  # Its diagnosis comes first, and the search may end with it.
         if run.fault and self.executable.emulates_sub_groups and not self.backends.no_simulator:
             self._refuse_if_parted(plan)
             self._opinions[self._kernels(plan)] += 1
@@ -114,7 +137,7 @@ class Executor:
 
     def _plain(self, plan: Plan, timeout: float) -> Execution:
         """A NaN that was read and carried through a sum looks just like one that was never overwritten."""
-        run = execute(self.executable, plan, timeout)
+        run = self._ahead.execute(self.executable, plan, timeout)
         if run.fault and run.fault.kind == "unwritten" and plan.values["fill"] == "nan":
             try:
                 finite = execute(self.executable, plan.with_settings(fill="noise"), timeout).fault
@@ -135,7 +158,7 @@ class Executor:
             return execute(self.executable, plan, timeout, LaunchOptions(guarded=False, placement=where))
 
         at_end = placement == "page_after"
-        run = placed("page_after_aligned" if at_end and self._needs_alignment else placement)
+        run = self._ahead.execute(self.executable, plan, timeout, self._first_options(plan))
         # A buffer that ends at a page does not start aligned, and a kernel may count on one that does.
         with suppress(Unfit):  # The fault then stands.
             if run.fault and at_end and not self._needs_alignment and placed("open_after").fault:
@@ -152,7 +175,7 @@ class Executor:
 
     def _repeated(self, plan: Plan, timeout: float) -> Execution:
         """Again over other old memory, which must change no bit; then in other work-groups, if they are free."""
-        first = execute(self.executable, plan, timeout)
+        first = self._ahead.execute(self.executable, plan, timeout)
         if first.fault:
             return first
         fill = FILLS[(FILLS.index(plan.values["fill"]) + 1) % len(FILLS)]

@@ -13,6 +13,7 @@ from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import Executable, LaunchOptions, Subject
 from pitchspec.reference.elements import element_type
 
+from .ahead import Ahead
 from .compare import Fault, marks, whereabouts
 from .execution import MISUSE, Execution, execute
 
@@ -26,10 +27,12 @@ class CannotSimulate(CannotCheck):
 
 
 class Simulation:
-    def __init__(self, subject: Subject, simulator: Backend, plain: Backend, limitations: Limitations) -> None:
+    def __init__(
+        self, subject: Subject, simulator: Backend, plain: Backend, limitations: Limitations, ahead: Ahead
+    ) -> None:
         """`simulator` follows uninitialised values. That gives up on some valid code, which then goes to `plain`."""
         self._subject, self._backends, self._limitations = subject, (simulator, plain), limitations
-        self._tracks = True
+        self._ahead, self._tracks = ahead, True
         self._executables: dict[bool, Executable] = {}
         self._warnings: dict[str, None] = {}
         self.needs_lock_step = False
@@ -58,13 +61,18 @@ class Simulation:
     def any_width(self) -> bool:
         return any(executable.any_width for executable in self._executables.values())
 
+    def start(self, plan: Plan) -> None:
+        """Ahead of `simulate` with other groups."""
+        options = _EXACT._replace(other_groups=True, poison_variables=not self._tracks)
+        self._ahead.start(self.executable, plan, _TIMEOUT, options)
+
     def simulate(
         self, plan: Plan, other_groups: bool = False, timeout: float = _TIMEOUT, guarded: bool = False
     ) -> Execution:
         """A host may round its buffers up, and then Oclgrind sees a short stray write only if they are `guarded`."""
         timeout = min(timeout, _HOSTED_TIMEOUT) if self.executable.has_host else timeout
         options = _EXACT._replace(other_groups=other_groups, guarded=guarded)
-        run = execute(self.executable, plan, timeout, options._replace(poison_variables=not self._tracks))
+        run = self._ahead.execute(self.executable, plan, timeout, options._replace(poison_variables=not self._tracks))
         if run.outcome is None and run.fault and run.fault.kind not in ("crash", "hang"):
             return run
         if run.fault and run.fault.kind == "hang":

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -44,6 +44,10 @@ def drawn_data(plan: Plan, operand: Operand) -> Array:
         listed = read_listing(listing, tensor.element)[: drawn.size]
         drawn.flat[: listed.size] = listed
     return drawn
+
+
+def _among(regions: Array, some: Sequence[Region]) -> Array | bool:
+    return len(some) == len(Region) or reduce(np.logical_or, (regions == region.value for region in some))
 
 
 class Workload:
@@ -111,18 +115,13 @@ class Workload:
         guard = GUARD_BYTES // math.gcd(GUARD_BYTES, tensor.element.bytes) if self._guarded and not image else 0
         content = data.poison(base + len(arrays) * tensor.span + 2 * guard, tensor.dtype, fill, place)
         regions = tensor.regions() if tensor.span > tensor.count else None
-        written: Array | bool = True
-        if regions is not None:
-            written = regions == Region.DATA
-            written |= (regions == Region.TAIL) & (contract.input_tail == "zero")
-            written |= (regions == Region.PADDING) & (
-                contract.input_padding == "zero" and (role == "input" or name in plan.shared)
-            )
-        for room, array in zip(
-            content[guard + base : len(content) - guard].reshape(len(arrays), -1), arrays, strict=True
-        ):
+        zeros = [Region.TAIL] if contract.input_tail == "zero" else []
+        if contract.input_padding == "zero" and (role == "input" or name in plan.shared):
+            zeros.append(Region.PADDING)
+        rooms = content[guard + base : len(content) - guard].reshape(len(arrays), -1)
+        for room, array in zip(rooms, arrays, strict=True):
             if array is not None:
-                np.copyto(room, tensor.pack(array), where=written)
+                np.copyto(room, tensor.pack(array), where=regions is None or _among(regions, [Region.DATA, *zeros]))
         return OperandBuffer(
             name, role, tensor, Buffer(content, guard, image), regions, None, base, plan.shared.get(name)
         )

@@ -63,9 +63,7 @@ class CaseSpace:
 
     def weight(self, values: Values, shapes: Shapes) -> int:
         """What a case costs, in arithmetic steps."""
-        return max(
-            self.subject.op.work(values, shapes), 4 * sum(math.prod(shape.values()) for shape in shapes.values())
-        )
+        return max(self.subject.op.work(values, shapes), 4 * sum(map(math.prod, [s.values() for s in shapes.values()])))
 
     def _misfit(self, shapes: Shapes) -> int:
         """How far the shapes are from being those of tensors."""

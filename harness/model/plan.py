@@ -1,7 +1,7 @@
 """A case worked out for a subject: its tensors, constants and launches. It holds no data, so it is cheap to make."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cached_property, lru_cache
 from typing import Self
 
@@ -48,7 +48,13 @@ class Plan:
         """The same shapes and constants, with other data, or launched in another way."""
         other = copy.copy(self)
         other.values = {**self.values, **settings}
+        vars(other).pop("key", None)
         return other
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for the plans of one case."""
+        return tuple(self.values.values())
 
     def view(self, name: str) -> View:
         tensor, sizes, repeated, base = self.storage[name]

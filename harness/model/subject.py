@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 from pitchspec.device.backend import Backend
@@ -56,6 +57,8 @@ class Executable(ABC):
     emulates_sub_groups = False
     any_width = False
     """Whether it emulates them at a width that nobody asked for. Both are known once a case has run."""
+    queues = False
+    """Whether launches can run while the caller goes on."""
     has_host = False
     """Whether something out of sight chooses the kernels, and may decline a case."""
     compiles_sizes = False
@@ -69,22 +72,27 @@ class Executable(ABC):
     """What each of a host's kernels has taken so far. No plan tells how much work a host makes of it."""
 
     @abstractmethod
-    def launch(
-        self,
-        plan: Plan,
-        buffers: Sequence[OperandBuffer],
-        options: LaunchOptions,
-        timeout: float,
-        meanwhile: Callable[[], object] | None,
-    ) -> Outcome:
+    def launch(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions, timeout: float) -> Outcome:
         """Raises `BadLaunch`, or what `Backend.launch` raises."""
+
+    def enqueue(
+        self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions, timeout: float
+    ) -> Callable[[], Outcome]:
+        """As `launch`, once the result is called. If it `queues`, `flush` lets the launch begin before that."""
+        return partial(self.launch, plan, buffers, options, timeout)
+
+    def flush(self) -> None:  # noqa: B027
+        """Begin what is queued, without waiting."""
 
     def launch_of(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions) -> Launch | None:
         """The OpenCL calls that `launch` would make, if they are known."""
         return None
 
     def prepare(self, plans: Sequence[Plan]) -> None:  # noqa: B027
-        """Build ahead."""
+        """Begin their builds."""
+
+    def build(self, plan: Plan) -> None:  # noqa: B027
+        """Wait for its builds."""
 
     def route(self, plan: Plan) -> Route | None:
         """What the host would launch; None if it declines the case."""

@@ -12,6 +12,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 
 from pitchspec.device.backends import Backends
+from pitchspec.device.machine import tune_process
 from pitchspec.harness.model.result import Result
 
 from .interrupts import catch_interrupts
@@ -78,6 +79,7 @@ def _serve(connection: Connection) -> None:
     backends: dict[str | None, Backends] = {}
     with suppress(KeyboardInterrupt, EOFError, ConnectionError), ExitStack() as closing:
         catch_interrupts()
+        tune_process()
         threading.Thread(target=_leave_with_parent, daemon=True).start()
         while True:
             job, result = connection.recv()

@@ -151,6 +151,7 @@ class Runner:
         self.report.results.append(result)
         with watching_builds(lambda: observer.building(result)):
             job.perform(subject, self.backends[job.device], result, lambda: observer.working(result))
+        self.backends[job.device].main.require_sound()  # A job meets a broken runtime, but the whole run ends at it.
         self._finish(result, observer)
         return result
 
@@ -160,6 +161,8 @@ class Runner:
         observer.finished(result)
 
     def _run_in_parallel(self, blanks: list[Result], job_for: Callable[[int], Job], observer: Observer) -> None:
+        for backends in self.backends.values():
+            backends.main.require_sound()
         self.__exit__()
         first = len(self.report.results)
         self.report.results += blanks

@@ -71,14 +71,7 @@ class _Call(Executable):
     def __init__(self, subject: FunctionSubject) -> None:
         self._subject, self.device, self.arithmetic = subject, _PYTHON, subject.arithmetic(False)
 
-    def launch(
-        self,
-        plan: Plan,
-        buffers: Sequence[OperandBuffer],
-        options: LaunchOptions,
-        timeout: float,
-        meanwhile: Callable[[], object] | None,
-    ) -> Outcome:
+    def launch(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions, timeout: float) -> Outcome:
         operands = laid_out(plan, buffers)
         arrays = {name: operand.array for name, operand in operands.items()}
         given = {name: array for name, array in arrays.items() if plan.roles[name] != "output"}
@@ -114,11 +107,14 @@ class _NoBackend:
     def build(self, *_: Any, **__: Any) -> NoReturn:
         raise CannotCheck(_OPAQUE)
 
-    launch = assembly = build
+    launch = enqueue = assembly = build
 
-    def start(self) -> None: ...
+    def require_sound(self) -> None:
+        self.device  # noqa: B018
 
-    def close(self) -> None: ...
+    def _nothing(self, *_: Any, **__: Any) -> None: ...
+
+    start = build_ahead = flush = cancel = close = _nothing
 
 
 def function_backends() -> Backends:

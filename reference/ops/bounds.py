@@ -72,8 +72,8 @@ class Arithmetic:
 
 def finite_size(values: Array) -> Array:
     """Absolute values in float64, with 0 for infinities and NaN, whose effect does not depend on rounding."""
-    size = np.abs(np.asarray(values, np.float64))
-    return np.where(np.isfinite(size), size, 0)
+    size = np.asarray(np.abs(np.asarray(values, np.float64)))
+    return size if size.max(initial=0) < np.inf else np.where(np.isfinite(size), size, 0)
 
 
 def judged(value: Array, radius: Array, arithmetic: Arithmetic) -> Array:
@@ -93,10 +93,10 @@ def sum_radius(mass: Array, terms: int, operands: list[Array], arithmetic: Arith
     roundings = terms + 2 + {2: 2, 4: 0, 8: terms}[element_type(arithmetic.accumulator).bytes]
     underflow = 2 * (terms + 1) * arithmetic.tiny * (1 + peak) * (mass > 0)
     radius: Array = arithmetic.growth(roundings) * (mass + underflow) + arithmetic.tolerance * underflow
-    if arithmetic.tolerance == 1 and all(np.array_equal(operand, np.rint(operand)) for operand in operands):
+    if arithmetic.tolerance == 1 and all((operand == np.rint(operand)).all() for operand in operands):
         radius[mass <= 1 / arithmetic.unit] = 0
     # Where a partial sum may overflow, the result depends on the order.
-    radius[(mass > arithmetic.largest / 4) | (peak > arithmetic.largest)] = np.inf
+    radius[... if peak > arithmetic.largest else mass > arithmetic.largest / 4] = np.inf
     return radius
 
 

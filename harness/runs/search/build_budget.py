@@ -26,7 +26,7 @@ class BuildBudget:
 
     def within(self, budget: float, plan: Plan) -> Plan:
         if not self._donors:
-            self._executable.prepare([plan])  # The first build shows which constants are needed.
+            self._executable.build(plan)  # The first build shows which constants are needed.
         key = self._key(plan)
         if key in self._donors or len(self._donors) < budget:
             self._donors.setdefault(key, plan)

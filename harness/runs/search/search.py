@@ -5,6 +5,7 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 
 from pitchspec.device.backends import Backends
 from pitchspec.device.code import Code
@@ -35,12 +36,14 @@ from .coverage import Coverage
 from .detectors import DETECTORS, Detector
 from .large import ProbeFailed
 from .leniency import Leniency
+from .pipeline import batches, pipelined
 from .steering import Steering
 
 _TIMEOUT = 3.0
 _MAX_TIMEOUT = 200
 _LEAST_CASES_IN_TIME = 100
-_MOST_AHEAD = 64
+_BATCH, _BATCH_IN_TIME = 48, 8
+"""Many builds at once would overrun a time budget."""
 _CASES_FOR_A_SHAPE = 6
 _SIMULATED_SECONDS = 0.008
 """For each of a host's kernels, and each example."""
@@ -134,7 +137,7 @@ class Search:
 
     def _attempt(self, plan: Plan, detector: str, shrink: bool = True) -> Finding | None:
         run = self._executor.run(plan, self._timeout if shrink else CONFIRMING_TIMEOUT)
-        if (key := hash(tuple(plan.values.items()))) not in self._seen:
+        if (key := hash(plan.key)) not in self._seen:
             self._seen.add(key)
             self._result.cases += 1
             self._result.detectors[detector] = self._result.detectors.get(detector, 0) + 1
@@ -147,17 +150,12 @@ class Search:
             is_users = not (self._options.tests_device or self._executor.executable.has_host)
             met = self._leniency.add(run) if self._options.explains and is_users else None
             return self._diagnosed(*met, detector) if met else None
-        if run.fault.kind == "crash" and self._has_crashed(plan):
+        if run.fault.kind == "crash" and self._detours.has_crashed(plan):
             return None
         if self._detours.may_be_known(plan.values):
             detour = self._detours.around(plan)
             return self._attempt(detour, detector) if detour and self._steering.takes(detour) else None
         return self._diagnosed(plan, run.fault, detector, shrink)
-
-    def _has_crashed(self, plan: Plan) -> bool:
-        """Whether a crash of these kernels of a host's has been reported. Each further one would cost many workers."""
-        crashes = [{*finding.kernels} for finding in self.earlier if finding.kind == "crash" and finding.kernels]
-        return any(kernels.issubset(self._executor.executable.route(plan) or ()) for kernels in crashes)
 
     def _note_kernels(self, plan: Plan | None) -> None:
         result, executable = self._result, self._executor.executable
@@ -166,20 +164,16 @@ class Search:
 
     def step_round(self, known: Finding) -> bool:
         """Keep clear of this fault, and report no other form of it. Says whether there is a way to."""
-        plan = self.space.read(Case.parse(known.case))
-        self._detours.is_new(known, plan)
-        return self._detours.add(plan)
+        return self._detours.step_round(known)
 
     def _ends_at(self, finding: Finding | None) -> Finding | None:
         """The finding, unless the search steps round it and goes on."""
         if not (finding and self._options.keep_going):
             return finding
-        plan = self.space.read(Case.parse(finding.case))
-        is_new = self._detours.is_new(finding, plan)
-        self._result.findings = [*self.earlier, finding] if is_new else list(self.earlier)
+        self._result.findings = [*self.earlier, finding] if self._detours.is_new(finding) else list(self.earlier)
         if len(self._detours) + 1 == MAX_DETOURS:
             self._result.warnings.append(f"the search ended after stepping round {MAX_DETOURS} failures")
-        elif not self._detours.add(plan):
+        elif not self._detours.step_round(finding):
             self._result.warnings.append("the search ended at the last fault, since no way round it was found")
         else:
             self.earlier = list(self._result.findings)
@@ -235,15 +229,44 @@ class Search:
             if not is_taken:
                 self._note_kernels(None)
                 raise Declined("the library takes no case of it")
+        try:
+            return self._each_detector(chosen, first)
+        finally:
+            self._executor.backends.cancel()
+
+    def _each_detector(self, chosen: Sequence[str], first: Plan) -> Finding | None:
+        options, executor = self._options, self._executor
         if "oclgrind" in chosen:
-            self._executor.backends.simulator.start()
-        self._executor.executable.prepare([first])  # The first build is slow, and must not use up a detector's time.
+            executor.backends.simulator.start()
+        executor.prepare([first])
+        executor.start(self._early("oclgrind", chosen), self._timeout)
+        executor.executable.build(first)  # The first build is slow, and must not use up a detector's time.
         for place, name in enumerate(chosen):
+            if place == 1:  # By now the builds that most cases share are made.
+                self._early("constants", chosen)
             # Under a time limit each detector gets a part of what is left.
             until = time.time() + (options.deadline - time.time()) / (len(chosen) - place + 1)
-            if finding := self._run_detector(name, math.ceil(DETECTORS[name].quota(options.examples)), until):
+            if finding := self._run_detector(name, self._quota(name), until):
                 return finding
         return self._run_detector("shapes", options.examples - self._result.cases, options.deadline, "rest")
+
+    def _quota(self, name: str) -> int:
+        return math.ceil(DETECTORS[name].quota(self._options.examples))
+
+    def _early(self, name: str, chosen: Sequence[str]) -> Sequence[Plan]:
+        """The cases of a detector whose time goes to another process, with their builds begun long before its turn."""
+        if name not in chosen or not self._executor.executable.queues or self._options.deadline < math.inf:
+            return []
+        detector, context = DETECTORS[name], self._context(name)
+        plans = [] if detector.obstacle(context) else list(itertools.islice(detector.cases(context), self._quota(name)))
+        if plans:
+            with suppress(CannotCheck):  # It happens again in its turn.
+                self._executor.prepare(plans)
+        return plans
+
+    def _context(self, name: str, turn: str = "") -> Context:
+        seed = f"{self._options.seed} {name} {turn}"
+        return Context(self._generator, self._executor, seed, self._coverage.tried, self._steering.takes)
 
     def _hardest_condition(self) -> str:
         broken = [self.space.broken(plan) for plan in self._generator.solver.samples]
@@ -251,9 +274,7 @@ class Search:
         return " && ".join(map(str, always or self.space.subject.conditions))
 
     def _run_detector(self, name: str, count: int, until: float, turn: str = "") -> Finding | None:
-        detector, result = DETECTORS[name], self._result
-        seed = f"{self._options.seed} {name} {turn}"
-        context = Context(self._generator, self._executor, seed, self._coverage.tried, self._steering.takes)
+        detector, result, context = DETECTORS[name], self._result, self._context(name, turn)
         if obstacle := (self.space.subject.opaque if detector.needs_launches else "") or detector.obstacle(context):
             result.not_run[name] = obstacle
             return None
@@ -262,9 +283,9 @@ class Search:
         if self._executor.executable.has_host:
             plans = self._steering.steered(plans, detector.grows)
         try:
-            for plan in self._built_ahead(plans, detector, lambda: goal - result.cases, until):
+            for plan in self._in_turn(plans, detector, lambda: goal - result.cases, until):
                 try:
-                    if name == "pages" and self._has_crashed(plan):
+                    if name == "pages" and self._detours.has_crashed(plan):
                         continue
                     self._spare_slow_kernels(plan)
                     if finding := self._ends_at(self._attempt(plan, name)):
@@ -305,21 +326,17 @@ class Search:
             if seconds and all(seconds) and max(seconds) > allowance * self._options.examples:
                 raise Unfit("a kernel has used up its time under Oclgrind")
 
-    def _built_ahead(
+    def _in_turn(
         self, plans: Iterator[Plan], detector: Detector, wanted: Callable[[], int], until: float
     ) -> Iterator[Plan]:
-        """In batches that grow, since builds are cheaper together but the first case may already fail."""
-        share, extra = detector.shares_builds, detector.extra_builds * wanted()
-        for size in itertools.chain((1, 4, 16), itertools.repeat(_MOST_AHEAD)):
-            most = size if share or until < math.inf else 16  # Sixteen builds at once would overrun a time budget.
-            batch: Sequence[Plan] = list(itertools.islice(plans, max(0, min(most, wanted()))))
-            if share:
-                budget = 24 + extra + (self._result.cases + len(batch)) / 16
-                batch = [self._build_budget.within(budget, plan) for plan in batch]
-            if not batch:
-                return
-            self._executor.prepare(batch)
-            for plan in batch:
+        """A case that repeats another, or cannot run, does not count, so more may be drawn in its place."""
+        allowance, numbers = 24 + detector.extra_builds * wanted(), itertools.count(self._result.cases + _BATCH)
+        if detector.shares_builds:
+            plans = (self._build_budget.within(allowance + next(numbers) / 16, plan) for plan in plans)
+        while wanted() > 0 and (first := next(plans, None)):
+            drawn = itertools.islice(itertools.chain([first], plans), wanted())
+            most = _BATCH if until == math.inf else _BATCH_IN_TIME
+            for plan in pipelined(batches(drawn, most), self._executor, self._timeout):
                 yield plan
                 if time.time() > until:
                     return

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 from pitchspec.device import oclgrind
 from pitchspec.device.backend import Backend
 from pitchspec.device.build import Build, Request
-from pitchspec.device.builder import Builder
+from pitchspec.device.builder import MOST_IN_FLIGHT, Builder
 from pitchspec.device.code import Code
 from pitchspec.device.emulation import features
 from pitchspec.device.errors import BuildError, Unsupported
@@ -29,7 +32,26 @@ from .arguments import Given, bind
 _EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 
 
+class _Step(NamedTuple):
+    """A dispatch, with how it is built."""
+
+    dispatch: Dispatch
+    builder: Builder
+    request: Request
+    code: Code
+
+
+def _other_local_size(plan: Plan, step: _Step) -> tuple[int, ...] | None:
+    """One that a runtime which is left the choice could make."""
+    size = step.dispatch.global_size
+    if step.dispatch.local_size or min(size) < 1 or step.code.attribute("reqd_work_group_size"):
+        return None
+    return default_local_size(size) if plan.values["seed"] % 2 else (1,) * len(size)
+
+
 class KernelExecutable(Executable):
+    queues = True
+
     def __init__(
         self, contract: Contract, template: Template, options: Sequence[str], backend: Backend, limitations: Limitations
     ) -> None:
@@ -48,17 +70,23 @@ class KernelExecutable(Executable):
         has = {"FP16_SUPPORTED": "cl_khr_fp16" in self._extensions, "FP64_SUPPORTED": "cl_khr_fp64" in self._extensions}
         self._abilities = {name: str(int(yes)) for name, yes in has.items() if template.helpers}
         self._builders: dict[str | None, Builder] = {}
+        self._steps = lru_cache(MOST_IN_FLIGHT)(self._steps_of)
 
     def _builder(self, entry: str | None) -> Builder:
         if entry not in self._builders:
             self._builders[entry] = Builder(self._backend, self._template, self._options, entry)
         return self._builders[entry]
 
-    def _request(self, plan: Plan, dispatch: Dispatch, poison_variables: bool = False) -> Request:
-        compile_all = plan.values["build"] == "constants" or plan.span >= 2**31
-        non_uniform = self._non_uniform and not is_uniform(dispatch.global_size, dispatch.local_size)
-        macros, global_races = {**self._abilities, **plan.macros, **dispatch.defines}, plan.values["seed"] % 2 == 1
-        return Request(macros, dispatch.local_size, compile_all, poison_variables, non_uniform, global_races)
+    def _steps_of(self, plan: Plan) -> list[_Step]:
+        compile_all, steps = plan.values["build"] == "constants" or plan.span >= 2**31, []
+        for dispatch in plan.dispatches:
+            non_uniform = self._non_uniform and not is_uniform(dispatch.global_size, dispatch.local_size)
+            macros, global_races = {**self._abilities, **plan.macros, **dispatch.defines}, plan.values["seed"] % 2 == 1
+            request = Request(macros, dispatch.local_size, compile_all, False, non_uniform, global_races)
+            builder = self._builder(dispatch.entry)
+            with self._explaining():
+                steps.append(_Step(dispatch, builder, request, builder.entry_code(macros)))
+        return steps
 
     @property
     def builds(self) -> int:
@@ -70,16 +98,21 @@ class KernelExecutable(Executable):
         return None if None in each else frozenset().union(*filter(None, each))
 
     def build_key(self, plan: Plan) -> Hashable:
-        return tuple((each.entry, self._builder(each.entry).key(self._request(plan, each))) for each in plan.dispatches)
+        return tuple((step.dispatch.entry, step.builder.key(step.request)) for step in self._steps(plan))
 
     def prepare(self, plans: Sequence[Plan]) -> None:
-        requests: dict[str | None, list[Request]] = {}
+        requests: dict[Builder, list[Request]] = {}
         for plan in plans:
-            for dispatch in plan.dispatches:
-                requests.setdefault(dispatch.entry, []).append(self._request(plan, dispatch))
+            for step in self._steps(plan):
+                requests.setdefault(step.builder, []).append(step.request)
         with self._explaining():
-            for entry, wanted in requests.items():
-                self._builder(entry).prepare(wanted)
+            for builder, wanted in requests.items():
+                builder.prepare(wanted)
+
+    def build(self, plan: Plan) -> None:
+        with self._explaining():
+            for step in self._steps(plan):
+                step.builder.get(step.request)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -94,27 +127,17 @@ class KernelExecutable(Executable):
                     raise Unsupported(f"it computes in a type that needs {extension}, which the device lacks") from None
             raise type(error)(f"it does not build on {self.device.label}:\n{error}") from None
 
-    def _entry_code(self, plan: Plan, dispatch: Dispatch) -> Code:
-        return self._builder(dispatch.entry).entry_code({**self._abilities, **plan.macros, **dispatch.defines})
-
     def codes(self, plan: Plan) -> list[Code]:
-        return [self._entry_code(plan, dispatch) for dispatch in plan.dispatches]
+        return [step.code for step in self._steps(plan)]
 
     def other_local_sizes(self, plan: Plan) -> list[tuple[int, ...]]:
-        return [size for dispatch in plan.dispatches if (size := self._other_local_size(plan, dispatch))]
-
-    def _other_local_size(self, plan: Plan, dispatch: Dispatch) -> tuple[int, ...] | None:
-        """One that a runtime which is left the choice could make."""
-        size = dispatch.global_size
-        if dispatch.local_size or min(size) < 1 or self._entry_code(plan, dispatch).attribute("reqd_work_group_size"):
-            return None
-        return default_local_size(size) if plan.values["seed"] % 2 else (1,) * len(size)
+        return [size for step in self._steps(plan) if (size := _other_local_size(plan, step))]
 
     def mismatches(self, plan: Plan) -> list[str]:
         """A kernel may well take bytes or words."""
         found = []
-        for dispatch in (dispatch for dispatch in plan.dispatches if not dispatch.arguments):
-            parameters = self._builder(dispatch.entry).get(self._request(plan, dispatch)).parameters
+        for step in (step for step in self._steps(plan) if not step.dispatch.arguments):
+            parameters = step.builder.get(step.request).parameters
             for (name, tensor), parameter in zip(plan.tensors.items(), parameters, strict=False):
                 element = re.sub(r"\d*\*$", "", parameter.type)
                 if element in C_TYPES.values() and element != C_TYPES.get(tensor.dtype, element):
@@ -122,57 +145,61 @@ class KernelExecutable(Executable):
                     found.append(f"the parameter `{declared}` is given {name}, which holds {tensor.dtype}")
         return found
 
-    def _build(self, dispatch: Dispatch, request: Request) -> Build:
+    def _build(self, step: _Step, poison_variables: bool) -> Build:
+        dispatch, builder, request, code = step
         with self._explaining():
-            build = self._builder(dispatch.entry).get(request)
+            build = builder.get(replace(request, poison_variables=True) if poison_variables else request)
         if build.lanes:
             self.emulates_sub_groups = True
             self.any_width |= build.any_width
             reason = f"on {self.device.runtime} they are emulated, at a width of {build.lanes}"
             self._limitations.add(LimitationKind.emulated_sub_groups, reason)
         if self.device.simulator and dispatch.local_size:
-            code = self._builder(dispatch.entry).entry_code(request.constants)
             for reason in build.hidden_races(code, dispatch.global_size, dispatch.local_size):
                 self._limitations.add(LimitationKind.hidden_races, f"in the emulation, {reason}")
         return build
 
-    def _given(self, plan: Plan, dispatch: Dispatch, buffers: Sequence[OperandBuffer], number: int) -> Given:
+    def _given(self, plan: Plan, code: Code, buffers: Sequence[OperandBuffer], number: int) -> Given:
         own = [(n, buffer) for n, buffer in enumerate(buffers) if buffer.launch in (None, number)]
         places = {name: n for n, buffer in own for name in (buffer.operand, buffer.holds) if name}
         shapes = {name: image for name in plan.tensors if (image := plan.image(name))}
         images = {name: "image2d_t" if height else "image1d_buffer_t" for name, (_, height, _) in shapes.items()}
-        return Given(places, plan.scalar, images, self._entry_code(plan, dispatch))
+        return Given(places, plan.scalar, images, code)
 
     def launch_of(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions) -> Launch:
         memory, launches = [buffer.memory for buffer in buffers], plan.presentation.launches
         calls: list[Call] = []
-        for dispatch in plan.dispatches:
-            request = self._request(plan, dispatch, options.poison_variables)
-            build, size, local = self._build(dispatch, request), dispatch.global_size, dispatch.local_size
+        for step in self._steps(plan):
+            dispatch, request = step.dispatch, step.request
+            build, size, local = self._build(step, options.poison_variables), dispatch.global_size, dispatch.local_size
             if min(size) < 0 or min(local or [1]) < 1 or not (request.non_uniform or is_uniform(size, local)):
                 raise BadLaunch("bad_grid", f"the global size is {size}, which the local size {local} does not divide")
             if options.other_groups:
-                local = local or self._other_local_size(plan, dispatch)
+                local = local or _other_local_size(plan, step)
             mapped = dispatch.arguments or [Mapped(name) for name in (*plan.tensors, *plan.scratch)]
             for number in range(launches or 1):
                 numbered = [*mapped, Mapped(number, "uint")] if launches else mapped
-                arguments = bind(numbered, build.parameters, self._given(plan, dispatch, buffers, number))
+                arguments = bind(numbered, build.parameters, self._given(plan, step.code, buffers, number))
                 calls += build.calls(request.constants, memory, arguments, size, local) if min(size) else []
         return with_poison(Launch(memory, calls, options.placement, options.timed_runs), options.undefined)
 
-    def launch(
-        self,
-        plan: Plan,
-        buffers: Sequence[OperandBuffer],
-        options: LaunchOptions,
-        timeout: float,
-        meanwhile: Callable[[], object] | None,
-    ) -> Outcome:
+    def launch(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions, timeout: float) -> Outcome:
+        return self.enqueue(plan, buffers, options, timeout)()
+
+    def enqueue(
+        self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions, timeout: float
+    ) -> Callable[[], Outcome]:
         launch = self.launch_of(plan, buffers, options)
         if not launch.calls:
-            return Outcome([None] * len(buffers))
-        outcome = self._backend.launch(launch, timeout, meanwhile)
+            return lambda: Outcome([None] * len(buffers))
+        return partial(self._outcome, launch, self._backend.enqueue(launch, timeout), len(buffers))
+
+    def flush(self) -> None:
+        self._backend.flush()
+
+    def _outcome(self, launch: Launch, wait: Callable[[], Outcome], operands: int) -> Outcome:
+        outcome = wait()
         outcome.notes = read_notes(launch, outcome, self._template.source)
         outcome.reports = oclgrind.reports(outcome.log, self._template.source) if self.device.simulator else []
-        del outcome.buffers[len(buffers) :]  # Those of our added parameters came last.
+        del outcome.buffers[operands:]  # Those of our added parameters came last.
         return outcome

@@ -96,14 +96,7 @@ class LibraryExecutable(Executable):
                 raise Declined(f"its CPU backend fails on the case too, so it is no valid call: {crash}") from None
             raise
 
-    def launch(
-        self,
-        plan: Plan,
-        buffers: Sequence[OperandBuffer],
-        options: LaunchOptions,
-        timeout: float,
-        meanwhile: Callable[[], object] | None,
-    ) -> Outcome:
+    def launch(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions, timeout: float) -> Outcome:
         self._last = []
 
         def launch(enqueued: Enqueued) -> object:
