@@ -1,5 +1,7 @@
 """The backends that one device's checks share."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +22,12 @@ class Backends:
     def for_device(cls, wanted: str | None) -> "Backends":
         """Each starts when it is first needed."""
         return cls(Worker(wanted), Worker("oclgrind"), Worker("oclgrind", uninitialised=False))
+
+    @classmethod
+    def for_devices(cls, wanted: Iterable[str]) -> "dict[str | None, Backends]":
+        """By how each was asked for. With none, it is the default device."""
+        names = dict.fromkeys(wanted) or [os.environ.get("PYOPENCL_CTX") or None]
+        return {name: cls.for_device(name) for name in names}
 
     @cached_property
     def no_simulator(self) -> str:

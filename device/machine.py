@@ -3,7 +3,6 @@
 import ctypes
 import gc
 import os
-import platform
 import sys
 
 from .errors import CannotCheck
@@ -28,6 +27,6 @@ def tune_process() -> None:
     """For a process of our own that makes cases. Each one's arrays would be fresh pages, which fault one by one."""
     gc.freeze()
     gc.set_threshold(20_000)
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**24)
-        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**25)
+    if hasattr(libc := sys.platform == "linux" and ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**24)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**25)

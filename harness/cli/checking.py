@@ -1,7 +1,9 @@
 """`pitchspec run`, `pitchspec check` and `pitchspec audit`."""
 
+import sys
 import traceback
 from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +12,7 @@ import typer
 from .options import Batches, Problems, with_header_flags, with_run_flags
 
 if TYPE_CHECKING:
+    from pitchspec.device.backends import Backends
     from pitchspec.harness.model.report import Report
     from pitchspec.harness.model.result import Result
     from pitchspec.harness.runs.runner import Observer, Runner
@@ -117,16 +120,36 @@ def _conduct(
     defaults: Mapping[str, Any] = {},
     loaded: Callable[[], None] = lambda: None,
 ) -> "Report":
+    from pitchspec.device.backends import Backends
+    from pitchspec.harness.model.inputs import note_inputs, watch_inputs
+    from pitchspec.harness.runs.settings import settings_from
+
+    watch_inputs()
+    settings = settings_from(flags, Path.cwd(), defaults)
+    note_inputs(*inputs, settings.known_failures, *settings.shapes_from)
+    with ExitStack() as workers:
+        backends = Backends.for_devices(settings.device) if sys.platform == "linux" else {}
+        for each in backends.values():  # They start while the rest of the harness is imported.
+            workers.callback(each.close)
+            each.main.start()
+        return _conduct_on(backends, settings, work, detailed, loaded)
+
+
+def _conduct_on(
+    backends: Mapping[str | None, "Backends"],
+    settings: "Settings",
+    work: Callable[["Runner", "Observer"], object],
+    detailed: bool,
+    loaded: Callable[[], None],
+) -> "Report":
     """However the run ends, the reports are written and say so."""
     from pitchspec.device.errors import CannotCheck
     from pitchspec.device.machine import tune_process
-    from pitchspec.harness.model.inputs import note_inputs, watch_inputs
     from pitchspec.harness.model.report import Report
     from pitchspec.harness.report.console import Display
     from pitchspec.harness.report.files import check_writable, refuse_inputs, write_reports
     from pitchspec.harness.runs.interrupts import catch_interrupts, defer_interrupts
     from pitchspec.harness.runs.runner import Runner
-    from pitchspec.harness.runs.settings import settings_from
     from pitchspec.reference import SpecError
 
     class Guarded(Display):
@@ -135,14 +158,11 @@ def _conduct(
             loaded()
 
     tune_process()
-    watch_inputs()
-    settings = settings_from(flags, Path.cwd(), defaults)
-    note_inputs(*inputs, settings.known_failures, *settings.shapes_from)
     check_writable(settings.json, settings.junit, settings.html)
     report, display = Report(seed=settings.seed, shards=settings.shards), Guarded(detailed)
     try:
         catch_interrupts()
-        runner = Runner(settings)
+        runner = Runner(settings, backends)
         report = runner.report
         with runner, display:
             work(runner, display)

@@ -5,6 +5,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from pitchspec.device.backends import Backends
 from pitchspec.device.errors import CannotCheck, Declined, Unsupported
@@ -104,7 +105,17 @@ class Job:
         if result.findings:
             result.reason = result.reason if result.status == "error" else ""
             result.status = "failed"
+        if result.status != "passed":
+            backends.cancel()
         result.seconds = round(time.monotonic() - start, 3)
+
+    def foresee(self, subject: Subject, backends: Backends) -> None:
+        """Begin its first build, while the jobs before it run."""
+        if subject.source and self.options.deadline == math.inf:
+            check = self.task.check
+            with suppress(CannotCheck, SpecError):
+                search = Search(subject, backends, self.options, Result(name="", status="error"), lambda: None)
+                search.prepare([self.case] if self.case else (check.cases or check.first_cases)[:1])
 
     def _examine(self, subject: Subject, search: Search, result: Result) -> bool:
         """Says whether a search was made."""
@@ -116,6 +127,8 @@ class Job:
                 self._try_pin(pin, search, result)
         if result.known and not (self.options.keep_going and all(map(search.step_round, result.known))):
             return False
+        if (given := self.task.check.cases or self.task.check.first_cases) and self.options.deadline == math.inf:
+            search.prepare(given)
         if self.task.check.cases:
             result.findings = _listed(self._given_cases(search, result))
             return False

@@ -3,10 +3,9 @@
 import hashlib
 import itertools
 import math
-import os
 import platform
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from importlib.metadata import distributions
 from typing import Self
@@ -31,6 +30,8 @@ from .search.search import SearchOptions
 from .settings import Settings
 from .tasks import Check, Task, tasks_of
 
+_MOST_FORESEEN = 12
+
 
 class Observer:
     """Is told how a run goes."""
@@ -48,15 +49,13 @@ class Observer:
 class Runner:
     """Keeps its workers from one call to the next."""
 
-    def __init__(self, settings: Settings, backends: Backends | None = None) -> None:
+    def __init__(self, settings: Settings, backends: Backends | Mapping[str | None, Backends] | None = None) -> None:
         """`backends` stand in for the devices that the settings name."""
         self.settings = settings
         if not backends:
             require_linux()
-        wanted = dict.fromkeys(settings.device) or [os.environ.get("PYOPENCL_CTX") or None]
-        self.backends: dict[str | None, Backends] = (
-            {None: backends} if backends else {device: Backends.for_device(device) for device in wanted}
-        )
+            backends = Backends.for_devices(settings.device)
+        self.backends: Mapping[str | None, Backends] = {None: backends} if isinstance(backends, Backends) else backends
         packages = ("pitchspec", "numpy", "hypothesis", "pyopencl")
         versions = {name: found.version for name in packages for found in distributions(name=name)}
         self.report = Report(
@@ -141,7 +140,12 @@ class Runner:
         if self.settings.jobs > 1 and len(work) > 1:
             self._run_in_parallel(blanks, job_for, observer)
         else:
+            foreseen = 0
             for place, (_, subject, label) in enumerate(work):
+                while foreseen < min(len(work), place + _MOST_FORESEEN) and work[1:]:
+                    _, later, device = work[foreseen]
+                    job_for(foreseen).foresee(later, self.backends[devices[device]])
+                    foreseen += 1
                 self.perform(job_for(place), subject, label, observer)
         report.partial = False
         return report

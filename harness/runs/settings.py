@@ -13,8 +13,6 @@ from pitchspec.device.source import read_text
 from pitchspec.harness.model.limitations import LimitationKind
 from pitchspec.reference.errors import unknown
 
-from .search.detectors import DETECTORS
-
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(("examples", "seed", "jobs"), int),
     **dict.fromkeys(("device", "require", "allow", "shapes_from", "dims"), list | str),
@@ -53,6 +51,8 @@ class Settings:
         if self.time_budget is not None and not self.time_budget > 0:
             raise CannotCheck("the time budget must be more than 0 seconds")
         for name in self.require:
+            from .search.detectors import DETECTORS  # Most of the harness, which can load while the workers start.
+
             if name not in DETECTORS:
                 raise CannotCheck(unknown("detector", name, DETECTORS))
         for name in self.allow:
@@ -79,13 +79,16 @@ def settings_from(given: Mapping[str, Any], folder: Path | None = None, defaults
     found = {**defaults, **(_configured(folder) if folder else {})}
     found |= {key: value for key, value in given.items() if value is not None}
     for key in ("device", "require", "allow", "shapes_from", "dims"):
-        if isinstance(found.get(key), str | os.PathLike):
-            found[key] = [found[key]]
-    found["shapes_from"] = tuple(map(Path, found.get("shapes_from", ())))
+        found[key] = _listed(found.get(key, ()))
+    found["shapes_from"] = tuple(map(Path, found["shapes_from"]))
     for key in ("require", "allow"):
-        names = [name for names in found.get(key, ()) for name in names.split(",")]
+        names = [name for names in found[key] for name in names.split(",")]
         found[key] = tuple(name.strip().lower().replace("-", "_") for name in names)
     return Settings(**found)
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | os.PathLike) else value
 
 
 def _configured(folder: Path) -> dict[str, Any]:
@@ -107,5 +110,5 @@ def _configured(folder: Path) -> dict[str, Any]:
             raise CannotCheck(f"{path}: [tool.pitchspec]: {name} cannot be {value!r}")
         found[key] = Path(str(path)).parent / value if key in _PATHS else value
         if key == "shapes_from":
-            found[key] = [Path(str(path)).parent / item for item in ([value] if isinstance(value, str) else value)]
+            found[key] = [Path(str(path)).parent / item for item in _listed(value)]
     return found

@@ -11,6 +11,7 @@ from pitchspec.harness.model.plan import Plan
 
 SMALL = (300, 1_000, 3_000)
 """Budgets of weight. Oclgrind does about a hundred thousand steps a second."""
+_REDRAWS = 4
 
 
 class Context(NamedTuple):
@@ -29,7 +30,10 @@ class Context(NamedTuple):
         subject = self.generator.space.subject
         kinds = [kind for kind in settings.get("data", ("integers", "reals")) if kind in subject.data] or subject.data
         turns = itertools.cycle(itertools.product(*{**settings, "data": kinds}.values()))
-        plans = self.generator.plans(self.seed + salt, SMALL if self.executor.device.simulator else budgets, unpadded)
+        if self.executor.device.simulator or "oclgrind" in settings.get("launch", ()):
+            plans = self.generator.plans(self.seed + salt, SMALL, unpadded, _REDRAWS)
+        else:
+            plans = self.generator.plans(self.seed + salt, budgets, unpadded)
         for plan, turn in zip(plans, turns, strict=False):
             yield plan.with_settings(**dict(zip({**settings, "data": kinds}, turn, strict=True)))
 

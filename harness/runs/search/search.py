@@ -28,6 +28,7 @@ from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.result import Finding, Result
 from pitchspec.harness.model.subject import Subject
+from pitchspec.reference import SpecError
 
 from .branches import source_gaps
 from .build_budget import BuildBudget
@@ -220,19 +221,29 @@ class Search:
         optional = {"huge": options.large, "index64": subject.index_bits == 64}
         chosen = [name for name in DETECTORS if optional.get(name, name in (options.detectors or DETECTORS))]
         chosen += [name for name in options.require if name not in chosen]
-        first = next(self._generator.plans("any", [2_000]), None)
-        if first is None:
-            raise CannotCheck(f"no case was found that meets the precondition `{self._hardest_condition()}`")
+        first = self._first_plan()
         if self._executor.executable.has_host:
             is_taken = self._steering.explore()
             self._executor.executable.remember(self._steering.reachable)
             if not is_taken:
                 self._note_kernels(None)
                 raise Declined("the library takes no case of it")
-        try:
-            return self._each_detector(chosen, first)
-        finally:
-            self._executor.backends.cancel()
+        return self._each_detector(chosen, first)
+
+    def _first_plan(self) -> Plan:
+        if (first := next(self._generator.plans("any", [2_000]), None)) is None:
+            raise CannotCheck(f"no case was found that meets the precondition `{self._hardest_condition()}`")
+        return first
+
+    def prepare(self, cases: Sequence[Case] = ()) -> None:
+        """Begin the builds of these cases, or else of the search's first. What goes wrong does so again in its turn."""
+        plans = []
+        for case in filter(self.space.names_variant, cases):
+            with suppress(CannotCheck, SpecError):
+                plans.append(self.space.read(case))
+        with suppress(CannotCheck):
+            if plans or not cases:
+                self._executor.prepare(plans or [self._first_plan()])
 
     def _each_detector(self, chosen: Sequence[str], first: Plan) -> Finding | None:
         options, executor = self._options, self._executor
