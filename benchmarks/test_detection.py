@@ -22,7 +22,8 @@ from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.model.subject import LaunchOptions
-from pitchspec.harness.runs.search.search import Search, SearchOptions
+from pitchspec.harness.runs.search.options import SearchOptions
+from pitchspec.harness.runs.search.search import Search
 from pitchspec.harness.runs.settings import Settings
 from pitchspec.reference import convert
 

@@ -17,7 +17,7 @@ from .process import Child, Killed
 MAX_BUILD_SECONDS = 180
 MAX_BUILD_BYTES = 2**31
 """The processor time that one build may take, and the memory that it may add to the worker's."""
-_MAX_GROWTH_BYTES = 80 * 2**20
+_MAX_GROWTH_BYTES = 48 * 2**20
 """Compilers leak, and programs stay loaded. A process that has grown so much since its first build is replaced."""
 _MIN_BUILDS = 16
 _NO_PROGRAM = Program("")

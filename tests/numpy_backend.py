@@ -11,7 +11,7 @@ from pitchspec.device.errors import CannotCheck, Crash
 from pitchspec.device.launch import Outcome, Parameter
 from pitchspec.harness import op
 from pitchspec.harness.runs.job import Job, blank_result
-from pitchspec.harness.runs.search.search import SearchOptions
+from pitchspec.harness.runs.search.options import SearchOptions
 from pitchspec.harness.runs.tasks import Check, Task
 
 DEVICE = Device(

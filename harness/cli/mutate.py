@@ -24,7 +24,7 @@ def mutate(
     from pitchspec.device.errors import CannotCheck
     from pitchspec.harness.runs import mutation
     from pitchspec.harness.runs.runner import Runner
-    from pitchspec.harness.runs.search.search import SearchOptions
+    from pitchspec.harness.runs.search.options import SearchOptions
     from pitchspec.harness.runs.settings import settings_from
     from pitchspec.harness.runs.tasks import Check
 

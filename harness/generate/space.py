@@ -49,7 +49,8 @@ class CaseSpace:
         """The op's settings that vary."""
         self.sizes = [key for key, setting in self.shaping.items() if setting.size]
         self.settings = self.shaping | self.paddings | RUN_SETTINGS
-        self.conditions = [c for c in (*parse(subject.op.requires).conjuncts(), *subject.conditions) if c.symbol != 1]
+        conditions = *parse(subject.op.requires).conjuncts(), *subject.conditions, *subject.presumed
+        self.conditions = [condition for condition in conditions if condition.symbol != 1]
 
     def _is_used(self, key: str, others: dict[str, Setting]) -> bool:
         """Some sizes of an op for any rank are of axes that the layouts lack."""
@@ -149,7 +150,7 @@ class CaseSpace:
         plan = self.subject.plan(values)
         if fault := self._misfit_listing(plan):
             raise CannotCheck(f"in the case, {fault}")
-        if broken := self.broken(plan):
+        if broken := [condition for condition in self.broken(plan) if condition not in self.subject.presumed]:
             raise NotTaken(f"the case breaks the precondition `{broken[0]}`")
         if plan.work > MAX_WORK or plan.span > 2 ** (self.subject.index_bits - 1):
             raise NotTaken("the case is too large: its work is past 2^40 steps, or its offsets past index_bits")

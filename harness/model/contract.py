@@ -57,6 +57,8 @@ class Contract:
     """The op's settings that it narrows. Their defaults are its own, so a case line spells them out."""
     conditions: tuple[Expression, ...] = ()
     """The precondition, cut at each `&&`."""
+    presumed: tuple[Expression, ...] = ()
+    """Further conditions, which nobody stated. Drawn cases meet them, but a given case need not."""
     origins: Mapping[str, str] = field(default_factory=dict)
     """Where each macro in its expressions was first named."""
     features: frozenset[str] = frozenset()

@@ -21,7 +21,8 @@ from pitchspec.reference import SpecError
 
 from .known import Pin, save_case, saved_cases
 from .search.attempts import Attempts
-from .search.search import Search, SearchOptions
+from .search.options import SearchOptions
+from .search.search import Search
 from .tasks import Task
 
 

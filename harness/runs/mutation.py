@@ -12,7 +12,8 @@ from pitchspec.device.source import Source, blank_comments
 from pitchspec.harness.model.result import Result
 from pitchspec.harness.subjects.kernel.kernel import Kernel
 
-from .search.search import Search, SearchOptions
+from .search.options import SearchOptions
+from .search.search import Search
 
 _BETWEEN_OPERANDS = r"(?<=[\w)\]])\s*({})\s*(?=[\w(])"
 _TYPE_WORDS = re.compile(

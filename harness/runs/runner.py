@@ -26,7 +26,7 @@ from .job import Job, blank_result
 from .known import read_pins, unmatched
 from .onnx_models import read_models
 from .pool import in_parallel
-from .search.search import SearchOptions
+from .search.options import SearchOptions
 from .settings import Settings
 from .tasks import Check, Task, tasks_of
 

@@ -56,20 +56,20 @@ def _variants(name: str) -> list[CaseSpace]:
     return [CaseSpace(kernel) for kernel in load_kernels(KERNEL_FOLDER / f"{name}.cl", name=name)]
 
 
-def _cpu_tile(device: Device, v: Values) -> dict[str, int]:
+def _cpu_tile(device: Device, v: Values) -> Tile:
     """The sums of 32 features fit the registers only if a register holds 16."""
     fills_32 = v["o"] > 16 if v["groups"] == 1 else v["o"] % 32 == 0
     return {"TILE_F": 32 if device.vector_width >= 16 and fills_32 else 16}
 
 
-def _winograd_tile(device: Device, v: Values) -> dict[str, int]:
+def _winograd_tile(device: Device, v: Values) -> Tile:
     """The one that leaves the busiest compute unit least to do. A step's fetching costs as much as one more pair."""
     pairs, slabs = v["b"] * v["y"] * math.ceil(v["x"] / 2), math.ceil(v["o"] / 64)
     rounds = {size: math.ceil(math.ceil(pairs / (8 * size)) * slabs / device.compute_units) for size in (8, 7, 6)}
     return {"ITEM_X": min(rounds, key=lambda size: rounds[size] * (size + 1))}
 
 
-def _gpu_tile(device: Device, v: Values) -> dict[str, int]:
+def _gpu_tile(device: Device, v: Values) -> Tile:
     """Large shares for each work-item read least, but need enough tiles to keep every compute unit busy."""
     tiles = math.ceil(v["b"] * v["y"] * v["x"] / 64) * math.ceil(v["groups"] * v["o"] / 64)
     return {

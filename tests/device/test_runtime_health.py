@@ -13,6 +13,7 @@ from pitchspec.device import oclgrind, runtime, worker
 from pitchspec.device.devices import Device
 from pitchspec.device.errors import BuildError, BuildLimit, CannotCheck, Crash, Unfit
 from pitchspec.device.launch import Buffer, Call, Launch, Outcome, Program
+from pitchspec.device.process import Child
 from pitchspec.device.self_test import require_sound
 from pitchspec.device.worker import Worker
 
@@ -97,20 +98,20 @@ def test_a_command_that_failed_to_allocate_is_told_from_one_that_crashed():
     [(b"terminate called after throwing 'std::bad_alloc'", 1, Unfit), (b"", 2, Unfit), (b"", 1, Crash)],
     ids=["it says so", "it dies with no kernel too", "it dies only with the kernel"],
 )
-def test_a_runtime_that_dies_of_an_allocation_is_no_crash_of_the_kernel(words, deaths, error):
+def test_a_runtime_that_dies_of_an_allocation_is_no_crash_of_the_kernel(words, deaths, error, monkeypatch):
     with Worker() as doomed:
         doomed.launch(COUNT, 10)
-        ask, left = doomed._ask, [words] * deaths
+        send, left = Child.send, [words] * deaths
 
-        def dying(seconds, request, *arguments, **options):
-            if request == "launch" and left:
-                doomed._child.log.write(left.pop())
+        def dying(child, requests):
+            if requests[0][0] == "launch" and left:
+                child.log.write(left.pop())
                 # LLVM's handler swallows the first signal.
-                while not os.waitid(os.P_PID, doomed._child.process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
-                    os.kill(doomed._child.process.pid, signal.SIGABRT)
+                while not os.waitid(os.P_PID, child.process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
+                    os.kill(child.process.pid, signal.SIGABRT)
                     time.sleep(0.02)
-            return ask(seconds, request, *arguments, **options)
+            return send(child, requests)
 
-        doomed._ask = dying
+        monkeypatch.setattr(Child, "send", dying)
         with pytest.raises(error):
             doomed.launch(COUNT, 10)

@@ -132,3 +132,13 @@ def test_a_kernel_gets_just_the_padding_that_its_arguments_tell_of(tmp_path, pit
     (result,) = report.results
     assert needs in result.findings[0].case if needs else report.passed, report
     assert "no_padding: the arguments give no pitch of " in str(result.limitations)
+
+
+def test_padding_that_is_presumed_absent_is_named_and_a_given_case_may_have_it(tmp_path):
+    (tmp_path / "k.cl").write_text(ROW_SUMS.format(index="start + get_global_id(0) * pitch + j"))
+    arguments = "input0, output, INPUT0_OFFSET, INPUT0_FEATURE_NUM, INPUT0_FEATURE_NUM"
+    header = {"op": row_sums, "arguments": arguments, "global_size": "OUTPUT_BATCH_NUM"}
+    (result,) = check(tmp_path / "k.cl", examples=60, **header).results
+    assert any(line.startswith("no_padding") and "input0.lower.f" in line for line in result.limitations)
+    (result,) = check(tmp_path / "k.cl", case="v1 row_sums m=2 n=3 input0.lower.f=1", **header).results
+    assert result.status == "failed"

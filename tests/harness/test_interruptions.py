@@ -148,13 +148,15 @@ def counting(steps):
     return Launch([Buffer(np.array([0, steps], np.int32))], [Call(Program(text), "count", [0], (1,), None)])
 
 
+def launching_process(worker):
+    return psutil.Process(worker._launcher.child.process.pid)
+
+
 @contextmanager
 def ready_worker():
-    others = set(psutil.Process().children())
     with Worker() as ready:
         ready.launch(counting(1), 10)
-        (process,) = set(psutil.Process().children()) - others
-        yield ready, process
+        yield ready, launching_process(ready)
 
 
 def test_a_worker_killed_from_outside_is_replaced_and_is_no_finding():
@@ -166,7 +168,7 @@ def test_a_worker_killed_from_outside_is_replaced_and_is_no_finding():
 
 
 def test_a_worker_that_is_killed_every_time_ends_in_a_message(monkeypatch):
-    monkeypatch.setattr(Child, "_wait", lambda self, *limits: self.process.kill())
+    monkeypatch.setattr(Child, "has_answered", lambda self, *_: self.process.kill() or True)
     with Worker() as doomed, pytest.raises(CannotCheck, match="killed from outside three times"):
         doomed.launch(counting(1), 10)
 
@@ -183,10 +185,9 @@ def test_a_stopped_worker_is_no_hang(monkeypatch):
 
 @pytest.mark.parametrize("width", [3, 5_000_000])
 def test_a_failed_allocation_is_no_fault_of_the_kernel(width):
-    others = set(psutil.Process().children())
     with Runner(Settings(case=CASE)) as runner:
         assert runner.run([Check(path=Path("right.cl"))])
-        (process,) = set(psutil.Process().children()) - others
+        process = launching_process(runner.backends[None].main)
         process.rlimit(resource.RLIMIT_AS, (process.memory_info().vms + 2**22,) * 2)
         starved = Runner(Settings(case=CASE.replace("x=3", f"x={width}")))
         starved.backends = runner.backends

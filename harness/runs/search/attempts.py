@@ -15,7 +15,8 @@ from pitchspec.harness.model.result import Finding, Result
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.runs.tasks import Check
 
-from .search import Search, SearchOptions
+from .options import SearchOptions
+from .search import Search
 
 _OTHER_WIDTHS = (16, 32, 64)
 _CASES_AT_OTHER_WIDTHS = 20

@@ -15,19 +15,25 @@ def batches(plans: Iterator[Plan], most: int) -> Iterator[Batch]:
     return itertools.takewhile(bool, (list(itertools.islice(plans, min(size, most))) for size in sizes))
 
 
-def pipelined(drawn: Iterable[Batch], executor: Executor, timeout: float) -> Iterator[Plan]:
-    """Each case when its turn comes."""
+def pipelined(drawn: Iterable[Batch], executor: Executor, timeout: float, may_stop: bool) -> Iterator[Plan]:
+    """Each case when its turn comes. If the caller `may_stop` short, none is launched ahead, lest it go unjudged."""
     if executor.executable.queues:
-        drawn = _one_ahead(_one_ahead(drawn, executor.prepare), lambda batch: executor.start(batch, timeout))
+        drawn = _one_ahead(drawn, executor.prepare)
+        drawn = drawn if may_stop else _one_ahead(drawn, lambda batch: executor.start(batch, timeout))
     return itertools.chain.from_iterable(drawn)
 
 
 def _one_ahead(drawn: Iterable[Batch], begin: Callable[[Batch], None]) -> Iterator[Batch]:
     waiting: Batch = []
-    for batch in drawn:
-        begin(batch)
-        if waiting:
+    try:
+        for batch in drawn:
+            begin(batch)
+            if waiting:
+                yield waiting
+            waiting = batch
+    except Exception:
+        if waiting:  # Its faults come before any trouble with a later batch.
             yield waiting
-        waiting = batch
+        raise
     if waiting:
         yield waiting

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from pitchspec.device.backends import Backends
@@ -37,12 +37,13 @@ from .coverage import Coverage
 from .detectors import DETECTORS, Detector
 from .large import ProbeFailed
 from .leniency import Leniency
+from .options import SearchOptions
 from .pipeline import batches, pipelined
+from .shortfall import Shortfall
 from .steering import Steering
 
 _TIMEOUT = 3.0
 _MAX_TIMEOUT = 200
-_LEAST_CASES_IN_TIME = 100
 _BATCH, _BATCH_IN_TIME = 48, 8
 """Many builds at once would overrun a time budget."""
 _CASES_FOR_A_SHAPE = 6
@@ -50,27 +51,7 @@ _SIMULATED_SECONDS = 0.008
 """For each of a host's kernels, and each example."""
 _ONLY_SIMULATED_SECONDS = 0.15
 """Likewise, for a kernel that runs nowhere else."""
-_LEAST_ONLY_SIMULATED = 10
 MAX_DETOURS = 16
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class SearchOptions:
-    examples: int
-    seed: int = 0
-    detectors: Collection[str] = ()
-    """By default, all that suit the kernel."""
-    large: bool = False
-    keep_going: bool = False
-    require: Collection[str] = ()
-    deadline: float = math.inf
-    """By `time.time`."""
-    tests_device: bool = False
-    """Whether the kernel is known to be right, so that a failure counts even if Oclgrind does not share it."""
-    explains: bool = True
-    """Whether a failure is shrunk and diagnosed."""
-    wanted: Callable[[str, str], bool] | None = None
-    """Picks a host's kernels by name and file."""
 
 
 class Search:
@@ -94,10 +75,9 @@ class Search:
         self._coverage = Coverage(self._generator, lambda plan: self._steering.takes(plan))
         self._leniency = Leniency(self.space, self._executor)
         self._seen: set[int] = set()
-        self._unfit: dict[str, str] = {}
+        self._shortfall = Shortfall(options, result)
         self._compiled: set[Code] = set()
         self._passed: Plan | None = None
-        self._cut_short: set[str] = set()
         self._doubts: list[str] = []
         self._timeout = _TIMEOUT
         self._detours = Detours(self.space, self._executor)
@@ -304,11 +284,11 @@ class Search:
                 except Declined:
                     continue
                 except Unfit as error:
-                    self._unfit[name] = str(error)
+                    self._shortfall.unfit[name] = str(error)
                 except BuildError:
                     if not detector.grows:
                         raise
-                    self._unfit[name] = "the kernel does not build at such sizes"
+                    self._shortfall.unfit[name] = "the kernel does not build at such sizes"
         except ProbeFailed as probe:
             if self._executor.simulates(probe.plan) and not self._executor.device.simulator:
                 result.not_run[name] = "only Oclgrind can emulate its kernels, so the device's result proves nothing"
@@ -323,8 +303,12 @@ class Search:
             result.not_run[name] = str(error).partition("\n")[0].rstrip(":")
             return None
         if time.time() > until and result.cases < goal:
-            self._cut_short.add(name)
-        if name not in result.detectors and count > 0 and (reason := self._unfit.get(name, detector.if_empty)):
+            self._shortfall.cut_short.add(name)
+        if (
+            name not in result.detectors
+            and count > 0
+            and (reason := self._shortfall.unfit.get(name, detector.if_empty))
+        ):
             result.not_run[name] = reason
         return None
 
@@ -341,13 +325,13 @@ class Search:
         self, plans: Iterator[Plan], detector: Detector, wanted: Callable[[], int], until: float
     ) -> Iterator[Plan]:
         """A case that repeats another, or cannot run, does not count, so more may be drawn in its place."""
-        allowance, numbers = 24 + detector.extra_builds * wanted(), itertools.count(self._result.cases + _BATCH)
+        allowance, numbers = 24 + detector.extra_builds * wanted(), itertools.count(self._result.cases + 16)
         if detector.shares_builds:
             plans = (self._build_budget.within(allowance + next(numbers) / 16, plan) for plan in plans)
         while wanted() > 0 and (first := next(plans, None)):
             drawn = itertools.islice(itertools.chain([first], plans), wanted())
             most = _BATCH if until == math.inf else _BATCH_IN_TIME
-            for plan in pipelined(batches(drawn, most), self._executor, self._timeout):
+            for plan in pipelined(batches(drawn, most), self._executor, self._timeout, until < math.inf):
                 yield plan
                 if time.time() > until:
                     return
@@ -365,8 +349,8 @@ class Search:
         self.limitations.extend(self._coverage.judging_gaps())
         if not searched:
             return
-        self._note_what_did_not_run()
-        self._refuse_an_empty_pass()
+        self._shortfall.report()
+        self._shortfall.refuse_an_empty_pass(bool(self._executor.simulation.parted_kernels), self._coverage.vacuous)
         result.warnings += self._coverage.never_varied()
         self.limitations.extend(self._coverage.search_gaps())
         assert self._passed
@@ -381,37 +365,5 @@ class Search:
             )
             self.limitations.add(LimitationKind.shared_builds, reason)
 
-    def _note_what_did_not_run(self) -> None:
-        result = self._result
-        for name, reason in result.not_run.items():
-            self.limitations.add(LimitationKind.detector_not_run, f"{name} ({reason})")
-        for name, reason in self._unfit.items():
-            if name not in result.not_run:
-                self.warn(LimitationKind.cases_not_run, f"some cases of {name} could not run: {reason}")
-        short = f"only {result.cases} of {self._options.examples} cases ran"
-        if result.cases < self._options.examples:
-            if self._cut_short:
-                self.warn(LimitationKind.time_budget, f"{short} within the time budget")
-            elif not self._unfit:
-                self.limitations.add(LimitationKind.cases_not_run, f"{short}: no more were found")
-        elif self._cut_short:
-            self.limitations.add(LimitationKind.time_budget, f"it cut short {', '.join(sorted(self._cut_short))}")
-
     def warn(self, kind: LimitationKind, reason: str) -> None:
-        self._result.warnings.append(reason)
-        self.limitations.add(kind, reason)
-
-    def _refuse_an_empty_pass(self) -> None:
-        result, options = self._result, self._options
-        out_of_time = time.time() > options.deadline and result.cases < options.examples
-        least = min(options.examples / 2, _LEAST_CASES_IN_TIME if out_of_time else math.inf)
-        if result.cases < min(least, _LEAST_ONLY_SIMULATED if self._executor.simulation.parted_kernels else math.inf):
-            why = (
-                "the time budget ended" if out_of_time else self._unfit.get("shapes", "the precondition is rarely met")
-            )
-            raise CannotCheck(f"only {result.cases} of {options.examples} cases ran: {why}")
-        if self._coverage.vacuous:
-            raise CannotCheck("nearly every expected output is zero, or within its error bound of zero")
-        for name in options.require:
-            if name in result.not_run:
-                raise CannotCheck(f"the required detector {name} could not run: {result.not_run[name]}")
+        self._shortfall.warn(kind, reason)

@@ -120,11 +120,12 @@ class Declaration:
         unpadded = unpadded_sides(op, views)
         is_told_all = self._template.helpers or convention.has_own_macros or self._launches
         untold: Sides = frozenset()
+        presumed: list[Expression] = []
         if not (is_told_all or entries.last("tensor_views")):
             passed = [*computed.values(), *(value for item in arguments for value in item.expressions)]
             told = {name for expression in passed for name in expression.names}
             untold = untold_sides(op, told)
-            conditions += gapless_axes(op, formats, told)
+            presumed += gapless_axes(op, formats, told)
         absent = {operand.name for operand in op.operands if operand.flag} - {item.value for item in arguments}
         data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in UNBOUNDED_KINDS)]
         written = [operand.name for operand in op.operands if operand.role == "output"]
@@ -137,6 +138,7 @@ class Declaration:
             identity=identity,
             settings=self._host.settings if self._host else {},
             conditions=tuple(conditions),
+            presumed=tuple(presumed),
             origins=macros.origins,
             features=features,
             data=tuple(entries.words("data", DATA_KINDS) or data),

@@ -1,0 +1,55 @@
+"""What a search could not run: it goes into the report, and too much of it is no pass."""
+
+import math
+import time
+
+from pitchspec.device.errors import CannotCheck
+from pitchspec.harness.model.limitations import LimitationKind, Limitations
+from pitchspec.harness.model.result import Result
+
+from .options import SearchOptions
+
+_LEAST_CASES_IN_TIME = 100
+_LEAST_ONLY_SIMULATED = 10
+
+
+class Shortfall:
+    def __init__(self, options: SearchOptions, result: Result) -> None:
+        self._options, self._result, self._limitations = options, result, Limitations(result.limitations)
+        self.unfit: dict[str, str] = {}
+        """By detector, why a case of it could not run."""
+        self.cut_short: set[str] = set()
+        """The detectors whose time ended."""
+
+    def report(self) -> None:
+        result = self._result
+        for name, reason in result.not_run.items():
+            self._limitations.add(LimitationKind.detector_not_run, f"{name} ({reason})")
+        for name, reason in self.unfit.items():
+            if name not in result.not_run:
+                self.warn(LimitationKind.cases_not_run, f"some cases of {name} could not run: {reason}")
+        short = f"only {result.cases} of {self._options.examples} cases ran"
+        if result.cases < self._options.examples:
+            if self.cut_short:
+                self.warn(LimitationKind.time_budget, f"{short} within the time budget")
+            elif not self.unfit:
+                self._limitations.add(LimitationKind.cases_not_run, f"{short}: no more were found")
+        elif self.cut_short:
+            self._limitations.add(LimitationKind.time_budget, f"it cut short {', '.join(sorted(self.cut_short))}")
+
+    def warn(self, kind: LimitationKind, reason: str) -> None:
+        self._result.warnings.append(reason)
+        self._limitations.add(kind, reason)
+
+    def refuse_an_empty_pass(self, only_simulated: bool, vacuous: bool) -> None:
+        result, options = self._result, self._options
+        out_of_time = time.time() > options.deadline and result.cases < options.examples
+        least = min(options.examples / 2, _LEAST_CASES_IN_TIME if out_of_time else math.inf)
+        if result.cases < min(least, _LEAST_ONLY_SIMULATED if only_simulated else math.inf):
+            why = "the time budget ended" if out_of_time else self.unfit.get("shapes", "the precondition is rarely met")
+            raise CannotCheck(f"only {result.cases} of {options.examples} cases ran: {why}")
+        if vacuous:
+            raise CannotCheck("nearly every expected output is zero, or within its error bound of zero")
+        for name in options.require:
+            if name in result.not_run:
+                raise CannotCheck(f"the required detector {name} could not run: {result.not_run[name]}")

@@ -1,0 +1,75 @@
+"""Launches and builds that are queued: each gets its own outcome, whatever happens to those beside it."""
+
+import numpy as np
+import pytest
+
+from pitchspec.device import oclgrind
+from pitchspec.device.errors import BuildError, Crash, Hang
+from pitchspec.device.launch import Buffer, Call, Launch, Program
+from pitchspec.device.worker import Worker
+
+PROGRAM = Program("""__kernel void k(volatile __global int* n) {
+    while (n[1] == -1) {}
+    n[n[1] == -2 ? 1 << 22 : 0] = n[1] == -3 ? (int)get_global_id(0) : 2 * n[1];
+}""")
+HANGS, CRASHES, RACES = -1, -2, -3
+
+
+def doubling(number, program=PROGRAM):
+    items = (2 if number == RACES else 1,)
+    return Launch([Buffer(np.array([0, number], np.int32))], [Call(program, "k", [0], items, (1,))])
+
+
+@pytest.fixture(scope="module")
+def worker():
+    with Worker() as worker:
+        yield worker
+
+
+def queued(worker, numbers):
+    waits = [worker.enqueue(doubling(number), 0.3) for number in numbers]
+    worker.flush()
+    return waits
+
+
+def doubled(wait):
+    return wait().buffers[0][0]
+
+
+@pytest.mark.parametrize("order", [range(5), range(4, -1, -1)])
+def test_outcomes_can_be_asked_for_in_any_order(worker, order):
+    waits = queued(worker, range(1, 6))
+    assert [doubled(waits[place]) for place in order] == [2 * place + 2 for place in order]
+
+
+@pytest.mark.parametrize(("number", "error"), [(CRASHES, Crash), (HANGS, Hang)])
+def test_a_loss_is_blamed_on_its_own_launch_alone(worker, number, error):
+    if worker.device.kind != "cpu" and error is Crash:
+        pytest.skip("only a CPU has protected pages round its buffers")
+    before, bad, after = queued(worker, [1, number, 3])
+    assert doubled(before) == 2
+    with pytest.raises(error):
+        bad()
+    assert doubled(after) == 6
+
+
+def test_a_launch_that_jumps_the_queue_or_a_cancel_loses_nothing(worker):
+    waits = queued(worker, range(1, 40)) + queued(worker, range(40, 80))
+    assert worker.launch(doubling(100), 1).buffers[0][0] == 200
+    worker.cancel()
+    assert list(map(doubled, waits)) == list(range(2, 160, 2))
+
+
+def test_a_report_goes_with_the_launch_that_caused_it():
+    with Worker("oclgrind") as simulator:
+        logs = [wait().log for wait in queued(simulator, [1, RACES, 3])]
+    assert [[report.kind for report in oclgrind.reports(log)] for log in logs] == [[], ["data_race"], []]
+
+
+def test_a_build_that_fails_ahead_spoils_no_other(worker):
+    wrong, right = Program("kernel void k(", cached=False), Program(f"{PROGRAM.text} ", cached=False)
+    worker.build_ahead(wrong)
+    worker.build_ahead(right)
+    assert worker.launch(doubling(4, right), 1).buffers[0][0] == 8
+    with pytest.raises(BuildError, match="error"):
+        worker.build(wrong)
