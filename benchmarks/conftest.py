@@ -3,6 +3,7 @@
 import os
 import time
 from collections import defaultdict
+from dataclasses import replace
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -83,7 +84,10 @@ def tuned(worker):
     """Checks the device's tuned kernel on a case, and gives a function that returns its best time in so many runs."""
 
     def prepare(case, runs, **arrays):
-        plan = tuned_plan(worker.device, case).with_settings(build="constants", data="reals")
+        # PoCL gives the width of the CPU's vectors, even where it is told to compile for narrower ones.
+        narrow = os.environ.get("POCL_KERNELLIB_NAME") == "avx2"
+        device = replace(worker.device, vector_width=8) if narrow else worker.device
+        plan = tuned_plan(device, case).with_settings(build="constants", data="reals")
         executable = plan.contract.executable(worker, Limitations())
         workload = Workload(plan, executable.arithmetic)
         workload.arrays |= arrays

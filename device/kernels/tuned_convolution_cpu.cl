@@ -1,7 +1,7 @@
 // op: convolution
 // layouts: input0=b_fs_yx_fsv16 output=input0 weights=os_is_yx_isv16_osv16
 // dtypes: input0=f32
-// defines: TILE_X=7 TILE_F=32|16
+// defines: TILE_F=32|16
 // input_tail: any
 // global_size: ceil_div(OUTPUT_BATCH_NUM * OUTPUT_SIZE_Y * OUTPUT_SIZE_X, TILE_X) * ceil_div(OUTPUT_FEATURE_NUM, TILE_F)
 // local_size: 1
@@ -10,17 +10,24 @@
 // A work-item keeps TILE_X pixels of TILE_F output features in vector registers, and adds one tap of 16 input
 // features to them at a time.
 
+#include "prefetch.h"
+
+#define TILE_X (TILE_F == 32 ? 7 : 6)  // With AVX2, 6 pixels of 16 features take 12 of the 16 registers.
 #define VECTORS (TILE_F / 16)
 #define CACHED_INPUTS 65536  // A quarter of a 1 MB cache, which the weights and outputs share.
+#define CACHED_WEIGHTS (1 << 20)
 #define EACH(n, count) _Pragma("unroll") for (int n = 0; n < (count); ++n)
 #define INPUT_STEP(f, y, x) (INPUT0_GET_INDEX(0, f, y, x) - INPUT0_GET_INDEX(0, 0, 0, 0))
 #define INSIDE(p, dy, dx) (((uint)(top[p] + dy) < (uint)INPUT0_SIZE_Y) & ((uint)(left[p] + dx) < (uint)INPUT0_SIZE_X))
 
 // `value` is input feature k of the tile's pixel p.
 #define ADD_TAP(value) \
-    _Pragma("unroll 2") for (int k = 0; k < depth; ++k) \
+    _Pragma("unroll 2") for (int k = 0; k < depth; ++k) { \
+        if (FILTER_LENGTH > CACHED_WEIGHTS) \
+            EACH(v, VECTORS) PREFETCH(filters[v] + 16 * (tap + 2) + k); \
         EACH(p, TILE_X) EACH(v, VECTORS) \
-            sums[p][v] = fma((float16)(value), (filters[v] + 16 * tap)[k], sums[p][v])
+            sums[p][v] = fma((float16)(value), (filters[v] + 16 * tap)[k], sums[p][v]); \
+    }
 
 KERNEL(tuned_convolution_cpu)(
     const __global float* restrict input, __global float* restrict output, const __global float16* restrict weights

@@ -36,7 +36,7 @@ def _candidates(device: Device, case: Case) -> list[tuple[str, Tile]]:
     depthwise: list[tuple[str, Tile]] = [("depthwise", {})] if v["groups"] != 1 else []
     if device.kind == "gpu":
         return [*depthwise, ("winograd", _winograd_tile(device, v)), ("convolution", _gpu_tile(device, v))]
-    return [*depthwise, ("convolution", _cpu_tile(device, v))]
+    return [*depthwise, *((stem, _cpu_tile(device, v)) for stem in ("winograd", "convolution"))]
 
 
 def _plan(device: Device, case: Case, stem: str, tile: Tile) -> Plan:

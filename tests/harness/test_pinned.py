@@ -22,6 +22,8 @@ GROUPS = [list(rows) for _, rows in groupby(ROWS, lambda row: (row.get("file"), 
 
 # These kernels have been tuned since. What is pinned is what their headers of that release mean.
 FORMER_HEADERS = {
+    "tuned/convolution_cpu": {"defines": "TILE_X=7 TILE_F=32"},
+    "tuned/convolution_cpu/narrow": {"defines": "TILE_X=7 TILE_F=16"},
     "tuned/to_blocked_gpu": {"defines": "PIXELS=64"},
     "tuned/to_plain_gpu": {"defines": "PIXELS=64"},
     "tuned/gather_gpu": {

@@ -42,6 +42,7 @@ def tuned(seed: int) -> Iterator[Check]:
     for name, defines in (("large", "TILE_X=64 ITEM_F=8"), ("small", "TILE_X=32 ITEM_F=4")):
         yield built_in(f"tuned/convolution_gpu/{name}", "tuned_convolution_gpu", cases=cases, defines=defines)
     yield built_in("tuned/winograd_gpu", "tuned_winograd_gpu", cases=_cases(_WINOGRAD), defines="ITEM_X=7")
+    yield built_in("tuned/winograd_cpu", "tuned_winograd_cpu", cases=_cases(_WINOGRAD), defines="TILE_F=16")
 
     for family in ("cpu", "gpu"):
         yield built_in(f"tuned/depthwise_{family}", f"tuned_depthwise_{family}", cases=_cases(_DEPTHWISE))
