@@ -95,13 +95,18 @@ def test_table(name, benchmark, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_seeds(seed):
+@pytest.mark.parametrize("is_wrong", [True, False], ids=["faulty", "correct"])
+def test_seeds(seed, is_wrong):
     """The default search alone: no saved counterexample goes before it, and no shrinking after."""
-    faulty, flagged = is_faulty("first"), {}
+    faulty = {
+        path: wrong for name in ("first", "second") for path, wrong in is_faulty(name).items() if wrong == is_wrong
+    }
+    flagged = {}
     with closing(Backends.for_device(None)) as backends:
         for path in faulty:
             (kernel,) = Check(path=path).kernels()
             options = SearchOptions(examples=Settings.examples, seed=seed, explains=False)
             search = Search(kernel, backends, options, Result(name=path.name, status="error"), lambda: None)
             flagged[path] = search.find_fault() is not None
+            backends.cancel()
     assert flagged == faulty

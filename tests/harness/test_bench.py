@@ -57,6 +57,8 @@ def invoke(*words):
         (CPU, "mb1ic64ih56oc16kh1", "tuned_convolution_cpu[TILE_F=16]"),
         (CPU, "g2mb1ic64ih56oc96kh1", "tuned_convolution_cpu[TILE_F=16]"),
         (replace(CPU, vector_width=8), "mb1ic64ih56oc64kh1", "tuned_convolution_cpu[TILE_F=16]"),
+        (CPU, "mb1ic64ih56oc64kh3ph1", "tuned_winograd_cpu[TILE_F=32]"),
+        (CPU, "mb1ic64ih56oc64kh3ph1sh2", "tuned_convolution_cpu[TILE_F=32]"),
         (GPU, "mb32ic64ih56oc64kh1", "tuned_convolution_gpu[TILE_X=64,ITEM_F=8]"),
         (GPU, "mb32ic1024ih14oc256kh1", "tuned_convolution_gpu[TILE_X=64,ITEM_F=4]"),
         (GPU, "mb32ic2048ih7oc512kh1", "tuned_convolution_gpu[TILE_X=32,ITEM_F=4]"),

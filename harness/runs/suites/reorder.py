@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ..tasks import Check
 from .built_in import ONE_BUILD, built_in
@@ -19,5 +18,4 @@ def reorder(seed: int) -> Iterator[Check]:
     yield built_in("reorder/toward_zero", "reorder", 0.05, ONE_BUILD, (), **truncating)
     for source, target in CONVERSIONS:
         dtypes = f"input0={source} output={target}"
-        check = built_in(f"reorder/{source}_to_{target}", "reorder", 0.04, ONE_BUILD, dtypes=dtypes, features="none")
-        yield replace(check, on_request=True)  # The `layouts` suite makes each of these conversions too.
+        yield built_in(f"reorder/{source}_to_{target}", "reorder", 0.04, ONE_BUILD, dtypes=dtypes, features="none")
