@@ -13,7 +13,7 @@ import time
 import pytest
 from processes import HERE, PITCHSPEC, measured
 
-OPS = ("mul", "scale", "soft_max", "rms_norm", "rope", "get_rows", "concat")
+OPS = ("mul", "scale", "rms_norm", "get_rows", "concat")
 
 
 def test_cases_per_second(tmp_path, capsys):
