@@ -4,9 +4,9 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 HERE = Path(__file__).parent
@@ -18,21 +18,21 @@ def empty_caches(folder):
     return {name: str(folder / name) for name in ("PITCHSPEC_CACHE_DIR", "POCL_CACHE_DIR", "XDG_CACHE_HOME")}
 
 
-def measured(command, statuses=(0,), **environment):
-    """Seconds, and the most memory that the process and its workers held together."""
-    start, peak = time.perf_counter(), 0
+def measured(command, statuses=(0,), weigh=False, **environment):
+    """Seconds, and with `weigh` the most that the process and its workers held together: RSS and PSS."""
+    start, peak = time.perf_counter(), np.zeros(2)
     with psutil.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            peak = max(peak, sum(map(held, [process, *process.children(recursive=True)])))
-            with suppress(psutil.TimeoutExpired):
-                process.wait(0.25)
+        while weigh and process.poll() is None:
+            peak = np.maximum(peak, np.sum([*map(held, [process, *process.children(recursive=True)])], axis=0))
+            time.sleep(0.5)
     assert process.returncode in statuses
     return time.perf_counter() - start, peak
 
 
 def held(process):
-    """Pages that several share count once for each."""
+    """RSS counts a shared page in each process, and PSS divides it among them."""
     try:
-        return process.memory_info().rss
+        memory = process.memory_full_info()
     except psutil.Error:
-        return 0
+        return 0, 0
+    return memory.rss, memory.pss

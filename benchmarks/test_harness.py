@@ -42,10 +42,10 @@ def test_suites(benchmark, tmp_path, capsys):
     def two_runs():
         runs = {"cold": [], "ten times the cases": ["--examples", "10000"]}
         return {
-            name: measured([PITCHSPEC, "run", *flags], PITCHSPEC_CACHE_DIR=str(tmp_path))
+            name: measured([PITCHSPEC, "run", *flags], weigh=True, PITCHSPEC_CACHE_DIR=str(tmp_path))
             for name, flags in runs.items()
         }
 
     with capsys.disabled():
         for name, (seconds, peak) in benchmark.pedantic(two_runs).items():
-            print(f"\npitchspec run, {name}: {seconds:.0f} s, {peak / 1e6:.0f} MB", end="")
+            print(f"\npitchspec run, {name}: {seconds:.0f} s, RSS and PSS {peak // 1e6} MB", end="")

@@ -1,6 +1,7 @@
 """Buffers on the device. On a CPU they lie between protected pages, so a stray access crashes and spoils nothing."""
 
 import ctypes
+import math
 import mmap
 from typing import Any
 
@@ -97,7 +98,7 @@ class Allocation:
             self._scan(self._content, self._after)
         else:
             self._copy.wait()
-        return None if self._after.tobytes() == self._content.data.tobytes() else self._after
+        return None if _same_bits(self._after, self._content.data) else self._after
 
     def _scan(self, content: SparseBuffer, after: Array) -> None:
         for start, chunk, inside in _chunks(content):
@@ -107,6 +108,11 @@ class Allocation:
             as_bytes.reshape(len(chunk), -1)[content.places[inside] - start] = content.fill
             if self.stray is None and not as_bytes.min() == as_bytes.max() == content.fill:
                 self.stray = start + int(np.argmax(as_bytes != content.fill)) // chunk.itemsize
+
+
+def _same_bits(one: Array, other: Array) -> bool:
+    word = f"u{math.gcd(8, one.nbytes)}"
+    return bool((one.view(np.uint8).view(word) == other.view(np.uint8).view(word)).all())
 
 
 def _chunks(content: SparseBuffer) -> list[tuple[int, Array, slice]]:

@@ -24,8 +24,7 @@ _NOT_INHERITED = (
     "POCL_DRIVER_VERSION_OVERRIDE",
     "POCL_PLATFORM_NAME_OVERRIDE",
 )
-_MALLOC = "glibc.malloc.hugetlb=1", f"glibc.malloc.top_pad={2**23}", f"glibc.malloc.mmap_threshold={2**24}"
-"""Fewer page faults, which are a quarter of a build's time in a virtual machine."""
+_HUGE_PAGES = "glibc.malloc.hugetlb=1", f"glibc.malloc.top_pad={2**23}"
 
 
 def environment(scratch: str, timing: bool, uninitialised: bool) -> dict[str, str]:
@@ -46,8 +45,12 @@ def environment(scratch: str, timing: bool, uninitialised: bool) -> dict[str, st
         # Oclgrind 21.10 falls silent for good after 1,000 reports.
         "OCLGRIND_MAX_ERRORS": str(2**31 - 1),
         "OPENBLAS_NUM_THREADS": "1",
-        "GLIBC_TUNABLES": ":".join(filter(None, [*_MALLOC, os.environ.get("GLIBC_TUNABLES")])),
     }
+
+
+def use_huge_pages(environment: dict[str, str]) -> None:
+    """For a compiler. In a virtual machine, page faults are a quarter of its first build's time."""
+    environment["GLIBC_TUNABLES"] = ":".join(filter(None, [*_HUGE_PAGES, environment.get("GLIBC_TUNABLES")]))
 
 
 def show_oclgrind_alone(environment: dict[str, str], scratch: str) -> None:

@@ -45,7 +45,7 @@ class Worker:
     ) -> None:
         """`uninitialised` turns on Oclgrind's tracking of such values. `retest` ignores a remembered self-test."""
         self._wanted, self._timing, self._uninitialised, self._retest = wanted, timing, uninitialised, retest
-        self._compiler = self._launcher = Channel(self._child)
+        self._compiler = self._launcher = Channel(partial(self._child, compiles=True))
         self._device: Device | None = None
         self._is_sound = False
         self._building: dict[str, Ticket] = {}
@@ -59,13 +59,15 @@ class Worker:
     def start(self) -> None:
         self._compiler.child  # noqa: B018
 
-    def _child(self) -> Child:
-        return Child("pitchspec.device.server", self._environment)
+    def _child(self, compiles: bool) -> Child:
+        return Child("pitchspec.device.server", partial(self._environment, compiles))
 
-    def _environment(self, scratch: str) -> dict[str, str]:
+    def _environment(self, compiles: bool, scratch: str) -> dict[str, str]:
         settings = quirks.environment(scratch, self._timing, self._uninitialised)
         if (self._wanted or "").strip().lower() == "oclgrind":
             quirks.show_oclgrind_alone(settings, scratch)
+        elif compiles:
+            quirks.use_huge_pages(settings)
         return settings
 
     def close(self) -> None:
@@ -83,7 +85,7 @@ class Worker:
         if self._device is None:
             self._device = choose(self.devices(), self._wanted)
             if quirks.builds_apart(self._device) and not self._timing:
-                self._launcher = Channel(self._child)
+                self._launcher = Channel(partial(self._child, compiles=False))
             if program := self_test.pending_test(self._device, self._retest):
                 self.build_ahead(program)
             self._launcher.child  # noqa: B018

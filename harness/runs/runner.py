@@ -30,7 +30,8 @@ from .search.options import SearchOptions
 from .settings import Settings
 from .tasks import Check, Task, tasks_of
 
-_MOST_FORESEEN = 12
+_FORESEEN = 8
+"""With each job, the first builds of so many more are begun, which keeps the compiler busy."""
 
 
 class Observer:
@@ -142,7 +143,7 @@ class Runner:
         else:
             foreseen = 0
             for place, (_, subject, label) in enumerate(work):
-                while foreseen < min(len(work), place + _MOST_FORESEEN) and work[1:]:
+                while foreseen < min(len(work), _FORESEEN * (place + 1)) and work[1:]:
                     _, later, device = work[foreseen]
                     job_for(foreseen).foresee(later, self.backends[devices[device]])
                     foreseen += 1
