@@ -1,8 +1,9 @@
 """What is asked of a build, and the calls that launch one."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 from pitchspec.reference.elements import Array
 
@@ -29,10 +30,27 @@ class Request:
     """Whether the local size does not divide the global size."""
     global_races: bool = False
     """Where the emulation must hide one kind of race from Oclgrind: whether to show those in global memory."""
+    alternatives: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For some macros, the expressions that each may stand for in other cases."""
+
+    @cached_property
+    def switched(self) -> "Request":
+        """With those macros choosing their expression by a number, so that the cases share a build."""
+        changes: Constants = {}
+        for head, bodies in self.alternatives.items():
+            if (body := self.constants.get(head)) in bodies and not self.compile_all:
+                selector = f"PITCHSPEC_WHICH_{head.partition('(')[0]}"
+                changes |= {head: _switch(selector, bodies), selector: bodies.index(body)}
+        return replace(self, constants=self.constants | changes, alternatives={}) if changes else self
 
     @property
     def local_scratch(self) -> bool:
         return self.global_races and math.prod(self.local_size or ()) <= _MOST_IN_LOCAL_SCRATCH
+
+
+@cache
+def _switch(selector: str, bodies: tuple[str, ...]) -> str:
+    return "(" + "".join(f"{selector} == {n} ? ({body}) : " for n, body in enumerate(bodies[:-1])) + f"({bodies[-1]}))"
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Builder:
         self._reader, self._parsed = Reader(backend, template, self._options, entry), parse_options(options)
         self._expands: bool | None = None
         """Whether the compiler is given the preprocessor's expansion. None leaves that to the look of the source."""
-        self._can_batch = True
+        self._can_batch = self._can_switch = True
         self._numbers: dict[Hashable, int] = {}
         self._number = lru_cache(MOST_IN_FLIGHT)(self._number_of)
         self.compiled: frozenset[str] | None = frozenset()
@@ -60,9 +60,13 @@ class Builder:
             self.compiled |= self._template.used(self._template.own.preprocessed, constants)
         return None if request.compile_all else self.compiled
 
+    def as_built(self, request: Request) -> Request:
+        """Its constants are those that the build's calls take."""
+        return request.switched if self._can_switch else request
+
     def key(self, request: Request) -> Hashable:
         """Requests with one key share a build."""
-        return self._number(request, self.compiled, self._widths.distrusted)
+        return self._number(self.as_built(request), self.compiled, self._widths.distrusted)
 
     def _number_of(self, request: Request, *_state: Hashable) -> int:
         compiled, constants = self._compiled_for(request), request.constants
@@ -93,6 +97,11 @@ class Builder:
         return self._widths.emulated(code, required[0] if required else None, request.local_size)
 
     def get(self, request: Request) -> Build:
+        if self.as_built(request) is not request:
+            try:
+                return self.get(request.switched)
+            except BuildError:  # Another case's expression may not suit the kernel's types.
+                self._can_switch = False
         while (key := self.key(request)) not in self._builds:
             if key in self._begun:
                 self._finish(self._begun[key])
@@ -163,7 +172,7 @@ class Builder:
         if not self._builds and requests[1:]:
             self.get(requests[0])  # It shows which constants are needed.
         batches: dict[Hashable, dict[Hashable, Request]] = {}
-        for request in requests:
+        for request in map(self.as_built, requests):
             if (key := self.key(request)) not in self._builds and key not in self._begun:
                 text = self._source(request)[0].source.text
                 batches.setdefault((request.compile_all, text, *self._manner(request)), {})[key] = request

@@ -119,6 +119,8 @@ class Presentation:
     """Operands that are cut along an axis into parts shaped like their view, each laid out on its own."""
     apart: bool = False
     """Whether each launch gets its own part, and not all the parts end to end."""
+    alternatives: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For a macro that is an expression, all that it is in any case. Those cases then share a build."""
 
 
 def count_elements(values: Values, shapes: Shapes) -> int:

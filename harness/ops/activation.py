@@ -49,7 +49,16 @@ def chosen(values: Values) -> tuple[str, float, float]:
     return values["activation"], values["m"], values["n"]
 
 
+def _expression(body: str) -> str:
+    return re.sub(r"\b[MN]\b", lambda parameter: f"(ACTIVATION_TYPE)({parameter[0].lower()})", body)
+
+
+_HEAD = "ACTIVATION(v, m, n)"
+_EXPRESSIONS = {name: _expression(body) for name, body in _BODIES.items()}
+ALTERNATIVES = {_HEAD: tuple(dict.fromkeys(body for name, body in _EXPRESSIONS.items() if name != "none"))}
+"""A kernel that is given no activation is spared the build of them all."""
+
+
 def constants(name: str, m: float, n: float) -> Constants:
-    body = _BODIES.get(name) or _BODIES[name.removeprefix("eltwise_")]
-    body = re.sub(r"\b[MN]\b", lambda parameter: f"(ACTIVATION_TYPE)({parameter[0].lower()})", body)
-    return {"ACTIVATION(v, m, n)": body, "ACTIVATION_TERM": int(name != "none"), "NL_M": float(m), "NL_N": float(n)}
+    body = _EXPRESSIONS.get(name) or _EXPRESSIONS[name.removeprefix("eltwise_")]
+    return {_HEAD: body, "ACTIVATION_TERM": int(name != "none"), "NL_M": float(m), "NL_N": float(n)}

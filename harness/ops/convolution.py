@@ -120,7 +120,8 @@ def _present(v: Values, tensors: Mapping[str, Tensor], features: frozenset[str])
         "DEPTHWISE_SEPARABLE_OPT": int(merged),
     }
     numbered = "launch_per_group" in features or "split" in features
-    return Presentation(constants, views, launches if numbered else None, divided, bool(v["split"]) and not merged)
+    apart = bool(v["split"]) and not merged
+    return Presentation(constants, views, launches if numbered else None, divided, apart, activation.ALTERNATIVES)
 
 
 def _constants(v: Values, source: Tensor, start: int) -> Constants:

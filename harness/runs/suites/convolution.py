@@ -4,7 +4,7 @@ from ..tasks import Check
 from .built_in import ONE_BUILD, beginning_with, built_in
 
 GEOMETRY = "input_offset output_size per_output_bias"
-"""Each activation costs a build, so they are tried apart from these features."""
+"""Activations double the builds, so they are tried apart from these features."""
 _GROUPING = f"{GEOMETRY} split depthwise"
 _SUMS = {"features": f"{_GROUPING} post_ops", "precondition": "!ACTIVATION_TERM"}
 _FUNCTIONS = "ACTIVATION_TERM && BIAS_TERM"

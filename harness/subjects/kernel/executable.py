@@ -82,7 +82,8 @@ class KernelExecutable(Executable):
         for dispatch in plan.dispatches:
             non_uniform = self._non_uniform and not is_uniform(dispatch.global_size, dispatch.local_size)
             macros, global_races = {**self._abilities, **plan.macros, **dispatch.defines}, plan.values["seed"] % 2 == 1
-            request = Request(macros, dispatch.local_size, compile_all, False, non_uniform, global_races)
+            alternatives = plan.presentation.alternatives
+            request = Request(macros, dispatch.local_size, compile_all, False, non_uniform, global_races, alternatives)
             builder = self._builder(dispatch.entry)
             with self._explaining():
                 steps.append(_Step(dispatch, builder, request, builder.entry_code(macros)))
@@ -177,10 +178,11 @@ class KernelExecutable(Executable):
             if options.other_groups:
                 local = local or _other_local_size(plan, step)
             mapped = dispatch.arguments or [Mapped(name) for name in (*plan.tensors, *plan.scratch)]
+            constants = step.builder.as_built(request).constants
             for number in range(launches or 1):
                 numbered = [*mapped, Mapped(number, "uint")] if launches else mapped
                 arguments = bind(numbered, build.parameters, self._given(plan, step.code, buffers, number))
-                calls += build.calls(request.constants, memory, arguments, size, local) if min(size) else []
+                calls += build.calls(constants, memory, arguments, size, local) if min(size) else []
         return with_poison(Launch(memory, calls, options.placement, options.timed_runs), options.undefined)
 
     def launch(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions, timeout: float) -> Outcome:

@@ -108,10 +108,12 @@ class Relay:
                     outcome.reports.append(_placed(report, outcome, enqueued, names))
         return Relayed(outcome, build, code, source, hidden, forgiven)
 
-    def _build(self, builder: Builder, name: str, local: tuple[int, ...] | None, *manner: bool) -> Build:
+    def _build(
+        self, builder: Builder, name: str, local: tuple[int, ...] | None, poison: bool, ragged: bool, global_races: bool
+    ) -> Build:
         before = len(builder)
         try:
-            return builder.get(Request(self._macros, local, True, *manner))
+            return builder.get(Request(self._macros, local, True, poison, ragged, global_races))
         except Unsupported as error:
             raise Unfit(f"{name}: {error}") from None
         except BuildError as error:
