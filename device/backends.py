@@ -7,6 +7,7 @@ from functools import cached_property
 
 from .backend import Backend
 from .errors import CannotCheck
+from .launch import Program
 from .worker import Worker
 
 
@@ -38,6 +39,11 @@ class Backends:
             reason = str(error).partition("\n")[0]
             return "Oclgrind is not installed" if reason.startswith("no device matches") else reason
         return ""
+
+    def warm_up(self) -> None:
+        """Do now what makes a first build slow: PoCL reads its library of built-in functions."""
+        self.simulator.start()
+        self.main.build_ahead(Program("__kernel void nothing() {}", cached=False))
 
     def simulated(self) -> "Backends":
         """With Oclgrind as the device."""

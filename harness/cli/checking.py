@@ -76,17 +76,23 @@ def check(
         checks, headless = checks_of(files, header, cases_of(problems))
         return [] if skips and not problems else checks, skips + headless
 
-    def conduct(first: Collection[str] = (), loaded: Callable[[], None] = lambda: None) -> "Report":
-        inputs = [*files, *(batch or ())]
-        return _conduct(
-            flags, lambda runner, shown: runner.run(*work(runner.settings), shown, first), inputs, True, {}, loaded
-        )
+    def conduct(
+        first: Collection[str] = (),
+        loaded: Callable[[], None] = lambda: None,
+        ready: Mapping[str | None, "Backends"] = {},
+    ) -> "Report":
+        def run(runner: "Runner", shown: "Observer") -> None:
+            runner.run(*work(runner.settings), shown, first)
+
+        return _conduct(flags, run, [*files, *(batch or ())], True, {}, loaded, ready)
 
     if not watching:
         raise typer.Exit(conduct().exit_status)
+    from pitchspec.harness.runs.settings import settings_from
+
     from .watch import watch
 
-    raise typer.Exit(watch(conduct, files))
+    raise typer.Exit(watch(conduct, files, lambda: settings_from(flags, Path.cwd(), {}).device))
 
 
 @with_run_flags
@@ -119,6 +125,7 @@ def _conduct(
     detailed: bool,
     defaults: Mapping[str, Any] = {},
     loaded: Callable[[], None] = lambda: None,
+    ready: Mapping[str | None, "Backends"] = {},
 ) -> "Report":
     from pitchspec.device.backends import Backends
     from pitchspec.harness.model.inputs import note_inputs, watch_inputs
@@ -129,6 +136,7 @@ def _conduct(
     note_inputs(*inputs, settings.known_failures, *settings.shapes_from)
     with ExitStack() as workers:
         backends = Backends.for_devices(settings.device) if sys.platform == "linux" else {}
+        backends = {name: ready.get(name, fresh) for name, fresh in backends.items()}
         for each in backends.values():  # They start while the rest of the harness is imported.
             workers.callback(each.close)
             each.main.start()

@@ -3,9 +3,11 @@
 import signal
 import subprocess
 import threading
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 
 from running import CASE, RIGHT, WRONG, start, write_kernel
@@ -49,3 +51,19 @@ def test_each_save_is_checked_with_the_last_failure_first(tmp_path, monkeypatch)
         assert "does not build" in next_round()
         process.send_signal(signal.SIGINT)
         assert process.wait() == 2 and "Traceback" not in process.stdout.read()
+
+
+@pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGKILL])
+def test_workers_start_before_the_save_and_end_with_the_watch(end, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_kernel(Path("a.cl"), RIGHT)
+    with watching("a.cl") as (next_round, process):
+        next_round()
+        watcher = psutil.Process(process.pid)
+        while len(family := watcher.children(recursive=True)) < 3:
+            time.sleep(0.05)
+        process.send_signal(end)
+        assert "Traceback" not in process.stdout.read()  # It is read until all have closed it.
+        assert process.wait() == (0 if end == signal.SIGINT else -end)
+        alive = psutil.wait_procs(family, 30)[1]
+        assert not [each for each in alive if each.status() != psutil.STATUS_ZOMBIE]
