@@ -53,7 +53,7 @@ class Child:
         self._resources = resources = ExitStack()
         scratch = resources.enter_context(tempfile.TemporaryDirectory(prefix="pitchspec-", ignore_cleanup_errors=True))
         self.log = resources.enter_context(open(os.path.join(scratch, "log"), "a+b", buffering=0))  # noqa: SIM115
-        self.board = _board(scratch)
+        self.board = resources.enter_context(_board(scratch))
         """A few numbers that both processes can read and write at any time."""
         self._connection, theirs = Pipe()
         self._poller = select.poll()

@@ -9,11 +9,14 @@ from pitchspec.device.launch import Outcome, SparseBuffer
 from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.result import MAX_MARKED, Marks
 from pitchspec.reference import Region, Tensor
-from pitchspec.reference.elements import Array, element_type
+from pitchspec.reference.elements import Array, ElementType, element_type
 from pitchspec.reference.layouts.layout import axes_of, round_up
 from pitchspec.reference.ops.bounds import Expected
 
 from .workload import Workload
+
+_PIECE = 2**16
+"""So many elements are compared at once, so that the temporary arrays stay small."""
 
 
 class Fault(NamedTuple):
@@ -136,6 +139,15 @@ def disagreement(expected: Expected, found: Array, dtype: str, rounding: str) ->
         keeps_payload = value.dtype == found.dtype and not element.is_narrow_float
         return wrong if keeps_payload or not element.is_float else wrong & ~(np.isnan(value) & np.isnan(found))
     radius = np.broadcast_to(expected.radius, expected.value.shape).reshape(found.shape)
+    if found.size <= _PIECE:
+        return _outside(value, radius, found, element, rounding)
+    pieces = (np.array_split(array.ravel(), found.size // _PIECE) for array in (value, radius, found))
+    return np.concatenate([_outside(v, r, f, element, rounding) for v, r, f in zip(*pieces, strict=True)]).reshape(
+        found.shape
+    )
+
+
+def _outside(value: Array, radius: Array, found: Array, element: ElementType, rounding: str) -> Array:
     with np.errstate(invalid="ignore", over="ignore"):
         ends = (value - radius, value + radius) if radius.any() else (value, value)
         low, high = (element.convert(end, rounding, rounding) for end in ends)

@@ -74,8 +74,8 @@ class Generator:
             stretch = next(stretches) if max(budgets) >= 1000 else None
             plan = self.draw(chooser, budgets, unpadded, stretch)
             for _ in range(redraws):
-                if plan and self._load(plan) > _FAR_OVER * max(budgets):
-                    plan = min(plan, self.draw(chooser, budgets, unpadded, stretch) or plan, key=self._load)
+                if plan and self._burden(plan) > _FAR_OVER * max(budgets):
+                    plan = min(plan, self.draw(chooser, budgets, unpadded, stretch) or plan, key=self._burden)
             misses = 0 if plan else misses + 1
             if plan:
                 yield plan
@@ -163,6 +163,10 @@ class Generator:
                     break
                 plan = lighter
         return plan
+
+    def _burden(self, plan: Plan) -> int:
+        """Padding counts too, since Oclgrind keeps some 60 bytes of records for each byte of a buffer."""
+        return max(self._load(plan), plan.span // 16)
 
     def _load(self, plan: Plan) -> int:
         return max(

@@ -227,3 +227,11 @@ def test_a_rule_that_another_failing_case_breaks_is_not_stated(tmp_path):
     kernel = by_rows(lambda x: 3 * x + (len(x) <= 2 or x.shape[1] > 1))
     assert "only when rows" not in said(check_of(tmp_path), kernel)
     assert "only when rows is at most 2" in said(check_of(tmp_path), by_rows(lambda x: 3 * x + (len(x) <= 2)))
+
+
+def test_each_wrong_element_of_a_large_output_is_placed():
+    value = np.arange(3 * 70_001.0).reshape(3, -1)
+    found, places = value.astype(np.float32), [[0, 0], [0, 70_000], [1, 5], [2, 70_000]]
+    found[*zip(*places, strict=True)] += 1
+    wrong = disagreement(Expected(value, np.full((3, 1), 0.5)), found, "f32", "nearest_even")
+    assert np.argwhere(wrong).tolist() == places
