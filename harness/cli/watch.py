@@ -88,6 +88,7 @@ def _forked(work: Callable[[Connection], None]) -> Iterator[Connection]:
             yield ours
         finally:
             child.terminate()
+            ours.close()  # Python drops a signal that reaches a child just forked; this ends it all the same.
             child.join()
 
 
