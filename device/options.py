@@ -14,7 +14,12 @@ class Options(NamedTuple):
     @property
     def flushes(self) -> bool:
         """Whether subnormal numbers may be taken as zero."""
-        return not self.flags.isdisjoint({*_FAST, "-cl-denorms-are-zero", "-cl-unsafe-math-optimizations"})
+        return self.relaxed or "-cl-denorms-are-zero" in self.flags
+
+    @property
+    def relaxed(self) -> bool:
+        """Whether built-in functions may be less accurate."""
+        return not self.flags.isdisjoint({*_FAST, "-cl-unsafe-math-optimizations"})
 
     @property
     def finite_only(self) -> bool:

@@ -78,6 +78,11 @@ def build_options(device: Device, options: Sequence[str]) -> tuple[str, ...]:
     return tuple(as_3 if device.runtime.startswith("PoCL") and device.origin != "wheel" else options)
 
 
+def may_relax_math(device: Device) -> bool:
+    """PoCL on a CPU and Oclgrind call the same built-in functions whatever the options, so they get no more room."""
+    return not (device.simulator or (device.kind == "cpu" and device.runtime.startswith("PoCL")))
+
+
 def builds_apart(device: Device) -> bool:
     """PoCL's binaries hold finished code. Built in a second process, they overlap launches and outlast a crash."""
     return device.runtime.startswith("PoCL")

@@ -93,8 +93,9 @@ class Contract:
     def rounding_to(self, dtype: str) -> str:
         return self.float_rounding if element_type(dtype).is_float else self.rounding
 
-    def arithmetic(self, flushes: bool) -> Arithmetic:
-        return Arithmetic(self.accumulator, flushes, self.tolerance, self.nan_policy, self.operation_order)
+    def arithmetic(self, flushes: bool, relaxed: bool = False) -> Arithmetic:
+        relaxed &= self.accumulator != "f64"  # OpenCL relaxes no function of doubles.
+        return Arithmetic(self.accumulator, flushes, self.tolerance, self.nan_policy, self.operation_order, relaxed)
 
     @cached_property
     def limitations(self) -> list[Limitation]:

@@ -21,6 +21,7 @@ class LimitationKind(StrEnum):
     estimated_bound = auto()
     unjudged_elements = auto()
     flushed_subnormals = auto()
+    relaxed_math = auto()
     # In building and launching.
     emulated_sub_groups = auto()
     sub_group_width = auto()

@@ -22,6 +22,8 @@ class Activation(NamedTuple):
     """Whether it has extremes away from 0. Such a function must have a slope of at most 1."""
     overflows: bool = False
     """Whether its usual spelling overflows in e^v where the result would fit."""
+    calls: str = ""
+    """NumPy's name for the built-in function in its usual spelling."""
 
 
 def _leaky(v: Array, m: float, _: float) -> Array:
@@ -29,13 +31,17 @@ def _leaky(v: Array, m: float, _: float) -> Array:
 
 
 def _of(function: Callable[[Array], Array], ulps: float = 0) -> Activation:
-    return Activation(lambda v, m, n: function(v), ulps)
+    return Activation(lambda v, m, n: function(v), ulps, calls=function.__name__)
 
 
 _LINEAR = Activation(lambda v, m, n: m * v + n, 1, lambda v, m, n: np.abs(m * v) + abs(n))
-_LOGISTIC = _of(lambda v: 1 / (1 + np.exp(-v)), 7)
-_SOFTRELU = Activation(lambda v, m, n: np.logaddexp(0, v), 7, lambda v, m, n: np.ones_like(v), overflows=True)
-_ELU = Activation(lambda v, m, n: np.where(v > 0, v, m * np.expm1(v)), 5, lambda v, m, n: np.full_like(v, abs(m)))
+_LOGISTIC = _of(lambda v: 1 / (1 + np.exp(-v)), 7)._replace(calls="exp")
+_SOFTRELU = Activation(
+    lambda v, m, n: np.logaddexp(0, v), 7, lambda v, m, n: np.ones_like(v), overflows=True, calls="log1p"
+)
+_ELU = Activation(
+    lambda v, m, n: np.where(v > 0, v, m * np.expm1(v)), 5, lambda v, m, n: np.full_like(v, abs(m)), calls="expm1"
+)
 
 ACTIVATIONS = {
     "none": _of(lambda v: v),

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..elements import Array, element_type
 from .activations import ACTIVATIONS, activate
+from .relaxed import relaxed_error
 
 
 class Expected(NamedTuple):
@@ -39,6 +40,8 @@ class Arithmetic:
     """With `propagate` a kernel owes the op's NaNs. With `any` it may drop them."""
     operation_order: str = "any"
     """With `as_written` a kernel keeps the op's brackets. With `any` it may multiply them out."""
+    relaxed: bool = False
+    """Whether built-in functions may be as rough as fast math allows."""
 
     @property
     def _limits(self) -> "np.finfo[np.floating]":
@@ -127,7 +130,7 @@ def activated(before: Expected, name: str, m: float, n: float, arithmetic: Arith
         carried = radius if activation.turns_often else spread(lambda at: activate(at, name, m, n), v, radius)
         size = finite_size(value) + carried + (activation.terms(v, m, n) if activation.terms else 0)
         own = arithmetic.growth(2 * activation.ulps) * size + arithmetic.least_normal if activation.ulps else 0
-        total = carried + own
+        total = carried + own + (relaxed_error(activation.calls, v, value) if arithmetic.relaxed else 0)
         # OpenCL's max and fmax disagree on NaN, and both are usual spellings.
         open_ended = ~np.isfinite(v) | ~np.isfinite(radius) | np.isnan(total)
         if activation.overflows:

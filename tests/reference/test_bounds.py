@@ -339,3 +339,12 @@ def test_each_of_several_results_has_a_bound_of_its_own():
     assert copy.radius is None and np.array_equal(copy.value, x.T)
     assert within(x.sum(axis=1), total).all() and not within(x[:, 1:].sum(axis=1), total).any()
     assert np.array_equal(place.value, x.argmax(axis=1)) and not place.radius.any()
+
+
+@pytest.mark.rule("bound.relaxed")
+@pytest.mark.parametrize(("name", "error"), [("cos", 2.0**-12), ("log", 2.0**-22)])
+def test_an_activation_may_be_rough_under_fast_math(name, error):
+    exact = Expected(np.linspace(0.99, 1.01, 50), np.zeros(50))
+    strict, relaxed = (activated(exact, name, 0, 0, Arithmetic(relaxed=each)) for each in (False, True))
+    assert within(strict.value + error, relaxed).all() and not within(strict.value + error, strict).any()
+    assert not within(strict.value + 4 * error, relaxed).any()

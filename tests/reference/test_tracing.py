@@ -406,3 +406,33 @@ def test_numpy_is_as_ever_in_other_threads_and_afterwards():
 
     bound(function, normal(3))
     assert [type(array) for array in made] == [np.ndarray] * 2 and np.zeros is zeros
+
+
+def rough_sine(x):
+    return np.sin(x) + 0.99 * 2.0**-11
+
+
+def rough_log(x):
+    return np.log(x) + 0.99 * 2.0**-21
+
+
+# The forms that OpenCL C's table for unsafe math lets a function take, on numbers where they lose most.
+@pytest.mark.rule("bound.relaxed")
+@pytest.mark.parametrize(
+    ("function", "rough", "low", "high"),
+    [
+        (np.sin, rough_sine, -3, 3),
+        (np.tan, lambda x: rough_sine(x) / rough_sine(np.pi / 2 - x), -1.5, 1.5),
+        (np.log, rough_log, 0.99, 1.01),
+        (np.log1p, lambda x: rough_log(x + 1), -1e-4, 1e-4),
+        (np.expm1, lambda x: np.exp(x) - 1, -1e-4, 1e-4),
+        (np.arcsinh, lambda x: rough_log(x + np.sqrt(x * x + 1)), -1e-4, 1e-4),
+        (np.tanh, lambda x: (np.exp(x) - np.exp(-x)) / (np.exp(x) + np.exp(-x)), 2.0**-10, 2.0**-9),
+        (np.arctan, lambda x: np.arctan(x) * (1 + 2000 * 2.0**-23), -9, 9),
+    ],
+)
+def test_fast_math_has_room_for_rough_functions_and_little_more(function, rough, low, high):
+    x = np.linspace(low, high, 500, dtype=np.float32)
+    relaxed = bound(function, x, Arithmetic(relaxed=True))
+    assert within(rough(x), relaxed).all() and not within(rough(x), bound(function, x)).all()
+    assert within(1.05 * function(x), relaxed).mean() < 0.25

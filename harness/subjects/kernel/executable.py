@@ -19,6 +19,7 @@ from pitchspec.device.jit import C_TYPES
 from pitchspec.device.launch import Call, Launch, Outcome
 from pitchspec.device.options import parse_options
 from pitchspec.device.program import Template
+from pitchspec.device.quirks import may_relax_math
 from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.contract import Contract
 from pitchspec.harness.model.dispatch import Dispatch, Mapped
@@ -64,7 +65,9 @@ class KernelExecutable(Executable):
             cause = "the options allow it" if device.denormals else f"{device.runtime} does so"
             limitations.add(LimitationKind.flushed_subnormals, f"subnormal numbers may be taken as zero, as {cause}")
             flushes = True
-        self.arithmetic = contract.arithmetic(flushes)
+        self.arithmetic = contract.arithmetic(flushes, parse_options(options).relaxed and may_relax_math(device))
+        if self.arithmetic.relaxed:
+            limitations.add(LimitationKind.relaxed_math, "built-in functions may be rough, as the options allow it")
         self._extensions = device.extensions | features(device).keys()
         self._non_uniform = parse_options(options).non_uniform
         has = {"FP16_SUPPORTED": "cl_khr_fp16" in self._extensions, "FP64_SUPPORTED": "cl_khr_fp64" in self._extensions}

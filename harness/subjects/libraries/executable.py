@@ -11,6 +11,7 @@ from pitchspec.device.errors import Crash, Declined, Hang, Unfit
 from pitchspec.device.launch import Outcome
 from pitchspec.device.layer.hooks import Enqueued
 from pitchspec.device.notes import Flag, Notes
+from pitchspec.device.quirks import may_relax_math
 from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.contract import Contract
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
@@ -40,8 +41,10 @@ class LibraryExecutable(Executable):
         self._library, self._routine = find_library(installed.library), routine
         self.compiles_sizes = self._library.compiles_sizes
         self._limitations, self.device = limitations, backend.device
-        self.arithmetic = contract.arithmetic(flushes=True)
+        self.arithmetic = contract.arithmetic(flushes=True, relaxed=may_relax_math(self.device))
         limitations.add(LimitationKind.flushed_subnormals, "subnormal numbers may be taken as zero, as a GPU may do")
+        if self.arithmetic.relaxed:
+            limitations.add(LimitationKind.relaxed_math, "built-in functions may be rough, as libraries use fast math")
         self._installed, self._name, self._host = installed, contract.name, host_of(installed)
         self._relay = _relay_of(backend, self._library.stand_in, installed.installation.kernels)
         self._routes: dict[tuple[object, ...], Route | None] = {}

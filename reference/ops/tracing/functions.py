@@ -7,6 +7,7 @@ import numpy as np
 
 from ...elements import Array
 from ..bounds import finite_size, gap, spread
+from ..relaxed import relaxed_error
 from .account import INEXACT, ROUNDED, Account, account, real, rounded
 
 # The error that OpenCL's full profile allows in single precision, in units in the last place.
@@ -66,6 +67,8 @@ def through_both(ufunc: np.ufunc, a: Account, b: Account) -> Account:
 
 def _result(a: Account, value: Array, slack: Array, flags: Array, name: str) -> Account:
     depth = 2 * ULPS[name]
+    if a.trace.arithmetic.relaxed:
+        slack = slack + relaxed_error(name, a.value, value)
     return rounded(
         account(a.trace, value, mass=finite_size(value), slack=slack, depth=depth, flags=flags | INEXACT), depth
     )
