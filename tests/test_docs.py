@@ -70,6 +70,7 @@ def run_page(page, folder):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.slow
 def test_page(page, tmp_path):
     for name in ("examples", "benchmarks", "tests/kernels"):
         shutil.copytree(ROOT / name, tmp_path / name)

@@ -27,17 +27,20 @@ def found(tmp_path):
     return search
 
 
+@pytest.mark.slow
 def test_k1_an_odd_input_feature_is_dropped(found):
     kind, case = found("convolution_1x1", "(FILTER_IFM_NUM + 1) / 2", "FILTER_IFM_NUM / 2", **POINTWISE)
     assert (kind, case["i"]) == ("wrong_value", 1)
 
 
+@pytest.mark.slow
 def test_k2_a_bias_per_output_is_read_as_one_per_feature(found):
     kind, case = found("convolution_1x1", "BIAS_AT(0, b, f, y, x)", "BIAS_AT(0, 0, f, 0, 0)", **POINTWISE)
     assert (kind, case["per_output"]) == ("wrong_value", 1)
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_k3_the_spare_lane_reads_past_the_input(found):
     kind, case = found("convolution_1x1", "lane < OUT_BLOCK_WIDTH &&", "lane == OUT_BLOCK_WIDTH ||", **POINTWISE)
     assert kind in OUTSIDE
@@ -45,6 +48,7 @@ def test_k3_the_spare_lane_reads_past_the_input(found):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_k4_the_extent_of_the_input_is_ignored(found):
     kind, case = found("convolution_1x1", " && left + lane < INPUT0_SIZE_X", "", **POINTWISE)
     assert kind in {"wrong_value", *OUTSIDE}

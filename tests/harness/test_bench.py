@@ -106,6 +106,7 @@ def test_a_convolution_meets_the_tuned_kernel_or_else_a_general_one():
     assert grouped.plan.contract.name.startswith("convolution")
 
 
+@pytest.mark.slow
 def test_rows_give_the_time_the_rate_and_the_ratio(tmp_path):
     batch = tmp_path / "net.batch"
     batch.write_text('ic3ih8oc4kh1n"first"')
@@ -138,6 +139,7 @@ def test_a_kernel_that_fails_its_check_is_not_timed(tmp_path):
     assert "wrong_value" in result.output and "GB/s" not in result.output
 
 
+@pytest.mark.slow
 def test_a_kernel_that_is_wrong_on_the_problem_alone_is_not_timed(tmp_path):
     kernel = write_kernel(tmp_path / "copy.cl", "output[to] = x * y == 41 * 43 ? 100 : input[from];")
     result = invoke("bench", kernel, "--examples", 5, "--problem", "reorder:1x1x42x44")

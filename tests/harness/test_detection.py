@@ -56,7 +56,7 @@ def listed(verdict):
             f"{folder}/{kernel['file']}",
             kernel["kind"],
             id=f"{folder}/{kernel['file']}",
-            marks=[pytest.mark.slow] * (folder == "first" or kernel["kind"] == "hang"),
+            marks=[pytest.mark.slow, pytest.mark.exhaustive] if folder == "first" else [],  # The same kinds twice.
         )
         for folder in ("first", "second")
         for kernel in json.loads((KERNELS / folder / "manifest.json").read_text())["kernels"]
@@ -65,6 +65,7 @@ def listed(verdict):
 
 
 @pytest.mark.parametrize(("name", "kind"), listed("faulty"))
+@pytest.mark.slow
 def test_a_fault_is_found_shrunk_and_replayed(name, kind):
     report = check(KERNELS / name)
     (finding,) = report.findings

@@ -149,6 +149,7 @@ def test_two_launches_that_disagree(backends):
     assert (status, "two launches with the same inputs disagree" in output) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_suites_case_needs_only_its_line():
     done = pitchspec("export", "--case", "v1 index_select kernel=index_select/f16 f=3 indices=2 data=specials")
     Path("case.c").write_text(done.stdout)

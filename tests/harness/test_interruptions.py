@@ -197,6 +197,7 @@ def test_a_failed_allocation_is_no_fault_of_the_kernel(width):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_hundred_crashes_in_one_run_leak_nothing(tmp_path, monkeypatch):
     Path("known.txt").write_text("".join(f"crashing.cl: {CASE} seed={seed}\n" for seed in range(100)))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import pytest
+
 from support import ROOT
 
 GOOD = (ROOT / "harness/templates/reorder.cl").read_text()
@@ -27,6 +29,7 @@ def outcomes(folder):
     return found
 
 
+@pytest.mark.slow
 def test_each_status_has_its_outcome_on_several_workers(tmp_path):
     files = {
         "good.cl": GOOD.replace("output=byxf", "output=byxf|yxfb"),
