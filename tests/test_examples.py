@@ -34,6 +34,7 @@ def test_every_example_is_listed_and_short():
 
 
 @pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.slow
 def test_it_passes(name):
     report = check(EXAMPLES / name, op=op_for(EXAMPLES / name), examples=8)
     assert {result.status for result in report.results} == {"passed"}, report

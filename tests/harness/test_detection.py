@@ -82,6 +82,7 @@ def test_a_fault_is_found_shrunk_and_replayed(name, kind):
 
 
 @pytest.mark.parametrize(("name", "_"), listed("correct"))
+@pytest.mark.slow
 def test_a_correct_kernel_passes_every_detector(name, _):
     (result,) = check(KERNELS / name, examples=100, seed=1).results
     assert (result.status, result.cases, result.not_run) == ("passed", 100, {})

@@ -76,6 +76,7 @@ def test_keep_going_reports_each_fault_once(tmp_path):
     assert len(result_of(check_of(tmp_path), kernel, examples=300).findings) == 1
 
 
+@pytest.mark.slow
 def test_other_forms_of_a_pinned_fault_are_known_too_and_another_fault_is_not(tmp_path):
     def kernel(x, y, rows, n, x0, xp, y0, yp):
         right(x, y, rows, n, 0, n, y0, yp)

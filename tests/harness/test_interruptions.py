@@ -130,6 +130,7 @@ def test_a_killed_parent_leaves_no_spinning_worker(jobs):
     assert not os.listdir("scratch")
 
 
+@pytest.mark.slow
 def test_a_job_that_is_killed_is_tried_again_once():
     with run_until_it_spins("right.cl", "--jobs", 2) as (run, _):
         first = spinning_worker(run)

@@ -67,6 +67,7 @@ def test_the_device_comes_from_the_option_or_else_the_environment(tmp_path):
     assert "Oclgrind" in (tmp_path / "out.xml").read_text()
 
 
+@pytest.mark.slow
 def test_suites_are_tests_on_request(tmp_path):
     done = run_pytest(tmp_path, {}, "--pitchspec-suite=index_select", "--pitchspec-examples=2", "-k", "f32")
     assert [outcome for outcome, _ in outcomes(tmp_path).values()] == ["passed"]

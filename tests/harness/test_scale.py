@@ -40,6 +40,7 @@ def test_one_seed_gives_one_report_however_the_work_is_split():
     assert own["cases"] == other.cases >= 10 and own["coverage"] != other.coverage
 
 
+@pytest.mark.slow
 def test_shards_of_different_lists_do_not_merge():
     for shard, files in enumerate((["right.cl", "wrong.cl"], ["wrong.cl", "right.cl"]), 1):
         assert pitchspec("check", *files, "--case", CASE, "--shard", f"{shard}/2", "--json", shard).returncode == 0

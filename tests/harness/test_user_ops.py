@@ -156,6 +156,7 @@ def test_a_file_is_found_from_the_kernel_and_may_import_its_neighbours(tmp_path,
         Check(path=write(tmp_path, "", "mes opés/a b.py:otter")).kernels()
 
 
+@pytest.mark.slow
 def test_the_command_with_jobs_and_an_error_in_the_function(tmp_path):
     write(tmp_path, TWICE, "mine.py")
     (tmp_path / "broken.py").write_text(TWICE.replace("2 * x", "1 / 0"))
@@ -166,6 +167,7 @@ def test_the_command_with_jobs_and_an_error_in_the_function(tmp_path):
     assert (sound["status"], broken["reason"]) == ("passed", "broken.py:5: ZeroDivisionError: division by zero")
 
 
+@pytest.mark.slow
 def test_packages_add_ops_and_layouts(tmp_path):
     write(
         tmp_path,

@@ -35,6 +35,7 @@ def watching(*words):
             process.kill()
 
 
+@pytest.mark.slow
 def test_each_save_is_checked_with_the_last_failure_first(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("k").mkdir()
