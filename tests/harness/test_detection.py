@@ -8,7 +8,7 @@ import pytest
 from pitchspec.harness import Case, check
 from support import ROOT
 
-pytestmark = pytest.mark.usefixtures("shared_workers")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_workers")]
 
 KERNELS = ROOT / "tests/kernels"
 
@@ -56,7 +56,7 @@ def listed(verdict):
             f"{folder}/{kernel['file']}",
             kernel["kind"],
             id=f"{folder}/{kernel['file']}",
-            marks=[pytest.mark.slow, pytest.mark.exhaustive] if folder == "first" else [],  # The same kinds twice.
+            marks=[pytest.mark.exhaustive] if folder == "first" else [],  # The second set has the same kinds.
         )
         for folder in ("first", "second")
         for kernel in json.loads((KERNELS / folder / "manifest.json").read_text())["kernels"]
@@ -65,7 +65,6 @@ def listed(verdict):
 
 
 @pytest.mark.parametrize(("name", "kind"), listed("faulty"))
-@pytest.mark.slow
 def test_a_fault_is_found_shrunk_and_replayed(name, kind):
     report = check(KERNELS / name)
     (finding,) = report.findings
@@ -82,7 +81,6 @@ def test_a_fault_is_found_shrunk_and_replayed(name, kind):
 
 
 @pytest.mark.parametrize(("name", "_"), listed("correct"))
-@pytest.mark.slow
 def test_a_correct_kernel_passes_every_detector(name, _):
     (result,) = check(KERNELS / name, examples=100, seed=1).results
     assert (result.status, result.cases, result.not_run) == ("passed", 100, {})
