@@ -11,7 +11,7 @@ from . import groups
 from .code import Code
 from .devices import Device
 from .emulation import Emulation
-from .errors import Unfit
+from .errors import CannotCheck, Unfit
 from .jit import Constants
 from .launch import Argument, Buffer, Call, Parameter, Program, SparseBuffer
 
@@ -32,6 +32,8 @@ class Request:
     """Where the emulation must hide one kind of race from Oclgrind: whether to show those in global memory."""
     alternatives: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For some macros, the expressions that each may stand for in other cases."""
+    usual_lanes: int = 8
+    """The width of emulated sub-groups, if the kernel asks for none."""
 
     @cached_property
     def switched(self) -> "Request":
@@ -97,7 +99,9 @@ class Build:
             return [Call(self.program, self.entry, [*added, *arguments], global_size, local_size)]
         size = local_size or (1,) * len(global_size)
         if self.required_size not in (None, (*size, 1, 1)[:3]):
-            raise Unfit(f"the local size is {size}, but the kernel's reqd_work_group_size is {self.required_size}")
+            raise CannotCheck(
+                f"the local size is {size}, but the kernel's reqd_work_group_size is {self.required_size}"
+            )
         if math.prod(size) > self.device.max_group:
             raise Unfit(f"a local size of {size} is past the device's limit, {self.device.max_group}")
         return [

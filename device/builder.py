@@ -40,7 +40,7 @@ class Builder:
         self._builds: dict[Hashable, Build] = {}
         self._begun: dict[Hashable, Callable[[], None]] = {}
         self._seen: set[str] = set()
-        self._widths = Widths(backend, template.lanes, template.usual_lanes)
+        self._widths = Widths(backend, template.lanes)
         self._reader, self._parsed = Reader(backend, template, self._options, entry), parse_options(options)
         self._expands: bool | None = None
         """Whether the compiler is given the preprocessor's expansion. None leaves that to the look of the source."""
@@ -94,7 +94,7 @@ class Builder:
         required = self._reader.attribute("intel_reqd_sub_group_size", request.constants)
         if required is not None and not self._template.lanes and (len(required) != 1 or required[0] < 1):
             raise CannotCheck("its intel_reqd_sub_group_size cannot be worked out; say it with `sub_group_size`")
-        return self._widths.emulated(code, required[0] if required else None, request.local_size)
+        return self._widths.emulated(code, required[0] if required else None, request.usual_lanes, request.local_size)
 
     def get(self, request: Request) -> Build:
         if self.as_built(request) is not request:

@@ -14,7 +14,11 @@ class BuildLimit(BuildError):
 
 
 class Unsupported(CannotCheck):
-    """The device lacks something that the kernel needs, so the kernel is skipped."""
+    """The device lacks something that the kernel needs, or a library something that its routine calls."""
+
+
+class NothingToCheck(CannotCheck):
+    """No kernel is on trial in any of the cases, so the check is skipped, and no fault can hide behind that."""
 
 
 class NeedsSimulator(Exception):
@@ -25,12 +29,21 @@ class Unfit(Exception):
     """This one case is past a limit of the device, and says nothing about the kernel."""
 
 
+class TooMuchLocalMemory(Unfit):
+    """A kernel needs more local memory than its launch allows. The argument is the number of bytes."""
+
+
 class Declined(Unfit):
     """A library does not take this case, as is its right."""
 
 
 class Crash(Exception):
     """The launch killed the worker, or lost the device's context."""
+
+    def __init__(self, message: str, place: str = "") -> None:
+        """`place` is what a host said as it aborted, by which two of its crashes are told apart."""
+        super().__init__(message)
+        self.place = place
 
 
 class Hang(Exception):

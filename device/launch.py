@@ -1,6 +1,7 @@
 """What travels between the harness and the worker."""
 
 import hashlib
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -92,6 +93,8 @@ class Launch:
     calls: list[Call]
     placement: Placement = "aligned"
     timed_runs: int = 0
+    local_memory: float = math.inf
+    """The bytes that a call may use, where that is less than the device has."""
 
 
 class Report(NamedTuple):

@@ -18,7 +18,6 @@ from .jit import Constants, Vector
 from .outline import Outline, names_in
 from .preprocessor import Preprocessor
 from .source import Source, line_marker
-from .sub_groups import USUAL_LANES
 
 _SIZES = Added("__constant int* pitchspec_sizes")
 _LOCAL_ARRAY = re.compile(
@@ -81,8 +80,6 @@ class Template:
     index_bits: int = 32
     lanes: int | None = None
     """The width of emulated sub-groups, whatever the source asks for."""
-    usual_lanes: int = USUAL_LANES
-    """That of a kernel that asks for none."""
     loose_vectors: bool = False
     """Whether a pointer to a vector need only be aligned as one to its elements, as on a GPU."""
 

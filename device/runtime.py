@@ -14,7 +14,7 @@ import pyopencl as cl
 from . import cache, oclgrind, quirks
 from .devices import Device
 from .discovery import handle_of
-from .errors import BuildError, Crash, Unfit
+from .errors import BuildError, CannotCheck, Crash, TooMuchLocalMemory, Unfit
 from .launch import Call, Launch, Local, Outcome, Parameter, Program, Signatures
 from .memory import Allocation
 from .process import take_log
@@ -100,7 +100,7 @@ class Runtime:
         placement = launch.placement if self._device.kind == "cpu" else None
         try:
             allocations = [Allocation(self._queue, buffer, placement) for buffer in launch.buffers]
-            events = [self._enqueue(kernel, call, allocations) for kernel, call in calls]
+            events = [self._enqueue(kernel, call, allocations, launch.local_memory) for kernel, call in calls]
         except (cl.Error, MemoryError, OSError) as error:
             self._queue.finish()
             raise Unfit(str(error) or "out of memory") from None
@@ -118,7 +118,7 @@ class Runtime:
             while len(outcome.seconds) < launch.timed_runs and (
                 len(outcome.seconds) < 3 or time.monotonic() < deadline
             ):
-                events = [self._enqueue(kernel, call, allocations) for kernel, call in calls]
+                events = [self._enqueue(kernel, call, allocations, launch.local_memory) for kernel, call in calls]
                 _wait_for(events)
                 outcome.seconds.append(sum(event.profile.end - event.profile.start for event in events) * 1e-9)
         except MemoryError:
@@ -143,7 +143,7 @@ class Runtime:
         cl.enqueue_copy(self._queue, address, found)
         return int(address[0]) >> oclgrind.OFFSET_BITS
 
-    def _enqueue(self, kernel: Any, call: Call, allocations: list[Allocation]) -> Any:
+    def _enqueue(self, kernel: Any, call: Call, allocations: list[Allocation], local_memory: float) -> Any:
         for index, argument in enumerate(call.arguments):
             if isinstance(argument, Local):
                 kernel.set_arg(index, cl.LocalMemory(argument.size))
@@ -151,11 +151,15 @@ class Runtime:
                 kernel.set_arg(index, allocations[argument].argument if isinstance(argument, int) else argument)
         # PoCL aborts, where it should refuse, when local memory runs out.
         needed = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._handle)
+        if needed > local_memory:
+            raise TooMuchLocalMemory(needed)
         if needed > self._handle.local_mem_size:
             raise Unfit(f"{needed} bytes of local memory are more than the device has")
         required = tuple(kernel.get_work_group_info(cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, self._handle))
         if call.local_size and any(required) and (*call.local_size, 1, 1)[:3] != required:
-            raise Unfit(f"the local size is {call.local_size}, but the kernel's reqd_work_group_size is {required}")
+            raise CannotCheck(
+                f"the local size is {call.local_size}, but the kernel's reqd_work_group_size is {required}"
+            )
         if call.local_size and math.prod(call.local_size) > self._device.max_group:
             raise Unfit(f"a local size of {call.local_size} is past the device's limit, {self._device.max_group}")
         if any(

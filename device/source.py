@@ -51,6 +51,8 @@ class Source:
     """All that the compiler is to see of the user's files, with `#line` markers."""
     lines: dict[str, list[str]]
     """The lines of each file, by the name that the markers give it."""
+    paths: frozenset[Path] = frozenset()
+    """Those files, resolved."""
 
     def line(self, name: str, number: int) -> str:
         lines = self.lines.get(name, [])
@@ -95,24 +97,24 @@ def load_source(files: Sequence[tuple[Path, str]], include_folders: Sequence[Pat
     """
     reader = _Reader(include_folders)
     text = "".join(piece for path, content in files for piece in reader.expand(path, content, ()))
-    return Source(text, reader.lines)
+    return Source(text, reader.lines, frozenset(reader.names))
 
 
 class _Reader:
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
-        self._names: dict[Path, str] = {}
+        self.names: dict[Path, str] = {}
         self._characters = self._includes = 0
         self.lines: dict[str, list[str]] = {}
 
     def _name(self, path: Path) -> str:
         """A name that is safe inside a string literal, and that no other file has."""
-        if path.resolve() not in self._names:
+        if path.resolve() not in self.names:
             name = re.sub(r'["\\?\x00-\x1f\ud800-\udfff]', "_", path.name)
             while name in self.lines:
                 name += "+"
-            self._names[path.resolve()] = name
-        return self._names[path.resolve()]
+            self.names[path.resolve()] = name
+        return self.names[path.resolve()]
 
     def expand(self, path: Path, text: str, parents: tuple[Path, ...]) -> Iterator[str]:
         self._characters += len(text)

@@ -10,8 +10,6 @@ from .emulation import not_emulated
 from .errors import BuildError, Crash, Hang, Unfit, Unsupported
 from .launch import Buffer, Call, Launch, Program
 
-USUAL_LANES = 8
-
 _PROBE = """
 __attribute__((intel_reqd_sub_group_size(LANES)))
 __kernel void probe(const __global uint* words, __global uint4* seen)
@@ -27,15 +25,18 @@ __kernel void probe(const __global uint* words, __global uint4* seen)
 class Widths:
     """Chooses between a device's own sub-groups and the emulation."""
 
-    def __init__(self, backend: Backend, stated: int | None, usual: int) -> None:
-        """`stated` is the header's width, and `usual` the one for a kernel that asks for none."""
-        self._backend, self._stated, self._usual = backend, stated, usual
+    def __init__(self, backend: Backend, stated: int | None) -> None:
+        """`stated` is the header's width."""
+        self._backend, self._stated = backend, stated
         self._native: dict[tuple[int, tuple[int, ...] | None], bool] = {}
         self.distrusted = False
         """A device may pass the probe and still lack a function that the kernel calls."""
 
-    def emulated(self, code: Code, required: int | None, local_size: tuple[int, ...] | None) -> int | None:
-        """The width to emulate, or None to leave sub-groups to the device. `required` is the attribute's."""
+    def emulated(self, code: Code, required: int | None, usual: int, local_size: tuple[int, ...] | None) -> int | None:
+        """The width to emulate, or None to leave sub-groups to the device.
+
+        `required` is the attribute's width, and `usual` the one for a kernel that asks for none.
+        """
         others = not_emulated(code)
         # PoCL's are work-group barriers too, and tell of no undefined use.
         worthwhile = bool(others) or not self._backend.device.runtime.startswith("PoCL")
@@ -49,7 +50,7 @@ class Widths:
             advice = "; `pitchspec setup` installs one that has more" if self._backend.device.origin == "wheel" else ""
             lack = "this runtime's own sub-groups cannot serve" if required else "it asks for no width"
             raise Unsupported(f"it calls {others[0]}, which is not emulated, and {lack}{advice}")
-        return self._stated or required or self._usual
+        return self._stated or required or usual
 
 
 def _behave(backend: Backend, lanes: int, local_size: tuple[int, ...]) -> bool:

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ..emulation import EXTENSIONS
 
@@ -31,6 +32,11 @@ class StandIn:
     """For built-in functions whose results OpenCL leaves to the GPU. A macro's parameters are part of its key."""
     refused: Sequence[str] = ()
     """A build with one of these options or kernels fails. It is a host's probe for what the stand-in lacks."""
+
+    @cached_property
+    def max_items(self) -> tuple[int, ...]:
+        """The most work-items along each axis of a work-group."""
+        return struct.unpack("3Q", self.all_answers()[_MAX_ITEMS])
 
     def all_answers(self) -> dict[int, bytes]:
         sizes = {

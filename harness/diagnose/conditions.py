@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.case import WIDTH, WIDTHS, Values
 from pitchspec.harness.model.plan import Plan
 
 from .retester import Retester
@@ -49,13 +49,18 @@ def failure_conditions(
         if (by_timing and not rule.is_least) or not all(rule.allows(other.values[key]) for other in failed):
             return False
         ruled_out = [size for size in range(1, _MOST_SCANNED) if not rule.allows(size)]
-        manner = {name: values[name] for name in ("launch", "build")}
+        manner = {name: values[name] for name in ("launch", "build", WIDTH)}
         larger: list[Values] = [{**values, **{size: 2 * values[size] for size in space.sizes}}]
         larger += [{**values, size: 17 * values[size]} for size in space.sizes if size != key and not costly]
         larger += [{**failed[0].values, **manner}] if failed[0].span <= _LONGEST_CHALLENGE else []
         challenges = (retester.attempt({**other, key: size}) for other in larger for size in ruled_out[:3:2])
         return not any(tried and tried[1] for tried in challenges)
 
+    if retester.executor.any_width and (right := [w for w in WIDTHS if w != values[WIDTH] and passes(WIDTH, w)]):
+        yield (
+            f"passes at a sub-group width of {', '.join(map(str, right))}, and fails at {values[WIDTH]}. The kernel "
+            "asks for no width, so a device may give it any; `sub_group_size` declares one"
+        )
     kind, kinds = values["data"], space.subject.data
     if kind != "integers" and "integers" in kinds and set(failures({"data": "integers"})) == {False}:
         yield f"passes on small whole numbers; this case has data={kind}"

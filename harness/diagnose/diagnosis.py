@@ -1,6 +1,6 @@
 """From the first failing case to a finding: shrunk, confirmed, put to a second runtime, and explained."""
 
-from collections.abc import Callable
+import time
 from contextlib import suppress
 
 from pitchspec.device.emulation import uses_sub_groups
@@ -19,7 +19,7 @@ from .conditions import failure_conditions
 from .data_shrinker import DataShrinker
 from .mistakes import mistakes
 from .peer import peer_sides_with
-from .retester import Retester
+from .retester import IsKnown, Retester
 from .sharing import old_outputs_read, shared_buffers
 from .shrinker import Shrinker
 from .sources import sources
@@ -57,14 +57,10 @@ class BeyondStandIn(RuntimeInDoubt):
 
 class Diagnosis:
     def __init__(
-        self,
-        space: CaseSpace,
-        executor: Executor,
-        timeout: float,
-        avoided: Callable[[Values], bool] = lambda values: False,
+        self, space: CaseSpace, executor: Executor, timeout: float, is_known: IsKnown = lambda plan, fault: False
     ) -> None:
-        """The shrinking keeps clear of the `avoided` cases, which may fail for another reason."""
-        self._may_be_known = avoided
+        """The shrinking does not slide onto a case whose fault `is_known`."""
+        self._is_known = is_known
         self._space, self._executor, self._timeout = space, executor, max(timeout, CONFIRMING_TIMEOUT)
         self._notes: list[str] = []
         self._failed: list[Plan] = []
@@ -87,19 +83,23 @@ class Diagnosis:
 
     def _avoided(self, values: Values) -> bool:
         """A case that launches another kernel may have another fault."""
-        if self._executor.executable.has_host:
-            plan = self._space.plan(values)
-            route = self._executor.executable.route(plan) if plan else None
-            if route is None or not route.keys() <= set(self._kernels):
-                return True
-        return self._may_be_known(values)
+        if not self._executor.executable.has_host:
+            return False
+        plan = self._space.plan(values)
+        route = self._executor.executable.route(plan) if plan else None
+        return route is None or not route.keys() <= set(self._kernels)
+
+    def _retester(self, budget: int, thrifty: bool = False) -> Retester:
+        return Retester(
+            self._space, self._executor, budget, avoided=self._avoided, thrifty=thrifty, is_known=self._is_known
+        )
 
     def _explain(self, plan: Plan, fault: Fault, trust_device: bool) -> None:
         first, was_simulated = plan, self._executor.simulates(plan)
         plan, fault, probed = self._smallest(plan, fault)
         self._best = plan, fault
         self._ask_peer(plan, fault)
-        if not self._executor.simulates(plan):
+        if not (self._executor.simulates(plan) or (fault.kind == "crash" and fault.source)):
             simulated, opinion = self._simulated(plan)
             if simulated and self._executor.simulation.needs_lock_step and not (opinion and opinion.source):
                 raise BeyondStandIn(LimitationKind.lock_step, "lanes that run in step", plan)
@@ -115,7 +115,14 @@ class Diagnosis:
         if self._executor.simulates(first) and not was_simulated and not self._again(plan):
             raise BeyondStandIn(LimitationKind.simulated_only, "sub-group calls that only Oclgrind can emulate", plan)
         self._best = plan, fault
+        if time.time() > self._executor.deadline:
+            raise CannotCheck("the time budget ended, so the case may be larger than it need be")
         self._diagnose(plan, fault, probed)
+
+    def located(self, plan: Plan, fault: Fault) -> Fault:
+        """With the line of the source, if Oclgrind can tell it."""
+        opinion = None if fault.source or self._executor.simulates(plan) else self._simulated(plan)[1]
+        return fault._replace(source=opinion.source) if opinion else fault
 
     def as_found(self, plan: Plan, fault: Fault, detector: str) -> Finding:
         return Finding(
@@ -130,7 +137,7 @@ class Diagnosis:
         )
 
     def _shrunk(self, plan: Plan, fault: Fault, keeps_launch: bool = False) -> tuple[Plan, Fault]:
-        retester = Retester(self._space, self._executor, _SHRINKING_BUDGET, avoided=self._avoided)
+        retester = self._retester(_SHRINKING_BUDGET)
         shrunk = Shrinker(retester, plan, fault).shrink(keeps_launch)
         self._other_fault = retester.first_fault
         self._failed += retester.failed
@@ -148,7 +155,7 @@ class Diagnosis:
             paged = plan.with_settings(launch="page_after")
             if self._executor.executable.has_host and (again := self._again(paged)) and again.kind == "crash":
                 plan, fault = self._shrunk(paged, again, keeps_launch=True)
-        if fault.kind == "crash" and (opinion := self._simulated(plan)[1]):
+        if fault.kind == "crash" and not fault.source and (opinion := self._simulated(plan)[1]):
             # A crash costs a worker each time. The same access under Oclgrind costs little.
             proxy, seen = self._shrunk(plan.with_settings(launch="oclgrind"), opinion)
             for launch in dict.fromkeys(("plain", plan.values["launch"])) if seen.kind not in _CAUSES else ():
@@ -201,7 +208,7 @@ class Diagnosis:
 
     def _diagnose(self, plan: Plan, fault: Fault, probed: Plan) -> None:
         executor = self._executor
-        retester = Retester(self._space, executor, _DIAGNOSIS_BUDGET, avoided=self._avoided, thrifty=True)
+        retester = self._retester(_DIAGNOSIS_BUDGET, thrifty=True)
         costly = probed is plan and fault.kind in ("crash", "hang")
         found = list(shared_buffers(plan))
         if not (costly or self._is_steady(probed)):
@@ -231,7 +238,7 @@ class Diagnosis:
 
     def _about_data(self, plan: Plan, fault: Fault) -> list[str]:
         """Shrinks the data, unless any would do, and shows what of it made the wrong value."""
-        retester = Retester(self._space, self._executor, _DATA_BUDGET)
+        retester = self._retester(_DATA_BUDGET)
         others = (retester.attempt({**plan.values, "seed": plan.values["seed"] + n}) for n in (1, 2, 3))
         if plan.values["data"] != "integers" or not all(tried and tried[1] for tried in others):
             self._best = plan, fault = DataShrinker(retester, plan, fault).shrink()

@@ -1,5 +1,6 @@
 """Tries variations of a failing case, within a budget that is counted and not timed, so that results repeat."""
 
+import time
 from collections.abc import Callable, Hashable
 
 from pitchspec.device.errors import CannotCheck, Unfit
@@ -20,6 +21,7 @@ _SIMULATION_COST = 3
 
 
 Judge = Callable[[Execution], Fault | None]
+IsKnown = Callable[[Plan, Fault], bool]
 
 
 class Retester:
@@ -31,8 +33,13 @@ class Retester:
         judge: Judge = lambda run: run.fault,
         avoided: Callable[[Values], bool] = lambda values: False,
         thrifty: bool = False,
+        is_known: IsKnown = lambda plan, fault: False,
     ) -> None:
-        """One that is `thrifty` tries few cases where each costs a host's build."""
+        """One that is `thrifty` tries few cases where each costs a host's build.
+
+        A case that is `avoided` is not run, and one whose fault `is_known` counts as if it had not been.
+        """
+        self._is_known = is_known
         self._judge, self._avoided, self._build_cost = judge, avoided, _BUILD_COST
         if thrifty and executor.executable.compiles_sizes:
             self._build_cost *= _THRIFT
@@ -44,7 +51,7 @@ class Retester:
     def attempt(self, values: Values) -> tuple[Plan, Fault | None] | None:
         """The case and its fault, if any. None if it is no valid case, or could not be run."""
         key = tuple(values.items())
-        if key not in self._seen and self.budget > 0:
+        if key not in self._seen and self.budget > 0 and time.time() < self.executor.deadline:
             plan = self.space.valid(values)
             self._seen[key] = self._run(plan) if plan and not self._avoided(values) else None
         return self._seen.get(key)
@@ -58,15 +65,15 @@ class Retester:
             executable = self.executor.executable_for(plan)
             builds, seconds = executable.builds, sum(executable.seconds.values())
             run = self.executor.run(plan, _TIMEOUT)
+            builds, seconds = executable.builds - builds, sum(executable.seconds.values()) - seconds
         except (CannotCheck, Unfit):
             self.budget -= _BUILD_COST
             return None
-        if run.fault and run.fault.kind != "hang":
+        is_known = run.fault is not None and self._is_known(plan, run.fault)
+        if run.fault and run.fault.kind != "hang" and not is_known:
             self.first_fault = self.first_fault or (plan, run.fault)
         fault = self._judge(run)
         cost = _SIMULATION_COST + plan.work // 500 if self.executor.simulates(plan) else 1 + plan.span // 200_000
-        cost += _SLOW_COST * int(10 * (sum(executable.seconds.values()) - seconds))
-        self.budget -= (
-            cost + self._build_cost * (executable.builds - builds) + _COSTS.get(fault.kind if fault else "", 0)
-        )
-        return plan, fault
+        cost += _SLOW_COST * int(10 * seconds)
+        self.budget -= cost + self._build_cost * builds + _COSTS.get(fault.kind if fault else "", 0)
+        return None if is_known else (plan, fault)

@@ -6,7 +6,7 @@ Hypothesis's own shrinker takes hundreds of steps whatever they cost, and here a
 from collections.abc import Mapping, Sequence
 
 from pitchspec.harness.execute.compare import Fault
-from pitchspec.harness.model.case import Value
+from pitchspec.harness.model.case import WIDTH, Value
 from pitchspec.harness.model.plan import Plan
 
 from .retester import Retester
@@ -24,7 +24,7 @@ class Shrinker:
     def shrink(self, keeps_launch: bool = False) -> tuple[Plan, Fault]:
         space = self._space
         self._reset(list(space.listings))
-        for key in ("build", "data") if keeps_launch else ("build", "launch", "data"):
+        for key in ("build", WIDTH, "data") if keeps_launch else ("build", "launch", WIDTH, "data"):
             self._reset([key])
         others = [key for key in space.shaping if key not in space.sizes]
         before = None
@@ -70,6 +70,8 @@ class Shrinker:
 
     def _is_alike(self, fault: Fault) -> bool:
         """A crash says little, so any other sign of the fault is welcome."""
+        if fault.kind == self.fault.kind == "crash":  # A host may abort in several places.
+            return fault.source == self.fault.source
         kinds = {fault.kind, self.fault.kind}
         return len(kinds) == 1 or kinds <= _VALUE_KINDS or (self.fault.kind == "crash" and fault.kind != "hang")
 

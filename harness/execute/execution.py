@@ -79,6 +79,14 @@ def _with_other_poisons(executable: Executable, run: Execution, timeout: float, 
     return wrong._replace(fault=Fault(MISUSE, message, wrong.fault.marks, misuse.line))
 
 
+def fault_of(error: Crash | Hang | BadLaunch) -> Fault:
+    if isinstance(error, Crash):
+        return Fault("crash", f"the launch crashed: {error}", None, error.place)
+    if isinstance(error, Hang):
+        return Fault("hang", f"the launch did not end: {error}")
+    return Fault(error.kind, str(error))
+
+
 def _judged(started: Started) -> Execution:
     executable, workload, options, wait = started
     if executable.queues and not options.timed_runs and "expected" not in vars(workload):
@@ -86,10 +94,6 @@ def _judged(started: Started) -> Execution:
         workload.expected  # noqa: B018  (It is worked out while the kernel runs.)
     try:
         outcome = wait()
-    except Crash as error:
-        return Execution(workload, None, Fault("crash", f"the launch crashed: {error}"), options)
-    except Hang as error:
-        return Execution(workload, None, Fault("hang", f"the launch did not end: {error}"), options)
-    except BadLaunch as error:
-        return Execution(workload, None, Fault(error.kind, str(error)), options)
+    except (Crash, Hang, BadLaunch) as error:
+        return Execution(workload, None, fault_of(error), options)
     return Execution(workload, outcome, judge(workload, outcome), options)

@@ -1,5 +1,6 @@
 """Runs a case in the way that its `launch` setting names."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -27,8 +28,12 @@ _MOST_PARTED = 20_000
 
 
 class Executor:
-    def __init__(self, subject: Subject, backends: Backends, limitations: Limitations | None = None) -> None:
+    def __init__(
+        self, subject: Subject, backends: Backends, limitations: Limitations | None = None, deadline: float = math.inf
+    ) -> None:
         self.limitations = limitations or Limitations()
+        self.deadline = deadline
+        """By `time.time`. No variation of a failing case is tried after it."""
         self.backends, self.executable = backends, subject.executable(backends.main, self.limitations)
         self.device = self.executable.device
         self._ahead = Ahead()
@@ -167,10 +172,10 @@ class Executor:
         if self._needs_alignment:
             reason = "the kernel needs aligned buffers, so a protected page may lie some bytes past a buffer's end"
             self.limitations.add(LimitationKind.alignment, reason)
-        if run.fault and run.fault.kind == "crash":
+        if run.fault and run.fault.kind == "crash" and not run.fault.source:
             side = "after" if placement == "page_after" else "before"
             message = f"with a protected page just {side} each buffer, {run.fault.message}"
-            return run._replace(fault=Fault("crash", message))
+            return run._replace(fault=run.fault._replace(message=message))
         return run
 
     def _repeated(self, plan: Plan, timeout: float) -> Execution:

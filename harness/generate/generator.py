@@ -154,10 +154,16 @@ class Generator:
         return values
 
     def _lightened(self, plan: Plan, budget: int, focus: str, keeps_focus: bool) -> Plan:
-        """The solver may have raised a size, and a grid may dwarf its tensors; other sizes then give way."""
+        """The solver may have raised a size, and a grid may dwarf its tensors; other sizes then give way.
+
+        A size gives way only as far as that helps, since one work-group alone may be past the budget.
+        """
         keys = [key for key in self._reducible(plan.values, focus, least=1) if key != focus or not keeps_focus]
         for key in keys:
-            while plan.values[key] > 1 and self._load(plan) > 2 * budget:
+            if self._load(plan) <= 2 * budget:
+                break
+            least = self.space.valid({**plan.values, key: 1})
+            while plan.values[key] > 1 and self._load(plan) > max(2 * budget, self._load(least) if least else 0):
                 lighter = self.space.valid({**plan.values, key: math.ceil(plan.values[key] / 2)})
                 if lighter is None:
                     break

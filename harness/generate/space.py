@@ -5,7 +5,7 @@ from functools import cached_property
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import SIZE_STEMS
-from pitchspec.harness.model.case import BUILDS, DATA_KINDS, FILLS, LAUNCHES, Case, Value, Values
+from pitchspec.harness.model.case import BUILDS, DATA_KINDS, FILLS, LAUNCHES, WIDTH, WIDTHS, Case, Value, Values
 from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.op import Setting, Shapes
 from pitchspec.harness.model.plan import Plan
@@ -25,6 +25,7 @@ RUN_SETTINGS = {
     "fill": Setting(FILLS),
     "launch": Setting(LAUNCHES),
     "build": Setting(BUILDS),
+    WIDTH: Setting(WIDTHS),
 }
 """The settings that leave shapes and constants alone."""
 MAX_DRAWN_BLOCK = 1024

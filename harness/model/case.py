@@ -23,6 +23,9 @@ UNBOUNDED_KINDS = ("specials", "limits", "far", "masked")
 FILLS = ("nan", "noise", "huge")
 LAUNCHES = ("plain", "repeat", "page_after", "page_before", "oclgrind")
 BUILDS = ("shared", "constants")
+WIDTH = "sub_group.width"
+"""The setting for a kernel that asks for no width. The dot keeps it apart from every op's own names."""
+WIDTHS = (8, 16, 32, 64)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,6 @@ class LimitationKind(StrEnum):
     relaxed_math = auto()
     # In building and launching.
     emulated_sub_groups = auto()
-    sub_group_width = auto()
     hidden_races = auto()
     lock_step = auto()
     simulated_only = auto()
@@ -44,6 +43,14 @@ class LimitationKind(StrEnum):
     shared_builds = auto()
     known_failure = auto()
     skipped = auto()
+    # Refused unless they are allowed.
+    unchecked_kernel = auto()
+    unchecked_change = auto()
+
+
+RETIRED = ("header_line_ignored", "sub_group_width")
+"""Names that stored settings may hold. What they stood for is now an error or a finding."""
+_UNCHECKED = (LimitationKind.unchecked_kernel, LimitationKind.unchecked_change)
 
 
 class Limitation(NamedTuple):
@@ -74,13 +81,21 @@ def kinds_of(result: Result) -> list[str]:
     return list(dict.fromkeys(line.partition(":")[0] for line in result.limitations))
 
 
-def hold_strictly(result: Result, allowed: Collection[str]) -> None:
-    """A pass or a skip with a limitation that is not allowed becomes an error."""
-    refused = [kind for kind in kinds_of(result) if kind not in allowed]
+def is_unchecked(line: str) -> bool:
+    """Whether a limitation leaves out so much that any fault could hide behind it."""
+    return line.partition(":")[0] in _UNCHECKED
+
+
+def refuse_limitations(result: Result, allowed: Collection[str], strict: bool) -> None:
+    """A pass or a skip becomes an error if it leaves a kernel unchecked, or with `strict` has any other limitation."""
+    refused = [kind for kind in kinds_of(result) if kind not in allowed and (strict or kind in _UNCHECKED)]
     if refused and result.status in ("passed", "skipped"):
         flags = " ".join(f"--allow {kind}" for kind in refused)
         result.status = "error"
-        result.reason = f"the check has limitations, which --strict refuses; to accept them, add {flags}"
+        if strict:
+            result.reason = f"the check has limitations, which --strict refuses; to accept them, add {flags}"
+        else:
+            result.reason = f"a kernel could not be checked; to accept that, add {flags}"
 
 
 def skipped(name: str, reason: str, kernel: str = "") -> Result:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from .limitations import LimitationKind
 from .result import Finding, Result
 from .wording import WORDS, counted, detail_lines, verdict_line
 
@@ -24,6 +25,10 @@ class Report:
     """Why the run as a whole could not be made."""
     unreached: list[str] = field(default_factory=list)
     """In an audit, the kernels that the library made and no case launched."""
+    unchecked: list[str] = field(default_factory=list)
+    """With `--since`, the changes that no case checked. Another shard may have done so."""
+    nothing_changed: bool = False
+    """Whether `--since` found nothing that needs a check."""
     warnings: list[str] = field(default_factory=list)
     """About the run as a whole."""
 
@@ -38,8 +43,20 @@ class Report:
         if "failed" in statuses:
             return 1
         something_ran = "passed" in statuses or any(result.known for result in self.results)
-        empty_shard = len(self.shards) == 1 and self.shards != ["1/1"] and not self.results
-        return 2 if self.partial or self.error or "error" in statuses or not (something_ran or empty_shard) else 0
+        needs_nothing = self.nothing_changed or (self._is_one_shard and not self.results)
+        is_whole = not (self.partial or self.error or self.refusal or "error" in statuses)
+        return 0 if is_whole and (something_ran or needs_nothing) else 2
+
+    @property
+    def _is_one_shard(self) -> bool:
+        return len(self.shards) == 1 and self.shards != ["1/1"]
+
+    @property
+    def refusal(self) -> str:
+        """Names the unchecked changes, once no other shard can have checked them."""
+        if not self.unchecked or self.partial or self._is_one_shard:
+            return ""
+        return "\n".join([*self.unchecked, f"to accept that, add --allow {LimitationKind.unchecked_change}"])
 
     @property
     def passed(self) -> bool:
@@ -54,15 +71,17 @@ class Report:
         for result in self.results:
             lines += [f"{result.status} {verdict_line(result)}", *(f"  {line}" for line in detail_lines(result))]
         lines += [f"warning: {warning}" for warning in self.warnings]
-        if self.error:
-            lines.append(self.error)
+        lines += filter(None, (self.error, self.refusal))
         return "\n".join([*lines, summary_line(self)])
 
 
 def summary_line(report: Report) -> str:
     statuses: Counter[str] = Counter(result.status for result in report.results)
     counts = ", ".join(f"{statuses[status]} {word}" for status, word in WORDS.items() if statuses[status])
-    parts = [counts or "nothing ran", counted(sum(result.cases for result in report.results), "case")]
+    parts = [
+        counts or ("no change needs a check" if report.nothing_changed else "nothing ran"),
+        counted(sum(result.cases for result in report.results), "case"),
+    ]
     if mended := sum(len(result.unexpected_passes) for result in report.results):
         parts.append(f"{counted(mended, 'known failure')} passed")
     if reached := {name for result in report.results for name in result.kernels}:
@@ -75,8 +94,7 @@ def summary_line(report: Report) -> str:
 def shortcoming(report: Report) -> str:
     """What is wrong with the run as a whole, which no single result shows."""
     reasons = ["this report is partial: the run is not complete"] if report.partial else []
-    if report.error:
-        reasons.append(report.error)
+    reasons += filter(None, (report.error, report.refusal))
     if not reasons and report.exit_status == 2 and all(result.status == "skipped" for result in report.results):
         return "nothing was checked"
     return "\n".join(reasons)

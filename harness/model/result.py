@@ -69,7 +69,7 @@ class Result:
     """Each way in which the check was weaker than the default, as `name: reason`. The two fields above are in it."""
     warnings: list[str] = field(default_factory=list)
     known: list[Finding] = field(default_factory=list)
-    """Pinned failures that still fail. They make the result a skip."""
+    """Pinned failures that still fail. They make the result a skip, unless there is a finding."""
     unexpected_passes: list[str] = field(default_factory=list)
     """Pinned case lines that no longer fail."""
     seconds: float = 0.0
@@ -77,3 +77,5 @@ class Result:
     """In an audit, those that its cases launched."""
     unreached: list[str] = field(default_factory=list)
     """Those that the host made besides. They move to the report's list when the audit ends."""
+    kernel_files: dict[str, list[str]] = field(default_factory=dict)
+    """The files behind each kernel that was launched, which an audit needs until it ends."""

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 from pitchspec.device.backend import Backend
 from pitchspec.device.code import Code
 from pitchspec.device.devices import Device
+from pitchspec.device.errors import Crash, Hang
 from pitchspec.device.groups import POISONS
 from pitchspec.device.launch import Launch, Outcome, Placement
 from pitchspec.device.source import Source
@@ -22,8 +23,8 @@ from .limitations import Limitations
 from .op import Shapes
 from .plan import Plan
 
-Route = Mapping[str, str]
-"""The kernels that a host launches for a case, in order, each with its file if that is known."""
+Route = Mapping[str, frozenset[str]]
+"""The kernels that a host launches for a case, in order, each with the files of its program that are known."""
 
 
 class LaunchOptions(NamedTuple):
@@ -68,6 +69,8 @@ class Executable(ABC):
     warnings: Collection[str] = ()
     parted: Collection[str] = ()
     """Those of a host's kernels whose work-items were seen to make different sub-group calls."""
+    crashes: list[tuple[Plan, Crash | Hang]] = []  # noqa: RUF012
+    """The cases on which a host failed while it was asked for their route. The search takes them from here."""
     seconds: Mapping[str, float] = {}
     """What each of a host's kernels has taken so far. No plan tells how much work a host makes of it."""
 
@@ -152,10 +155,6 @@ class Subject(Contract, ABC):
 
     def plan(self, values: Values, shapes: Shapes | None = None) -> Plan:
         return Plan(self, values, shapes)
-
-    def at_width(self, lanes: int) -> "Subject":
-        """With emulated sub-groups of this width."""
-        return self
 
     @property
     def source(self) -> Source | None:

@@ -13,7 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from pitchspec.harness.model.report import Report, summary_line
-from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.result import Finding, Result
 from pitchspec.harness.model.wording import counted, detail_lines, printable, verdict_line
 from pitchspec.harness.runs.runner import Observer
 
@@ -65,6 +65,13 @@ class Display(Observer):
             self._say(f"device: {device['label']}, seed {report.seed}", "dim")
         self._progress.update(self._bar, total=len(blanks))
 
+    def found(self, result: Result, finding: Finding) -> None:
+        """Shrinking and explaining may take long, and in an audit so may the op's other variants."""
+        self._console.print(
+            Text.assemble(("found   ", "red"), printable(f"{result.name}: {finding.kind}: {finding.message}"))
+        )
+        self._last_line = time.monotonic()
+
     def working(self, result: Result) -> None:
         if not self._progress.disable:
             self._progress.update(self._bar, description=printable(f"{counted(result.cases, 'case')}  {result.name}"))
@@ -95,8 +102,8 @@ class Display(Observer):
             self._say(f"warning: {warning}", "yellow")
         if report.results or not report.error:
             self._say(summary_line(report), "bold")
-        if report.error:
-            print(f"error: {printable(report.error)}", file=sys.stderr)
+        for trouble in filter(None, (report.error, report.refusal)):
+            print(f"error: {printable(trouble)}", file=sys.stderr)
 
     def compared(self, old: Report, new: Report, changes: Sequence[Change]) -> None:
         for side, report in (("old", old), ("new", new)):

@@ -28,6 +28,10 @@ def merged(reports: Sequence[Report]) -> Report:
         },
         shards=shards,
         unreached=sorted({name for report in reports for name in report.unreached} - reached),
+        unchecked=[line for line in reports[0].unchecked if all(line in report.unchecked for report in reports)]
+        if shards
+        else [line for report in reports for line in report.unchecked],
+        nothing_changed=all(report.nothing_changed for report in reports),
         warnings=list(dict.fromkeys(warning for report in reports for warning in report.warnings)),
         work=reports[0].work if shards else "",
         partial=bool(missing) or any(report.partial for report in reports),

@@ -14,7 +14,7 @@ MAX_REPORT_BYTES = 2**26
 def to_json(report: Report) -> str:
     fields = dataclasses.asdict(report)
     for result in fields["results"]:
-        del result["unreached"]  # The report's own list has them.
+        del result["unreached"], result["kernel_files"]  # They serve the audit's own conclusion.
     return json.dumps({"schema": SCHEMA, **fields}, indent=1, ensure_ascii=False) + "\n"
 
 

@@ -1,11 +1,9 @@
 """A run over a library's ops. Each variant is a task, and each op one result."""
 
 import dataclasses
-import itertools
 import shlex
-import subprocess
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +14,7 @@ from pitchspec.device.machine import require_linux
 from pitchspec.device.toolchain import compiled_layer
 from pitchspec.harness.generate.layers import plain_name
 from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.limitations import LimitationKind
 from pitchspec.harness.model.report import Report
 from pitchspec.harness.model.result import Result
 from pitchspec.harness.model.subject import Subject
@@ -26,6 +25,7 @@ from pitchspec.harness.subjects.libraries.reach import recall_reach
 from pitchspec.harness.subjects.libraries.subject import library_subjects, op_of
 from pitchspec.reference.errors import unknown
 
+from .changes import Changes, changes_since
 from .runner import Observer, Runner
 from .search.detectors import DETECTORS
 from .tasks import Check, Focus
@@ -91,21 +91,6 @@ def _chosen(routines: Sequence[Routine], ops: Sequence[str], case: Case | None) 
     return [name for name in dict.fromkeys(possible) if name in chosen or not ops]
 
 
-def _changed_files(folder: Path | None, since: str) -> frozenset[str]:
-    if folder is None:
-        raise CannotCheck("--since needs a library whose kernels are files in a checkout")
-    changed = []
-    for words in (["diff", "--name-only", "--relative", "-z", "--end-of-options", since, "--"], ["ls-files", "-oz"]):
-        try:
-            done = subprocess.run(["git", "-C", folder, *words], capture_output=True, errors="surrogateescape")
-        except OSError:
-            raise CannotCheck("--since needs git; on Debian or Ubuntu: apt install git") from None
-        if done.returncode:
-            raise CannotCheck(f"--since {since}: git says: {done.stderr.strip().partition(chr(10))[0]}")
-        changed += [str(folder / name) for name in done.stdout.split("\0") if name.endswith(".cl")]
-    return frozenset(changed)
-
-
 class Audit(NamedTuple):
     library: str
     checkout: Path | None = None
@@ -125,9 +110,11 @@ def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -
         compiled_layer()
         installed = Installed(name, library.install(audit.checkout))
     runner.report.versions[name] = installed.installation.version
-    files = None if audit.since is None else _changed_files(installed.installation.kernels, audit.since)
-    if files is not None and not files:
-        raise CannotCheck(f"nothing was checked: no kernel's file has changed since {audit.since}")
+    changes = None if audit.since is None else changes_since(audit.since, installed.installation)
+    if changes and not (changes.sources or changes.affects_host):
+        runner.report.nothing_changed = True
+        return runner.report
+    files = frozenset(changes.sources) if changes and not changes.affects_host else None
     focus = Focus(frozenset(audit.kernels), files) if audit.kernels or files else None
     detectors = [detector for detector in DETECTORS if detector != "constants"]
     checks = [
@@ -135,13 +122,18 @@ def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -
         for each in names
     ]
     made = set[str]()
-    if focus and not runner.settings.shard:  # Shards must agree on the list of tasks, whatever each has cached.
+    # Shards must agree on the list of tasks, and what a change affects must not depend on what is cached.
+    if focus and not (runner.settings.shard or changes):
         checks = _narrowed(checks, focus, made)
     runner.settings = dataclasses.replace(runner.settings, keep_going=True)
     try:
         return runner.run(checks, observer=_ByOp(observer, quiet=focus is not None))
     finally:
-        _conclude(runner.report, focus, made)
+        report = runner.report
+        if changes and not (audit.ops or audit.kernels or runner.case):
+            _name_unchecked(report, changes, runner.settings.allow)
+        _conclude(report, focus, made)
+        report.nothing_changed = files is not None and not (report.results or report.unchecked or report.partial)
 
 
 def _narrowed(checks: Sequence[LibraryCheck], focus: Focus, made: set[str]) -> list[LibraryCheck]:
@@ -150,13 +142,24 @@ def _narrowed(checks: Sequence[LibraryCheck], focus: Focus, made: set[str]) -> l
     for check in checks:
         for subject in check.subjects():
             known = recall_reach(check.installed, subject.name)
-            if known and any(itertools.starmap(focus.wants, known[0].items())):
+            if known and not focus.kernels.isdisjoint(known[0]):
                 launching += 1
             elif known:
                 elsewhere.add(subject.name)
                 made.update(known[1])
     factor = max(1, _FOCUSED_FACTOR * _MOST_FOCUSED / max(launching, _MOST_FOCUSED))
     return [dataclasses.replace(check, elsewhere=frozenset(elsewhere), factor=factor) for check in checks]
+
+
+def _name_unchecked(report: Report, changes: Changes, allowed: Collection[str]) -> None:
+    checked: dict[str, set[str]] = defaultdict(set)
+    for result in report.results:
+        for name, files in result.kernel_files.items():
+            checked[name].update(files)
+    if LimitationKind.unchecked_change in allowed:
+        report.warnings += [] if report.shards else changes.unchecked(checked)
+    else:
+        report.unchecked = list(changes.unchecked(checked))
 
 
 def _conclude(report: Report, focus: Focus | None, made: set[str]) -> None:
@@ -168,6 +171,8 @@ def _conclude(report: Report, focus: Focus | None, made: set[str]) -> None:
     reached = {name for result in report.results for name in result.kernels}
     report.unreached = sorted(made - reached)
     missed = sorted(focus.kernels - reached) if focus and not (report.partial or report.shards) else []
+    if focus and focus.files is not None:  # A kernel whose files are as they were needs no case.
+        missed = [name for name in missed if name not in made]
     if missed and not any(result.status == "error" for result in report.results):
         report.error = f"no case launches {missed[0]}" if missed[0] in made else unknown("kernel", missed[0], made)
 
@@ -183,6 +188,7 @@ class _ByOp(Observer):
         self._observer, self._quiet = observer, quiet
         self._parts: dict[tuple[str, str], list[Result]] = defaultdict(list)
         self.loaded, self.working, self.building = observer.loaded, observer.working, observer.building  # type: ignore[method-assign]
+        self.found = observer.found  # type: ignore[method-assign]
 
     def began(self, report: Report, blanks: Sequence[Result]) -> None:
         self._blanks = [(blank.kernel, blank.device) for blank in blanks]

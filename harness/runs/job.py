@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from pitchspec.device.backends import Backends
-from pitchspec.device.errors import CannotCheck, Declined, Unsupported
+from pitchspec.device.errors import CannotCheck, Declined, NothingToCheck, Unsupported
 from pitchspec.harness.diagnose.diagnosis import RuntimeInDoubt
 from pitchspec.harness.generate.layers import Layer, cases_for, plain_name
 from pitchspec.harness.generate.space import CaseSpace, NotTaken
 from pitchspec.harness.model.case import Case
-from pitchspec.harness.model.limitations import LimitationKind, Limitations
-from pitchspec.harness.model.result import INTERRUPTED, Finding, Result
+from pitchspec.harness.model.limitations import LimitationKind, Limitations, is_unchecked
+from pitchspec.harness.model.result import INTERRUPTED, Result
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.ops.worker import users_code_ends_by
 from pitchspec.reference import SpecError
@@ -53,10 +53,6 @@ def _operands_in_use(space: CaseSpace) -> list[str]:
     return [name for name in space.subject.formats if name in used]
 
 
-def _listed(finding: Finding | None) -> list[Finding]:
-    return [finding] if finding else []
-
-
 @dataclasses.dataclass(frozen=True)
 class Job:
     """A task, with how it is to be run."""
@@ -85,20 +81,18 @@ class Job:
             with users_code_ends_by(options.deadline):
                 result.formats = {name: result.formats[name] for name in _operands_in_use(CaseSpace(subject))}
                 attempts = Attempts(subject, backends, options, result, tick, check, self.device)
-                search = attempts.settle(lambda search: self._examine(subject, search, result), self.case)
-            result.status, result.reason = ("failed" if result.findings else "passed"), ""
-            if result.known and options.keep_going and result.detectors.keys() - {"known"}:
-                result.status, result.reason = "skipped", "a known failure still fails, and no other was found"
-                search.limitations.add(LimitationKind.known_failure, "the search steps round it")
-            elif result.known:
-                result.status, result.reason = "skipped", "a known failure still fails, so no search was made"
-                search.limitations.add(LimitationKind.known_failure, "no search is made while it fails")
+                attempts.settle(lambda search: self._examine(search, result))
+            result.status, result.reason = "passed", ""
+            if result.known:
+                result.status, result.reason = "skipped", "a known failure still fails, and no other fault was found"
         except Declined as error:
             result.status, result.reason = "skipped", str(error)
-            result.limitations, result.allowances = [], []
-        except Unsupported as error:
+            result.limitations, result.allowances = [line for line in result.limitations if is_unchecked(line)], []
+        except (NothingToCheck, Unsupported) as error:
             result.status, result.reason = "skipped", str(error)
             Limitations(result.limitations).add(LimitationKind.skipped, str(error))
+            if isinstance(error, Unsupported) and not options.tests_device:  # A suite's kernel is known to be right.
+                Limitations(result.limitations).add(LimitationKind.unchecked_kernel, "the device cannot run it")
         except (CannotCheck, SpecError) as error:
             result.status, result.reason = "error", str(error)
         except MemoryError:
@@ -118,33 +112,31 @@ class Job:
                 search = Search(subject, backends, self.options, Result(name="", status="error"), lambda: None)
                 search.prepare([self.case] if self.case else (check.cases or check.first_cases)[:1])
 
-    def _examine(self, subject: Subject, search: Search, result: Result) -> bool:
+    def _examine(self, search: Search, result: Result) -> bool:
         """Says whether a search was made."""
+        check = self.task.check
         if self.case:
-            result.findings = _listed(search.replay(self.case))
+            search.replay(self.case)
             return False
-        for pin in self.pins:
-            if pin.matches(search.space):
-                self._try_pin(pin, search, result)
-        if result.known and not (self.options.keep_going and all(map(search.step_round, result.known))):
-            return False
-        if (given := self.task.check.cases or self.task.check.first_cases) and self.options.deadline == math.inf:
+        search.pin([pin.case for pin in self.pins if pin.matches(search.space)])
+        if (given := check.cases or check.first_cases) and self.options.deadline == math.inf:
             search.prepare(given)
-        if self.task.check.cases:
-            result.findings = _listed(self._given_cases(search, result))
+        if check.cases:
+            self._given_cases(search, result)
             return False
-        first = (search.replay(case, "given", shrink=True) for case in self.task.check.first_cases)
-        saved = None if self.options.keep_going else self._saved_cases(search)
-        finding = saved or next(filter(None, first), None) or search.find_fault() or self._model_layers(search, result)
-        result.findings = [*search.earlier, *_listed(finding)]
+        if not self.options.keep_going:
+            self._saved_cases(search)
+        search.first_cases += check.first_cases
+        search.find_fault()
+        self._model_layers(search)
         for found in reversed(result.findings):
             save_case(self.task, self.device, found.case)
         return True
 
-    def _model_layers(self, search: Search, result: Result) -> Finding | None:
+    def _model_layers(self, search: Search) -> None:
         """They come after the search, which meets most faults on far smaller cases."""
-        if self.layers is None:
-            return None
+        if self.layers is None or search.ended:
+            return
         subject, check = search.space.subject, self.task.check
         names = {plain_name(name) for name in (subject.op.name, *subject.aliases)}
         layers = [layer for layer in self.layers if names & layer.names]
@@ -154,51 +146,47 @@ class Job:
         for layer in layers:
             try:
                 for case in cases_for(layer, search.space):
-                    if finding := search.add(case, "model"):
-                        return finding
+                    if time.time() > self.options.deadline:
+                        raise NotTaken("the time budget ended")
+                    search.add(case, "model")
+                    if search.ended:
+                        return
             except NotTaken as error:
                 missed.append(f"{layer}: {error}")
         if missed:
             reason = f"{len(missed)} of {len(layers)} layers of the models were not run, such as {missed[0]}"
             search.limitations.add(LimitationKind.cases_not_run, reason)
-        return None
 
-    def _try_pin(self, pin: Pin, search: Search, result: Result) -> None:
-        try:
-            found = _listed(search.replay(pin.case, "known"))
-        except (CannotCheck, SpecError) as error:
-            search.warn(LimitationKind.cases_not_run, f"a known failure could not be run: {error}")
-        else:
-            result.known += found
-            result.unexpected_passes += [] if found else [str(pin.case)]
-
-    def _saved_cases(self, search: Search) -> Finding | None:
+    def _saved_cases(self, search: Search) -> None:
         for line in saved_cases(self.task, self.device):
             try:
                 case, space = Case.parse(line), search.space
-                wanted = space.names_variant(case) and space.read(case).values["data"] in space.subject.data
-                if wanted and (found := search.replay(case, "saved", shrink=True)):
-                    return found
+                if (
+                    not search.ended
+                    and space.names_variant(case)
+                    and space.read(case).values["data"] in space.subject.data
+                ):
+                    search.add(case, "saved")
             except RuntimeInDoubt:
                 raise
             except (CannotCheck, SpecError):  # The header may have changed since.
                 continue
-        return None
 
-    def _given_cases(self, search: Search, result: Result) -> Finding | None:
+    def _given_cases(self, search: Search, result: Result) -> None:
         refusals: Counter[str] = Counter()
-        for case in self.task.check.cases:
+        cases = self.task.check.cases
+        for case in cases:
+            if search.ended:
+                return
             if time.time() > self.options.deadline:
-                raise CannotCheck(f"the time budget ended after {result.cases} of {len(self.task.check.cases)} cases")
+                raise CannotCheck(f"the time budget ended after {result.cases} of {len(cases)} cases")
             try:
                 if not search.space.names_variant(case):
                     raise NotTaken(f"it is a case of {case.op}, or of other formats")
-                if finding := search.replay(case, "given", shrink=True):
-                    return finding
+                search.add(case, "given")
             except NotTaken as error:
                 refusals[str(error)] += 1
-        if not result.detectors.get("given"):
-            raise Unsupported(f"it takes none of the given cases: {next(iter(refusals))}")
+        if refusals.total() == len(cases):
+            raise NothingToCheck(f"it takes none of the given cases: {next(iter(refusals))}")
         for reason, count in refusals.items():
             search.warn(LimitationKind.cases_not_run, f"{count} given cases were not run: {reason}")
-        return None

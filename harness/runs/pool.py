@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection, wait
 
 from pitchspec.device.backends import Backends
 from pitchspec.device.machine import tune_process
-from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.result import Finding, Result
 
 from .interrupts import catch_interrupts
 from .job import Job
@@ -43,7 +43,7 @@ def in_parallel(
                 try:
                     result, is_final = connection.recv()
                 except (EOFError, OSError):
-                    if place in faulty:
+                    if place in faulty and faulty[place].findings:
                         yield place, faulty[place], True
                     elif place not in retried:
                         retried.add(place)
@@ -87,12 +87,13 @@ def _serve(connection: Connection) -> None:
                 backends[job.device] = Backends.for_device(job.device)
                 closing.callback(backends[job.device].close)
             subject = job.task.check.subjects()[job.task.variant]
-            job.perform(subject, backends[job.device], result, partial(_send_if_failed, connection, result))
+            job.perform(subject, backends[job.device], result, partial(_send_news, connection, result, []))
             connection.send((result, True))
 
 
-def _send_if_failed(connection: Connection, result: Result) -> None:
-    if result.findings:
+def _send_news(connection: Connection, result: Result, sent: list[Finding]) -> None:
+    if result.findings != sent:
+        sent[:] = result.findings
         connection.send((result, False))
 
 

@@ -16,9 +16,9 @@ from pitchspec.device.machine import require_linux
 from pitchspec.device.worker import watching_builds
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
-from pitchspec.harness.model.limitations import hold_strictly
+from pitchspec.harness.model.limitations import refuse_limitations
 from pitchspec.harness.model.report import Report
-from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.result import Finding, Result
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.ops.worker import users_code_ends_by
 
@@ -43,6 +43,7 @@ class Observer:
     def loaded(self) -> None: ...
     def began(self, report: Report, blanks: Sequence[Result]) -> None: ...
     def working(self, result: Result) -> None: ...
+    def found(self, result: Result, finding: Finding) -> None: ...
     def building(self, result: Result) -> None: ...
     def finished(self, result: Result) -> None: ...
 
@@ -65,6 +66,7 @@ class Runner:
         self._pins = read_pins(settings.known_failures) if settings.known_failures else []
         self._model_layers = read_models(settings.shapes_from, settings.dims) if settings.shapes_from else None
         self.case = None if settings.case is None else Case.parse(settings.case)
+        self._told: set[tuple[str, ...]] = set()
         self._deadline = time.time() + (settings.time_budget or math.inf)
 
     def __enter__(self) -> Self:
@@ -155,14 +157,23 @@ class Runner:
         result = blank_result(subject, label)
         self.report.results.append(result)
         with watching_builds(lambda: observer.building(result)):
-            job.perform(subject, self.backends[job.device], result, lambda: observer.working(result))
+            job.perform(subject, self.backends[job.device], result, lambda: self._progress(result, observer))
         self.backends[job.device].main.require_sound()  # A job meets a broken runtime, but the whole run ends at it.
         self._finish(result, observer)
         return result
 
+    def _progress(self, result: Result, observer: Observer) -> None:
+        """Tells of each fault before it is shrunk, unless it looks like one that was told of, or a known failure."""
+        for finding in result.findings:
+            look = result.name, result.device, finding.kind, *finding.kernels
+            is_like_known = any((each.kind, each.kernels) == (finding.kind, finding.kernels) for each in result.known)
+            if look not in self._told and not is_like_known:
+                self._told.add(look)
+                observer.found(result, finding)
+        observer.working(result)
+
     def _finish(self, result: Result, observer: Observer) -> None:
-        if self.settings.strict:
-            hold_strictly(result, self.settings.allow)
+        refuse_limitations(result, self.settings.allow, self.settings.strict)
         observer.finished(result)
 
     def _run_in_parallel(self, blanks: list[Result], job_for: Callable[[int], Job], observer: Observer) -> None:
@@ -176,6 +187,8 @@ class Runner:
                 self.report.results[first + place] = result
                 if is_final:
                     self._finish(result, observer)
+                else:
+                    self._progress(result, observer)
 
     def _tasks(
         self, checks: Sequence[Check], settled: Sequence[Result]

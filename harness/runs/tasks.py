@@ -35,8 +35,8 @@ class Focus(NamedTuple):
     """Empty for any."""
     files: frozenset[str] | None
 
-    def wants(self, kernel: str, file: str) -> bool:
-        return (not self.kernels or kernel in self.kernels) and (self.files is None or file in self.files)
+    def wants(self, kernel: str, files: frozenset[str]) -> bool:
+        return (not self.kernels or kernel in self.kernels) and (self.files is None or bool(files & self.files))
 
 
 @dataclass(frozen=True, kw_only=True)

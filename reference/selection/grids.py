@@ -47,11 +47,11 @@ class Grid:
     block: Block | None = None
 
 
-def default_local_size(global_size: Sequence[int]) -> tuple[int, ...]:
-    """For each axis in turn, the largest listed divisor that keeps the work-group within 256 items."""
+def default_local_size(global_size: Sequence[int], most: int = 256) -> tuple[int, ...]:
+    """For each axis in turn, the largest listed divisor that keeps the work-group within `most` items, and 256."""
     if any(extent < 1 for extent in global_size):
         raise SpecError("choice.local_size", f"the global size {tuple(global_size)} must be at least 1 on each axis")
-    room, sizes = LOCAL_SIZES[0], []
+    room, sizes = min(most, LOCAL_SIZES[0]), []
     for extent in global_size:
         sizes.append(next(size for size in LOCAL_SIZES if size <= room and extent % size == 0))
         room //= sizes[-1]

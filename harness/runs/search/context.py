@@ -38,7 +38,14 @@ class Context(NamedTuple):
             yield plan.with_settings(**dict(zip({**settings, "data": kinds}, turn, strict=True)))
 
     def roomy(self, salt: str) -> Iterator[Plan]:
-        """Light cases to be grown. Whole numbers keep even the longest sum exact."""
-        plans = itertools.islice(self.drawn(SMALL[:1], 0.5, salt, data=["integers"]), 1, 200)
+        """Light cases to be grown. Whole numbers keep even the longest sum exact.
+
+        Those with several outputs come first. A grid may leave no light case that has them, so the others follow.
+        """
+
+        def light() -> Iterator[Plan]:
+            return itertools.islice(self.drawn(SMALL[:1], 0.5, salt, data=["integers"]), 1, 200)
+
         is_total = all(plan.first_output.count == 1 for plan in self.generator.solver.samples)
-        return (plan for plan in plans if plan.work > 1 and (is_total or plan.first_output.count > 1))
+        yield from (plan for plan in light() if plan.work > 1 and (is_total or plan.first_output.count > 1))
+        yield from light()

@@ -11,6 +11,7 @@ import psutil
 from pitchspec.harness.generate.boundaries import boundary_cases
 from pitchspec.harness.generate.generator import USUAL_BUDGETS
 from pitchspec.harness.generate.space import MAX_DRAWN_BLOCK
+from pitchspec.harness.model.case import WIDTH, WIDTHS
 from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.model.plan import Plan
 
@@ -24,7 +25,7 @@ class Detector(NamedTuple):
     """Its share of so many examples."""
     obstacle: Callable[[Context], str] = lambda context: ""
     shares_builds: bool = True
-    if_empty: str = "the precondition allows none of its cases"
+    if_empty: str = "no case of its kind was found that the op and the header allow"
     grows: bool = False
     """Whether its sizes may be too much for an array whose length is compiled in."""
     needs_launches: bool = False
@@ -65,6 +66,12 @@ def _short_sums(context: Context) -> Iterator[Plan]:
     return context.drawn((40, 150, 600), data=("reals", "wide"))
 
 
+def _widths(context: Context) -> Iterator[Plan]:
+    """A device may give any width to a kernel that asks for none. Each case is run at all but the default."""
+    plans = context.drawn(USUAL_BUDGETS) if context.executor.any_width else ()
+    return (plan.with_settings(**{WIDTH: width}) for plan in plans for width in WIDTHS[1:])
+
+
 def _large(context: Context, limit: int = 2**16) -> Iterator[Plan]:
     by_sizes = large.by_sizes(context, context.roomy("sizes"), limit)
     if limit <= 2**16 and "positive" in context.generator.space.subject.data:
@@ -93,6 +100,7 @@ def _no_pages(context: Context) -> str:
 
 DETECTORS = {
     "shapes": Detector(lambda context: context.drawn(USUAL_BUDGETS), lambda n: 0.15 * n),
+    "widths": Detector(_widths, lambda n: max(30, 0.15 * n), if_empty=""),
     "boundaries": Detector(
         _boundaries, lambda n: max(15, 0.15 * n, 0.3 * n - 100), if_empty="", grows=True, extra_builds=0.15
     ),

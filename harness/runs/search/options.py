@@ -20,5 +20,5 @@ class SearchOptions:
     """Whether the kernel is known to be right, so that a failure counts even if Oclgrind does not share it."""
     explains: bool = True
     """Whether a failure is shrunk and diagnosed."""
-    wanted: Callable[[str, str], bool] | None = None
-    """Picks a host's kernels by name and file."""
+    wanted: Callable[[str, frozenset[str]], bool] | None = None
+    """Picks a host's kernels by name and files."""

@@ -1,6 +1,5 @@
 """The search on one subject: each detector in turn, until a case fails or the examples are spent."""
 
-import dataclasses
 import itertools
 import math
 import time
@@ -9,16 +8,10 @@ from contextlib import suppress
 
 from pitchspec.device.backends import Backends
 from pitchspec.device.code import Code
-from pitchspec.device.errors import BuildError, CannotCheck, Declined, Unfit
-from pitchspec.harness.diagnose.detours import Detours
-from pitchspec.harness.diagnose.diagnosis import (
-    CONFIRMING_TIMEOUT,
-    BeyondStandIn,
-    Diagnosis,
-    NotHanging,
-    RuntimeInDoubt,
-)
+from pitchspec.device.errors import BuildError, CannotCheck, Declined, NothingToCheck, Unfit
+from pitchspec.harness.diagnose.diagnosis import CONFIRMING_TIMEOUT, NotHanging
 from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.execution import Execution, fault_of
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.execute.simulation import CannotSimulate
 from pitchspec.harness.generate.generator import Generator
@@ -35,6 +28,7 @@ from .build_budget import BuildBudget
 from .context import Context
 from .coverage import Coverage
 from .detectors import DETECTORS, Detector
+from .findings import Findings
 from .large import ProbeFailed
 from .leniency import Leniency
 from .options import SearchOptions
@@ -51,7 +45,6 @@ _SIMULATED_SECONDS = 0.008
 """For each of a host's kernels, and each example."""
 _ONLY_SIMULATED_SECONDS = 0.15
 """Likewise, for a kernel that runs nowhere else."""
-MAX_DETOURS = 16
 
 
 class Search:
@@ -66,11 +59,10 @@ class Search:
     ) -> None:
         """The verdict is written into `result` as it forms, so that an interrupted run keeps what it has."""
         self._options, self._result, self._tick = options, result, tick
-        self._replay_command = replay_command
         self.space = CaseSpace(subject)
         self._generator = Generator(self.space)
         self.limitations = Limitations(result.limitations)
-        self._executor = Executor(subject, backends, self.limitations)
+        self._executor = Executor(subject, backends, self.limitations, options.deadline)
         self._build_budget = BuildBudget(self._generator, self._executor.executable)
         self._coverage = Coverage(self._generator, lambda plan: self._steering.takes(plan))
         self._leniency = Leniency(self.space, self._executor)
@@ -78,137 +70,169 @@ class Search:
         self._shortfall = Shortfall(options, result)
         self._compiled: set[Code] = set()
         self._passed: Plan | None = None
-        self._doubts: list[str] = []
+        self._judged: set[str] = set()
+        """Those of a host's kernels that a case has passed with."""
+        self._excused = 0
         self._timeout = _TIMEOUT
-        self._detours = Detours(self.space, self._executor)
+        self._findings = Findings(self.space, self._executor, options, result, tick, replay_command)
         most_shapes = options.examples / _CASES_FOR_A_SHAPE if self._executor.executable.compiles_sizes else math.inf
         self._steering = Steering(self._generator, self._executor.executable.route, options.wanted, most_shapes)
-        self.earlier: list[Finding] = []
-        """The faults that the search has stepped round."""
+        self.first_cases: list[Case] = []
+        """They are run before any that is drawn."""
 
-    def may_suit_another_width(self, finding: Finding | None) -> bool:
-        """Whether sub-groups were emulated at a width that nobody asked for, and that could matter to the verdict."""
-        if not self._executor.any_width:
-            return False
-        if finding is None or finding.kind != "data_race":
-            return True
-        # A kernel that tells its sub-groups apart expects several, so a race is not excused by there being one.
-        plan = self.space.read(Case.parse(finding.case))
-        return not any("get_sub_group_id" in code.built_ins for code in self._executor.executable.codes(plan))
+    @property
+    def ended(self) -> bool:
+        """Whether a finding has ended the search."""
+        return self._findings.ended
 
-    def replay(self, case: Case, detector: str = "case", shrink: bool = False) -> Finding | None:
-        """Run one given case. Raises `NotTaken` if the kernel does not take it."""
-        plan = self.space.read(case)
+    def replay(self, case: Case) -> None:
+        """Run one case, and report it as it stands. Raises `NotTaken` if the kernel does not take it."""
+        run = self._given(case, "case")
+        if run.fault:
+            self._result.findings = [self._findings.as_found(self.space.read(case), run.fault, "case")]
+        elif met := self._note_pass(run):
+            self._result.findings = [self._findings.as_found(*met, "case")]
+
+    def pin(self, cases: Sequence[Case]) -> None:
+        """Run known failures. The search steps round those that still fail."""
+        known = []
+        for case in cases:
+            try:
+                fault = self._given(case, "known").fault
+            except (CannotCheck, SpecError) as error:
+                self.warn(LimitationKind.cases_not_run, f"a known failure could not be run: {error}")
+                continue
+            if fault:
+                known.append(self._findings.pin(self.space.read(case), fault))
+            else:
+                self._result.unexpected_passes.append(str(case))
+        for plan in (plan for fault in known for plan in fault.simpler_cases()):
+            with suppress(Unfit):
+                if not self.ended and self._steering.takes(plan):
+                    self._attempt(plan, "known")
+
+    def _given(self, case: Case, detector: str) -> Execution:
         try:
-            return self._attempt(plan, detector, shrink)
+            return self._run(self.space.read(case), detector, CONFIRMING_TIMEOUT)
         except Unfit as error:
             raise NotTaken(f"the case cannot run on this device: {error}") from None
 
-    def add(self, case: Case, detector: str) -> Finding | None:
+    def add(self, case: Case, detector: str) -> None:
         """Run a given case as one of the search's own. Raises `NotTaken` if it cannot be."""
         plan, has_host = self.space.read(case), self._executor.executable.has_host
-        if time.time() > self._options.deadline:
-            raise NotTaken("the time budget ended")
         if has_host and self._executor.executable.route(plan) is None:
             raise NotTaken("the library does not take it")
         try:
-            return None if has_host and not self._steering.takes(plan) else self._ends_at(self._attempt(plan, detector))
-        except (Unfit, Declined) as error:
-            raise NotTaken(str(error)) from None
+            if not has_host or self._steering.takes(plan):
+                self._attempt(plan, detector)
+        except Unfit as error:
+            raise NotTaken(f"the case cannot run on this device: {error}") from None
 
-    def _attempt(self, plan: Plan, detector: str, shrink: bool = True) -> Finding | None:
-        run = self._executor.run(plan, self._timeout if shrink else CONFIRMING_TIMEOUT)
+    def _attempt(self, plan: Plan, detector: str) -> None:
+        """A case that a known fault spoils is run again with a change that avoids this fault."""
+        if self._findings.would_crash(plan) or not self._is_judged(plan, detector):
+            self._excused += 1
+            if detour := next(filter(self._steering.takes, self._findings.detours(plan)), None):
+                self._is_judged(detour, detector)
+
+    def _is_judged(self, plan: Plan, detector: str) -> bool:
+        """Run a case. Says whether it passed or gave a finding, and did not merely fail as a known fault does."""
+        run = self._run(plan, detector, self._timeout)
+        met = (plan, run.fault) if run.fault else self._note_pass(run)
+        return met is None or self._report(*met, detector)
+
+    def _report(self, plan: Plan, fault: Fault, detector: str) -> bool:
+        """Says whether the failure is more than a known fault."""
+        if self._findings.is_known(plan, fault):
+            return False
+        try:
+            self._findings.add(plan, fault, detector, 3 * self._timeout)
+        except NotHanging:
+            self._timeout *= 4
+            if self._timeout > _MAX_TIMEOUT:
+                raise CannotCheck(f"the kernel is too slow to check: {fault.message}") from None
+            return self._is_judged(plan, detector)
+        return True
+
+    def _run(self, plan: Plan, detector: str, timeout: float) -> Execution:
+        run = self._executor.run(plan, timeout)
         if (key := hash(plan.key)) not in self._seen:
             self._seen.add(key)
             self._result.cases += 1
             self._result.detectors[detector] = self._result.detectors.get(detector, 0) + 1
             self._note_kernels(plan)
         self._tick()
-        if run.fault is None:
-            self._coverage.add(run.workload)
-            self._compiled.update(self._executor.executable_for(plan).codes(plan))
-            self._passed = self._passed or plan
-            is_users = not (self._options.tests_device or self._executor.executable.has_host)
-            met = self._leniency.add(run) if self._options.explains and is_users else None
-            return self._diagnosed(*met, detector) if met else None
-        if run.fault.kind == "crash" and self._detours.has_crashed(plan):
-            return None
-        if self._detours.may_be_known(plan.values):
-            detour = self._detours.around(plan)
-            return self._attempt(detour, detector) if detour and self._steering.takes(detour) else None
-        return self._diagnosed(plan, run.fault, detector, shrink)
+        return run
+
+    def _note_pass(self, run: Execution) -> tuple[Plan, Fault] | None:
+        """Returns a fault, should one turn up while the case of a warning is shrunk."""
+        plan, executable = run.workload.plan, self._executor.executable
+        self._coverage.add(run.workload)
+        self._compiled.update(self._executor.executable_for(plan).codes(plan))
+        self._passed = self._passed or plan
+        self._judged.update(executable.route(plan) or ())
+        is_users = not (self._options.tests_device or executable.has_host)
+        return self._leniency.add(run) if self._options.explains and is_users else None
 
     def _note_kernels(self, plan: Plan | None) -> None:
         result, executable = self._result, self._executor.executable
-        result.kernels = sorted({*result.kernels, *((plan and executable.route(plan)) or ())})
+        route = (plan and executable.route(plan)) or {}
+        result.kernels = sorted({*result.kernels, *route})
+        result.kernel_files |= {
+            name: sorted({*files, *result.kernel_files.get(name, ())}) for name, files in route.items()
+        }
         result.unreached = sorted(executable.created.difference(result.kernels))
 
-    def step_round(self, known: Finding) -> bool:
-        """Keep clear of this fault, and report no other form of it. Says whether there is a way to."""
-        return self._detours.step_round(known)
-
-    def _ends_at(self, finding: Finding | None) -> Finding | None:
-        """The finding, unless the search steps round it and goes on."""
-        if not (finding and self._options.keep_going):
-            return finding
-        self._result.findings = [*self.earlier, finding] if self._detours.is_new(finding) else list(self.earlier)
-        if len(self._detours) + 1 == MAX_DETOURS:
-            self._result.warnings.append(f"the search ended after stepping round {MAX_DETOURS} failures")
-        elif not self._detours.step_round(finding):
-            self._result.warnings.append("the search ended at the last fault, since no way round it was found")
-        else:
-            self.earlier = list(self._result.findings)
-            return None
-        *self.earlier, last = self._result.findings or [finding]
-        return last
-
-    def _diagnosed(self, plan: Plan, fault: Fault, detector: str, shrink: bool = True) -> Finding | None:
-        diagnosis = Diagnosis(self.space, self._executor, 3 * self._timeout, self._detours.may_be_known)
-        result = self._result
-        found = self._signed(diagnosis.as_found(plan, fault, detector))
-        if not (shrink and self._options.explains):
-            return found
-        before = result.status, result.reason
-        if fault.kind != "hang":  # Should the run be cut short now, the fault is in its report.
-            result.status, result.reason, result.findings = "failed", "", [*self.earlier, found]
-            self._tick()
-        try:
-            found = self._signed(diagnosis.finding(plan, fault, detector, self._options.tests_device))
-        except RuntimeInDoubt as doubt:
-            (result.status, result.reason), result.findings = before, list(self.earlier)
-            if not (
-                self._options.keep_going and len(self._detours) + 1 < MAX_DETOURS and self._detours.add(doubt.plan)
-            ):
-                raise
-            if isinstance(doubt, BeyondStandIn):
-                case = self.space.case(doubt.plan)
-                self.limitations.add(doubt.kind, f"cases such as '{case}' need {doubt}, and were not judged")
-            else:
-                self._doubts.append(str(doubt))
-            return None
-        except NotHanging:
-            self._timeout *= 4
-            if self._timeout > _MAX_TIMEOUT:
-                raise CannotCheck(f"the kernel is too slow to check: {fault.message}") from None
-            return self._attempt(plan, detector)
-        return found
-
-    def _signed(self, finding: Finding) -> Finding:
-        return dataclasses.replace(finding, replay=self._replay_command(finding.case))
+    def _follow_crashes(self) -> None:
+        """Run each case on which the host crashed while it was only asked what it would launch."""
+        crashes, kinds = self._executor.executable.crashes, self.space.subject.data
+        while crashes and not self.ended and time.time() < self._options.deadline:
+            plan, crash = crashes.pop(0)
+            plan = plan if plan.values["data"] in kinds else plan.with_settings(data=kinds[0])
+            if not (self.space.broken(plan) or self._findings.is_known(plan, fault_of(crash))):
+                with suppress(Unfit):
+                    self._is_judged(plan, "host")
 
     def find_fault(self) -> Finding | None:
-        options, subject = self._options, self.space.subject
+        """Run the detectors. Returns the first finding."""
+        options, subject, executable = self._options, self.space.subject, self._executor.executable
         optional = {"huge": options.large, "index64": subject.index_bits == 64}
         chosen = [name for name in DETECTORS if optional.get(name, name in (options.detectors or DETECTORS))]
         chosen += [name for name in options.require if name not in chosen]
         first = self._first_plan()
-        if self._executor.executable.has_host:
+        for case in self.first_cases:
+            with suppress(NotTaken):
+                if not self.ended:
+                    self.add(case, "given")
+        if executable.has_host and not self.ended:
             is_taken = self._steering.explore()
-            self._executor.executable.remember(self._steering.reachable)
+            executable.remember(self._steering.reachable)
             if not is_taken:
                 self._note_kernels(None)
                 raise Declined("the library takes no case of it")
-        return self._each_detector(chosen, first)
+            self._follow_crashes()
+        if not self.ended:
+            self._each_detector(chosen, first)
+            self._try_remaining_kernels()
+        return next(iter(self._result.findings), None)
+
+    def _unjudged_kernels(self) -> list[str]:
+        """Those that a host launches for some case, and that have neither passed a case nor a finding."""
+        faulty = {name for finding in self._result.findings for name in finding.kernels}
+        return sorted(self._steering.donors.keys() - self._judged - faulty - {""})
+
+    def _try_remaining_kernels(self) -> None:
+        """The examples may be fewer than a host's kernels, or all of one kernel's may have been unfit."""
+        data = self.space.subject.data[0]
+        for name in self._unjudged_kernels():
+            for plan in list(self._steering.donors[name]):
+                if name in self._judged or self.ended or time.time() > self._options.deadline:
+                    break
+                try:
+                    self._attempt(plan.with_settings(data=data, launch="plain"), "shapes")
+                except Unfit as error:
+                    self._shortfall.unfit_kernels[name] = str(error)
+        self._follow_crashes()
 
     def _first_plan(self) -> Plan:
         if (first := next(self._generator.plans("any", [2_000]), None)) is None:
@@ -225,7 +249,7 @@ class Search:
             if plans or not cases:
                 self._executor.prepare(plans or [self._first_plan()])
 
-    def _each_detector(self, chosen: Sequence[str], first: Plan) -> Finding | None:
+    def _each_detector(self, chosen: Sequence[str], first: Plan) -> None:
         options, executor = self._options, self._executor
         if "oclgrind" in chosen:
             executor.backends.simulator.start()
@@ -237,9 +261,10 @@ class Search:
                 self._early("constants", chosen)
             # Under a time limit each detector gets a part of what is left.
             until = time.time() + (options.deadline - time.time()) / (len(chosen) - place + 1)
-            if finding := self._run_detector(name, self._quota(name), until):
-                return finding
-        return self._run_detector("shapes", options.examples - self._result.cases, options.deadline, "rest")
+            self._run_detector(name, self._quota(name), until)
+            if self.ended:
+                return
+        self._run_detector("shapes", options.examples - self._result.cases, options.deadline, "rest")
 
     def _quota(self, name: str) -> int:
         return math.ceil(DETECTORS[name].quota(self._options.examples))
@@ -264,11 +289,11 @@ class Search:
         always = [condition for condition in self.space.conditions if all(condition in each for each in broken)]
         return " && ".join(map(str, always or self.space.subject.conditions))
 
-    def _run_detector(self, name: str, count: int, until: float, turn: str = "") -> Finding | None:
+    def _run_detector(self, name: str, count: int, until: float, turn: str = "") -> None:
         detector, result, context = DETECTORS[name], self._result, self._context(name, turn)
         if obstacle := (self.space.subject.opaque if detector.needs_launches else "") or detector.obstacle(context):
             result.not_run[name] = obstacle
-            return None
+            return
         goal = result.cases + count
         plans: Iterator[Plan] = itertools.islice(detector.cases(context), max(0, 2 * count))
         if self._executor.executable.has_host:
@@ -276,11 +301,11 @@ class Search:
         try:
             for plan in self._in_turn(plans, detector, lambda: goal - result.cases, until):
                 try:
-                    if name == "pages" and self._detours.has_crashed(plan):
-                        continue
                     self._spare_slow_kernels(plan)
-                    if finding := self._ends_at(self._attempt(plan, name)):
-                        return finding
+                    self._attempt(plan, name)
+                    self._follow_crashes()
+                    if self.ended:
+                        return
                 except Declined:
                     continue
                 except Unfit as error:
@@ -292,16 +317,14 @@ class Search:
         except ProbeFailed as probe:
             if self._executor.simulates(probe.plan) and not self._executor.device.simulator:
                 result.not_run[name] = "only Oclgrind can emulate its kernels, so the device's result proves nothing"
-                return None
-            if self._detours.may_be_known(probe.plan.values):
-                return None
-            finding = self._diagnosed(probe.plan, probe.fault, name)
-            return self._ends_at(finding) if finding else self._run_detector(name, count, until, turn)
+            elif self._report(probe.plan, probe.fault, name) and not (self.ended or result.findings):
+                self._run_detector(name, count, until, turn)
+            return
         except CannotSimulate as error:
             if self._executor.device.simulator:
                 raise
             result.not_run[name] = str(error).partition("\n")[0].rstrip(":")
-            return None
+            return
         if time.time() > until and result.cases < goal:
             self._shortfall.cut_short.add(name)
         if (
@@ -310,7 +333,6 @@ class Search:
             and (reason := self._shortfall.unfit.get(name, detector.if_empty))
         ):
             result.not_run[name] = reason
-        return None
 
     def _spare_slow_kernels(self, plan: Plan) -> None:
         """One tile of a matrix product takes Oclgrind seconds. Each of a host's kernels still gets one case."""
@@ -341,19 +363,26 @@ class Search:
         result = self._result
         result.coverage = self._coverage.summary() if result.cases else {}
         result.warnings += dict.fromkeys([*self._executor.executable.warnings, *self._executor.simulation.warnings])
-        if self._doubts:
-            raise CannotCheck(self._doubts[0])
+        if self._findings.doubts:
+            raise CannotCheck(self._findings.doubts[0])
+        if searched and not self.ended:
+            self._shortfall.report_kernels(self._unjudged_kernels())
         if result.findings:
             return
+        if self._executor.executable.has_host and self._passed and not (result.kernels or result.known):
+            raise NothingToCheck("the library launched no kernel for it")
+        if result.known:
+            self._shortfall.report_known(self._excused, bool(self._passed))
         result.warnings += self._leniency.warnings()
         self.limitations.extend(self._coverage.judging_gaps())
-        if not searched:
+        if not searched or (result.known and (self.ended or not self._passed)):
             return
         self._shortfall.report()
         self._shortfall.refuse_an_empty_pass(bool(self._executor.simulation.parted_kernels), self._coverage.vacuous)
         result.warnings += self._coverage.never_varied()
         self.limitations.extend(self._coverage.search_gaps())
-        assert self._passed
+        if not self._passed:
+            raise CannotCheck("no case could be judged")
         self.limitations.extend(source_gaps(self.space.subject, self._compiled, self._passed, self._generator.solver))
         if borrowed := self._steering.borrowed:
             reason = f"{borrowed} cases reuse the compiled-in sizes of {len(self._steering.shapes)} others"

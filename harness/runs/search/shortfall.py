@@ -2,10 +2,12 @@
 
 import math
 import time
+from collections.abc import Sequence
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.wording import counted
 
 from .options import SearchOptions
 
@@ -18,6 +20,8 @@ class Shortfall:
         self._options, self._result, self._limitations = options, result, Limitations(result.limitations)
         self.unfit: dict[str, str] = {}
         """By detector, why a case of it could not run."""
+        self.unfit_kernels: dict[str, str] = {}
+        """By a host's kernel, why a case that launches it could not run."""
         self.cut_short: set[str] = set()
         """The detectors whose time ended."""
 
@@ -36,6 +40,19 @@ class Shortfall:
                 self._limitations.add(LimitationKind.cases_not_run, f"{short}: no more were found")
         elif self.cut_short:
             self._limitations.add(LimitationKind.time_budget, f"it cut short {', '.join(sorted(self.cut_short))}")
+
+    def report_kernels(self, unjudged: Sequence[str]) -> None:
+        pinned = {name for finding in self._result.known for name in finding.kernels}
+        for name in unjudged:
+            otherwise = "each fails as a known failure does" if name in pinned else "none could be judged"
+            reason = f"no case of {name} passed: {self.unfit_kernels.get(name, otherwise)}"
+            self._limitations.add(LimitationKind.unchecked_kernel, reason)
+
+    def report_known(self, excused: int, any_passed: bool) -> None:
+        reason = f"the search steps round it, which spoiled {counted(excused, 'case')}"
+        self._limitations.add(LimitationKind.known_failure, reason)
+        if not any_passed:
+            self._limitations.add(LimitationKind.unchecked_kernel, "no way round the known failure was found")
 
     def warn(self, kind: LimitationKind, reason: str) -> None:
         self._result.warnings.append(reason)

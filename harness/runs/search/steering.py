@@ -14,6 +14,7 @@ from pitchspec.harness.model.subject import Route
 from pitchspec.reference.layouts.layout import round_up
 
 _BLOCKS = (4, 4, 16, 32, 64, 256, 256, 2304)
+_LONG = (2**12, 2**12 + 1)
 _MOST_WEIGHT = 600_000
 _PATIENCE = 600
 """The probes in a row that reach nothing new, at a share of 1, after which the exploring ends."""
@@ -27,10 +28,10 @@ class Steering:
         self,
         generator: Generator,
         route: Callable[[Plan], Route | None],
-        wanted: Callable[[str, str], bool] | None,
+        wanted: Callable[[str, frozenset[str]], bool] | None,
         most_shapes: float,
     ) -> None:
-        """`wanted` picks, by name and file, the kernels that every case must launch one of.
+        """`wanted` picks, by name and files, the kernels that every case must launch one of.
 
         After `most_shapes` cases, each takes an earlier one's shapes, unless it is for a kernel that has had none.
         """
@@ -39,11 +40,11 @@ class Steering:
         self.shapes: list[Plan] = []
         self.borrowed = 0
         self._generator, self._space, self._route, self._wanted = generator, generator.space, route, wanted
-        self._donors: dict[str, list[Plan]] = {}
+        self.donors: dict[str, list[Plan]] = {}
         """For each wanted kernel, the lightest cases that are known to launch it."""
         self._chooser = Seeded("steering")
-        self.reachable: dict[str, str] = {}
-        """Each kernel that some case launches, with its file."""
+        self.reachable: dict[str, frozenset[str]] = {}
+        """Each kernel that some case launches, with its files."""
 
     def explore(self) -> bool:
         """Says whether any case is taken. It depends on no seed."""
@@ -55,7 +56,18 @@ class Steering:
             idle = 0 if len(self.reachable) > known else idle + 1
             if idle > patience:
                 break
-        return bool(self._donors)
+        for plan in self._long_cases():
+            self._kernels(plan)
+        return bool(self.donors)
+
+    def _long_cases(self) -> Iterator[Plan]:
+        """Hosts keep other kernels for an axis that one work-group cannot cover, whatever else they ask of a case."""
+        starts = [plans[0] for plans in self.donors.values()]
+        for start, key, length in itertools.product(starts, self._space.sizes, _LONG):
+            plan = self._space.repaired({**start.values, key: length})
+            plan = plan and self._generator.solver.solved(plan)
+            if plan and self._weight(plan) <= _MOST_WEIGHT:
+                yield plan
 
     def _rounded(self, plan: Plan) -> Plan | None:
         """Hosts keep special kernels for sizes of 1, and for whole blocks."""
@@ -76,9 +88,9 @@ class Steering:
             return None
         own = {} if self._space.subject.fused and len(route) > 1 else route  # The others have routines of their own.
         self.reachable.update(own)
-        kernels = [name for name, file in own.items() if self._wanted(name, file)] if self._wanted else [*route] or [""]
+        kernels = [name for name in own if self._wanted(name, own[name])] if self._wanted else [*route] or [""]
         for name in kernels:
-            donors = self._donors.setdefault(name, [])
+            donors = self.donors.setdefault(name, [])
             if plan not in donors:
                 donors[:] = sorted([*donors, plan], key=self._weight)[:_MOST_DONORS]
         return kernels or None
@@ -89,7 +101,7 @@ class Steering:
     def steered(self, plans: Iterator[Plan], keeps_sizes: bool) -> Iterator[Plan]:
         """Each kernel in turn gets a case. With `keeps_sizes`, only those that would not be run are changed."""
         for number, plan in enumerate(plans):
-            target = min(filter(None, self._donors), key=self._turns.__getitem__, default="")
+            target = min(filter(None, self.donors), key=self._turns.__getitem__, default="")
             if len(self.shapes) >= self._most_shapes and (self._turns[target] or not target) and not keeps_sizes:
                 self.borrowed += 1
                 yield _with_manner_of(plan, self.shapes[number % len(self.shapes)])
@@ -104,7 +116,7 @@ class Steering:
 
     def _moved(self, plan: Plan, target: str, growth: int) -> Plan:
         """A case that launches the target, with as much of the plan as that allows, at most `growth` times as heavy."""
-        best, steps = self._chooser.pick(self._donors[target]), itertools.count()
+        best, steps = self._chooser.pick(self.donors[target]), itertools.count()
         limit = growth * max(self._weight(plan), self._weight(best))
 
         def adopted(changes: Values) -> bool:

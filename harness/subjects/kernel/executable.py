@@ -21,6 +21,7 @@ from pitchspec.device.options import parse_options
 from pitchspec.device.program import Template
 from pitchspec.device.quirks import may_relax_math
 from pitchspec.harness.model.buffer import OperandBuffer
+from pitchspec.harness.model.case import WIDTH
 from pitchspec.harness.model.contract import Contract
 from pitchspec.harness.model.dispatch import Dispatch, Mapped
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
@@ -82,11 +83,14 @@ class KernelExecutable(Executable):
 
     def _steps_of(self, plan: Plan) -> list[_Step]:
         compile_all, steps = plan.values["build"] == "constants" or plan.span >= 2**31, []
+        lanes = plan.values[WIDTH]
         for dispatch in plan.dispatches:
             non_uniform = self._non_uniform and not is_uniform(dispatch.global_size, dispatch.local_size)
             macros, global_races = {**self._abilities, **plan.macros, **dispatch.defines}, plan.values["seed"] % 2 == 1
             alternatives = plan.presentation.alternatives
-            request = Request(macros, dispatch.local_size, compile_all, False, non_uniform, global_races, alternatives)
+            request = Request(
+                macros, dispatch.local_size, compile_all, False, non_uniform, global_races, alternatives, lanes
+            )
             builder = self._builder(dispatch.entry)
             with self._explaining():
                 steps.append(_Step(dispatch, builder, request, builder.entry_code(macros)))
@@ -156,7 +160,8 @@ class KernelExecutable(Executable):
         if build.lanes:
             self.emulates_sub_groups = True
             self.any_width |= build.any_width
-            reason = f"on {self.device.runtime} they are emulated, at a width of {build.lanes}"
+            width = "the width that each case names" if build.any_width else f"a width of {build.lanes}"
+            reason = f"on {self.device.runtime} they are emulated, at {width}"
             self._limitations.add(LimitationKind.emulated_sub_groups, reason)
         if self.device.simulator and dispatch.local_size:
             for reason in build.hidden_races(code, dispatch.global_size, dispatch.local_size):

@@ -1,7 +1,7 @@
 """A kernel file as a subject: one variant, with all that its header settles."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from pitchspec.device.backend import Backend
@@ -32,9 +32,6 @@ class Kernel(Subject):
 
     def executable(self, backend: Backend, limitations: Limitations) -> Executable:
         return KernelExecutable(self, self.template, self.options, backend, limitations)
-
-    def at_width(self, lanes: int) -> "Kernel":
-        return replace(self, template=replace(self.template, lanes=lanes))
 
     @property
     def source(self) -> Source:

@@ -7,12 +7,13 @@ from functools import cache
 
 from pitchspec.device.backend import Backend
 from pitchspec.device.code import Code
-from pitchspec.device.errors import Crash, Declined, Hang, Unfit
+from pitchspec.device.errors import Crash, Declined, Hang, Unfit, Unsupported
 from pitchspec.device.launch import Outcome
 from pitchspec.device.layer.hooks import Enqueued
 from pitchspec.device.notes import Flag, Notes
 from pitchspec.device.quirks import may_relax_math
 from pitchspec.harness.model.buffer import OperandBuffer
+from pitchspec.harness.model.case import WIDTH
 from pitchspec.harness.model.contract import Contract
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
@@ -27,7 +28,7 @@ from .relay import Relay, Relayed
 
 _MOST_ROUTES = 4096
 _NOT_UNIFORM = "a block read is not uniform"
-_UNSEEN = ("data", "seed", "fill", "launch", "build")
+_UNSEEN = ("data", "seed", "fill", "launch", "build", WIDTH)
 """The settings that a host is not told of."""
 _relay_of: Callable[..., Relay] = cache(Relay)
 
@@ -49,8 +50,10 @@ class LibraryExecutable(Executable):
         self._relay = _relay_of(backend, self._library.stand_in, installed.installation.kernels)
         self._routes: dict[tuple[object, ...], Route | None] = {}
         self._last: list[Relayed] = []
+        self.crashes = []
         self.seconds: dict[str, float] = defaultdict(float)
         self.parted: set[str] = set()
+        self._invalid = ""
         self._beyond: dict[str, str] = {}
         self._warnings: dict[str, str] = {}
         self.warnings = self._warnings.values()
@@ -81,14 +84,19 @@ class LibraryExecutable(Executable):
                 self._routes[key] = self.invoke(plan, blank(plan), "dry").launched
             except Unfit:
                 self._routes[key] = None
-            except (Crash, Hang):  # The case itself will tell.
+            except (Crash, Hang) as error:
                 self._routes[key] = {}
+                self.crashes.append((plan, error))
         return self._routes[key]
 
     def invoke(self, plan: Plan, operands: Mapping[str, Strided], mode: Mode, launch: Serve = lambda _: []) -> Done:
         settings = {key: plan.values[key] for key in (*plan.contract.op.settings, *plan.tensors)}
         try:
             return self._host.invoke(Invoke(self._routine, settings, operands, mode), launch)
+        except Unsupported as lack:  # It may be an older release, or a function may have been renamed.
+            if mode != "peer":
+                self._limitations.add(LimitationKind.unchecked_kernel, str(lack))
+            raise Declined(str(lack)) from None
         except HostCrash as crash:
             if mode == "peer" or not self.peer:
                 raise
@@ -96,7 +104,9 @@ class LibraryExecutable(Executable):
                 with suppress(Declined):
                     self.invoke(plan, operands, "peer")
             except HostCrash:
-                raise Declined(f"its CPU backend fails on the case too, so it is no valid call: {crash}") from None
+                self._invalid = self._invalid or f"the CPU backend fails too, so they are no valid calls: {crash}"
+                self._limitations.add(LimitationKind.cases_not_run, f"on some cases {self._invalid}")
+                raise Declined(self._invalid) from None
             raise
 
     def launch(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions, timeout: float) -> Outcome:

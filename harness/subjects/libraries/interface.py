@@ -42,6 +42,8 @@ class Installation(NamedTuple):
     location: Path | None = None
     kernels: Path | None = None
     """The folder of its `.cl` files, if it reads them as it runs."""
+    host_files: tuple[Path, ...] = ()
+    """Glob patterns for the files that its host is built from. By default, all source files of the checkout."""
 
 
 @dataclass(frozen=True, kw_only=True)

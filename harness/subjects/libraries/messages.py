@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.subject import Route
 from pitchspec.harness.subjects.strided import Strided
 from pitchspec.reference.elements import Array
 
@@ -30,6 +31,5 @@ class Invoke(NamedTuple):
 
 class Done(NamedTuple):
     memories: Mapping[str, Array]
-    launched: Mapping[str, str]
-    """Each kernel, in order, with its file if that is known."""
+    launched: Route
     created: frozenset[str]

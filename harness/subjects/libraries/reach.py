@@ -1,41 +1,49 @@
 """Remembers which kernels each variant can launch, so that `--kernel` need not ask the host about all of them again.
 
-That depends on the host and on our mapping. It does not depend on the kernels' text, which users edit between runs.
+That depends on the host, on the mapping, on how we explore, and on the environment. It does not depend on the kernels'
+text, which users edit between runs.
 """
 
 import json
 import os
-import sys
 from collections.abc import Collection
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from pitchspec.device.cache import keep, recall
-from pitchspec.harness.model.subject import Route
 
-from . import find_library
+from . import entry_point
 from .host import Installed
 
 _SHELF = "reach"
+_OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL")
+
+
+def _python_files(package: str) -> list[Path]:
+    """Those of a package, or those beside a single module, which it may import."""
+    if (spec := find_spec(package)) is None:
+        return []
+    if spec.submodule_search_locations:
+        return [file for folder in spec.submodule_search_locations for file in Path(folder).rglob("*.py")]
+    return list(Path(spec.origin).parent.glob("*.py")) if spec.origin else []
 
 
 @cache
 def _key(installed: Installed) -> str:
-    library, (version, location, _) = find_library(installed.library), installed.installation
-    modules = (sys.modules[each.__module__].__file__ for each in (library.install, library.open))
-    mapping = sorted({file for module in modules if module for file in Path(module).parent.glob("*.py")})
-    return ascii((installed.library, version, location, [(file, file.stat().st_mtime_ns) for file in mapping]))
+    files = {
+        *_python_files(entry_point(installed.library).module.partition(".")[0]),
+        *_python_files("pitchspec.harness"),
+    }
+    states = [(file.resolve(), file.stat().st_mtime_ns) for file in sorted(files) if file.is_file()]
+    return ascii((installed, states, sorted(item for item in os.environ.items() if item[0] not in _OF_THE_SHELL)))
 
 
-def keep_reach(installed: Installed, variant: str, reachable: Route, created: Collection[str]) -> None:
-    folder = installed.installation.kernels
-    files = {name: file and os.path.relpath(file, folder) for name, file in reachable.items()}
-    keep(_SHELF, f"{_key(installed)} {variant}", json.dumps([files, sorted(created)]).encode())
+def keep_reach(installed: Installed, variant: str, reachable: Collection[str], created: Collection[str]) -> None:
+    keep(_SHELF, f"{_key(installed)} {variant}", json.dumps([sorted(reachable), sorted(created)]).encode())
 
 
-def recall_reach(installed: Installed, variant: str) -> tuple[Route, list[str]] | None:
-    """What it can launch, and what the host had made by then."""
-    if (stored := recall(_SHELF, f"{_key(installed)} {variant}")) is None:
-        return None
-    (files, created), folder = json.loads(stored), installed.installation.kernels or Path()
-    return {name: file and str(folder / file) for name, file in files.items()}, created
+def recall_reach(installed: Installed, variant: str) -> tuple[list[str], list[str]] | None:
+    """The kernels that it can launch, and those that the host had made by then."""
+    stored = recall(_SHELF, f"{_key(installed)} {variant}")
+    return None if stored is None else tuple(json.loads(stored))

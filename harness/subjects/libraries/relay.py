@@ -1,9 +1,11 @@
 """Makes a host's launch on a backend, with the emulation, guards and pages that a kernel file gets."""
 
+import math
+import operator
 import re
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +18,7 @@ from pitchspec.device.build import Build, Request
 from pitchspec.device.builder import Builder
 from pitchspec.device.code import Code
 from pitchspec.device.emulation import uses_sub_groups
-from pitchspec.device.errors import BuildError, Crash, Hang, Unfit, Unsupported
+from pitchspec.device.errors import BuildError, Crash, Hang, TooMuchLocalMemory, Unfit, Unsupported
 from pitchspec.device.groups import is_uniform, read_notes, with_poison
 from pitchspec.device.jit import Constants
 from pitchspec.device.launch import GUARD_BYTES, Argument, Buffer, Launch, Local, Outcome, Report, SparseBuffer
@@ -52,7 +54,7 @@ class Relayed(NamedTuple):
 
 class Relay:
     def __init__(self, backend: Backend, stand_in: StandIn, folder: Path | None) -> None:
-        self._backend, self._lanes, self._folder = backend, stand_in.lanes, folder
+        self._backend, self._stand_in, self._folder = backend, stand_in, folder
         self._macros: Constants = dict(stand_in.macros)
         self._builder = lru_cache(24)(self._new_builder)
         self._built = lru_cache(48)(self._build)
@@ -62,7 +64,7 @@ class Relay:
 
     def _new_builder(self, text: str, options: str, entry: str) -> Builder:
         loose = not self._backend.device.simulator
-        template = Template(_source_of(text, self._folder), False, usual_lanes=self._lanes, loose_vectors=loose)
+        template = Template(_source_of(text, options, self._folder), False, loose_vectors=loose)
         return Builder(self._backend, template, shlex.split(options), entry)
 
     def run(self, enqueued: Enqueued, options: LaunchOptions, seed: int, timeout: float) -> Relayed:
@@ -72,12 +74,17 @@ class Relay:
             raise Unfit(f"{name} is launched with a global offset, which the stand-in lacks")
         builder = self._builder(*enqueued[:3])
         code = builder.entry_code(self._macros)
-        local = enqueued.local_size or _free_local_size(size, code, options, seed)
+        local = enqueued.local_size or _free_local_size(size, code, options, seed, self._stand_in.max_group)
         is_ragged = not is_uniform(size, local)
         if min(local or [1]) < 1 or (is_ragged and not parse_options(shlex.split(enqueued.options)).non_uniform):
             raise BadLaunch(
                 "bad_grid", f"{name} has the global size {size}, which the local size {local} does not divide"
             )
+        if local and (
+            math.prod(local) > self._stand_in.max_group or any(map(operator.gt, local, self._stand_in.max_items))
+        ):
+            told = f"{self._stand_in.max_group} work-items, and {self._stand_in.max_items} along its axes"
+            raise BadLaunch("past_device_limit", f"{name} has the local size {local}, but the GPU takes {told}")
         build = self._built(builder, name, local, options.poison_variables, is_ragged, seed % 2 == 1)
 
         guard = _GUARD if options.guarded else _GUARD[:0]
@@ -85,9 +92,17 @@ class Relay:
             Buffer(np.concatenate([guard, content, guard]), len(guard)) for content in enqueued.buffers
         ]
         calls = build.calls({}, buffers, list(_arguments(enqueued, build)), size, local) if min(size) else []
-        launch = with_poison(Launch(buffers, calls, options.placement), options.undefined)
-        outcome = self._launched(launch, name, timeout)
-        source = _source_of(enqueued.text, self._folder)
+        # The emulation's own local memory is not the kernel's.
+        added = _local_bytes(calls[0].arguments) - _local_bytes(enqueued.arguments) if calls else 0
+        launch = Launch(buffers, calls, options.placement, local_memory=self._stand_in.local_memory + added)
+        launch = with_poison(launch, options.undefined)
+        try:
+            outcome = self._launched(launch, name, timeout)
+        except TooMuchLocalMemory as error:
+            needed, most = error.args[0] - added, self._stand_in.local_memory
+            message = f"{name} needs {needed} bytes of local memory, but the GPU has {most}"
+            raise BadLaunch("past_device_limit", message) from None
+        source = _source_of(enqueued.text, enqueued.options, self._folder)
         outcome.seconds, outcome.notes = [self.last_seconds], read_notes(launch, outcome, source)
         names = _buffer_names(enqueued, build)
         outcome.buffers = [_unguarded(*pair, len(guard), name) for pair in zip(outcome.buffers, names, strict=False)]
@@ -113,7 +128,8 @@ class Relay:
     ) -> Build:
         before = len(builder)
         try:
-            return builder.get(Request(self._macros, local, True, poison, ragged, global_races))
+            request = Request(self._macros, local, True, poison, ragged, global_races, usual_lanes=self._stand_in.lanes)
+            return builder.get(request)
         except Unsupported as error:
             raise Unfit(f"{name}: {error}") from None
         except BuildError as error:
@@ -132,6 +148,8 @@ class Relay:
             return self._backend.launch(launch, timeout)
         except (Crash, Hang) as error:
             raise type(error)(f"in {name}, {error}") from None
+        except TooMuchLocalMemory:
+            raise
         except Unfit as error:
             if refusal := re.search(r"INVALID_ARG_\w+", str(error)):
                 raise BadLaunch("bad_argument", f"an argument of {name} does not fit it: CL_{refusal[0]}") from None
@@ -140,13 +158,19 @@ class Relay:
             self.last_seconds = time.perf_counter() - start
 
 
-def _free_local_size(size: tuple[int, ...], code: Code, options: LaunchOptions, seed: int) -> tuple[int, ...] | None:
-    """Where the host leaves it to the runtime."""
+def _free_local_size(
+    size: tuple[int, ...], code: Code, options: LaunchOptions, seed: int, most: int
+) -> tuple[int, ...]:
+    """Where the host leaves it to the runtime. A work-group has at `most` so many work-items."""
     if min(size) < 1:
         return (1,) * len(size)
     if options.other_groups and seed % 2 == 0 and not uses_sub_groups(code):
         return (1,) * len(size)
-    return default_local_size(size)
+    return default_local_size(size, most)
+
+
+def _local_bytes(arguments: Sequence[object]) -> int:
+    return sum(argument.size for argument in arguments if isinstance(argument, Local))
 
 
 def _arguments(enqueued: Enqueued, build: Build) -> Iterator[Argument]:

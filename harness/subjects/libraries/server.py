@@ -1,12 +1,11 @@
 """A host's process: it calls the library, and asks its parent to make each launch."""
 
 import threading
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from pitchspec.device.errors import CannotCheck, Crash, Declined
+from pitchspec.device.errors import CannotCheck, Crash, Declined, Unsupported
 from pitchspec.device.layer import hooks
 from pitchspec.device.process import ask_parent, serve
 from pitchspec.harness.ops.blame import blaming, file_of
@@ -14,16 +13,14 @@ from pitchspec.harness.ops.blame import blaming, file_of
 from . import entry_point
 from .interface import Library
 from .messages import Done, Invoke, Open
-from .sources import file_behind, kernels_in
-
-_file_behind = lru_cache(1024)(file_behind)
+from .sources import files_behind, kernels_in
 
 
 class Server:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._dry = True
-        self._launched: dict[str, str] = {}
+        self._launched: dict[str, frozenset[str]] = {}
         self._created: set[str] = set()
         self._peer: Any = None
 
@@ -48,7 +45,7 @@ class Server:
 
     def _invoke(self, request: Invoke) -> None:
         routine, self._dry = self._library.routines[request.routine], request.mode == "dry"
-        with blaming(file_of(routine.call), routine.name, (Crash, Declined)):
+        with blaming(file_of(routine.call), routine.name, (Crash, Declined, Unsupported)):
             if request.mode == "peer" and self._library.second_opinion:
                 self._peer = self._peer or self._library.second_opinion(self._installation)
             routine.call(self._peer if request.mode == "peer" else self._session, request.settings, request.operands)
@@ -64,9 +61,9 @@ class Server:
         self._created = self._created | {self._library.kernel_name(entry)}  # It may be read meanwhile.
 
     def launch(self, enqueued: hooks.Enqueued) -> None:
-        self._launched[self._library.kernel_name(enqueued.entry)] = str(
-            _file_behind(enqueued.text, self._installation.kernels) or ""
-        )
+        name = self._library.kernel_name(enqueued.entry)
+        files = files_behind(enqueued.text, enqueued.options, self._installation.kernels)
+        self._launched[name] = files.union(self._launched.get(name, ()))
         if self._dry:
             return
         with self._lock:

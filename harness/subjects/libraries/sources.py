@@ -2,11 +2,13 @@
 
 import shlex
 import subprocess
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
 from pitchspec.device.code import Code, blank_directives, tokens_of
 from pitchspec.device.emulation import EXTENSIONS
+from pitchspec.device.errors import CannotCheck
 from pitchspec.device.options import parse_options
 from pitchspec.device.source import Source, load_source
 from pitchspec.device.toolchain import compiler
@@ -23,19 +25,28 @@ def _files(folder: Path) -> dict[Path, str]:
     return dict(sorted(texts.items(), key=lambda item: -len(item[1])))
 
 
-def file_behind(text: str, folder: Path | None) -> Path | None:
-    return (
-        next((path for path, content in _files(folder).items() if content and content in text), None)
-        if folder
-        else None
-    )
+def _files_in(text: str, folder: Path | None) -> list[Path]:
+    """A host may join several files into one program."""
+    return [path for path, content in _files(folder).items() if content.strip() and content in text] if folder else []
 
 
-def source_of(text: str, folder: Path | None) -> Source:
+def source_of(text: str, options: str, folder: Path | None) -> Source:
     pieces = [(_GENERATED, text)]
-    if folder and (path := file_behind(text, folder)):
-        pieces = list(zip((_GENERATED, path, Path("<rest>")), text.partition(_files(folder)[path]), strict=True))
-    return load_source([(path, piece.removeprefix("\ufeff").replace("\r\n", "\n")) for path, piece in pieces if piece])
+    if folder and (paths := _files_in(text, folder)):
+        parts = text.partition(_files(folder)[paths[0]])
+        pieces = list(zip((_GENERATED, paths[0], Path("<rest>")), parts, strict=True))
+    files = [(path, piece.removeprefix("\ufeff").replace("\r\n", "\n")) for path, piece in pieces if piece]
+    return load_source(files, [*map(Path, parse_options(shlex.split(options)).include_folders)])
+
+
+@lru_cache(1024)
+def files_behind(text: str, options: str, folder: Path | None) -> frozenset[str]:
+    """The files that a program is made of, with those that they include."""
+    found = {path.resolve() for path in _files_in(text, folder)}
+    if folder and "include" in text:
+        with suppress(CannotCheck):  # Its build will say what is wrong.
+            found |= {path for path in source_of(text, options, folder).paths if path.is_file()}
+    return frozenset(map(str, found))
 
 
 @lru_cache(64)

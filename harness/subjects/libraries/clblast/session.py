@@ -11,7 +11,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pitchspec.device.errors import CannotCheck, Crash, Declined
+from pitchspec.device.errors import CannotCheck, Crash, Declined, Unsupported
 from pitchspec.harness.subjects.strided import Strided
 
 from ..interface import Installation
@@ -75,7 +75,9 @@ class Session:
                     kind: Any = c_int if isinstance(each, IntEnum) else real if isinstance(each, float) else c_size_t
                     given.append(kind(each))
             function = f"CLBlast{name.replace('X', letter)}"
-            status = getattr(self._blast, function, lambda *_: _LACKS[0])(*given, byref(self._queue), None)
+            if not hasattr(self._blast, function):
+                raise Unsupported(f"this release has no {function}")
+            status = getattr(self._blast, function)(*given, byref(self._queue), None)
             if status in _LACKS:
                 raise Declined(f"{function} is not implemented")
             if status:

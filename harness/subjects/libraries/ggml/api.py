@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pitchspec.device.errors import Declined
+from pitchspec.device.errors import Unsupported
 from pitchspec.device.source import blank_comments
 
 _HEADERS = ("ggml.h", "ggml-alloc.h", "ggml-backend.h", "ggml-cpu.h", "ggml-opencl.h", "fields.h")
@@ -32,7 +32,7 @@ def _ctype(declaration: str) -> Any:
 
 
 class Api:
-    """Names go without `ggml_` and `GGML_`. What a release lacks, it declines."""
+    """Names go without `ggml_` and `GGML_`. One that the release lacks raises `Unsupported`."""
 
     def __init__(self, folder: Path) -> None:
         for name in _LIBRARIES:
@@ -49,7 +49,7 @@ class Api:
 
     def _function(self, name: str) -> Function:
         if name not in self._prototypes:
-            raise Declined(f"this release has no ggml_{name}")
+            raise Unsupported(f"this release has no ggml_{name}")
         (result, listed), call = self._prototypes[name], self._library[f"ggml_{name}"]
         parameters = [parameter for parameter in listed.split(",") if parameter.strip() not in ("", "void")]
         call.restype, call.argtypes = _ctype(result), [*map(_ctype, parameters)]
@@ -60,5 +60,5 @@ class Api:
 
     def __getitem__(self, name: str) -> int:
         if name.upper() not in self._constants:
-            raise Declined(f"this release has no GGML_{name.upper()}")
+            raise Unsupported(f"this release has no GGML_{name.upper()}")
         return self._constants[name.upper()]

@@ -47,7 +47,8 @@ def install(checkout: Path | None) -> Installation:
     ingredients = [os.fsencode(path.relative_to(root)) + path.read_bytes() for path in files]
     recipe = [text.encode() for text in (_PROJECT, _FIELDS, *_SETTINGS)]
     folder = built_once("ggml", [*recipe, *ingredients], lambda made: _build(root, made))
-    return Installation(f"host {hashlib.sha256(b''.join(ingredients)).hexdigest()[:12]}", folder, root / _KERNELS)
+    version = f"host {hashlib.sha256(b''.join(ingredients)).hexdigest()[:12]}"
+    return Installation(version, folder, root / _KERNELS, tuple(root / part for part in _PARTS))
 
 
 def _build(root: Path, made: Path) -> None:

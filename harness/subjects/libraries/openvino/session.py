@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pitchspec.device.errors import CannotCheck, Crash, Declined
+from pitchspec.device.errors import CannotCheck, Crash, Unsupported
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.ops.standard.call import Call
 from pitchspec.harness.subjects.strided import Strided
@@ -77,7 +77,9 @@ class Model:
         try:
             compiled = session.core.compile_model(model, session.device, settings)
         except RuntimeError as error:
-            raise Declined(_gist(error)) from None
+            if lacking := _unsupported(session, model):
+                raise Unsupported(f"its {session.device} plugin does not support {', '.join(lacking)}") from None
+            raise Crash(f"the model does not compile: {_gist(error)}") from None
         if self.dynamic:
             _kept.append(compiled)
         try:
@@ -93,6 +95,15 @@ class Model:
     def _shape(self, array: Any) -> list[int]:
         """Weights need the number of channels."""
         return [-1 if self.dynamic and not (axis == 1 and self.constants) else n for axis, n in enumerate(array.shape)]
+
+
+def _unsupported(session: Session, model: Any) -> list[str]:
+    """The ops that the plugin says it cannot run. To fail on a model of the others is a fault."""
+    try:
+        supported = session.core.query_model(model, session.device)
+    except RuntimeError:
+        return []
+    return sorted({op.get_type_name() for op in model.get_ops() if op.get_friendly_name() not in supported})
 
 
 def _gist(error: Exception) -> str:
