@@ -2,13 +2,21 @@
 
 import hashlib
 import os
+import re
+import shutil
 import tempfile
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
 MAX_CACHE_BYTES = 2**29
+MAX_UNUSED_SECONDS = 30 * 24 * 3600
+_OUR_NAMES = re.compile(r"([0-9a-f]{64}|\w+-[0-9a-f]{16})(\.lock)?|(\.pitchspec-|tmp)\w{8}")
+"""Of entries, locks and drafts, in any release. The cache may have been put in a folder that holds other files."""
+_pruned: set[Path] = set()
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -37,23 +45,45 @@ def recall(shelf: str, key: str) -> bytes | None:
         stored = _path(shelf, key).read_bytes()
     except OSError:
         return None
+    with suppress(OSError):
+        os.utime(_path(shelf, key))  # What is in use is pruned last.
     content = stored[_DIGEST_BYTES:]
     return content if hashlib.sha256(content).digest() == stored[:_DIGEST_BYTES] else None
 
 
 def keep(shelf: str, key: str, content: bytes) -> None:
     path = _path(shelf, key)
+    if path.parent not in _pruned:
+        _pruned.add(path.parent)
+        prune(shelf)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, hashlib.sha256(content).digest() + content)
 
 
+@contextmanager
+def making(shelf: str, key: str) -> Iterator[None]:
+    """Wait for any other process that is making this entry. Where no lock can be had, both make it."""
+    import fcntl  # Windows has none, and imports this module too.
+
+    path = _path(shelf, key).with_suffix(".lock")
+    with ExitStack() as stack:
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(stack.enter_context(path.open("w")), fcntl.LOCK_EX)
+        yield
+
+
 def prune(shelf: str) -> None:
-    """Drop the oldest files of a shelf that has outgrown its limit."""
-    with suppress(OSError):
-        files = [(entry.stat(), entry.path) for entry in os.scandir(cache_folder() / shelf) if entry.is_file()]
-        room = MAX_CACHE_BYTES
-        for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
-            room -= status.st_size
-            if room < 0:
-                os.unlink(path)
+    """Drop what has long been unused, and the least recently used of a shelf that has outgrown its limit."""
+    entries = []
+    for path in (cache_folder() / shelf).glob("*") if os.path.isdir(cache_folder() / shelf) else ():
+        with suppress(OSError):  # Another run may be pruning too.
+            entries += [(path.lstat(), path)] if _OUR_NAMES.fullmatch(path.name) else []
+    room = MAX_CACHE_BYTES
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        room -= status.st_size
+        if room < 0 or status.st_mtime < time.time() - MAX_UNUSED_SECONDS:
+            shutil.rmtree(path, ignore_errors=True)
+            with suppress(OSError):
+                path.unlink()

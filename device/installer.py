@@ -4,17 +4,18 @@ import asyncio
 import fcntl
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import rattler
 
-from .cache import write_atomically
 from .conda_settings import conda_forge, network_config, read_condarc
+from .errand import run_apart
 from .errors import CannotCheck
 from .own_runtime import data_folder, prefix, receipt
+from .scratch import scratch_folder
 
 PACKAGES = (
     "pocl-cpu >=7.1,<8",
@@ -25,6 +26,7 @@ PACKAGES = (
     f"ld_impl_{rattler.Subdir.current()}",
 )
 """CMake and Ninja build a library for an audit. The last is the linker that PoCL calls, and finds beside itself."""
+_DRAFT = "download-"
 
 
 def is_current() -> bool:
@@ -40,30 +42,47 @@ def one_at_a_time() -> Iterator[None]:
         raise CannotCheck(f"cannot write {data_folder()}: {error.strerror}; set PITCHSPEC_DATA_DIR") from None
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        for draft in data_folder().glob(f"{_DRAFT}*"):  # As after a power cut.
+            shutil.rmtree(draft, ignore_errors=True)
         yield
 
 
 def install() -> None:
-    """An earlier installation is removed only once the packages of the new one are known."""
+    """The new installation is made beside its place, and an earlier one stays until that is whole."""
     try:
-        with tempfile.TemporaryDirectory(dir=data_folder(), prefix="download-") as downloads:
-            asyncio.run(_install(Path(downloads)))
-        write_atomically(receipt(), "\n".join(PACKAGES).encode())
+        with scratch_folder(data_folder(), _DRAFT) as draft:
+            run_apart("the installation", partial(_install_into, draft))
+            (draft / "new" / receipt().name).write_text("\n".join(PACKAGES))
+            if prefix().exists():
+                prefix().rename(draft / "old")
+            (draft / "new").rename(prefix())
+    except OSError as error:
+        raise CannotCheck(f"cannot write {data_folder()}: {error.strerror}; set PITCHSPEC_DATA_DIR") from None
+
+
+def _install_into(draft: Path) -> None:
+    try:
+        asyncio.run(_install(draft))
     except CannotCheck:
         raise
     except Exception as error:  # Rattler's errors share no base class.
         raise CannotCheck(f"the runtime could not be installed from conda-forge: {error}") from None
 
 
-async def _install(downloads: Path) -> None:
+async def _install(draft: Path) -> None:
     condarc = read_condarc()
     config = network_config(condarc)
     records = await rattler.solve(
         [conda_forge(condarc, config)],
         PACKAGES,
-        rattler.Gateway.from_config(config, downloads / "index"),
+        rattler.Gateway.from_config(config, draft / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    receipt().unlink(missing_ok=True)
-    shutil.rmtree(prefix(), ignore_errors=True)
-    await rattler.install(records, prefix(), downloads / "packages", config=config, show_progress=sys.stderr.isatty())
+    await rattler.install(
+        records,
+        draft / "new",
+        draft / "packages",
+        alternative_target_prefix=prefix(),
+        config=config,
+        show_progress=sys.stderr.isatty(),
+    )

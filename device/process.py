@@ -7,28 +7,37 @@ import pickle
 import select
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import psutil
 
+from .activity import end_session, is_asleep, processor_seconds, started_by
 from .errors import Crash, Hang
 from .machine import require_linux
 
 MAX_LOG_BYTES = 2**24
+_IDLE_SECONDS = 10
+"""For so long a child may do nothing, before that is taken for a deadlock."""
+_IDLE_SECONDS_WITH_SUBPROCESS = 60
+"""The same for a child whose subprocess does nothing either, which may be waiting for a server."""
+_IDLE_SHARE = 0.05
+"""The share of a processor below which a child only wakes to look at a clock or a flag."""
 _STALL_SECONDS = 30
-"""Wall-clock grace for a request that uses no processor time, as in a deadlock."""
+"""A child that sleeps while a GPU or a subprocess works gets this, and ten times its processor time."""
 _POLL_SECONDS = 0.02
-_STOPPED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+_SAMPLE_SECONDS = 0.5
+_SIZE_BYTES = 8
+_FIRST_BYTES = 2**14
 
 
 class Killed(Exception):
@@ -44,6 +53,10 @@ class Limits(NamedTuple):
     """The count starts afresh when this changes."""
 
 
+_READING = Limits(60, step=-1)
+"""For a child to start, and to take in a request."""
+
+
 class Child:
     """Runs `python -m module`, which calls `serve`."""
 
@@ -55,11 +68,15 @@ class Child:
         self.log = resources.enter_context(open(os.path.join(scratch, "log"), "a+b", buffering=0))  # noqa: SIM115
         self.board = resources.enter_context(_board(scratch))
         """A few numbers that both processes can read and write at any time."""
-        self._connection, theirs = Pipe()
+        self.may_sleep = False
+        """Whether its work may be done out of our sight, as on a GPU, so that sleep is no sign of a deadlock."""
+        self._connection, theirs = socket.socketpair()
+        self._connection.settimeout(_POLL_SECONDS)
+        theirs.setblocking(True)
         self._poller = select.poll()
         self._poller.register(self._connection, select.POLLIN)
         self._counted_from: tuple[int, float, int] | None = None
-        self._waited = self._looked = 0.0
+        self._unsampled = self._slept = self._idled = self._used = self._looked = 0.0
         resources.callback(self._connection.close)
         # A fresh interpreter, since a child forked after OpenCL has started blocks at its first launch; and a
         # session of its own, so that Ctrl-C reaches the parent alone.
@@ -80,6 +97,7 @@ class Child:
     def _kill(self) -> None:
         if self.process.returncode is None:
             os.killpg(self.process.pid, signal.SIGKILL)
+            end_session(self.process.pid)
 
     def close(self) -> None:
         self._resources.close()
@@ -96,7 +114,7 @@ class Child:
     def send(self, request: object) -> None:
         self._counted_from, self._looked = None, time.monotonic()
         with self._talking():
-            self._connection.send_bytes(_pickled(request))
+            _send(self._connection, request, lambda: self._hold_to(_READING, _POLL_SECONDS))
 
     def has_answered(self, limits: Callable[[], Limits], patience: float = 0) -> bool:
         """Raises `Hang` if it is past its limits."""
@@ -114,7 +132,7 @@ class Child:
             if waiting:
                 waiting()
         with self._talking():
-            return self._connection.recv()
+            return _receive(self._connection, lambda: self._hold_to(limits(), _POLL_SECONDS))
 
     @contextmanager
     def _talking(self) -> Iterator[None]:
@@ -122,6 +140,7 @@ class Child:
             yield
             return
         except (EOFError, OSError, psutil.Error):
+            self._kill()  # One that has ended keeps its own status.
             status = self.process.wait()
         if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             raise Killed
@@ -131,20 +150,35 @@ class Child:
 
     def _hold_to(self, limits: Limits, polled: float) -> None:
         if not self._counted_from or self._counted_from[0] != limits.step:
-            self._counted_from, self._waited = (limits.step, self._processor_seconds(), self.resident_bytes), 0.0
+            self._counted_from = limits.step, self._processor_seconds(), self.resident_bytes
+            self._unsampled = self._slept = self._idled = 0.0
             return
         _, used, resident = self._counted_from
-        # Polls are counted in place of the clock, which runs on while either process is stopped.
-        if self._usage.status() not in _STOPPED:
-            self._waited += polled
+        # Polls are counted in place of the clock, which runs on while this process is stopped.
+        self._unsampled += polled
+        if self._unsampled >= _SAMPLE_SECONDS:
+            self._sample()
         if self._processor_seconds() - used > limits.seconds:
             raise Hang(f"it was still running after {limits.seconds:.3g} s of processor time")
         if self.resident_bytes - resident > limits.memory:
             raise Hang(f"it took more than {limits.memory / 2**30:.3g} GiB of memory")
-        if self._waited > _STALL_SECONDS + 10 * limits.seconds:
-            raise Hang(f"it gave no answer in {self._waited:.0f} s")
+        if self._slept > _STALL_SECONDS + 10 * limits.seconds:
+            raise Hang(f"it gave no answer in {self._slept:.0f} s")
         if time.time() > limits.deadline:
             raise Hang("it was still running when the time budget ended")
+
+    def _sample(self) -> None:
+        """Count the time since the last sample as sleep, as idleness or as neither. Raises `Hang`."""
+        if self._usage.status() == psutil.STATUS_ZOMBIE and not self._poller.poll(0):
+            raise EOFError  # A process that it forked holds its end of the connection open.
+        seconds, self._unsampled = self._unsampled, 0.0
+        started, sleeps = started_by(self._usage), is_asleep(self._usage)
+        before, self._used = self._used, processor_seconds([self._usage, *started])
+        idles = sleeps and all(map(is_asleep, started)) and self._used - before < _IDLE_SHARE * seconds
+        self._slept += seconds if sleeps else 0
+        self._idled = self._idled + seconds if idles and not self.may_sleep else 0
+        if self._idled > (limit := _IDLE_SECONDS_WITH_SUBPROCESS if started else _IDLE_SECONDS):
+            raise Hang(f"it gave no answer, and did nothing for {limit} s")
 
     def _processor_seconds(self) -> float:
         return sum(self._usage.cpu_times()[:2])
@@ -162,24 +196,65 @@ def serve(answer: Callable[[Any], object]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     connection, lifeline = _to_parent(), os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    watcher = threading.Thread(target=_leave_with_parent, args=[lifeline, sys.argv[2]], daemon=True)
-    watcher.start()
+    threading.Thread(target=_leave_with_parent, args=[lifeline, sys.argv[2]], daemon=True).start()
     try:
         while True:
-            connection.send_bytes(_pickled(answer(connection.recv())))
+            with _parent_may_go():
+                request = _receive(connection)
+            reply = answer(request)
+            with _parent_may_go():
+                _send(connection, reply)
+            del request, reply  # They may be large.
     except MemoryError:  # Half a message is in the pipe. End as the system ends a process that is out of memory.
         signal.raise_signal(signal.SIGKILL)
-    except (EOFError, OSError):
-        watcher.join()
+    except BaseException:
+        die_of_error()
+
+
+def die_of_error() -> NoReturn:
+    """End the child at once with the error at hand. Python's own exit would wait for a library's threads."""
+    with suppress(Exception):
+        traceback.print_exc()
+    os._exit(1)
+
+
+@contextmanager
+def _parent_may_go() -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, ConnectionError):
+        threading.Event().wait()  # For `_leave_with_parent`, which tidies up.
 
 
 @cache
-def _to_parent() -> Connection:
-    return Connection(int(sys.argv[1]))
+def _to_parent() -> socket.socket:
+    return socket.socket(fileno=int(sys.argv[1]))
 
 
-def _pickled(message: object) -> bytes:
-    return pickle.dumps(message, protocol=5)  # The default protocol copies each array twice.
+def _send(connection: socket.socket, message: object, waiting: Callable[[], None] = lambda: None) -> None:
+    content = memoryview(pickle.dumps(message, protocol=5))  # The default protocol copies each array twice.
+    # A small message goes in one piece, and a large one is not copied.
+    for part in (len(content).to_bytes(_SIZE_BYTES) + content[:_FIRST_BYTES], content[_FIRST_BYTES:]):
+        _transfer(connection.send, memoryview(part), waiting)
+
+
+def _receive(connection: socket.socket, waiting: Callable[[], None] = lambda: None) -> Any:
+    _transfer(connection.recv_into, size := memoryview(bytearray(_SIZE_BYTES)), waiting)
+    _transfer(connection.recv_into, content := memoryview(bytearray(int.from_bytes(size))), waiting)
+    return pickle.loads(content)
+
+
+def _transfer(move: Callable[[memoryview], int], rest: memoryview, waiting: Callable[[], None]) -> None:
+    """Move all the bytes, and call `waiting` whenever the other side stalls in the middle of them."""
+    while rest:
+        try:
+            count = move(rest)
+        except TimeoutError:
+            waiting()
+            continue
+        if not count:
+            raise EOFError
+        rest = rest[count:]
 
 
 def _board(scratch: str) -> memoryview:
@@ -206,12 +281,14 @@ def take_log() -> str:
 
 def ask_parent(question: object) -> Any:
     """In the middle of an answer. The parent's `ask` returns the question, and its next request is the reply."""
-    _to_parent().send(question)
-    return _to_parent().recv()
+    with _parent_may_go():
+        _send(_to_parent(), question)
+        return _receive(_to_parent())
 
 
 def _leave_with_parent(lifeline: int, scratch: str) -> None:
     """The pipe closes however the parent ends, and this thread runs even while a kernel spins."""
     os.read(lifeline, 1)
+    end_session(os.getpid())  # A linker would go on writing into the folder.
     shutil.rmtree(scratch, ignore_errors=True)
-    os.killpg(os.getpgrp(), signal.SIGKILL)  # The group may hold a linker.
+    os.killpg(os.getpgrp(), signal.SIGKILL)

@@ -35,7 +35,6 @@ class Runtime:
         self._queue = cl.CommandQueue(self._context, properties=cl.command_queue_properties.PROFILING_ENABLE)
         self._programs: dict[str, Any] = {}
         self._kernels: dict[tuple[str, str], Any] = {}
-        self._has_pruned = False
 
     def binary(self, program: Program) -> bytes:
         """For `build` in another process. Nothing stays in this one."""
@@ -67,17 +66,11 @@ class Runtime:
         quirks.check_binary(self._device, binary)
         stored = json.dumps(signatures).encode() + b"\n" + binary
         if program.cached:
-            self._keep(f"{self._device.fingerprint} {program.key}", stored)
+            cache.keep("binaries", f"{self._device.fingerprint} {program.key}", stored)
         return built, signatures, stored
 
     def assembly(self, program: Program) -> str:
         return oclgrind.assembly(program, self._compile)
-
-    def _keep(self, key: str, content: bytes) -> None:
-        if not self._has_pruned:
-            cache.prune("binaries")
-            self._has_pruned = True
-        cache.keep("binaries", key, content)
 
     def _compile(self, program: Program) -> Any:
         try:

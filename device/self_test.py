@@ -15,15 +15,17 @@ _ARITHMETIC = """__kernel void test(const __global float* x, __global float* y) 
 }"""
 _RACE = "__kernel void test(const __global float* x, __global float* y) { y[0] = x[get_global_id(0)]; }"
 _SHELF = "self-tests"
+_PASSED = b""
+"""The shelf holds the last defect that was found."""
 _SECONDS = 10
 
 Launcher = Callable[[Launch, float], Outcome]
 
 
 def pending_test(device: Device, again: bool = False) -> Program | None:
-    """What `require_sound` will build, unless it remembers the result."""
+    """What `require_sound` will build, unless it remembers a pass."""
     program, key = _test_of(device)
-    return program if again or cache.recall(_SHELF, key) is None else None
+    return program if again or cache.recall(_SHELF, key) != _PASSED else None
 
 
 def _test_of(device: Device) -> tuple[Program, str]:
@@ -32,12 +34,12 @@ def _test_of(device: Device) -> tuple[Program, str]:
 
 
 def require_sound(device: Device, launch: Launcher, again: bool = False) -> None:
-    """The result is remembered. With `again`, the test is run whatever it was."""
+    """Only a pass is trusted later, since a failure may come of a full disk. With `again`, not even that is."""
+    if not pending_test(device, again):
+        return
     program, key = _test_of(device)
-    remembered = None if again else cache.recall(_SHELF, key)
-    defect = _defect(device, program, launch) if remembered is None else remembered.decode()
-    if remembered is None:
-        cache.keep(_SHELF, key, defect.encode())
+    defect = _defect(device, program, launch)
+    cache.keep(_SHELF, key, defect.encode())
     if not defect:
         return
     if device.simulator:
@@ -46,7 +48,7 @@ def require_sound(device: Device, launch: Launcher, again: bool = False) -> None
         remedy = "`pitchspec setup` installs it afresh"
     else:
         remedy = "`pitchspec setup` installs a runtime that works, which `--device setup` picks"
-    raise CannotCheck(f"{device.label} fails its self-test: {defect}\n{remedy}; `pitchspec devices` tests again")
+    raise CannotCheck(f"{device.label} fails its self-test: {defect}\n{remedy}")
 
 
 def _defect(device: Device, program: Program, launch: Launcher) -> str:
@@ -56,7 +58,7 @@ def _defect(device: Device, program: Program, launch: Launcher) -> str:
         outcome = launch(Launch([*buffers], [Call(program, "test", [0, 1], (2,), (1,))]), _SECONDS)
     except (BuildError, Crash, Hang) as error:
         return str(error).strip().partition("\n")[0] or "a one-line kernel does not build"
-    except Unfit as error:  # A lack of memory may pass, so it is not remembered.
+    except Unfit as error:
         raise CannotCheck(f"{device.label} could not run its self-test: {error}") from None
     if device.simulator:
         found = [report.kind for report in oclgrind.reports(outcome.log)]

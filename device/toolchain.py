@@ -1,19 +1,32 @@
-"""Builds native code into the cache, with the user's compilers and what `pitchspec setup` has installed."""
+"""Builds native code, with the user's compilers and what `pitchspec setup` has installed.
 
+The cache holds each build as one archive with a checksum, and a process unpacks its own copy. So nothing that
+happens to the cache, before or during a run, costs more than the time to build again.
+"""
+
+import atexit
+import ctypes
 import hashlib
+import io
 import os
+import platform
 import shutil
 import subprocess
-import tempfile
+import tarfile
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-from . import own_runtime
-from .cache import cache_folder
+from . import cache, own_runtime
+from .errand import run_apart
 from .errors import CannotCheck
+from .scratch import scratch_folder
 
 _COMPILERS = {"CC": ("C", "cc", "gcc"), "CXX": ("C++", "c++", "g++")}
 _LOG_LINES = 30
+_SHELF = "native"
+_unpacked: dict[str, Path] = {}
 
 
 def compiler(variable: str) -> str:
@@ -34,6 +47,10 @@ def from_setup(relative: str) -> Path:
 
 
 def run_tool(what: str, *command: str | Path) -> None:
+    run_apart(f"the build of {what}", partial(_run_tool, what, *command))
+
+
+def _run_tool(what: str, *command: str | Path) -> None:
     done = subprocess.run(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
     )
@@ -42,27 +59,46 @@ def run_tool(what: str, *command: str | Path) -> None:
 
 
 def built_once(name: str, ingredients: Iterable[bytes], build: Callable[[Path], None]) -> Path:
-    """The folder that `build` fills. One that was cut short is never seen, and two processes do not both build."""
+    """A folder with what `build` made, now or in an earlier run. It lasts as long as this process."""
     digest = hashlib.sha256(b"".join(hashlib.sha256(each).digest() for each in ingredients)).hexdigest()
-    folder = cache_folder().absolute() / "native" / f"{name}-{digest[:16]}"
-    if folder.is_dir():
-        return folder
-    import fcntl  # Windows has none, and imports this module too.
-
+    key = f"{name} {digest} {platform.machine()} {platform.libc_ver()}"
+    if key in _unpacked and _unpacked[key].is_dir():
+        return _unpacked[key]
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with folder.with_suffix(".lock").open("w") as lock, tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not folder.is_dir():
-                draft = Path(scratch, "made")
-                draft.mkdir()
-                build(draft)
-                draft.rename(folder)
+        with ExitStack() as stack:
+            folder = stack.enter_context(scratch_folder()) / name
+            folder.mkdir()
+            with cache.making(_SHELF, key):
+                if archive := cache.recall(_SHELF, key):
+                    _unpack(archive, folder)
+                else:
+                    build(folder)
+                    cache.keep(_SHELF, key, _packed(folder))
+            atexit.register(stack.pop_all().close)
     except OSError as error:
-        raise CannotCheck(
-            f"cannot build {name} in {folder.parent}: {error.strerror}; set PITCHSPEC_CACHE_DIR"
-        ) from None
+        raise CannotCheck(f"cannot build {name} in a temporary folder: {error}; TMPDIR names another") from None
+    _unpacked[key] = folder
     return folder
+
+
+def _packed(folder: Path) -> bytes:
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w") as archive:
+        archive.add(folder, ".")
+    return content.getvalue()
+
+
+def _unpack(content: bytes, folder: Path) -> None:
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python has it from 3.11.4.
+        archive.extractall(folder)
+
+
+def _require_loadable(layer: Path) -> None:
+    try:
+        ctypes.CDLL(str(layer)).clInitLayer  # noqa: B018
+    except (OSError, AttributeError) as error:
+        raise CannotCheck(f"`{compiler('CC')}` made no layer that can be loaded: {error}") from None
 
 
 def compiled_layer() -> Path:
@@ -71,5 +107,6 @@ def compiled_layer() -> Path:
     def build(folder: Path) -> None:
         options = "-shared", "-fPIC", "-O1", "-pthread", "-I", headers.parent
         run_tool("the layer", compiler("CC"), *options, source, "-o", folder / "layer.so")
+        run_apart("the test of the layer", partial(_require_loadable, folder / "layer.so"))
 
     return built_once("layer", [source.read_bytes(), (headers / "cl_icd.h").read_bytes()], build) / "layer.so"

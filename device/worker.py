@@ -104,6 +104,7 @@ class Worker:
     def _open(self, channel: Channel) -> None:
         if "open" not in channel.held:
             channel.held["open"] = self._outside_kernel(channel, _limited("open", self.device))
+            channel.child.may_sleep = self.device.kind not in ("cpu", "simulator")
 
     @property
     def _builds_apart(self) -> bool:

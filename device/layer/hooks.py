@@ -3,7 +3,6 @@
 import ctypes
 import os
 import threading
-import traceback
 from collections.abc import Callable, Mapping
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from pathlib import Path
@@ -15,6 +14,7 @@ from pitchspec.reference.elements import Array
 
 from .. import own_runtime
 from ..launch import Local
+from ..process import die_of_error
 
 
 class Enqueued(NamedTuple):
@@ -65,7 +65,9 @@ def install(layer: Path, answers: Mapping[int, bytes], listener: Listener) -> No
     """From now on, whatever this process loads finds the stand-in as its only device. Any thread may call."""
     for name in ("OCL_ICD_FILENAMES", "OPENCL_LAYER_PATH"):
         os.environ.pop(name, None)
-    os.environ.update(OPENCL_LAYERS=str(layer), OCL_ICD_VENDORS=str(own_runtime.icd_file()))
+    # The loader splits its list of layers at colons, so it gets a name for the file that has none.
+    alias = f"/proc/{os.getpid()}/fd/{os.open(layer, os.O_RDONLY)}"
+    os.environ.update(OPENCL_LAYERS=alias, OCL_ICD_VENDORS=str(own_runtime.icd_file()))
     library = ctypes.CDLL(str(layer))
     table = (_Answer * len(answers)).in_dll(library, "pitchspec_answers")
     table[:] = [_Answer(query, len(value), value) for query, value in answers.items()]
@@ -95,8 +97,7 @@ def _as_hook(function: Callable[..., object]) -> Callable[..., object]:
         try:
             return function(*(item.decode(errors="replace") if isinstance(item, bytes) else item for item in given))
         except BaseException:  # ctypes would let the host go on as if the launch had been made.
-            traceback.print_exc()
-            os._exit(1)
+            die_of_error()
 
     return hook
 

@@ -41,12 +41,14 @@ def sound(launch, _):
 @pytest.mark.parametrize(
     "broken", [raising(BuildError("LLVM ERROR")), raising(Crash("SIGILL")), lambda *_: Outcome([None, np.zeros(32)])]
 )
-def test_a_runtime_that_fails_is_named_and_remembered_until_it_is_tested_again(tmp_path, broken):
-    for launch in (broken, sound):
-        with pytest.raises(CannotCheck, match=r"abacus \(Beads 1\) fails its self-test: .*\n`pitchspec setup`"):
-            require_sound(device(tmp_path), launch)
-    require_sound(device(tmp_path), sound, again=True)
+def test_a_runtime_that_fails_is_named_and_only_a_pass_is_remembered(tmp_path, broken):
+    with pytest.raises(CannotCheck, match=r"abacus \(Beads 1\) fails its self-test: .*\n`pitchspec setup`"):
+        require_sound(device(tmp_path), broken)
+    require_sound(device(tmp_path), sound)
     require_sound(device(tmp_path), broken)
+    for again in (True, False):
+        with pytest.raises(CannotCheck, match="fails its self-test"):
+            require_sound(device(tmp_path), broken, again)
 
 
 def test_a_lack_of_memory_is_not_remembered(tmp_path):

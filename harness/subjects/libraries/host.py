@@ -38,6 +38,7 @@ class Host:
     def __init__(self, installed: Installed) -> None:
         self._open = Open(*installed, compiled_layer(), find_library(installed.library).stand_in.all_answers())
         self._child: Child | None = None
+        self._stalled: CannotCheck | None = None
         self.created: set[str] = set()
         """The kernels that it has made so far."""
         atexit.register(self.close)
@@ -53,13 +54,17 @@ class Host:
     def _start(self, serve: Serve) -> None:
         if self._child and self._child.process.poll() is None and self._child.resident_bytes < _MAX_RESIDENT_BYTES:
             return
+        if self._stalled:
+            raise self._stalled
         self.close()
         self._child = Child(f"{__package__}.server", self._environment)
         try:
             self._converse(self._open, serve)
         except (Crash, Hang, Unfit, CannotCheck) as error:
             self.close()
-            raise CannotCheck(f"{self._open.library} did not start: {error}") from None
+            refusal = CannotCheck(f"{self._open.library} did not start: {error}")
+            self._stalled = refusal if isinstance(error, Hang) else None  # Each variant would wait as long again.
+            raise refusal from None
 
     def invoke(self, request: Invoke, serve: Serve) -> Done:
         """Raises what `serve` raises, `Declined`, `HostCrash` or `Hang`."""

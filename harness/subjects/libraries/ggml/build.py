@@ -1,4 +1,4 @@
-"""Builds a checkout's backends into our cache. Its kernels are read from the checkout, so they are no ingredient."""
+"""Builds a checkout's backends once for all runs. Its kernels are read from the checkout, so they are no ingredient."""
 
 import hashlib
 import os
