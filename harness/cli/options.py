@@ -26,11 +26,19 @@ RUN_FLAGS: dict[str, Any] = {
     "keep_going": Annotated[bool | None, Option("--keep-going", help="After a fault, look for different ones.")],
     "require": Annotated[list[str] | None, Option(metavar="DETECTOR", help="Exit 2 if this detector cannot run.")],
     "strict": Annotated[bool | None, Option("--strict", help="Exit 2 if a check has a limitation.")],
-    "allow": Annotated[list[str] | None, Option(metavar="NAME", help="A limitation that --strict accepts.")],
+    "allow": Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="A limitation that --strict accepts, or a file or kernel that an audit may leave unchecked.",
+        ),
+    ],
     "known_failures": Annotated[Path | None, Option(metavar="FILE", help="Cases that are expected to fail.")],
     "shapes_from": Annotated[list[Path] | None, Option(metavar="MODEL.onnx", help="Add this model's layers as cases.")],
     "dims": Annotated[list[str] | None, Option(metavar="NAME=N,...", help="Sizes for a model's named dimensions.")],
-    "jobs": Annotated[int | None, Option(metavar="N", help="Check so many kernels at once. [1]")],
+    "jobs": Annotated[
+        int | None, Option(metavar="N", help="Check so many kernels at once. [1; for audit, the cores, up to 8]")
+    ],
     "time_budget": Annotated[float | None, Option(metavar="SECONDS", help="Share this time among the kernels.")],
     "shard": Annotated[str | None, Option(metavar="I/N", help="Do the Ith of N shares of the work.")],
     "json": Annotated[Path | None, Option(metavar="FILE", help="Write a JSON report.")],
@@ -77,6 +85,9 @@ def _as_header(flags: dict[str, Any]) -> dict[str, object]:
     header = {
         key: joined[key].join(texts) if key in joined else texts[-1] for key, texts in flags.items() if key in KEYS
     }
+    if len(conditions := flags.get("precondition", ())) > 1:
+        stated = [f"({text})" for text in conditions if text.strip().lower() != "none"]
+        header["precondition"] = " && ".join(stated) or "none"
     lists = {
         key: split_items(header.get(key, ""), joined[key] + ",") + flags[f"one_{key}"]
         for key in _REPEATED

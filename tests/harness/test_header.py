@@ -180,13 +180,6 @@ def test_refusals(load, header, complaint):
         load(header)
 
 
-@pytest.mark.parametrize("stray", ["\n// The variants\n// layouts: input0=byxf", "int n;\n// precondition: 0"])
-def test_a_key_outside_the_header_is_ignored_but_not_in_silence(load, stray):
-    (kernel,) = load(SMALL + stray)
-    assert (str(kernel.formats["input0"]), kernel.conditions) == ("f32:bfyx", ())
-    assert f"k.cl:{3 + stray.count(chr(10))} is not read" in kernel.limitations[0].reason
-
-
 def test_an_unknown_macro_is_no_zero(load):
     load(SMALL + "// precondition: INPUT0_SIZE_XX < 4\n")
     (result,) = check(load.folder / "k.cl").results

@@ -179,7 +179,6 @@ class Declaration:
             if listed := ", ".join(sorted(name for name, each in untold if each == side)):
                 reason = f"the arguments give no {lacking} of {listed}, so those get no {side} padding"
                 yield Limitation(LimitationKind.no_padding, reason)
-        yield from (Limitation(LimitationKind.header_line_ignored, entry.text) for entry in self._entries.every("note"))
 
     def _stages(self, macros: Macros, buffers: Sequence[str], in_place: Mapping[str, InPlace]) -> tuple[Stage, ...]:
         given = {key: entry for key in STAGE_KEYS if (entry := self._entries.last(key))}

@@ -1,20 +1,22 @@
 """Reads the `key: value` comment block of a kernel file. What the values mean is left to `declaration`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.source import COMMENT_OR_STRING
+from pitchspec.device.source import COMMENT_OR_STRING, blank_comments
 from pitchspec.harness.model.expression import ExpressionError
 from pitchspec.reference.errors import SpecError, unknown
 
 from .keys import CUMULATIVE, KEYS
+from .prose import is_formats, is_sentence, is_value_of
 
 MAX_COMMENT_LINES = 2000
 
@@ -22,6 +24,11 @@ _KEY_LINE = re.compile(r"([A-Za-z]\w*(?:[\s-]+\w+){0,2})\s*:(?!//)(.*)")
 _FORGOTTEN_COLON = re.compile(r"(\w+)\s*(=|\s[A-Z][A-Z\d_]|\s[\d(]|\s\w+ ?=|\s(?P<last>\S+)$)")
 _CONTINUES = re.compile(r"&&|[|?:,(]|\w+\s*=|(?:[-+*/%&^]|[=!<>]=|<+|>+)\s*(?:[A-Z][A-Z\d]*_|[\d(])")
 _UNFINISHED = ("&&", "||", ",", "+", "-", "*", "/", "%", "?", ":", "(", "=", "|", "\\")
+_FIRST_KEYS = {key for key in KEYS if "_" not in key} | {
+    *("global_size", "local_size", "input_padding", "input_tail", "output_tail", "index_bits", "sub_group_size")
+}
+"""Those of the first release. Any later key has an underscore, and leaves alone what was prose before it came."""
+_LATER_KEYS = KEYS.keys() - _FIRST_KEYS
 _TELLING_KEYS = {key for key in KEYS if "_" in key} | {"layouts", "dtypes", "defines", "precondition", "convention"}
 """Those that prose is unlikely to begin with."""
 _OPERAND_PAIR = re.compile(r"\b(?:input\d+|output|weights) ?= ?\w+(?:$|[|,]| \w+ ?=)", re.IGNORECASE)
@@ -53,22 +60,38 @@ class _Line:
     number: int
     column: int
     text: str
+    following: str = ""
+    """The text of the comment's next line."""
 
     @cached_property
-    def key(self) -> str:
-        """The key that the line would set, known or not."""
+    def name(self) -> str:
+        """What stands before the colon, spelt as a key would be."""
         match = _KEY_LINE.match(self.text)
         return re.sub(r"[\s-]+", "_", match[1].lower())[:80] if match else ""
 
     @property
+    def value(self) -> str:
+        return self.text.partition(":")[2].strip() or self.following
+
+    @cached_property
+    def key(self) -> str:
+        """The key that the line sets, if it is in a header."""
+        if self.name not in _LATER_KEYS:
+            return self.name if self.name in KEYS else ""
+        is_exact = self.text.lower().startswith(self.name)
+        return self.name if is_value_of(self.name, self.value) or (is_exact and not is_sentence(self.value)) else ""
+
+    @cached_property
     def means_key(self) -> bool:
         """Whether it sets a key, or looks like an attempt to."""
-        return self.key in KEYS or bool(self.key and get_close_matches(self.key, KEYS, 1, 0.8))
+        if self.key or _nearest(self.name, _FIRST_KEYS):
+            return True
+        later = _nearest(self.name, _LATER_KEYS, 0.8 if "_" in self.name else 0.9)  # `Parameters` is a word.
+        return bool(later) and is_value_of(later, self.value)
 
-    @property
-    def is_telling(self) -> bool:
-        """Whether it would be rash to pass over it in silence."""
-        return self.key in _TELLING_KEYS or bool(_OPERAND_PAIR.search(self.text))
+
+def _nearest(name: str, keys: Iterable[str], likeness: float = 0.8) -> str:
+    return next(iter(get_close_matches(name, keys, 1, likeness)), "") if name else ""
 
 
 _Block = list[_Line]
@@ -79,24 +102,45 @@ def read_header(path: Path, text: str) -> list[Entry]:
     return _read(path, text)[0]
 
 
-def stray_lines(path: Path, text: str) -> list[Entry]:
-    """A note on each comment line that looks like one of the header's, but is not read."""
-    return [
-        Entry("note", f"{path}:{line.number} is not read as part of the header: {line.text[:60]}", "")
-        for line in _read(path, text)[1]
-        if line.is_telling
-    ][:5]
+def header_with_flags(path: Path, text: str, flags: Sequence[Entry]) -> list[Entry]:
+    """The header's entries and then the flags. A file is refused if a line of its header lies elsewhere."""
+    header, others = _read(path, text)
+    entries, code = [*header, *flags], blank_comments(text)
+    said = {(entry.key, "".join(entry.text.split())) for entry in entries}
+    replaced = {flag.key for flag in flags} - set(CUMULATIVE)
+    for line in others:
+        is_moot = line.key in replaced or (line.key, "".join(line.value.split())) in said
+        if not is_moot and _is_stray(line, code):
+            place = f"the header, which begins at {header[0].origin}" if header else "a header, which needs `op:`"
+            raise CannotCheck(
+                f"{path}:{line.number}: `{line.text[:60]}` is not read as part of {place}; "
+                "move it there, or put a further // before it if it is a remark"
+            )
+    return entries
+
+
+def _is_stray(line: _Line, code: str) -> bool:
+    """Whether a comment line that was not read is plainly a header's, though perhaps misspelt or with no colon."""
+    if line.name and line.means_key and is_value_of(_nearest(line.name, KEYS), line.value, code):
+        return True
+    word, _, rest = line.text.partition(" ")
+    if word.lower() == "options":
+        return is_value_of("options", rest.lstrip("= "))
+    pairs = rest if word.lower() in ("layouts", "dtypes") else line.value if line.name else line.text
+    return bool(_OPERAND_PAIR.match(pairs)) and is_formats(pairs)
 
 
 def _read(path: Path, text: str) -> tuple[list[Entry], list[_Line]]:
     """The entries, and the comment lines that gave none."""
-    runs = list(_comment_runs(text))
+    runs = [list(map(_linked, run)) for run in _comment_runs(text)]
     header = _the_header(path, runs)
     entries: list[Entry] = []
     taken: list[_Line] = []
     column = 0
     for line in header:
-        origin, key = f"{path}:{line.number}", line.key
+        # After the first key, one word before a colon is never prose.
+        is_word = bool(entries and line.name and re.match(r"\w+\s*:", line.text))
+        origin, key = f"{path}:{line.number}", line.name if is_word else line.key
         bare = _FORGOTTEN_COLON.match(line.text)
         if key in KEYS:
             if key not in CUMULATIVE and any(entry.key == key for entry in entries):
@@ -108,8 +152,8 @@ def _read(path: Path, text: str) -> tuple[list[Entry], list[_Line]]:
         elif entries and _continues(entries[-1].text, column, line):
             joined = f"{entries[-1].text.removesuffix(chr(92))} {line.text}".strip()
             entries[-1] = entries[-1]._replace(text=joined)
-        elif line.means_key or (key and line.is_telling) or (entries and re.match(r"\w+\s*:", line.text) and key):
-            raise CannotCheck(f"{origin}: {unknown('header key', key, KEYS)}")
+        elif line.means_key or is_word or (line.name and _OPERAND_PAIR.search(line.text)):
+            raise CannotCheck(f"{origin}: {unknown('header key', line.name, KEYS)}")
         else:
             continue
         taken.append(line)
@@ -118,10 +162,14 @@ def _read(path: Path, text: str) -> tuple[list[Entry], list[_Line]]:
     return entries, [line for run in runs for block in run for line in block if line not in read]
 
 
+def _linked(block: _Block) -> _Block:
+    return [replace(line, following=after.text) for line, after in pairwise(block)] + block[-1:]
+
+
 def _continues(value: str, column: int, line: _Line) -> bool:
     if line.means_key:
         return False
-    hangs = line.column > column and not line.key
+    hangs = line.column > column and not line.name
     return hangs or not value or value.endswith(_UNFINISHED) or bool(_CONTINUES.match(line.text))
 
 
@@ -178,7 +226,7 @@ def _the_header(path: Path, runs: list[list[_Block]]) -> _Block:
     found = found or [(group, keys) for group, keys in groups if keys & {"global_size", "layouts", "dtypes"}]
     complete = [group for group, keys in found if len(keys) > 1]
     if len(complete) > 1:
-        first, second = (next(line.number for line in group if line.key in KEYS) for group in complete[:2])
+        first, second = (next(line.number for line in group if line.key) for group in complete[:2])
         raise CannotCheck(f"{path}:{second}: a file has one header, and there is one at line {first}")
     return next(iter(complete or [group for group, keys in found if "op" in keys]), [])
 
@@ -191,7 +239,7 @@ def _groups(path: Path, run: list[_Block]) -> Iterator[_Block]:
             group += block
         else:
             yield group
-            group = list(block) if any(line.key in KEYS for line in block) else []
+            group = list(block) if any(line.key for line in block) else []
         if len(group) > MAX_COMMENT_LINES:
             raise CannotCheck(f"{path}:{group[0].number}: the comment is past the limit of {MAX_COMMENT_LINES} lines")
     yield group

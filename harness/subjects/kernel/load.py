@@ -16,7 +16,7 @@ from pitchspec.reference.errors import unknown
 
 from . import custom_layer
 from .declaration import Declaration, options_in
-from .header import Entry, read_header, split_items, stray_lines
+from .header import Entry, header_with_flags, read_header, split_items
 from .host import HostRules
 from .kernel import Kernel
 from .upstream import UPSTREAM, declared_by_host
@@ -33,7 +33,7 @@ def load_kernels(path: Path, flags: Sequence[Entry] = (), name: str | None = Non
     if path.suffix.lower() == ".xml":
         return _custom_layers(path, flags, name or str(path))
     text = read_text(path)
-    return declare(name or str(path), [(path, text)], [*read_header(path, text), *stray_lines(path, text), *flags])
+    return declare(name or str(path), [(path, text)], header_with_flags(path, text, flags))
 
 
 def _custom_layers(path: Path, flags: Sequence[Entry], file: str) -> list[Kernel]:
