@@ -17,6 +17,8 @@ from .runs.tasks import Check, FunctionCheck, checks_of
 from .subjects.called import CALLED_KEYS
 from .subjects.function import function_backends
 from .subjects.kernel.keys import KEYS
+from .subjects.libraries import name_of
+from .subjects.libraries.interface import Library
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -83,7 +85,7 @@ def run(*suites: str, **options: Any) -> Report:
 
 
 def audit(
-    library: str,
+    library: str | Library,
     path: str | os.PathLike[str] | None = None,
     *,
     op: str | Sequence[str] = (),
@@ -92,9 +94,10 @@ def audit(
     **options: Any,
 ) -> Report:
     """Check a library's kernels, as its own host launches them."""
+    name = library if isinstance(library, str) else name_of(library)
     ops, kernels = ([names] if isinstance(names, str) else names for names in (op, kernel))
     with Runner(_split(options, [])[0]) as runner:
-        return audit_with(runner, Audit(library, None if path is None else Path(path), ops, kernels, since))
+        return audit_with(runner, Audit(name, None if path is None else Path(path), ops, kernels, since))
 
 
 def cases(path: str | os.PathLike[str], **header: object) -> "SearchStrategy[Case]":

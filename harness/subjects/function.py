@@ -1,8 +1,11 @@
 """A Python function as a subject. It is given arrays, launches what it likes, and returns arrays."""
 
+import dis
 import inspect
 import time
+import traceback
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn
 
@@ -28,6 +31,10 @@ from .kernel.variants import Variant, variants_of
 from .strided import laid_out
 
 _OPAQUE = "a function's launches are out of sight"
+_NO_RUNTIME = (-1, -2, -3, -1001)
+"""OpenCL's codes for a device, a compiler or a platform that is not there."""
+_FINDERS = {"pyopencl": ("create_some_context", "choose_devices"), "ctypes": ("__init__", "__getitem__")}
+"""The functions, by module, that raise an error with no such code when they find no device or no library."""
 _PYTHON = Device(
     (0, 0), "the function", "", "Python", "", "function", "system", frozenset(), 1, 1, True, False, 2**31, 1
 )
@@ -80,6 +87,8 @@ class _Call(Executable):
             with blaming(self._subject.file, self._subject.name):
                 returned = self._subject.call({key: plan.values[key] for key in plan.contract.op.settings}, given)
         except UserError as error:
+            if _is_a_lack(error.__context__):
+                raise CannotCheck(f"the function lacks what it needs to run: {error}") from None
             raise Crash(str(error)) from None
         seconds = time.perf_counter() - start
         results = list(returned) if isinstance(returned, tuple | list) else [returned]
@@ -92,6 +101,29 @@ class _Call(Executable):
                 raise BadLaunch("wrong_shape", f"{name} has the shape {result.shape}, expected {arrays[name].shape}")
             arrays[name][...] = result.reshape(arrays[name].shape)
         return Outcome([operands[buffer.operand].memory for buffer in buffers], seconds=[seconds])
+
+
+def _is_a_lack(error: BaseException | None) -> bool:
+    """Whether the error says that the machine has no OpenCL, module or library for the function to call."""
+    if error is None:
+        return False
+    if isinstance(error, ImportError | CannotCheck):
+        return True
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if any(frame.f_code.co_name in _FINDERS.get(frame.f_globals.get("__name__", ""), ()) for frame in frames):
+        return True
+    with suppress(AttributeError):  # An error that pyopencl makes of a text has no code.
+        if type(error).__module__.startswith("pyopencl") and error.code in _NO_RUNTIME:  # type: ignore[attr-defined]
+            return True
+    return _is_a_lack(error.__cause__ or (error.__context__ if _is_deliberate(error) else None))
+
+
+def _is_deliberate(error: BaseException) -> bool:
+    """Whether it comes of a `raise`, and so restates any error that was being handled. A slip in a handler does not."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    return last is not None and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
 class _NoBackend:

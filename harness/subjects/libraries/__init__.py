@@ -1,5 +1,6 @@
 """Libraries as subjects. The real host runs in a process of its own, and its launches are relayed to a backend."""
 
+import sys
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -15,8 +16,24 @@ _GROUP = "pitchspec.libraries"
 _BUILT_IN = {name: EntryPoint(name, f"{__name__}.{name}:LIBRARY", _GROUP) for name in ("ggml", "openvino", "clblast")}
 
 
+def _entry_points() -> dict[str, EntryPoint]:
+    return {point.name.lower(): point for point in entry_points(group=_GROUP)} | _BUILT_IN
+
+
+def name_of(library: object) -> str:
+    """The name under which a `Library` is installed. The host's process loads it by that, so it must have one."""
+    if not isinstance(library, Library):
+        raise CannotCheck(f"a library is given by its name or as a `Library`, not as a {type(library).__name__}")
+    for name, point in _entry_points().items():
+        if point.module in sys.modules and point.load() is library:
+            return name
+    raise CannotCheck(
+        f"a `Library` is loaded in a process of its own, so it must be installed: name it in the entry points {_GROUP}"
+    )
+
+
 def entry_point(name: str) -> EntryPoint:
-    known = {point.name.lower(): point for point in entry_points(group=_GROUP)} | _BUILT_IN
+    known = _entry_points()
     if name not in known:
         raise CannotCheck(unknown("library", name, known))
     return known[name]
