@@ -9,7 +9,6 @@ from hypothesis import HealthCheck, settings
 
 from pitchspec.device import own_runtime
 from pitchspec.device.backends import Backends
-from pitchspec.harness.model import inputs
 
 _new_backends = Backends.for_device
 
@@ -33,13 +32,6 @@ def _private_cache(tmp_path_factory):
         # Hundreds of processes start, and each would compile the package again where bytecode is turned off.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         yield
-
-
-@pytest.fixture(autouse=True)
-def _no_inputs_yet(monkeypatch):
-    """A command that one test runs in this process must not protect the files of the next."""
-    monkeypatch.setattr(inputs, "_watching", False)
-    monkeypatch.setattr(inputs, "_read", set())
 
 
 @pytest.fixture(scope="session")

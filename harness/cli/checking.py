@@ -128,10 +128,9 @@ def _conduct(
     ready: Mapping[str | None, "Backends"] = {},
 ) -> "Report":
     from pitchspec.device.backends import Backends
-    from pitchspec.harness.model.inputs import note_inputs, watch_inputs
+    from pitchspec.harness.model.inputs import note_inputs
     from pitchspec.harness.runs.settings import settings_from
 
-    watch_inputs()
     settings = settings_from(flags, Path.cwd(), defaults)
     note_inputs(*inputs, settings.known_failures, *settings.shapes_from)
     with ExitStack() as workers:
@@ -155,19 +154,18 @@ def _conduct_on(
     from pitchspec.device.machine import tune_process
     from pitchspec.harness.model.report import Report
     from pitchspec.harness.report.console import Display
-    from pitchspec.harness.report.files import check_writable, refuse_inputs, write_reports
+    from pitchspec.harness.report.files import ReportFiles
     from pitchspec.harness.runs.interrupts import catch_interrupts, defer_interrupts
     from pitchspec.harness.runs.runner import Runner
     from pitchspec.reference import SpecError
 
-    class Guarded(Display):
+    class Watched(Display):
         def loaded(self) -> None:
-            refuse_inputs(settings.json, settings.junit, settings.html)
             loaded()
 
     tune_process()
-    check_writable(settings.json, settings.junit, settings.html)
-    report, display = Report(seed=settings.seed, shards=settings.shards), Guarded(detailed)
+    files = ReportFiles(settings.json, settings.junit, settings.html)
+    report, display = Report(seed=settings.seed, shards=settings.shards), Watched(detailed)
     try:
         catch_interrupts()
         runner = Runner(settings, backends)
@@ -182,6 +180,6 @@ def _conduct_on(
         traceback.print_exc()
         report.partial, report.error = True, f"the run ended early: {error!r}"
     defer_interrupts()
-    write_reports(report, settings.json, settings.junit, settings.html)
+    files.write(report)
     display.ended(report)
     return report

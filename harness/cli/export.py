@@ -23,26 +23,23 @@ def export(
 
     from pitchspec.device.errors import CannotCheck
     from pitchspec.harness.model.case import Case
-    from pitchspec.harness.model.inputs import note_inputs, watch_inputs
     from pitchspec.harness.model.wording import printable
-    from pitchspec.harness.report.files import check_writable, write_text
+    from pitchspec.harness.report.output import REPRODUCER, Output
     from pitchspec.harness.report.reproducer import how_to_run, reproducer
     from pitchspec.harness.runs.runner import Runner
     from pitchspec.harness.runs.settings import settings_from
     from pitchspec.harness.runs.suites import check_for_case
     from pitchspec.harness.runs.tasks import Check
 
-    watch_inputs()
-    note_inputs(file)
-    check_writable(output)
+    target = Output(output, REPRODUCER) if output else None
     if header and not file:
         raise CannotCheck("header flags need a kernel file; a suite's case line says all that is needed")
     settings = settings_from({"device": device}, Path.cwd())
     with Runner(settings) as runner:
         check = Check(path=file, header=header) if file else check_for_case(Case.parse(case), settings.seed)
         made = reproducer(check, Case.parse(case), next(iter(runner.backends.values())))
-    if output:
-        write_text(output, made.text)
+    if target:
+        target.write(made.text)
     else:
         print(made.text, end="")
     verdict = (

@@ -31,6 +31,7 @@ def layout(
 
     from pitchspec.harness.ops.extensions import add_installed_layouts
     from pitchspec.harness.report import picture
+    from pitchspec.harness.report.output import PICTURE, Output
     from pitchspec.reference import Tensor
 
     add_installed_layouts()
@@ -40,10 +41,7 @@ def layout(
     places = [(f"offset {place}", *tensor.locate(place)) for place in asked]
     answers = [(title, f"{region.name.lower()} at {picture.coordinates(where)}") for title, region, where in places]
     if svg is not None:
-        try:
-            svg.write_text(picture.svg(tensor, asked, mark="asked for") + "\n", encoding="utf-8")
-        except OSError as error:
-            raise CannotCheck(f"cannot write {svg}: {error.strerror}") from None
+        Output(svg, PICTURE).write(picture.svg(tensor, asked, mark="asked for") + "\n")
     print_columns([*_facts(tensor), *answers])
     if svg is None:
         Console(soft_wrap=True).print("", picture.terminal(tensor, asked, mark="asked for"), sep="\n")

@@ -32,18 +32,13 @@ def compare(
 @with_report_flags
 def merge(flags: dict[str, Any], files: Annotated[list[Path], typer.Argument(metavar="REPORT.json...")]) -> None:
     """Join the JSON reports of a run's shards. The exit status is that of the whole run."""
-    from pitchspec.harness.model.inputs import note_inputs, watch_inputs
     from pitchspec.harness.report.console import Display
-    from pitchspec.harness.report.files import check_writable, write_reports
-    from pitchspec.harness.report.merging import merged
-    from pitchspec.harness.report.stored import read_report
+    from pitchspec.harness.report.files import ReportFiles
+    from pitchspec.harness.report.merging import merged_files
 
-    paths = flags.get("json"), flags.get("junit"), flags.get("html")
-    watch_inputs()
-    note_inputs(*files)
-    check_writable(*paths)
-    report, display = merged([read_report(file) for file in files]), Display()
-    write_reports(report, *paths)
+    outputs = ReportFiles(**flags)
+    report, display = merged_files(files, flags.get("json")), Display()
+    outputs.write(report)
     display.began(report, report.results)
     for result in report.results:
         display.finished(result)

@@ -14,7 +14,7 @@ from pathlib import Path
 from pitchspec.device.backends import Backends
 from pitchspec.device.cache import cache_folder
 from pitchspec.device.errors import CannotCheck
-from pitchspec.harness.model.inputs import inputs_so_far
+from pitchspec.harness.model.inputs import inputs_so_far, watch_inputs
 from pitchspec.harness.model.report import Report
 from pitchspec.harness.runs.interrupts import catch_interrupts, defer_interrupts
 from pitchspec.harness.runs.tasks import is_source
@@ -63,6 +63,7 @@ def _round(pipe: Connection, check: Check, devices: Callable[[], Iterable[str]])
         ready = stack.enter_context(_warm(devices))
         first, ended = pipe.recv(), None
         defer_interrupts()
+        watch_inputs()
         try:
             report = check(first, lambda: pipe.send((_stamps(inputs_so_far()), None)), ready)
             ended = report.exit_status, [result.name for result in report.results if result.status == "failed"]

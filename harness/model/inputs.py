@@ -1,11 +1,9 @@
-"""Notes every file that the command reads, so that no output replaces one."""
+"""Notes every file that the command reads, so that `--watch` knows which to watch."""
 
 import os
-import stat
 import sys
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 _read: set[str] = set()
@@ -39,16 +37,3 @@ def note_inputs(*paths: str | os.PathLike[str] | None) -> None:
 
 def inputs_so_far() -> set[str]:
     return set(_read)
-
-
-def is_input(path: Path) -> bool:
-    identity = _identity(path)
-    return identity is not None and identity in map(_identity, list(_read))
-
-
-def _identity(path: str | Path) -> tuple[int, int] | None:
-    """Of a regular file, under whichever name or link."""
-    with suppress(OSError, ValueError):
-        status = os.stat(path)
-        return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
-    return None

@@ -18,6 +18,8 @@ class Report:
     """`I/N` for each share of the work that it holds; empty if the work was not split."""
     work: str = ""
     """A digest of the whole list of tasks, by which the shards of one run know each other."""
+    merged_from: list[str] = field(default_factory=list)
+    """The names of the files that `merge` made it of."""
     partial: bool = False
     """Whether the run was interrupted, or a shard is missing from a merged report."""
     error: str = ""

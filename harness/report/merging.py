@@ -1,12 +1,18 @@
 """Joins the reports of a run's shards, or of separate runs, into one."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, zip_longest
+from pathlib import Path
 
+from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.report import Report
 from pitchspec.harness.model.result import Result
+
+from .stored import read_report
 
 _MOST_NAMED = 8
 
@@ -33,6 +39,40 @@ def merged(reports: Sequence[Report]) -> Report:
         partial=bool(missing) or any(report.partial for report in reports),
         error="\n".join(filter(None, dict.fromkeys([*troubles, *_clashes(reports, shards)]))),
     )
+
+
+def merged_files(files: Sequence[Path], output: Path | None) -> Report:
+    """Refuses to replace, as `merge --json *.json` would, a report that was meant as an input."""
+    reports = {file: read_report(file) for file in files}
+    old = _report_at(output) if output else None
+    parts = [file for file in files if old is None or not file.samefile(output or file)]
+    whole = merged([reports[file] for file in parts or files])
+    whole.merged_from = [file.name for file in parts]
+    if old is None:
+        return whole
+    # A pattern matches the output too, once that exists.
+    if len(parts) < len(files) and not (old.merged_from and {*old.merged_from} <= {*whole.merged_from}):
+        raise CannotCheck(f"will not write over {output}, which is an input; give the output another name")
+    if not _is_superseded(old, whole):
+        advice = "if it is one to merge, name the output before it; otherwise delete it"
+        raise CannotCheck(f"will not write over {output}, which is no earlier merge of these reports; {advice}")
+    return whole
+
+
+def _report_at(path: Path) -> Report | None:
+    with suppress(CannotCheck):
+        return read_report(path) if os.path.isfile(path) else None
+    return None
+
+
+def _is_superseded(old: Report, new: Report) -> bool:
+    checked, again = ({(result.name, result.device) for result in report.results} for report in (old, new))
+    if old.merged_from or len(old.shards) > 1:
+        return bool(checked & again or {*old.merged_from} & {*new.merged_from} or {*old.shards} & {*new.shards})
+    # It is a single run, or a merge by a release that did not say so.
+    is_same = (old.results, old.shards, old.error) == (new.results, new.shards, new.error)
+    is_whole = len(new.merged_from) > 1 and not new.error and old.seed == new.seed and not old.shards
+    return is_same or (is_whole and bool(checked) and checked == again)
 
 
 def _in_order_of_the_work(reports: Sequence[Report]) -> list[Result]:

@@ -158,7 +158,7 @@ def test_no_report_replaces_an_input(victim, flags):
     files = {
         "mine.py": 'from pitchspec.harness import op\nopen("table.json").close()\n'
         '@op("b", output="b")\ndef f(x): return x',
-        **{"table.json": "[]", "body.inc": RIGHT, "pyproject.toml": "", "known.txt": "nonsense"},
+        **{"table.json": "[]", "body.inc": RIGHT, "pyproject.toml": "[project]", "known.txt": "nonsense"},
         **{"outer.batch": "--batch=inner.batch", "inner.batch": "ic1ih1oc1kh1"},
     }
     for name, text in files.items():
@@ -167,7 +167,7 @@ def test_no_report_replaces_an_input(victim, flags):
     done = pitchspec(
         "check", write_kernel(Path("k.cl"), '\n#include "body.inc"\n'), "--op", "mine.py", "--json", victim, *flags
     )
-    assert (done.returncode, "which is an input" in done.stderr, "passed" in done.stdout) == (2, True, False)
+    assert (done.returncode, "will not write over" in done.stderr, "passed" in done.stdout) == (2, True, False)
     assert {name: Path(name).read_text() for name in files} == files
 
 

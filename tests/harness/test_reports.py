@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from pitchspec.harness import CannotCheck, Finding, Report, Result
 from pitchspec.harness.cli.commands import app
 from pitchspec.harness.model.result import INTERRUPTED
-from pitchspec.harness.report.files import check_writable, write_reports
+from pitchspec.harness.report.files import ReportFiles
 from pitchspec.harness.report.junit import to_junit
 from pitchspec.harness.report.stored import MAX_REPORT_BYTES, read_report, to_json
 from support import ROOT
@@ -159,32 +159,35 @@ def test_junit_is_green_exactly_when_the_exit_status_is_0(states, fields):
 def test_any_text_leaves_the_reports_readable(tmp_path_factory, text):
     text += "]]><&"
     paths = [tmp_path_factory.getbasetemp() / name for name in ("any.json", "any.xml")]
-    write_reports(Report(results=[Result(name=text, status="error", reason=text, device=text)]), *paths, None)
+    ReportFiles(*paths).write(Report(results=[Result(name=text, status="error", reason=text, device=text)]))
     assert read_report(paths[0]).results[0].name == text.encode(errors="replace").decode()
     name = ElementTree.parse(paths[1]).find(".//testcase").get("name")
     assert name == text if text.isprintable() else name.endswith("]]><&")
 
 
-@pytest.mark.parametrize("paths", [["."], ["nowhere/r.json"], ["r.json", "./r.json"], ["k.CL"], ["x" * 300]])
+@pytest.mark.parametrize("paths", [["."], ["nowhere/r.json"], ["r.json", "./r.json"], ["x" * 300]])
 def test_a_path_that_cannot_take_a_report_is_refused(paths):
     with pytest.raises(CannotCheck):
-        check_writable(*map(Path, paths))
+        ReportFiles(*map(Path, paths))
     assert not os.listdir()
 
 
 def test_a_report_is_replaced_whole_and_through_a_link():
-    Path("old.json").write_text("old")
+    Path("old.json").write_bytes(SAMPLE.read_bytes())
     Path("link.json").symlink_to("old.json")
     with open("old.json") as reader:
-        write_reports(Report(seed=7), Path("link.json"), None, None)
-        assert reader.read() == "old"
+        ReportFiles(Path("link.json")).write(Report(seed=7))
+        assert reader.read() == SAMPLE.read_text()
     assert read_report(Path("old.json")).seed == 7
     assert sorted(os.listdir()) == ["link.json", "old.json"]
 
 
 def test_a_report_that_cannot_be_written_spares_the_others_but_is_no_pass():
     report = Report(results=[result("k")])
-    write_reports(report, Path("gone/r.json"), Path("r.xml"), Path("r.html"))
+    os.mkdir("gone")
+    files = ReportFiles(Path("gone/r.json"), Path("r.xml"), Path("r.html"))
+    os.rmdir("gone")
+    files.write(report)
     assert sorted(os.listdir()) == ["r.html", "r.xml"]
     assert (report.exit_status, report.error) == (2, "cannot write gone/r.json: No such file or directory")
 
