@@ -4,6 +4,7 @@ import math
 import mmap
 import os
 import pickle
+import re
 import select
 import shutil
 import signal
@@ -34,6 +35,8 @@ _IDLE_SHARE = 0.05
 """The share of a processor below which a child only wakes to look at a clock or a flag."""
 _STALL_SECONDS = 30
 """A child that sleeps while a GPU or a subprocess works gets this, and ten times its processor time."""
+_FORK_SECONDS = 60
+"""The processor time of a fork, which the parent's limits do not count."""
 _POLL_SECONDS = 0.02
 _SAMPLE_SECONDS = 0.5
 _SIZE_BYTES = 8
@@ -142,11 +145,7 @@ class Child:
         except (EOFError, OSError, psutil.Error):
             self._kill()  # One that has ended keeps its own status.
             status = self.process.wait()
-        if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            raise Killed
-        cause = f"the worker died of {signal.Signals(-status).name}" if status < 0 else f"the worker exited ({status})"
-        last_words = self.read_log().strip().rpartition("\n")[2][:300]
-        raise Crash(f"{cause}: {last_words}" if last_words else cause)
+        raise _ending(status, self.read_log())
 
     def _hold_to(self, limits: Limits, polled: float) -> None:
         if not self._counted_from or self._counted_from[0] != limits.step:
@@ -186,6 +185,37 @@ class Child:
     def read_log(self) -> str:
         size = min(os.fstat(self.log.fileno()).st_size, MAX_LOG_BYTES)
         return os.pread(self.log.fileno(), size, 0).decode(errors="replace")
+
+
+def _ending(status: int, log: str) -> Killed | Crash:
+    """What became of a process, given its exit status and what it printed."""
+    if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        return Killed()
+    cause = f"the worker died of {signal.Signals(-status).name}" if status < 0 else f"the worker exited ({status})"
+    last_words = log.strip().rpartition("\n")[2][:300]
+    # An assertion names its file and line, and the rest of its text may differ from case to case.
+    place = re.search(r"[\w.+-]+\.[A-Za-z]\w*:\d+", last_words) if -status == signal.SIGABRT else None
+    return Crash(f"{cause}: {last_words}" if last_words else cause, place[0] if place else "")
+
+
+def in_a_fork(answer: Callable[[], object]) -> object:
+    """The child's side: the answer of a copy of this process, or the `Crash` that it met and this one is spared."""
+    import resource  # Windows has none, and imports this module too.
+
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            if not (copy := os.fork()):
+                try:
+                    resource.setrlimit(resource.RLIMIT_CPU, (_FORK_SECONDS, _FORK_SECONDS + 1))
+                    _send(theirs, answer())
+                    os._exit(0)
+                except BaseException:
+                    die_of_error()
+        with suppress(EOFError):
+            reply = _receive(ours)
+    status = os.waitstatus_to_exitcode(os.waitpid(copy, 0)[1])
+    return _ending(status, take_log()) if status else reply
 
 
 def serve(answer: Callable[[Any], object]) -> None:

@@ -213,7 +213,7 @@ static cl_int build_info(program_t* program, cl_device_id device, QUERY)
     return program_info(program, query, room, out, size_out);
 }
 
-static cl_int retain(atomic_int* users) { return ++*users, CL_SUCCESS; }
+static cl_int retain(atomic_int* users) { ++*users; return CL_SUCCESS; }
 
 static cl_int release_program(program_t* program)
 {

@@ -14,7 +14,7 @@ from .options import Batches, Problems, with_header_flags, with_run_flags
 if TYPE_CHECKING:
     from pitchspec.device.backends import Backends
     from pitchspec.harness.model.report import Report
-    from pitchspec.harness.model.result import Result
+    from pitchspec.harness.model.result import Finding, Result
     from pitchspec.harness.runs.runner import Observer, Runner
     from pitchspec.harness.runs.settings import Settings
     from pitchspec.harness.runs.tasks import Check
@@ -162,6 +162,10 @@ def _conduct_on(
     class Watched(Display):
         def loaded(self) -> None:
             loaded()
+
+        def found(self, result: "Result", finding: "Finding") -> None:
+            files.write_so_far(report)
+            super().found(result, finding)
 
     tune_process()
     files = ReportFiles(settings.json, settings.junit, settings.html)

@@ -16,7 +16,6 @@ class LimitationKind(StrEnum):
     input_padding = auto()
     output_tail = auto()
     no_padding = auto()
-    header_line_ignored = auto()
     # In judging.
     estimated_bound = auto()
     unjudged_elements = auto()

@@ -1,5 +1,6 @@
 """Writes a report's files."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from pitchspec.device.errors import CannotCheck
@@ -20,6 +21,13 @@ class ReportFiles:
         for output, _ in self._outputs:
             if output.file and files.count(output.file) > 1:
                 raise CannotCheck(f"{output.path} is named for two reports; give each its own file")
+
+    def write_so_far(self, report: Report) -> None:
+        """For a run that goes on, and may be killed. A pipe gets only the last report, which also tells of trouble."""
+        for output, text_of in self._outputs:
+            with suppress(CannotCheck):
+                if output.file and not output.is_stream:
+                    output.write(text_of(report))
 
     def write(self, report: Report) -> None:
         """A file that cannot be written does not stop the others. It becomes the report's `error`, and so no pass."""

@@ -56,6 +56,10 @@ class Output:
         except OSError as error:
             raise CannotCheck(f"cannot write {path}: {error.strerror}; name a file in a writable folder") from None
 
+    @property
+    def is_stream(self) -> bool:
+        return self._stream is not None
+
     def _refuse_other_files(self) -> None:
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             content = file.read(MAX_REPORT_BYTES)

@@ -40,7 +40,6 @@ def test_k2_a_bias_per_output_is_read_as_one_per_feature(found):
 
 
 @pytest.mark.slow
-@pytest.mark.exhaustive
 def test_k3_the_spare_lane_reads_past_the_input(found):
     kind, case = found("convolution_1x1", "lane < OUT_BLOCK_WIDTH &&", "lane == OUT_BLOCK_WIDTH ||", **POINTWISE)
     assert kind in OUTSIDE
@@ -48,7 +47,6 @@ def test_k3_the_spare_lane_reads_past_the_input(found):
 
 
 @pytest.mark.slow
-@pytest.mark.exhaustive
 def test_k4_the_extent_of_the_input_is_ignored(found):
     kind, case = found("convolution_1x1", " && left + lane < INPUT0_SIZE_X", "", **POINTWISE)
     assert kind in {"wrong_value", *OUTSIDE}

@@ -68,7 +68,6 @@ def test_a_failed_setup_says_why_and_leaves_no_runtime(condarc, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("copying_kernels")
-@pytest.mark.exhaustive
 def test_the_installed_runtime_is_the_default_and_a_damaged_one_is_replaced(tmp_path, monkeypatch):
     def device(*flags, **env):
         done = pitchspec("check", "right.cl", "--case", CASE, *flags, env=env)

@@ -107,10 +107,42 @@ def test_a_build_error_is_never_hidden(audit):
     assert done.returncode == 2 and "total.cl:5" in done.stdout
 
 
-def test_since_takes_the_kernels_of_changed_files_and_shards_merge(audit):
+def commit():
     for words in ("init -q", "add k", "-c user.name=a -c user.email=a commit -qm a"):
         subprocess.run(["git", *words.split()], check=True)
-    assert "no kernel's file has changed" in audit("--since", "HEAD")[1]["error"]
+
+
+def test_since_checks_all_that_a_change_can_affect(audit, tmp_path):
+    def checked(*words):
+        done, report = audit("--since", "HEAD", "--examples", 60, *words)
+        return done.returncode, [result["name"] for result in report["results"]]
+
+    (tmp_path / "k/factor.h").write_text("#define FACTOR 2\n")
+    plant(("kernel void twice_1", '#include "factor.h"\nkernel void twice_1'), ("2 * x[", "FACTOR * x["))
+    commit()
+    (tmp_path / "k/README.md").write_text("Two kernels.")
+    assert checked() == (0, [])
+    (tmp_path / "k/factor.h").write_text("#define FACTOR 3\n")
+    assert checked() == (1, ["toy twice"])
+    assert checked("--op", "total") == (0, [])
+    subprocess.run(["git", "checkout", "-q", "k"], check=True)
+    (tmp_path / "host.cpp").touch()
+    assert checked() == (0, ["toy twice", "toy total"])
+
+
+def test_since_names_a_changed_kernel_that_no_shard_checks(audit):
+    commit()
+    plant(("does not build", "still does not build"))
+    words = "--since", "HEAD", "--examples", 60
+    done, _ = audit(*words)
+    assert done.returncode == 2 and "twice.cl has changed, and no case checked its kernel idle" in done.stderr
+    assert audit(*words, "--allow", "unchecked_change")[0].returncode == 0
+    assert [audit(*words, "--shard", f"{n}/2", report=f"{n}.json")[0].returncode for n in (1, 2)] == [0, 0]
+    assert pitchspec("merge", "1.json", "2.json").returncode == 2
+
+
+def test_since_takes_the_kernels_of_changed_files_and_shards_merge(audit):
+    commit()
     assert "git says" in audit("--since=--output=x")[1]["error"]
     plant(("float part", "float  part"), file="k/total.cl")
     assert [result["kernels"] for result in audit("--since", "HEAD", "--examples", 60)[1]["results"]] == [["total"]]

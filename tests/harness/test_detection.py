@@ -52,12 +52,7 @@ SAID = {
 
 def listed(verdict):
     return [
-        pytest.param(
-            f"{folder}/{kernel['file']}",
-            kernel["kind"],
-            id=f"{folder}/{kernel['file']}",
-            marks=[pytest.mark.exhaustive] if folder == "first" else [],  # The second set has the same kinds.
-        )
+        pytest.param(f"{folder}/{kernel['file']}", kernel["kind"], id=f"{folder}/{kernel['file']}")
         for folder in ("first", "second")
         for kernel in json.loads((KERNELS / folder / "manifest.json").read_text())["kernels"]
         if kernel["verdict"] == verdict

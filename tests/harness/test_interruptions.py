@@ -92,6 +92,14 @@ def test_a_signal_leaves_partial_reports_and_nothing_else(number, jobs, first, s
     assert "this report is partial" in Path("r.html").read_text()
 
 
+def test_a_finding_is_printed_and_written_before_it_is_shrunk():
+    with start("check", "crashing.cl", "--json", "r.json") as run:
+        line = next(line for line in run.stdout if not line.startswith("device"))
+        run.kill()
+    assert line.startswith("found   crashing.cl: crash: ")
+    assert statuses(Path("r.json")) == {"crashing.cl": "failed"}
+
+
 def test_a_fault_of_a_check_that_was_cut_short_is_shown_once(capsys):
     (failed,) = check("wrong.cl", case=CASE).results
     report, display = Report(partial=True, results=[failed, replace(failed, name="cut_short.cl")]), Display()
@@ -198,7 +206,6 @@ def test_a_failed_allocation_is_no_fault_of_the_kernel(width):
 
 
 @pytest.mark.slow
-@pytest.mark.exhaustive
 def test_a_hundred_crashes_in_one_run_leak_nothing(tmp_path, monkeypatch):
     Path("known.txt").write_text("".join(f"crashing.cl: {CASE} seed={seed}\n" for seed in range(100)))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))

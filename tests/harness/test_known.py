@@ -17,14 +17,20 @@ def pinned(text, *files):
     return check(*files, known_failures="known.txt", examples=10)
 
 
-def test_a_pinned_failure_is_a_skip_and_is_not_searched():
+def test_a_pinned_failure_is_a_skip_and_is_searched_round():
     report = pinned(f"wrong.cl: {CASE}\nwrong.cl: {PASSING_CASE}", "wrong.cl")
     (result,) = report.results
-    assert (report.exit_status, result.status, result.detectors) == (0, "skipped", {"known": 2})
+    assert (report.exit_status, result.status) == (0, "skipped") and result.detectors["shapes"]
     assert [(finding.kind, finding.case) for finding in result.known] == [("wrong_value", CASE)]
     assert result.unexpected_passes == [PASSING_CASE]
     assert f"unexpected pass of a known failure: {PASSING_CASE}" in repr(report)
     assert "1 known failure passed" in repr(report)
+
+
+def test_a_pin_hides_no_other_fault():
+    write_kernel(Path("wrong.cl"), "output[to] = x == 2 || y == 1 ? 100 : input[from];")
+    (finding,) = pinned(CASE, "wrong.cl").findings
+    assert " y=2 x=1" in finding.case
 
 
 def test_pins_that_pass_or_do_not_apply_hide_nothing():

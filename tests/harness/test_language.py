@@ -1,12 +1,13 @@
 """Whole checks of kernels that need emulation, each right and with its faults."""
 
 import shlex
+from pathlib import Path
 
 import pytest
 
 from pitchspec.harness import check
 from pitchspec.harness.model.limitations import kinds_of
-from running import pitchspec
+from running import RIGHT, pitchspec, write_kernel
 from support import ROOT
 
 pytestmark = pytest.mark.usefixtures("shared_workers")
@@ -41,13 +42,15 @@ def test_a_right_kernel_passes_with_oclgrind_too(name):
         ("two_stages", 1, "data_race", "partial"),
         ("two_stages", 2, MISUSE, "is not reached by all lanes"),
         ("two_stages", 3, "data_race", "OUT(0)"),
-        ("one_width", 1, "wrong_value", "--sub-group-size 32"),
+        ("one_width", 1, "wrong_value", ""),
         ("shuffle_down", 1, MISUSE, "a shuffle names a lane out of range"),
         ("block_read", 1, MISUSE, "a block read is not uniform"),
     ],
 )
 def test_a_fault_is_named_and_replays(name, fault, kinds, says):
-    (finding,) = checked(name, fault, 100).findings
+    width = {"sub_group_size": 32} if name == "one_width" else {}
+    assert checked(name, **width).status == "passed"
+    (finding,) = checked(name, fault, 100, **width).findings
     assert finding.kind in kinds and says in repr(finding), finding
     assert finding.kind != MISUSE or "sub_group_" in finding.source
     assert pitchspec(*shlex.split(finding.replay)[1:]).returncode == 1
@@ -60,12 +63,19 @@ def test_branches_of_sub_groups_that_share_memory_are_checked():
 
 
 @slow
-def test_a_kernel_that_needs_a_width_and_asks_for_none_is_warned_of():
-    result = checked("one_width")
-    assert result.status == "passed" and "sub_group_width" in kinds_of(result), result
-    assert "right at 32 but wrong at 8, 16:" in result.warnings[0]
-    assert "sub_group_width" not in kinds_of(checked("one_width", sub_group_size="32"))
+def test_a_kernel_that_needs_a_width_must_ask_for_it():
+    (finding,) = checked("one_width").findings
+    assert any("passes at a sub-group width of 32, 64, and fails at 8" in said for said in finding.diagnosis), finding
+    assert checked("one_width", sub_group_size="32").status == "passed"
     assert checked("one_width", sub_group_size="16").status == "failed"
+
+
+@slow
+def test_a_fault_at_a_wide_sub_group_alone_is_in_its_case_line(copying_kernels):
+    path = write_kernel(Path("k.cl"), f"if (get_max_sub_group_size() < 64 || x != 1) {RIGHT}")
+    (finding,) = check(path, local_size="1, 1, 1", examples=30).findings
+    assert finding.case.endswith("x=2 sub_group.width=64")
+    assert not check(path, local_size="1, 1, 1", case=finding.case)
 
 
 def test_races_that_cannot_be_looked_for_are_named():

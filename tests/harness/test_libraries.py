@@ -48,6 +48,7 @@ def test_ggml(llama_cpp, tmp_path):
         "kernel_sub_row",
         "kernel_sub_row_f16",
     }
+    assert {finding.source.partition(":")[0] for finding in report.findings} == {"", "ggml-opencl.cpp"}
     assert sorted(tmp_path.rglob("*")) == before and "kernel_add" in report.unreached
 
     shutil.copytree(tmp_path / "ggml", tmp_path / "edited/ggml")
@@ -77,12 +78,12 @@ def test_openvino():
 
 def test_a_focus_leaves_out_a_chain_that_the_host_does_not_fuse():
     def route(plan):
-        return {"fused": ""} if plan.values["x"] % 2 else {"norm": "", "mul": ""}
+        return dict.fromkeys(["fused"] if plan.values["x"] % 2 else ["norm", "mul"], frozenset())
 
     (chain,) = library_subjects(Installed("ggml", Installation("")), "rms_norm_mul")
     for wanted, is_taken in (("fused", True), ("mul", False)):
         steering = Steering(Generator(CaseSpace(chain)), route, lambda name, _, wanted=wanted: name == wanted, math.inf)
-        assert (steering.explore(), steering.reachable) == (is_taken, {"fused": ""})
+        assert (steering.explore(), steering.reachable) == (is_taken, {"fused": frozenset()})
 
 
 @pytest.mark.slow

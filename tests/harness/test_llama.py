@@ -110,7 +110,6 @@ def checked(path, entry, **options):
 
 
 @pytest.mark.parametrize("entry", KERNELS)
-@pytest.mark.exhaustive
 def test_the_kernel_passes_as_it_is(sources, entry):
     report = checked(sources / KERNELS[entry]["file"], entry, examples=60)
     assert report.passed and not report.results[0].not_run, report

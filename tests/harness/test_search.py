@@ -209,7 +209,6 @@ def test_offsets_past_2_to_the_24_need_large(edited):
 
 
 @pytest.mark.slow
-@pytest.mark.exhaustive
 def test_offsets_past_2_to_the_31(edited):
     options = {"dtypes": "input0=i8 output=i8", "index_bits": 64, "examples": 20}
     (result,) = check(edited(GATHER, ("const int from", "const long from")), **options).results

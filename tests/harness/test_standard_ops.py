@@ -227,7 +227,6 @@ def test_hard_cases_catch_their_faults(name, right, wrong):
 
 @slow
 @pytest.mark.parametrize("name", STANDARD)
-@pytest.mark.exhaustive
 def test_the_kernel_to_start_from_passes(name):
     Path("k.cl").write_text(kernel_text(name))
     assert "OP_" not in kernel_text(name)

@@ -152,6 +152,16 @@ def test_a_search_finds_and_explains(tmp_path, kernel, statement):
     assert any(statement in said for said in finding.diagnosis), finding
 
 
+@pytest.mark.parametrize("grid", ["align(INPUT0_LENGTH, 1024)", "256, INPUT0_BATCH_NUM"])
+def test_a_large_work_group_leaves_room_for_large_cases(tmp_path, grid):
+    def narrow(x, y, rows, n, x0, xp, y0, yp):
+        right(x, y, rows, n % 2**16, x0, xp, y0, yp)
+
+    check = check_of(tmp_path, global_size=grid, local_size="256, 1" if "," in grid else "256")
+    assert result_of(check, right).status == "passed"
+    assert [finding.detector for finding in result_of(check, narrow, examples=100).findings] == ["large"]
+
+
 def test_a_pass_says_what_ran_and_what_did_not(tmp_path):
     result = result_of(check_of(tmp_path), right, examples=200)
     assert (result.status, result.cases, sum(result.detectors.values())) == ("passed", 200, 200)

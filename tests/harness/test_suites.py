@@ -56,7 +56,6 @@ def test_every_check_loads_and_takes_its_own_cases(checks):
 
 @pytest.mark.parametrize("suite", SUITES)
 @pytest.mark.slow
-@pytest.mark.exhaustive
 def test_a_suite_passes_at_small_effort(outcome, suite):
     first, *_, last = checks_in([suite], 0)
     small = {"share": 0.004, "detectors": ["shapes"], "first_cases": ()}

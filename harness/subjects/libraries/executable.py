@@ -53,7 +53,8 @@ class LibraryExecutable(Executable):
         self.crashes = []
         self.seconds: dict[str, float] = defaultdict(float)
         self.parted: set[str] = set()
-        self._invalid = ""
+        self._has_crashed, self._invalid = False, ""
+        self._faulty_places: set[str] = set()
         self._beyond: dict[str, str] = {}
         self._warnings: dict[str, str] = {}
         self.warnings = self._warnings.values()
@@ -91,23 +92,31 @@ class LibraryExecutable(Executable):
 
     def invoke(self, plan: Plan, operands: Mapping[str, Strided], mode: Mode, launch: Serve = lambda _: []) -> Done:
         settings = {key: plan.values[key] for key in (*plan.contract.op.settings, *plan.tensors)}
+        in_a_fork = self._library.survives_fork and self._has_crashed and mode != "run"
         try:
-            return self._host.invoke(Invoke(self._routine, settings, operands, mode), launch)
+            return self._host.invoke(Invoke(self._routine, settings, operands, mode, in_a_fork), launch)
         except Unsupported as lack:  # It may be an older release, or a function may have been renamed.
             if mode != "peer":
                 self._limitations.add(LimitationKind.unchecked_kernel, str(lack))
             raise Declined(str(lack)) from None
         except HostCrash as crash:
-            if mode == "peer" or not self.peer:
-                raise
-            try:
-                with suppress(Declined):
-                    self.invoke(plan, operands, "peer")
-            except HostCrash:
+            self._has_crashed = True
+            if mode != "peer" and self._peer_crashes(plan, operands, crash.place):
                 self._invalid = self._invalid or f"the CPU backend fails too, so they are no valid calls: {crash}"
                 self._limitations.add(LimitationKind.cases_not_run, f"on some cases {self._invalid}")
                 raise Declined(self._invalid) from None
             raise
+
+    def _peer_crashes(self, plan: Plan, operands: Mapping[str, Strided], place: str) -> bool:
+        """Once it has taken a call on which the host aborts at some place, that abort is a fault."""
+        if self.peer and place not in self._faulty_places:
+            try:
+                with suppress(Declined):
+                    self.invoke(plan, operands, "peer")
+            except HostCrash:
+                return True
+            self._faulty_places.update(filter(None, [place]))
+        return False
 
     def launch(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions, timeout: float) -> Outcome:
         self._last = []

@@ -87,13 +87,15 @@ class Host:
                 answer = self._child.ask(reply, MAX_SECONDS)
         except BaseException as error:
             self.close()
-            if isinstance(error, Killed):
-                raise Unfit("the host was killed from outside; is the machine out of memory?") from None
-            if not isinstance(error, Crash):
+            if not isinstance(error, Crash | Killed):
                 raise
             answer = error
+        if isinstance(answer, Killed):
+            answer = Unfit("the host was killed from outside; is the machine out of memory?")
         if failure or isinstance(answer, Exception):
-            raise failure or (HostCrash(f"in the host, {answer}") if isinstance(answer, Crash) else answer)
+            raise failure or (
+                HostCrash(f"in the host, {answer}", answer.place) if isinstance(answer, Crash) else answer
+            )
         assert isinstance(answer, Done)
         self.created |= answer.created
         return answer

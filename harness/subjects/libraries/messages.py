@@ -27,6 +27,8 @@ class Invoke(NamedTuple):
     settings: Values
     operands: Mapping[str, Strided]
     mode: Mode
+    in_a_fork: bool = False
+    """Whether a copy of the host makes the call. It can make no launch."""
 
 
 class Done(NamedTuple):

@@ -36,7 +36,14 @@ def _key(installed: Installed) -> str:
         *_python_files("pitchspec.harness"),
     }
     states = [(file.resolve(), file.stat().st_mtime_ns) for file in sorted(files) if file.is_file()]
-    return ascii((installed, states, sorted(item for item in os.environ.items() if item[0] not in _OF_THE_SHELL)))
+    return ascii(
+        (
+            installed.library,
+            installed.installation.version,
+            states,
+            sorted(item for item in os.environ.items() if item[0] not in _OF_THE_SHELL),
+        )
+    )
 
 
 def keep_reach(installed: Installed, variant: str, reachable: Collection[str], created: Collection[str]) -> None:

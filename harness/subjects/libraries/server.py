@@ -7,7 +7,7 @@ import numpy as np
 
 from pitchspec.device.errors import CannotCheck, Crash, Declined, Unsupported
 from pitchspec.device.layer import hooks
-from pitchspec.device.process import ask_parent, serve
+from pitchspec.device.process import ask_parent, in_a_fork, serve
 from pitchspec.harness.ops.blame import blaming, file_of
 
 from . import entry_point
@@ -25,6 +25,11 @@ class Server:
         self._peer: Any = None
 
     def answer(self, request: Open | Invoke) -> object:
+        if isinstance(request, Invoke) and request.in_a_fork:
+            return in_a_fork(lambda: self._answer(request))
+        return self._answer(request)
+
+    def _answer(self, request: Open | Invoke) -> object:
         self._launched, self._created = {}, set()
         try:
             if isinstance(request, Open):

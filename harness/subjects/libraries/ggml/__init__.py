@@ -19,5 +19,6 @@ LIBRARY = Library(
     # Its kernels are built for finite numbers only.
     header={"data": " ".join(kind for kind in DATA_KINDS if kind not in UNBOUNDED_KINDS)},
     stand_in=StandIn(name="Intel(R) stand-in of pitchspec", lanes=32, max_group=256, local_memory=2**16),
+    survives_fork=True,
     share=0.15,
 )

@@ -198,7 +198,7 @@ _DECLARED = [
     routines("add", _plain("add"), "f32 f16 dynamic"),
     routines("where", _plain("select"), dtypes="input0=bool"),
     routines("cast", lambda o, call, x: o.convert(x, np.float16), dtypes="output=f16", share=0.4),
-    routines("clip", lambda o, call, x: o.clamp(x, call["min"], call["max"]), share=0.3),
+    routines("clip", lambda o, call, x: o.clamp(x, call["min"], call["max"]), precondition="MIN <= MAX", share=0.3),
     routines("elu", lambda o, call, x: o.elu(x, call["alpha"]), op_parameters="alpha=any", share=0.3),
     routines(
         "leaky_relu", lambda o, call, x: o.prelu(x, _like(o, x, [call["alpha"]])), op_parameters="alpha=any", share=0.3
