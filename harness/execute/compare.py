@@ -1,6 +1,7 @@
 """Judges what a launch left in the buffers, from coarse to fine, so that the first complaint is the cause."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -88,9 +89,22 @@ def judge(workload: Workload, outcome: Outcome) -> Fault | None:
             return fault
     tail_rule = workload.plan.contract.output_tail
     for buffer, after in outputs_of(workload, outcome):
-        if fault := _wrong_values(workload, buffer, after, workload.expected) or _wrong_tail(buffer, after, tail_rule):
+        if fault := _wrong_values(workload, buffer, after, workload.expected):
+            return fault._replace(message=fault.message + _cause(workload, buffer, after))
+        if fault := _wrong_tail(buffer, after, tail_rule):
             return fault
     return None
+
+
+def _cause(workload: Workload, buffer: OperandBuffer, after: Array) -> str:
+    """What to add to the message of a wrong value, if other algebra than the op's would excuse it."""
+    expected, arithmetic = workload.expected[buffer.operand], workload.arithmetic
+    if arithmetic.operation_order == "any" or expected.radius is None or not expected.radius.any():
+        return ""
+    lenient = workload.plan.expect(workload.arrays, replace(arithmetic, operation_order="any"))
+    if _wrong_values(workload, buffer, after, lenient):
+        return ""
+    return "; cancellation can explain it, as in a one-pass variance, and `operation_order: any` allows that"
 
 
 def wrong_output(workload: Workload, outcome: Outcome, expected: Mapping[str, Expected]) -> Fault | None:
@@ -131,7 +145,25 @@ def _trespass(buffer: OperandBuffer, after: Array) -> Fault | None:
 
 def disagreement(expected: Expected, found: Array, dtype: str, rounding: str) -> Array:
     """Where `found` is not what `expected` allows, once that is converted to the output's type with this rounding."""
-    element, value = element_type(dtype), expected.value.reshape(found.shape)
+    element = element_type(dtype)
+    wrong = _beyond_radius(expected, found, element, rounding)
+    if expected.finite is not None and element.is_float:
+        wrong = wrong | expected.finite.reshape(found.shape) & ~np.isfinite(found)
+    for other in expected.alternatives if wrong.any() else ():
+        wanted = element.convert(other.reshape(found.shape), rounding, rounding)
+        allowed = (wanted == found) | np.isnan(wanted) & np.isnan(found)
+        wrong = wrong & ~(allowed & may_differ(expected, other).reshape(found.shape))
+    return wrong
+
+
+def may_differ(expected: Expected, other: Array) -> Array:
+    """Where one of the alternatives counts: it is not the value again, and is finite if the result must be."""
+    differs = (other != expected.value) & ~(np.isnan(other) & np.isnan(expected.value))
+    return np.asarray(differs if expected.finite is None else differs & (np.isfinite(other) | ~expected.finite))
+
+
+def _beyond_radius(expected: Expected, found: Array, element: ElementType, rounding: str) -> Array:
+    value = expected.value.reshape(found.shape)
     if expected.radius is None:
         wanted = np.ascontiguousarray(element.convert(value, rounding, rounding))
         wrong: Array = bits(wanted) != bits(np.ascontiguousarray(found))
@@ -171,8 +203,8 @@ def _wrong_values(
     wanted = tensor.element.convert(exact, rounding, rounding)[()]
     radius = 0 if expected.radius is None else np.broadcast_to(expected.radius, expected.value.shape).ravel()[first]
     said = str(wanted)
-    if tensor.element.is_float and radius and np.isfinite(exact):
-        said += f" ± {radius:.2g}"
+    if tensor.element.is_float and radius and np.isfinite(wanted):
+        said += f" ± {radius:.2g}" if np.isfinite(radius) else " or some other finite number"
     elif not tensor.element.is_float and exact != wanted:
         said += f" (from {exact!s})"
     offsets = tensor.offsets()[wrong]

@@ -82,7 +82,7 @@ class Contract:
     accumulator: str = "f32"
     tolerance: float = 1.0
     nan_policy: str = "any"
-    operation_order: str = "any"
+    operation_order: str = "stable"
     caveats: tuple[Limitation, ...] = ()
     """Limitations that the other fields do not show."""
 
@@ -93,9 +93,11 @@ class Contract:
     def rounding_to(self, dtype: str) -> str:
         return self.float_rounding if element_type(dtype).is_float else self.rounding
 
-    def arithmetic(self, flushes: bool, relaxed: bool = False) -> Arithmetic:
+    def arithmetic(self, flushes: bool, relaxed: bool = False, finite_math: bool = False) -> Arithmetic:
         relaxed &= self.accumulator != "f64"  # OpenCL relaxes no function of doubles.
-        return Arithmetic(self.accumulator, flushes, self.tolerance, self.nan_policy, self.operation_order, relaxed)
+        return Arithmetic(
+            self.accumulator, flushes, self.tolerance, self.nan_policy, self.operation_order, relaxed, finite_math
+        )
 
     @cached_property
     def limitations(self) -> list[Limitation]:

@@ -32,6 +32,7 @@ def op(
     dtypes: Mapping[str, str] | None = None,
     ranges: Mapping[str, Range] | None = None,
     bound: Function | None = None,
+    alternatives: Function | None = None,
     name: str | None = None,
     shapes: ShapeFunction | None = None,
     present: Callable[[Values, Mapping[str, Tensor], frozenset[str]], Presentation] | None = None,
@@ -46,6 +47,7 @@ def op(
     `requires` is a C condition that every case meets.
     `dtypes` and `ranges` give, by operand, a default element type, and the data's range without its upper end.
     `bound` replaces the derived error bound. It takes what the function takes, and `result` if it names that.
+    `alternatives` takes what the function takes, and lists other arrays whose elements are right too, as at a tie.
     `name` replaces the function's name.
     `shapes(settings, layouts)` gives the shape of each operand that a case has, in place of expressions.
     `present(settings, tensors, features)` gives the macros, in place of one for each parameter.
@@ -74,7 +76,7 @@ def op(
     def declare(function: Function) -> Op:
         if not (inspect.isfunction(function) and _is_word(name or function.__name__)):
             raise CannotCheck("an op is a function with a name of ASCII letters, digits and underscores")
-        reference = Reference(function, bound, operands, list(settings))
+        reference = Reference(function, bound, alternatives, operands, list(settings))
         read = [o.name for o in operands if o.name in reference.in_place and o.role == "output"]
         return Op(
             name=name or function.__name__,

@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Operand, Shapes
-from pitchspec.reference.elements import Array
+from pitchspec.reference.elements import Array, element_type
 from pitchspec.reference.errors import unknown
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, judged
 from pitchspec.reference.ops.tracing import expected_of, expected_of_each
@@ -18,6 +19,9 @@ from pitchspec.reference.ops.tracing import expected_of, expected_of_each
 from .blame import blaming
 
 Function = Callable[..., Any]
+
+_LAST_ROUNDINGS = 16
+"""So many roundings in f16 may carry a result that only just fits over the largest number."""
 
 
 class Caller:
@@ -48,7 +52,12 @@ class Caller:
 
 class Reference:
     def __init__(
-        self, function: Function, bound: Function | None, operands: Sequence[Operand], settings: Collection[str]
+        self,
+        function: Function,
+        bound: Function | None,
+        alternatives: Function | None,
+        operands: Sequence[Operand],
+        settings: Collection[str],
     ) -> None:
         self._settings = settings
         self._outputs = [operand.name for operand in operands if operand.is_output]
@@ -58,6 +67,7 @@ class Reference:
         self._function = Caller(function, inputs, [*settings, *self._outputs, "arithmetic", "layouts", "dtypes"])
         self.in_place = [name for name in self._outputs if name in self._function.names]
         self._bound = bound and Caller(bound, inputs, [*settings, "result", *self.in_place])
+        self._alternatives = alternatives and Caller(alternatives, inputs, [*settings, "layouts", "dtypes"])
         self._bounds_itself = "arithmetic" in self._function.names and "arithmetic" not in settings
         self.own_bound = self._bounds_itself or bound is not None
 
@@ -68,6 +78,26 @@ class Reference:
         arrays: Mapping[str, Array],
         arithmetic: Arithmetic,
         masses: Mapping[str, Array] = {},
+    ) -> dict[str, Expected]:
+        found = self._expect(values, shapes, arrays, arithmetic, masses)
+        if arithmetic.largest_held == arithmetic.largest:
+            return found
+        # The bound of a long sum in f16 is so wide that it takes in an infinity. That of f32 says which results fit.
+        dtypes = {name: values[name].partition(":")[0] for name in found}
+        if doubtful := [name for name in found if _may_hide_overflow(found[name], dtypes[name])]:
+            wide = self._expect(values, shapes, arrays, replace(arithmetic, accumulator="f32"), masses)
+            for name in doubtful:
+                most = element_type(dtypes[name]).limits[1] / (1 + _LAST_ROUNDINGS * arithmetic.unit)
+                found[name] = found[name]._replace(finite=_reach(wide[name]) <= most)
+        return found
+
+    def _expect(
+        self,
+        values: Values,
+        shapes: Shapes,
+        arrays: Mapping[str, Array],
+        arithmetic: Arithmetic,
+        masses: Mapping[str, Array],
     ) -> dict[str, Expected]:
         # A kernel sees a real parameter as a float.
         settings = {key: float(np.float32(v)) if isinstance(v := values[key], float) else v for key in self._settings}
@@ -114,13 +144,31 @@ class Reference:
                 copies = tuple(value.copy() for value in exact)
                 radii = self._bound(settings, _widened(inputs) | {"result": copies if copies[1:] else copies[0]})
                 found = [_within(value, radius, arithmetic) for value, radius in zip(exact, each(radii), strict=True)]
+                if any(np.isinf(x).any() for x in inputs.values()):
+                    # The steps are unknown, and a kernel's may take an infinite input from itself.
+                    found = [expected.allowing(np.isinf(expected.value), np.nan) for expected in found]
             elif len(declared) == 1:
                 found = [expected_of(lambda **tensors: results(**tensors)[0], inputs, arithmetic, masses)]
             else:
                 found = expected_of_each(results, inputs, arithmetic, masses)
+            if self._alternatives:
+                others = each(self._alternatives(settings, facts | _widened(inputs)))
+                for place, name in enumerate(declared):
+                    found[place] = found[place].allowing(True, *(shaped(other, name) for other in others[place]))
         if masses:  # Unpacking a block takes a product and a sum, so even a copy is not one of bits.
             found = [e._replace(radius=arithmetic.growth(2) * abs(e.value)) if e.radius is None else e for e in found]
         return dict(zip(declared, found, strict=True))
+
+
+def _reach(expected: Expected) -> Array:
+    """The greatest size of a result that conforms."""
+    return np.asarray(abs(expected.value) + (0 if expected.radius is None else expected.radius))
+
+
+def _may_hide_overflow(expected: Expected, dtype: str) -> bool:
+    element = element_type(dtype)
+    most = element.limits[1]
+    return element.is_float and bool(((abs(expected.value) <= most) & (_reach(expected) > most)).any())
 
 
 def _checked(expected: object, shape: tuple[int, ...]) -> Expected:
@@ -134,7 +182,9 @@ def _within(value: Array, bound: Any, arithmetic: Arithmetic) -> Expected:
     if radius.dtype.kind not in "fiu" or (radius < 0).any():
         raise CannotCheck("its bound must return numbers, none of them negative")
     radius = np.broadcast_to(radius * arithmetic.tolerance, value.shape)
-    return Expected(value, judged(value, np.where(np.isnan(value), 0, radius), arithmetic))
+    # A bound that is relative to the result is infinite with it, and is not meant to let any value pass.
+    expected = Expected(value, judged(value, np.where(np.isfinite(value), radius, 0), arithmetic))
+    return expected._replace(finite=np.isnan(radius) & (abs(value) <= arithmetic.largest_held))
 
 
 def _squeezed(shape: Iterable[int]) -> list[int]:

@@ -10,7 +10,7 @@ from pitchspec.harness.model.op import SIZE, Operand, Presentation, Setting, Sha
 from pitchspec.reference import Layout
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops import winograd
-from pitchspec.reference.ops.bounds import Arithmetic, Expected, finite_size, sum_radius
+from pitchspec.reference.ops.bounds import Arithmetic, Expected, finite_size, judged, sum_radius
 
 from .declared import op
 
@@ -18,13 +18,18 @@ _TILES = {"b": SIZE, "f": SIZE, "y": SIZE, "tiles": SIZE, "odd": Setting((0, 1))
 
 
 def _linear(transform: Callable[..., Array], x: Array, arithmetic: Arithmetic) -> Expected:
-    """Zero coefficients may be skipped or multiplied, so a tile that holds an infinity is not judged."""
-    size = finite_size(x)
+    """Zero coefficients may be skipped or multiplied, so an infinity may make a NaN anywhere in its tile."""
+    size, signs = finite_size(x), np.sign(x) * np.isinf(x)
     with np.errstate(invalid="ignore"):
-        value = transform(x)
+        value = multiplied = transform(x)
+        if not (finite := np.isfinite(x)).all():
+            rising, falling = (transform(1.0 * (signs == sign)) for sign in (1, -1))
+            met = transform(1.0 * ~finite, absolute=True)
+            infinite = np.where(np.isclose(abs(rising - falling), met), np.copysign(np.inf, rising - falling), np.nan)
+            value = np.where(met > 0, infinite, transform(np.where(finite, x, 0)))
     # The coefficients are no whole numbers, so neither is the arithmetic exact.
     radius = sum_radius(transform(size, absolute=True), 12, [size, np.array([0.5, 90.0])], arithmetic)
-    return Expected(value, np.where(np.isfinite(value), radius, np.inf))
+    return Expected(value, judged(value, radius, arithmetic)).allowing(np.isnan(multiplied), np.nan)
 
 
 def _weights_shapes(v: Values, layouts: Mapping[str, Layout]) -> Shapes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.launch import SparseBuffer
-from pitchspec.harness.execute.compare import bits, disagreement, owned, whereabouts
+from pitchspec.harness.execute.compare import bits, disagreement, may_differ, owned, whereabouts
 from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.reference import Region
@@ -39,6 +39,8 @@ class Stretch(NamedTuple):
     high: int
     place: str
     """Of a lone element, in the kernel's terms; else empty."""
+    others: tuple[int, ...] = ()
+    """What it may end as besides."""
 
 
 def stretches(workload: Workload, buffer: OperandBuffer) -> list[Stretch]:
@@ -49,6 +51,7 @@ def stretches(workload: Workload, buffer: OperandBuffer) -> list[Stretch]:
     rule, low, high = np.zeros(len(before), np.uint8), np.zeros_like(before), np.zeros_like(before)
     alone = np.zeros(len(before), bool)
     buffer.inside(alone)[:] = len(buffer.inside(alone)) <= _MOST_SPELLED_OUT
+    others: dict[int, tuple[int, ...]] = {}
     if buffer.role == "scratch":
         buffer.inside(rule)[:] = Rule.ANYTHING
     if buffer.is_output:
@@ -56,6 +59,7 @@ def stretches(workload: Workload, buffer: OperandBuffer) -> list[Stretch]:
         data = buffer.logical(np.arange(len(before))).ravel()
         rule[data], low[data], high[data] = _allowed(workload, buffer)
         alone[data] = True
+        others = {int(data[place]): found for place, found in _alternatives(workload, buffer).items()}
     if isinstance(buffer.memory, SparseBuffer):
         alone[:] = True
     differs = alone[1:] | alone[:-1] | (before[1:] != before[:-1]) | (rule[1:] != rule[:-1])
@@ -67,9 +71,11 @@ def stretches(workload: Workload, buffer: OperandBuffer) -> list[Stretch]:
     offsets = buffer.memory.places if isinstance(buffer.memory, SparseBuffer) else starts - buffer.start
     columns = np.diff(starts, append=len(before)), *(column[starts] for column in (before, rule, low, high, alone))
     found = [
-        Stretch(length, start, Rule(kind).name, least, most, whereabouts(buffer, offset) if lone else "")
-        for length, start, kind, least, most, lone, offset in zip(
-            *(c.tolist() for c in (*columns, offsets)), strict=True
+        Stretch(
+            length, start, Rule(kind).name, least, most, whereabouts(buffer, offset) if lone else "", others.get(at, ())
+        )
+        for length, start, kind, least, most, lone, offset, at in zip(
+            *(c.tolist() for c in (*columns, offsets, starts)), strict=True
         )
     ]
     return _with_gaps(found, buffer.memory) if isinstance(buffer.memory, SparseBuffer) else found
@@ -93,11 +99,31 @@ def _allowed(workload: Workload, buffer: OperandBuffer) -> tuple[Array, Array, A
         rule = np.where(np.isinf(radius), Rule.ANYTHING, Rule.BETWEEN)
         with np.errstate(invalid="ignore", over="ignore"):
             ends = (value - radius, value + radius) if radius.any() else (value, value)
+    if element.is_float and expected.finite is not None:
+        finite, (least, most) = expected.finite.ravel(), element.limits
+        rule[finite & (rule == Rule.ANYTHING)] = Rule.BETWEEN
+        ends = (
+            np.where(finite, np.maximum(ends[0], least), ends[0]),
+            np.where(finite, np.minimum(ends[1], most), ends[1]),
+        )
     if element.is_float:
+        expected = expected._replace(alternatives=())
         strange_nan = np.full(value.size * element.bytes, 0xFF, np.uint8).view(element.stored)
         rule[~disagreement(expected, strange_nan, element.name, rounding) & (rule != Rule.ANYTHING)] = Rule.ANY_NAN
     low, high = (bits(np.ascontiguousarray(element.convert(end, rounding, rounding))) for end in ends)
     return rule, low, high
+
+
+def _alternatives(workload: Workload, buffer: OperandBuffer) -> dict[int, tuple[int, ...]]:
+    """The bits of the other results that conform, for each element of the output's data that has some."""
+    expected, element = workload.expected[buffer.operand], buffer.tensor.element
+    rounding = workload.plan.contract.rounding_to(element.name)
+    found: dict[int, tuple[int, ...]] = {}
+    for other in expected.alternatives:
+        stored = bits(np.ascontiguousarray(element.convert(other.ravel(), rounding, rounding)))
+        for place in np.flatnonzero(may_differ(expected, other)).tolist():
+            found[place] = (*found.get(place, ()), int(stored[place]))
+    return found
 
 
 def _with_gaps(elements: list[Stretch], buffer: SparseBuffer) -> list[Stretch]:

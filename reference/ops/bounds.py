@@ -20,11 +20,24 @@ class Expected(NamedTuple):
     """The error allowed in each element; infinite where any result passes. None for a copy, which keeps its bits."""
     untraced: str = ""
     """The call that could not be traced, if there is one."""
+    alternatives: tuple[Array, ...] = ()
+    """Other results that conform, each shaped as the value. An element with no other has its own value there."""
+    finite: Array | None = None
+    """Where an infinity or a NaN is wrong, however wide the radius is."""
 
     @property
     def estimated(self) -> bool:
         """Whether the radius comes from jogging the inputs, and is not derived."""
         return bool(self.untraced)
+
+    def allowing(self, where: Array | bool, *others: Array | float) -> "Expected":
+        """Return this expectation, with further results that conform in some elements."""
+        if not np.any(where):
+            return self
+        return self._replace(alternatives=(*self.alternatives, *(np.where(where, x, self.value) for x in others)))
+
+
+NOT_FINITE = (np.nan, np.inf, -np.inf)
 
 
 @dataclass(frozen=True)
@@ -38,10 +51,17 @@ class Arithmetic:
     """A factor on every bound, declared by the kernel."""
     nan_policy: str = "any"
     """With `propagate` a kernel owes the op's NaNs. With `any` it may drop them."""
-    operation_order: str = "any"
-    """With `as_written` a kernel keeps the op's brackets. With `any` it may multiply them out."""
+    operation_order: str = "stable"
+    """With `as_written` a kernel keeps the op's brackets, and with `any` it may multiply them all out.
+
+    With `stable` it may too, but for a product of two factors whose terms cancel.
+    """
     relaxed: bool = False
     """Whether built-in functions may be as rough as fast math allows."""
+    finite_math: bool = False
+    """Whether a step may give anything in place of an infinity of its own making."""
+    exponent_range: str = ""
+    """The type whose largest number the steps can reach, if it is not the usual one."""
 
     @property
     def _limits(self) -> "np.finfo[np.floating]":
@@ -63,6 +83,13 @@ class Arithmetic:
 
     @cached_property
     def largest(self) -> float:
+        """Above this a step overflows. Sums that are kept in f16 excuse rounding, but no overflow that f32 avoids."""
+        usual = "f32" if self.accumulator == "f16" else self.accumulator
+        return float(element_type(self.exponent_range or usual).precision.max)
+
+    @cached_property
+    def largest_held(self) -> float:
+        """The largest number of the accumulator itself."""
         return float(self._limits.max)
 
     def growth(self, roundings: float) -> float:
@@ -80,10 +107,10 @@ def finite_size(values: Array) -> Array:
 
 
 def judged(value: Array, radius: Array, arithmetic: Arithmetic) -> Array:
-    """The radius, made infinite for an infinity, and for a NaN unless the kernel owes it."""
+    """The radius, made infinite for a NaN unless the kernel owes it."""
     if arithmetic.nan_policy == "propagate":
-        return np.where(np.isfinite(radius) & ~np.isinf(value), radius, np.inf)
-    return np.where(np.isfinite(radius) & np.isfinite(value), radius, np.inf)
+        return np.where(np.isfinite(radius), radius, np.inf)
+    return np.where(np.isfinite(radius) & ~np.isnan(value), radius, np.inf)
 
 
 def sum_radius(mass: Array, terms: int, operands: list[Array], arithmetic: Arithmetic) -> Array:
@@ -111,9 +138,17 @@ def gap(one: Array, other: Array) -> Array:
     return np.where((one == other) | np.isnan(one) & np.isnan(other), 0, distance)
 
 
-def spread(function: Callable[[Array], Array], centre: Array, radius: Array) -> Array:
-    """How far a function that turns only at 0 strays within `radius` of `centre`. NaN if that leaves its domain."""
-    value, low, high = function(centre), centre - radius, centre + radius
+def span(one: Array, other: Array) -> Array:
+    """The distance, rounded up so that a radius of it round the one surely takes in the other."""
+    return gap(one, other) * (1 + 2.0**-50)
+
+
+def spread(function: Callable[[Array], Array], centre: Array, radius: Array, least: Array | float = -np.inf) -> Array:
+    """How far a function that turns only at 0 strays within `radius` of `centre`. NaN if that leaves its domain.
+
+    The operand is known not to fall below `least`.
+    """
+    value, low, high = function(centre), np.maximum(centre - radius, least), centre + radius
     return np.asarray(np.maximum.reduce([gap(function(at), value) for at in (low, high, np.clip(0.0, low, high))]))
 
 
@@ -128,12 +163,12 @@ def activated(before: Expected, name: str, m: float, n: float, arithmetic: Arith
     value = activate(v, name, m, n)
     with np.errstate(all="ignore"):
         carried = radius if activation.turns_often else spread(lambda at: activate(at, name, m, n), v, radius)
-        size = finite_size(value) + carried + (activation.terms(v, m, n) if activation.terms else 0)
+        size = finite_size(value) + carried + (finite_size(activation.terms(v, m, n)) if activation.terms else 0)
         own = arithmetic.growth(2 * activation.ulps) * size + arithmetic.least_normal if activation.ulps else 0
         total = carried + own + (relaxed_error(activation.calls, v, value) if arithmetic.relaxed else 0)
         # OpenCL's max and fmax disagree on NaN, and both are usual spellings.
-        open_ended = ~np.isfinite(v) | ~np.isfinite(radius) | np.isnan(total)
+        open_ended = np.isnan(v) | np.isinf(v) & np.isnan(value) | ~np.isfinite(radius) | np.isnan(total)
         if activation.overflows:
-            open_ended |= v + radius > np.log(arithmetic.largest) - 1
+            open_ended |= np.isfinite(v) & (v + radius > np.log(arithmetic.largest_held) - 1)
     owed = np.isnan(v) & np.isnan(value) & np.isfinite(radius) & (arithmetic.nan_policy == "propagate")
     return Expected(value, np.where(owed, 0, np.where(open_ended, np.inf, total)))

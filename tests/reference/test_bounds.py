@@ -23,7 +23,8 @@ def normal(*shape, seed=0, dtype=np.float32):
 
 
 def within(computed, expected):
-    same = (computed == expected.value) | np.isnan(computed) & np.isnan(expected.value)
+    results = (expected.value, *expected.alternatives)
+    same = np.any([(computed == result) | np.isnan(computed) & np.isnan(result) for result in results], axis=0)
     with np.errstate(invalid="ignore"):
         return same | (abs(computed - expected.value) <= expected.radius) | np.isinf(expected.radius)
 
@@ -314,7 +315,8 @@ def test_integers_are_exact_and_a_scalar_is_an_array_too():
 @pytest.mark.rule("bound.estimate")
 def test_an_estimate_allows_for_squares_that_overflow_or_underflow():
     x = np.array([[3, 4], [3e20, 4], [3e-30, 4e-30]], np.float32)
-    expected = expected_of(lambda x: x / np.hypot(x[:, :1], x[:, 1:]), {"x": x}, F32)
+    expected = expected_of(lambda x: x / abs(x[:, :1] + 1j * x[:, 1:]), {"x": x}, F32)
+    assert expected.estimated
     with np.errstate(all="ignore"):
         assert within(unit_length(x), expected).all()
     assert (expected.radius[0] < 1e-4).all()
@@ -322,7 +324,7 @@ def test_an_estimate_allows_for_squares_that_overflow_or_underflow():
 
 def test_an_integer_result_is_exact_unless_a_nan_decides_it():
     x = np.array([[1, 3, 2], [1, np.nan, 2]], np.float32)
-    value, radius, _ = expected_of(lambda x: x.argmax(axis=1), {"x": x}, Arithmetic())
+    value, radius, *_ = expected_of(lambda x: x.argmax(axis=1), {"x": x}, Arithmetic())
     assert (value[0], *radius) == (1, 0, np.inf)
 
 

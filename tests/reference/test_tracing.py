@@ -2,6 +2,7 @@
 
 import math
 import threading
+from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
@@ -13,6 +14,7 @@ from pitchspec.reference.ops.bounds import Arithmetic
 from pitchspec.reference.ops.tracing import expected_of
 
 F32 = Arithmetic()
+ANY_ORDER = Arithmetic(operation_order="any")
 AS_WRITTEN = Arithmetic(operation_order="as_written")
 PROPAGATE = Arithmetic(nan_policy="propagate")
 INF, NAN = np.inf, np.nan
@@ -28,7 +30,8 @@ def bound(function, x, arithmetic=F32):
 
 def within(computed, expected):
     computed, radius = np.asarray(computed, float), 0 if expected.radius is None else expected.radius
-    same = (computed == expected.value) | np.isnan(computed) & np.isnan(expected.value)
+    results = (expected.value, *expected.alternatives)
+    same = np.any([(computed == result) | np.isnan(computed) & np.isnan(result) for result in results], axis=0)
     with np.errstate(invalid="ignore"):
         return same | (abs(computed - expected.value) <= radius) | np.isinf(radius)
 
@@ -177,7 +180,7 @@ def test_a_bound_is_derived_and_sound_and_tight(name):
     function, x = FUNCTIONS[name], normal(24, 8, dtype=np.float16)
     with np.errstate(all="ignore"):
         computed = {"f32": function(x.astype(np.float32)), "f16": function(x.copy())}
-        for order in ("any", "as_written"):
+        for order in ("any", "stable", "as_written"):
             for accumulator, result in computed.items():
                 expected = bound(function, x, Arithmetic(accumulator, operation_order=order))
                 assert not expected.estimated
@@ -215,9 +218,11 @@ def test_random_formulas_on_hard_data_stay_within_their_bounds(accumulator):
     for _ in range(80):
         function, reordered = random_function(random, 3)
         with np.errstate(all="ignore"):
-            any_order = bound(function, x, Arithmetic(accumulator))
+            # The steps in f16 stand for a kernel that rounds so, and not for one that overflows where f32 does not.
+            own_range = Arithmetic(accumulator, exponent_range=accumulator)
+            any_order = bound(function, x, own_range)
             assert within(function(x), any_order).all() and within(reordered(x), any_order).all()
-            strict = Arithmetic(accumulator, nan_policy="propagate", operation_order="as_written")
+            strict = replace(own_range, nan_policy="propagate", operation_order="as_written")
             assert within(function(x), bound(function, x, strict)).all()
         assert not any_order.estimated
         judged.append(np.isfinite(any_order.radius).mean())
@@ -252,12 +257,13 @@ def test_a_softmax_far_from_zero_is_judged(offset):
 
 
 @pytest.mark.rule("bound.order")
-def test_a_one_pass_variance_passes_in_any_order_but_not_as_written():
+def test_a_one_pass_variance_passes_only_in_any_order():
     x = normal(200, 7) + np.float32(3000)
     one_pass, two_passes = (x * x).mean(1) - x.mean(1) ** 2, ((x - x.mean(1, keepdims=True)) ** 2).mean(1)
-    any_order, as_written = (bound(lambda x: x.var(1), x, arithmetic) for arithmetic in (F32, AS_WRITTEN))
-    assert within(one_pass, any_order).all() and within(two_passes, as_written).all()
-    assert within(one_pass, as_written).mean() < 0.1
+    any_order, *stricter = (bound(lambda x: x.var(1), x, arithmetic) for arithmetic in (ANY_ORDER, F32, AS_WRITTEN))
+    assert within(one_pass, any_order).all()
+    for expected in stricter:
+        assert within(two_passes, expected).all() and within(one_pass, expected).mean() < 0.1
 
 
 @pytest.mark.rule("bound.order")

@@ -84,6 +84,10 @@ def _all_of(conditions: Sequence[str]) -> str:
     return conditions[0] if conditions else "1"
 
 
+def _call(settings: Values, dtypes: Mapping[str, str], layouts: Mapping[str, str]) -> Call:
+    return Call({**settings, **{operand: f"{dtypes[operand]}:{layouts[operand]}" for operand in dtypes}})
+
+
 def standard(
     name: str,
     *inputs: Operand,
@@ -92,6 +96,7 @@ def standard(
     told: Settings | None = None,
     shapes: Callable[[Call], Sizes] = same_shape,
     compute: Callable[..., Any] | None = None,
+    alternatives: Callable[..., Any] | None = None,
     macros: Callable[[Call], Mapping[str, int | float]] = lambda call: {},
     requires: Sequence[str] = (),
     terms: Callable[[Call], int] | None = None,
@@ -103,11 +108,15 @@ def standard(
     `compute(formula, call, *inputs)` is needed unless the formula takes just the inputs, and the settings named as
     its attributes, which are filled in already. `macros` are further ones, or a setting's as a host would resolve
     it. `terms` counts the steps for each element of the output. `about` describes the inputs and the outputs.
+    `alternatives(call, *inputs)` lists the other results that ONNX leaves open, for each output.
     """
     operator, parameters = OPERATORS[name], told or {}
 
+    def others(*arrays: Any, dtypes: Mapping[str, str], layouts: Mapping[str, str], **settings: Any) -> Any:
+        return alternatives and alternatives(_call(settings, dtypes, layouts), *arrays)
+
     def function(*arrays: Any, dtypes: Mapping[str, str], layouts: Mapping[str, str], **settings: Any) -> Any:
-        call = Call(settings | {operand: f"{dtypes[operand]}:{layouts[operand]}" for operand in dtypes})
+        call = _call(settings, dtypes, layouts)
         given = {key: settings[key] for key in operator.attributes if key in settings}
 
         def formula(*arguments: Any, **more: Any) -> Any:
@@ -136,6 +145,7 @@ def standard(
         *_described(inputs or [tensor(0)], about[0] or [one.name for one in operator.inputs]),
         output=_described(outputs, about[1]),
         parameters=sizes | parameters,
+        alternatives=others if alternatives else None,
         shapes=sized,
         present=present,
         requires=_all_of([*has_axis, *requires]),

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pitchspec.harness.model.op import Op, Setting
+from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.standard.pooling import tied_indices
 from pitchspec.reference.ops.standard.windows import Window, auto_padded
 
 from .call import SPATIAL, Call
@@ -104,6 +106,11 @@ def _pool_shapes(call: Call) -> Sizes:
     return {"input0": call.shape, "output": output, "output1": output if call.values.get("indices") else None}
 
 
+def _pool_ties(call: Call, x: Array) -> tuple[list[Array], list[Array]]:
+    settings = {name: call[name] for name in ("auto_pad", "ceil_mode", "storage_order")}
+    return [], windowed(tied_indices, call, x, **settings) if call["indices"] else []
+
+
 def _pool(name: str, told: Settings, requires: Sequence[str] = (), **more: Any) -> Op:
     meets_data = ("PADS_BEFORE_{A} < REACH", "PADS_AFTER_{A} < REACH", "kernel_shape_{a} == 1 || {a} >= dilations_{a}")
     return standard(
@@ -155,6 +162,7 @@ OPS = [
         attributes("MaxPool", storage_order=[1]),
         outputs=[result(), result(1, dtype="i64", absent=True)],
         sizes=SIZES | presence("indices"),
+        alternatives=_pool_ties,
         about=([], ["the values", "their indices"]),
     ),
     _pool(

@@ -97,7 +97,7 @@ class Coverage:
             yield Limitation(LimitationKind.estimated_bound, reason)
         if self._unjudged:
             share, kinds = sum(self._unjudged.values()) / self._elements, ", ".join(sorted(self._unjudged))
-            reason = f"{100 * share:.2g}% of the output elements have no finite bound, on data={kinds}"
+            reason = f"{float(f'{100 * share:.2g}'):g}% of the output elements have no finite bound, on data={kinds}"
             yield Limitation(LimitationKind.unjudged_elements, reason)
 
     def search_gaps(self) -> Iterator[Limitation]:

@@ -1,8 +1,7 @@
-"""Tells of what a subject passes only by a default's leniency. Cases that passed are judged again, more strictly."""
+"""Tells of a subject that passes only since a NaN may be dropped. Cases that passed are judged again, with none."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,23 +19,14 @@ _MOST_ELEMENTS = 50_000
 _SHRINKING_BUDGET = 120
 
 
-class _Stricter(NamedTuple):
-    key: str
-    value: str
-    may_show: Callable[[Workload], bool]
-    margin: float
-    """A factor on the stricter bound, so that only a clear excess is told."""
-    complaint: str
-
-    def judge(self, run: Execution) -> Fault | None:
-        workload, arithmetic = run.workload, run.workload.arithmetic
-        if run.fault or not run.outcome or getattr(arithmetic, self.key) == self.value:
-            return None
-        if workload.plan.span > _MOST_ELEMENTS or not self.may_show(workload):
-            return None
-        changes: dict[str, Any] = {self.key: self.value, "tolerance": self.margin * arithmetic.tolerance}
-        expected = workload.plan.expect(workload.arrays, replace(arithmetic, **changes))
-        return wrong_output(workload, run.outcome, expected)
+def _dropped_nan(run: Execution) -> Fault | None:
+    workload, arithmetic = run.workload, run.workload.arithmetic
+    if run.fault or not run.outcome or arithmetic.nan_policy == "propagate":
+        return None
+    if workload.plan.span > _MOST_ELEMENTS or not _has_nan(workload):
+        return None
+    expected = workload.plan.expect(workload.arrays, replace(arithmetic, nan_policy="propagate"))
+    return wrong_output(workload, run.outcome, expected)
 
 
 def _has_nan(workload: Workload) -> bool:
@@ -44,39 +34,25 @@ def _has_nan(workload: Workload) -> bool:
     return any(np.isnan(array).any() for array in arrays if array.dtype.kind == "f" or array.itemsize == 2)
 
 
-_STRICTER = (
-    _Stricter("nan_policy", "propagate", _has_nan, 1, "it drops a NaN where the op does not"),
-    _Stricter(
-        "operation_order",
-        "as_written",
-        lambda workload: workload.plan.values["data"] in ("offset", "far"),
-        4,
-        "on data far from zero it suffers cancellation, which the op's own order of operations avoids",
-    ),
-)
-
-
 class Leniency:
     def __init__(self, space: CaseSpace, executor: Executor) -> None:
         self._space, self._executor = space, executor
-        self._found: dict[_Stricter, tuple[Plan, Fault]] = {}
+        self._found: tuple[Plan, Fault] | None = None
 
     def add(self, run: Execution) -> tuple[Plan, Fault] | None:
         """Take a case that passed. Returns a true fault, should one turn up while a warning's case is shrunk."""
-        for rule in _STRICTER:
-            if rule not in self._found and (fault := rule.judge(run)):
-                retester = Retester(self._space, self._executor, _SHRINKING_BUDGET, rule.judge)
-                small = Shrinker(retester, run.workload.plan, fault).shrink()
-                retester.budget = _SHRINKING_BUDGET
-                self._found[rule] = DataShrinker(retester, *small).shrink()
-                if retester.first_fault:
-                    return retester.first_fault
-        return None
+        if self._found or not (fault := _dropped_nan(run)):
+            return None
+        retester = Retester(self._space, self._executor, _SHRINKING_BUDGET, _dropped_nan)
+        small = Shrinker(retester, run.workload.plan, fault).shrink()
+        retester.budget = _SHRINKING_BUDGET
+        self._found = DataShrinker(retester, *small).shrink()
+        return retester.first_fault
 
     def warnings(self) -> Iterator[str]:
-        for rule, (plan, fault) in self._found.items():
-            flag = f"--{rule.key.replace('_', '-')} {rule.value}"
+        if self._found:
+            plan, fault = self._found
             yield (
-                f"{rule.complaint}: {fault.message}. "
-                f"`{rule.key}: {rule.value}` makes that a fault: try {flag} --case '{self._space.case(plan)}'"
+                f"it drops a NaN where the op does not: {fault.message}. `nan_policy: propagate` makes that a fault: "
+                f"try --nan-policy propagate --case '{self._space.case(plan)}'"
             )

@@ -26,7 +26,7 @@ _RULES = {
     "float_rounding": tuple(ROUNDINGS),
     "accumulator": ("f32", "f16", "f64"),
     "nan_policy": ("any", "propagate"),
-    "operation_order": ("any", "as_written"),
+    "operation_order": ("stable", "any", "as_written"),
 }
 """Each is a field of `Contract`. The first word is the default."""
 

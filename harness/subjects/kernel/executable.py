@@ -65,7 +65,8 @@ class KernelExecutable(Executable):
             cause = "the options allow it" if device.denormals else f"{device.runtime} does so"
             limitations.add(LimitationKind.flushed_subnormals, f"subnormal numbers may be taken as zero, as {cause}")
             flushes = True
-        self.arithmetic = contract.arithmetic(flushes, parse_options(options).relaxed and may_relax_math(device))
+        relaxed = parse_options(options).relaxed and may_relax_math(device)
+        self.arithmetic = contract.arithmetic(flushes, relaxed, parse_options(options).finite_only)
         if self.arithmetic.relaxed:
             limitations.add(LimitationKind.relaxed_math, "built-in functions may be rough, as the options allow it")
         self._extensions = device.extensions | features(device).keys()

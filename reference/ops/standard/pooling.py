@@ -26,16 +26,40 @@ def max_pool(
     strides: Sequence[int] | None = None,
 ) -> tuple[Any, Any]:
     """The greatest element of each window, and its index in the flattened input"""
+    taps, counted, indices = _taps(x, kernel_shape, auto_pad, ceil_mode, dilations, pads, storage_order, strides)
+    # Where the filler ties with the data, the first tap on the data wins.
+    best = np.maximum(np.argmax(taps, axis=-1), np.argmax(counted, axis=-1))
+    return np.max(taps, axis=-1), np.take_along_axis(indices, best[..., None], -1)[..., 0]
+
+
+def tied_indices(x: Array, **attributes: Any) -> list[Array]:
+    """List the indices that MaxPool may give, since ONNX does not say which of equal elements it names.
+
+    The n-th array names each window's n-th greatest element that ties, or its first where there are fewer.
+    """
+    taps, counted, indices = _taps(x, **attributes)
+    tied = counted & ((taps == np.max(taps, axis=-1, keepdims=True)) | np.isnan(taps))
+    ranked, counts = np.take_along_axis(indices, np.argsort(~tied, axis=-1, kind="stable"), -1), tied.sum(axis=-1)
+    return [np.where(n < counts, ranked[..., n], ranked[..., 0]) for n in range(1, counts.max(initial=0))]
+
+
+def _taps(
+    x: Array,
+    kernel_shape: Sequence[int],
+    auto_pad: AutoPad,
+    ceil_mode: bool,
+    dilations: Sequence[int] | None,
+    pads: Sequence[int] | None,
+    storage_order: int,
+    strides: Sequence[int] | None,
+) -> tuple[Any, Any, Any]:
+    """Along a last axis: what each tap of a window reads, whether it is on the data, and its index."""
     windows = auto_padded(stated_windows(x.shape, kernel_shape, strides, dilations, pads, auto_pad), auto_pad)
     positions, sizes = [window.positions(ceil_mode and auto_pad == "NOTSET") for window in windows], x.shape[2:]
     counted = _counted(positions, sizes)
     taps = contents(x, positions, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
-    # Where the filler ties with the data, the first tap on the data wins.
-    best = np.maximum(np.argmax(taps, axis=-1), np.argmax(counted, axis=-1))
-    places = offsets(positions, sizes, column_major=storage_order == 1)
-    channels = np.arange(math.prod(x.shape[:2])).reshape(x.shape[:2] + (1,) * len(sizes))
-    indices = channels * math.prod(sizes) + np.take_along_axis(places[None, None], best[..., None], -1)[..., 0]
-    return np.max(taps, axis=-1), indices
+    channels = np.arange(math.prod(x.shape[:2])).reshape(x.shape[:2] + (1,) * (len(sizes) + 1))
+    return taps, counted, channels * math.prod(sizes) + offsets(positions, sizes, column_major=storage_order == 1)
 
 
 @standard("AveragePool", "T -> T", T=FLOATS)

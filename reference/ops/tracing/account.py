@@ -21,9 +21,14 @@ COMPUTED = np.uint8(4)
 """It is more than a copy of an input's or a constant's bits."""
 DATA = np.uint8(8)
 """It depends on an input, and not on positions and constants alone."""
+SUMMED_INFINITY = np.uint8(16)
+"""It comes of an infinite term in a sum that other algebra, such as Kahan's or Winograd's, takes from itself."""
+OVERFLOWED = np.uint8(32)
+"""It comes of a step that surely overflows."""
 INEXACT = ROUNDED | FRACTIONAL
 
 PARTS = {"mass": np.float64, "slack": np.float64, "depth": np.float32, "additions": np.float32, "flags": np.uint8}
+PARTS |= {"least": np.float32}
 
 
 class Untraceable(Exception):
@@ -42,6 +47,8 @@ class Trace:
     in_doubt: set[int] = field(default_factory=set)
     """The ones for which the way matters."""
     steps: int = 0
+    overflowed: bool = False
+    """Whether a step surely overflowed, so that the run went on with an infinity."""
 
 
 @dataclass(eq=False, slots=True)
@@ -61,6 +68,11 @@ class Account:
     additions: Array
     """One less than the number of terms."""
     flags: Array
+    least: Array
+    """A number from 0 to 1 that no kernel's result is far below, whatever its error; −∞ if none is known.
+
+    It keeps a divisor such as a variance plus epsilon away from 0.
+    """
 
     @property
     def is_real(self) -> bool:
@@ -73,6 +85,17 @@ class Account:
     @property
     def roundings(self) -> Array:
         return np.asarray(self.depth + self.additions)
+
+    @property
+    def cancelled(self) -> Array:
+        """The part of the mass that does not show in the value, since terms differ in sign."""
+        size = finite_size(self.value)
+        return np.where(self.mass > size * (1 + 2**-40), self.mass - size, 0)
+
+    @property
+    def floor(self) -> Array:
+        """What no kernel's result is below. Halving covers the roundings that `least` leaves out."""
+        return np.asarray(self.least / 2)
 
     def has(self, flag: np.uint8) -> Array:
         return np.asarray(self.flags & flag != 0)
@@ -103,6 +126,8 @@ class Account:
 
     def but(self, **changed: Any) -> "Account":
         """A copy with some parts changed."""
+        if "value" in changed:
+            changed.setdefault("least", -np.inf)
         kept = {part: getattr(self, part).copy() for part in ("value", *PARTS) if part not in changed}
         return account(self.trace, **kept, **changed)
 
@@ -136,12 +161,12 @@ def flags_along(flags: Array, axis: Any = None, keepdims: Any = False) -> Array:
 
 
 def account(trace: Trace, value: Any, **parts: Any) -> Account:
-    """Parts are broadcast, and those left out are 0. The arrays become the account's own."""
+    """Parts are broadcast, and those left out say nothing. The arrays become the account's own."""
     value = np.asarray(value, order="C")
 
     def filled(name: str) -> Array:
         if name not in parts:
-            return np.zeros(value.shape, PARTS[name])
+            return np.full(value.shape, -np.inf, PARTS[name]) if name == "least" else np.zeros(value.shape, PARTS[name])
         part = np.asarray(parts[name], PARTS[name], order="C")
         return part if part.shape == value.shape else np.full(value.shape, part, part.dtype)
 
@@ -168,7 +193,14 @@ def given(trace: Trace, value: Any, flags: Any = 0, mass: Array | None = None) -
     slack = np.where(size > arithmetic.largest, np.inf, arithmetic.tiny * lost)
     fractional = (size != np.rint(size)) | (size > 1 / arithmetic.unit)
     flags = flags | flag_if(narrowed | lost | summed, INEXACT) | flag_if(fractional, FRACTIONAL)
-    return account(trace, value, mass=mass, slack=slack, depth=narrowed, additions=summed, flags=flags)
+    least = np.where(summed, -np.inf, as_least(value, arithmetic))
+    return account(trace, value, mass=mass, slack=slack, depth=narrowed, additions=summed, flags=flags, least=least)
+
+
+def as_least(low: Array, arithmetic: Arithmetic) -> Array:
+    """Turn a lower bound into an account's `least`. What may underflow is 0."""
+    low = np.minimum(low, 1).astype(np.float32)
+    return np.where(low >= 0, low * (low >= max(4 * arithmetic.least_normal, 2.0**-124)), -np.inf)
 
 
 def real(a: Account) -> Account:
@@ -182,18 +214,22 @@ def real(a: Account) -> Account:
     return a.but(value=a.value.astype(np.float64), slack=slack, depth=a.depth + large, flags=flags)
 
 
-def rounded(a: Account, roundings: Array | float = 1, exact: Array | bool = False, room: float = 4) -> Account:
+def rounded(a: Account, roundings: Array | float = 1, exact: Array | bool = False) -> Account:
     """Finish a step of arithmetic, whose roundings `a` counts already. Each of them may underflow.
 
     `exact` is where the step does not round if its operands are exact and its result can be held.
-    A mass within a factor of `room` of the largest number may overflow, and has no bound.
     """
     arithmetic, most = a.trace.arithmetic, a.most
     if not a.is_real:
         a = replace(a, slack=np.where(np.isnan(a.slack), np.inf, a.slack))
         # Arithmetic on indices is done in integers.
         return a if a.has(DATA).any() else a.but(mass=finite_size(a.value), depth=0, additions=0)
-    slack = np.where(most <= arithmetic.largest / room, a.slack + 2 * arithmetic.tiny * np.float64(roundings), np.inf)
+    if not most.max(initial=0) <= arithmetic.largest / 4:
+        a = _overflowing(a)
+    if a.trace.overflowed:
+        # Where overflows meet and make a NaN, another order may keep one of them.
+        a = a.doubted(a.has(OVERFLOWED) & np.isnan(a.value))
+    slack = a.slack + 2 * arithmetic.tiny * np.float64(roundings)
     flags = a.flags | COMPUTED | flag_if(~(most <= 1 / arithmetic.unit), FRACTIONAL)
     if a.value.dtype != np.float64 and (own := precision_of(a.value.dtype)).eps > 2 * arithmetic.unit:
         # The function itself computes in a narrower type.
@@ -212,9 +248,29 @@ def rounded(a: Account, roundings: Array | float = 1, exact: Array | bool = Fals
     return settled(a) if arithmetic.operation_order == "as_written" or not a.has(DATA).any() else a
 
 
+def _overflowing(a: Account) -> Account:
+    """A step that surely overflows gives an infinity, and one that may do so has no bound."""
+    arithmetic, size = a.trace.arithmetic, finite_size(a.value)
+    # The last rounding cannot pass the largest number, so the lowest float can serve as a mask.
+    error = a.but(depth=np.maximum(a.roundings - 1, 0), additions=0).worst()
+    # Three terms have several orders, and other algebra. An infinite value hides the size of its finite terms.
+    is_long = (a.additions > 1) | ~np.isfinite(a.value)
+    safe = np.where(is_long, 4 * a.most, size + error) <= arithmetic.largest
+    safe &= np.isfinite(a.most)
+    sure = (size - a.worst() > arithmetic.largest) & ~(is_long & (a.cancelled > 0)) & (not arithmetic.finite_math)
+    a.trace.overflowed |= bool(sure.any())
+    return a.but(
+        value=np.where(sure, np.copysign(np.inf, a.value), a.value).astype(a.value.dtype),
+        mass=np.where(sure, 0, a.mass),
+        slack=np.where(sure, 0, np.where(safe, a.slack, np.inf)),
+        flags=a.flags | flag_if(sure, OVERFLOWED),
+        least=a.least,
+    )
+
+
 def settled(a: Account) -> Account:
     """With its roundings turned into slack, so that later steps see one number and not its terms."""
-    return account(a.trace, a.value, mass=finite_size(a.value), slack=a.worst(), flags=a.flags)
+    return account(a.trace, a.value, mass=finite_size(a.value), slack=a.worst(), flags=a.flags, least=a.least)
 
 
 def precision_of(dtype: np.dtype[Any]) -> "np.finfo[Any]":

@@ -13,8 +13,10 @@ from .account import (
     FRACTIONAL,
     INEXACT,
     ROUNDED,
+    SUMMED_INFINITY,
     Account,
     account,
+    as_least,
     flag_if,
     flags_along,
     is_real,
@@ -23,6 +25,9 @@ from .account import (
     settled,
 )
 from .functions import through
+
+_OTHER_ALGEBRA = 4
+"""The further roundings that a cancelled factor is allowed, for a kernel that spreads the other factor over it."""
 
 
 def alike(value: Array, *operands: Account) -> Sequence[Account]:
@@ -40,18 +45,50 @@ def add(ufunc: np.ufunc, a: Account, b: Account) -> Account:
         mass = np.where(np.isfinite(a.value) & np.isfinite(b.value), abs(value.astype(np.float64)), 0)
     additions, flags = a.additions + b.additions + 1, a.flags | b.flags
     depth, slack = np.maximum(a.depth, b.depth), a.slack + b.slack
-    total = account(a.trace, value, mass=mass, slack=slack, depth=depth, additions=additions, flags=flags)
-    # Two numbers have one order only, so the lowest float can serve as a mask.
-    room = 4 if a.roundings.any() or b.roundings.any() else 1
-    return rounded(total, exact=(additions == 1) | ~total.has(DATA), room=room)
+    if np.isinf(value).any():
+        # A weighted infinity may be taken from itself, as in a + t·(b − a). A mask that is only added may not.
+        flags = flags | flag_if(np.isinf(a.value) & (a.depth > 0) | np.isinf(b.value) & (b.depth > 0), SUMMED_INFINITY)
+    least = -np.inf
+    if ufunc is np.add:
+        least = np.where(np.minimum(a.least, b.least) >= 0, np.maximum(a.least, b.least), -np.inf)  # type: ignore[assignment]
+    total = account(a.trace, value, mass=mass, slack=slack, depth=depth, additions=additions, flags=flags, least=least)
+    return rounded(total, exact=(additions == 1) | ~total.has(DATA))
+
+
+def _bracketed(a: Account, where: Array | bool = True) -> Account:
+    """As a factor that is not multiplied out: the rounding of the terms that cancel becomes slack."""
+    cancelled = a.cancelled * where
+    growth = a.trace.arithmetic.growths(a.roundings.astype(np.float64) + _OTHER_ALGEBRA)
+    parts = {part: getattr(a, part) for part in ("depth", "additions", "flags")}
+    value = np.broadcast_to(a.value, cancelled.shape)
+    return account(a.trace, value, mass=a.mass - cancelled, slack=a.slack + growth * cancelled, **parts)
+
+
+def _keeps_brackets(*factors: Account) -> bool:
+    """Whether some of these factors may have cancelled terms that a kernel must not multiply by each other."""
+    return factors[0].trace.arithmetic.operation_order == "stable" and (
+        sum(1 for a in factors if a.is_real and a.roundings.any() and a.cancelled.any()) > 1
+    )
+
+
+def _least_product(a: Account, b: Account) -> Array:
+    """A square is not negative, unless a kernel may multiply it out."""
+    arithmetic = a.trace.arithmetic
+    is_square = arithmetic.operation_order != "any" and (a is b or np.array_equal(a.value, b.value, equal_nan=True))
+    known = np.minimum(a.least, b.least) >= 0
+    return np.where(known, as_least(a.least * b.least, arithmetic), 0 if is_square else -np.inf)
 
 
 def multiply(ufunc: Callable[[Array, Array], Any], a: Account, b: Account) -> Account:
     value = np.asarray(ufunc(a.value, b.value))
     a, b = alike(value, a, b)
-    slack = a.slack * b.most + a.mass * b.slack
-    depth, flags = a.roundings + b.roundings + 1, a.flags | b.flags
-    product = account(a.trace, value, mass=a.mass * b.mass, slack=slack, depth=depth, flags=flags)
+    x, y = a, b
+    if _keeps_brackets(a, b):
+        both = (a.cancelled > 0) & (b.cancelled > 0)
+        x, y = _bracketed(a, both), _bracketed(b, both)
+    slack = x.slack * y.most + x.mass * y.slack
+    depth, flags, least = a.roundings + b.roundings + 1, a.flags | b.flags, _least_product(a, b)
+    product = account(a.trace, value, mass=x.mass * y.mass, slack=slack, depth=depth, flags=flags, least=least)
     if not np.isfinite(value).all():
         product = product.doubted(np.isinf(a.value) & _unsigned(b) | np.isinf(b.value) & _unsigned(a))
     return rounded(product, exact=(a.additions + b.additions == 0) | ~product.has(DATA))
@@ -67,8 +104,13 @@ def divide(ufunc: np.ufunc, a: Account, b: Account) -> Account:
     """A product with the reciprocal, which is exact for a power of two."""
     a, b = real(a), real(b)
     inverse = through(np.reciprocal, b)
+    # Only a kernel that takes the reciprocal overflows in it.
+    inverse = inverse.doubted(np.isinf(inverse.value) & (b.value != 0))
     exact = (abs(np.frexp(b.value)[0]) == 0.5) & ~b.has(ROUNDED) & (inverse.mass >= a.trace.arithmetic.least_normal)
     inverse.flags[exact & np.isfinite(inverse.slack)] &= ~ROUNDED
+    if (held := a.trace.arithmetic.largest_held) < a.trace.arithmetic.largest:
+        # A divisor that overflows f16 gives 0, which is off by less than the least normal number.
+        inverse.slack[...] += np.where(finite_size(b.value) + b.worst() > held, np.minimum(inverse.mass, 1 / held), 0)
     return multiply(lambda *_: ufunc(a.value, b.value), a, inverse)
 
 
@@ -86,7 +128,8 @@ def running_total(a: Account, axis: int) -> Account:
 def _summed(a: Account, value: Array, over: Callable[[np.ufunc, Array], Any]) -> Account:
     terms = over(np.add, np.add(a.additions, 1, dtype=np.float64))
     parts = {"mass": over(np.add, a.mass), "slack": over(np.add, a.slack), "depth": over(np.maximum, a.depth)}
-    flags = over(np.bitwise_or, a.flags)
+    flags = over(np.bitwise_or, a.flags) | flag_if(np.isinf(value), SUMMED_INFINITY)
+    parts["least"] = np.where(over(np.minimum, a.least) >= 0, over(np.maximum, a.least), -np.inf)
     return rounded(account(a.trace, value, additions=np.maximum(terms - 1, 0), flags=flags, **parts), terms)
 
 
@@ -97,8 +140,9 @@ def mean(a: Account, axis: Any = None, keepdims: bool = False) -> Account:
     mass, slack = (np.mean(part, axis, keepdims=keepdims) for part in (a.mass, a.slack))
     slack = np.where(mass * terms <= a.trace.arithmetic.largest / 4, slack, np.inf)
     depth = np.max(a.roundings, axis, keepdims=keepdims, initial=0) + terms + 5
-    flags = flags_along(a.flags, axis, keepdims=keepdims) | INEXACT
-    return rounded(account(a.trace, value, mass=mass, slack=slack, depth=depth, flags=flags), terms + 5)
+    flags = flags_along(a.flags, axis, keepdims=keepdims) | INEXACT | flag_if(np.isinf(value), SUMMED_INFINITY)
+    least = as_least(np.mean(a.least, axis, keepdims=keepdims) / terms, a.trace.arithmetic)
+    return rounded(account(a.trace, value, mass=mass, slack=slack, depth=depth, flags=flags, least=least), terms + 5)
 
 
 def product(a: Account, axis: Any = None, keepdims: bool = False) -> Account:
@@ -126,7 +170,9 @@ def _multiplied(a: Account, over: Callable[[np.ufunc, Array], Any]) -> Account:
 def contraction(function: Callable[..., Any], operands: Sequence[Account]) -> Account:
     """`function` sums products that have one factor from each operand, as a matrix product does."""
     value = np.asarray(function(*(a.value for a in operands)))
-    operands = alike(value, *operands)
+    factors = operands = alike(value, *operands)
+    if _keeps_brackets(*factors):
+        operands = [_bracketed(a) for a in factors]
     masses = [a.mass for a in operands]
     terms = function(*(np.ones(a.value.shape, np.float32) for a in operands))
     slack = sum(
@@ -145,8 +191,9 @@ def contraction(function: Callable[..., Any], operands: Sequence[Account]) -> Ac
         slack=slack,
         depth=sum(a.roundings.max(initial=0) for a in operands) + len(operands) - 1,
         additions=np.maximum(terms - 1, 0),
-        flags=reduce(np.bitwise_or, (flags_along(a.flags) for a in operands)),
+        flags=reduce(np.bitwise_or, (flags_along(a.flags) for a in operands))
+        | flag_if(np.isinf(value), SUMMED_INFINITY),
     )
     if not np.isfinite(value).all() and any(np.isinf(a.value).any() for a in operands):
-        result = result.doubted(~np.isfinite(value) & any(_unsigned(a).any() for a in operands))
+        result = result.doubted(~np.isfinite(value) & any(_unsigned(a).any() for a in factors))
     return rounded(result, terms + len(operands))

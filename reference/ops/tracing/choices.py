@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...elements import Array
-from ..bounds import finite_size, gap
+from ..bounds import finite_size, gap, span
 from .account import (
     COMPUTED,
     DATA,
@@ -14,6 +14,7 @@ from .account import (
     INEXACT,
     PARTS,
     ROUNDED,
+    SUMMED_INFINITY,
     Account,
     Trace,
     account,
@@ -37,7 +38,7 @@ def _decided(trace: Trace, value: Any, slack: Array, flags: Any) -> Account:
     if not np.any(slack):
         return result
     slack = np.where(np.isnan(slack), np.inf, slack)
-    return result.but(slack=result.slack + slack, flags=result.flags | flag_if(slack > 0, INEXACT))
+    return result.but(slack=result.slack + slack, flags=result.flags | flag_if(slack > 0, INEXACT), least=-np.inf)
 
 
 def _computed(*operands: Account) -> np.uint8:
@@ -59,8 +60,16 @@ def select(function: Callable[..., Any], gather: Callable[..., Any], *operands: 
     flags = gather(*(a.flags for a in chosen)) | _computed(*chosen)
     # Where one operand was rounded, a kernel may reach the other by arithmetic too.
     depth = gather(*(a.roundings > 0 for a in chosen))
-    result = account(chosen[0].trace, value, mass=finite_size(value), slack=slack, depth=depth, flags=flags)
-    return result.doubted(gather(*map(unordered, chosen)) | np.isnan(slack))
+    least = function(*(a.least for a in chosen))
+    result = account(
+        chosen[0].trace, value, mass=finite_size(value), slack=slack, depth=depth, flags=flags, least=least
+    )
+    return result.doubted(gather(*map(unordered, chosen)) | np.isnan(slack) | _may_be_dropped(result))
+
+
+def _may_be_dropped(a: Account) -> Array:
+    """Where it is an infinity that other algebra makes a NaN, which a decision may then pass over."""
+    return np.asarray(a.has(SUMMED_INFINITY) & np.isinf(a.value))
 
 
 def extreme(ufunc: Any, a: Account, axis: Any = None, keepdims: bool = False) -> Account:
@@ -157,7 +166,8 @@ def discrete(ufunc: np.ufunc, *operands: Account) -> Account:
 
 def signed(ufunc: np.ufunc, a: Account) -> Account:
     """Negation and abs change no size."""
-    return a.but(value=ufunc(a.value), flags=a.flags | _computed(a))
+    least = np.maximum(a.least, 0) if ufunc in (np.absolute, np.fabs) else -np.inf
+    return a.but(value=ufunc(a.value), flags=a.flags | _computed(a), least=least)
 
 
 def where(condition: Account, a: Account, b: Account) -> Account:
@@ -174,7 +184,9 @@ def where(condition: Account, a: Account, b: Account) -> Account:
             parts["flags"] | either & (FRACTIONAL | COMPUTED) | flag_if(a.flags & b.flags & DATA == 0, COMPUTED)
         )
     if (doubt := condition.has(ROUNDED)).any():
-        apart = gap(a.value.astype(np.float64), b.value) + a.worst() + b.worst()
+        apart = span(a.value.astype(np.float64), b.value) + a.worst() + b.worst()
         parts["slack"] = np.where(doubt, np.where(np.isnan(apart), np.inf, apart), parts["slack"])
         parts["flags"] = parts["flags"] | flag_if(doubt, INEXACT)
-    return account(a.trace, value, **parts)
+        parts["least"] = np.where(doubt, np.minimum(a.least, b.least), parts["least"])
+    result = account(a.trace, value, **parts)
+    return result.doubted(condition.has(DATA) & _may_be_dropped(result))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...elements import Array
-from ..bounds import Arithmetic
+from ..bounds import Arithmetic, finite_size, gap
 from .account import is_real
 
 _TRIALS = 6
@@ -22,7 +22,7 @@ def estimate(function: Callable[..., Any], inputs: Mapping[str, Array], value: A
 
     def change_when_jogging(share: float) -> Array:
         jogs = {name: random.uniform(-1, 1, x.shape) * (random.random(x.shape) < share) for name, x in floats.items()}
-        return np.asarray(abs(function(**{name: x * (1 + _JOG * jogs[name]) for name, x in floats.items()}) - value))
+        return gap(function(**{name: x * (1 + _JOG * jogs[name]) for name, x in floats.items()}), value)
 
     slope = np.maximum.reduce([change_when_jogging(1) for _ in range(_TRIALS)]) / _JOG
     # An output that feels a jog of one input in n is taken to sum up to 4n of them.
@@ -34,7 +34,7 @@ def estimate(function: Callable[..., Any], inputs: Mapping[str, Array], value: A
     squarable = 2.0**-63, np.sqrt(arithmetic.largest / (4 * most))
     slope = np.where(_feels_extremes(function, floats, value, *squarable), np.inf, slope)
     # The function's own constants may cancel, as in 1 + tanh(x), where no jog shows it; hence the 1.
-    mass = abs(value) + np.sqrt(terms) * slope + 1
+    mass = finite_size(value) + np.sqrt(terms) * slope + 1
     return np.where(mass <= arithmetic.largest / 4, arithmetic.growth(4) * (terms + 16) * mass, np.inf)
 
 

@@ -5,14 +5,14 @@ import linecache
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ...elements import Array
-from ..bounds import Arithmetic, Expected, gap, judged
-from .account import COMPUTED, DATA, Account, Trace, Untraceable, given, is_real, widened
+from ..bounds import NOT_FINITE, Arithmetic, Expected, judged, span
+from .account import COMPUTED, DATA, OVERFLOWED, SUMMED_INFINITY, Account, Trace, Untraceable, given, is_real, widened
 from .array import Traced
 from .constructors import constructing, is_library
 from .estimate import estimate
@@ -39,8 +39,7 @@ def expected_of_each(
         call = _Call(function, inputs, {name: widened(x) for name, x in inputs.items()}, arithmetic, masses)
         results = call.plainly()
         try:
-            runs = call.traced_runs()
-            return [call.derived(place, value, [run[place] for run in runs]) for place, value in enumerate(results)]
+            return call.derived(results)
         except Untraceable as untraceable:
             return [call.estimated(place, value, str(untraceable)) for place, value in enumerate(results)]
 
@@ -88,7 +87,32 @@ class _Call:
             raise Untraceable("a result that is computed outside NumPy's functions, or from no input")
         return [result.account if isinstance(result, Traced) else given(trace, result) for result in results]
 
-    def derived(self, place: int, value: Array, runs: Sequence[Account]) -> Expected:
+    def derived(self, results: Sequence[Array]) -> list[Expected]:
+        runs = self.traced_runs()
+        if not any(result.trace.overflowed for run in runs for result in run):
+            return [self._bounded(place, value, [run[place] for run in runs]) for place, value in enumerate(results)]
+        # A kernel may overflow where the op's steps do, or may avoid that.
+        roomy = replace(self, arithmetic=replace(self.arithmetic, exponent_range="f64")).derived(results)
+        return [self._or_overflowed(each, [run[place] for run in runs]) for place, each in enumerate(roomy)]
+
+    def _or_overflowed(self, roomy: Expected, runs: Sequence[Account]) -> Expected:
+        """Widen what is expected of steps that cannot overflow, to cover these runs, in which some do."""
+        if roomy.radius is None:
+            return roomy
+        value, radius = roomy.value, roomy.radius
+        if any(run.value.shape != value.shape for run in runs):
+            return roomy._replace(radius=np.full(value.shape, np.inf))
+        # Such a result is beyond the range whichever way it is reached.
+        beyond = (abs(value) - radius > self.arithmetic.largest) & (runs[0].value == np.copysign(np.inf, value))
+        for run in runs:
+            radius = np.maximum(radius, np.where(beyond, 0, _apart(run.value, value)) + run.error())
+        expected = roomy._replace(radius=judged(value, radius, self.arithmetic))
+        if not is_real(value.dtype):
+            return expected
+        expected = expected.allowing(beyond, runs[0].value).allowing(beyond & runs[0].has(SUMMED_INFINITY), np.nan)
+        return expected.allowing(runs[0].has(OVERFLOWED) & ~beyond, *NOT_FINITE)
+
+    def _bounded(self, place: int, value: Array, runs: Sequence[Account]) -> Expected:
         first = runs[0]
         if any(run.value.shape != value.shape for run in runs):
             raise Untraceable("a shape that rounding can change")
@@ -103,7 +127,8 @@ class _Call:
             return Expected(self._copied(place, value))
         for run, shift in zip(runs[1:], shifts, strict=True):
             radius = np.maximum(radius, shift + run.error())
-        return Expected(value, judged(value, radius, self.arithmetic))
+        expected = Expected(value, judged(value, radius, self.arithmetic))
+        return expected.allowing(first.has(SUMMED_INFINITY) & np.isinf(value), np.nan)
 
     def _copied(self, place: int, value: Array) -> Array:
         """In the inputs' own types, for the way through float64 would quieten a signalling NaN."""
@@ -114,15 +139,20 @@ class _Call:
 
     def estimated(self, place: int, value: Array, culprit: str) -> Expected:
         radius = estimate(lambda **changed: self.plainly(**changed)[place], self.inputs, value, self.arithmetic)
-        radius = judged(value, np.where(np.isnan(value), 0, radius), self.arithmetic)
+        # What a function makes of an infinity depends on its algorithm: one skips a product with 0, another does not.
+        floats = [x for x in self.inputs.values() if is_real(x.dtype)]
+        for_nan = np.inf if any(np.isinf(x).any() for x in floats) else 0
+        radius = judged(value, np.where(np.isnan(value), for_nan, radius), self.arithmetic)
         on_integers = not any(is_real(x.dtype) for x in (value, *self.inputs.values()))
-        return Expected(value, radius, "" if on_integers else culprit)
+        expected = Expected(value, radius, "" if on_integers else culprit)
+        spreads = is_real(value.dtype) and not all(np.isfinite(x).all() for x in floats)
+        return expected.allowing(spreads and ~np.isnan(value), *NOT_FINITE)
 
 
 def _apart(one: Array, other: Array) -> Array:
     if np.array_equal(one, other):
         return np.zeros(())
-    apart = gap(one.astype(np.float64), other.astype(np.float64))
+    apart = span(one.astype(np.float64), other.astype(np.float64))
     return np.where(np.isnan(apart), np.inf, apart)
 
 

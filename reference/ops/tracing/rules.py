@@ -19,7 +19,7 @@ _UFUNCS: dict[str, Callable[..., Account]] = {
     **dict.fromkeys(("add", "subtract"), arithmetic.add),
     "multiply": arithmetic.multiply,
     "divide": arithmetic.divide,
-    **dict.fromkeys(("power", "float_power", "arctan2"), functions.through_both),
+    **dict.fromkeys(("power", "float_power", "arctan2", "hypot"), functions.through_both),
     **dict.fromkeys(_SIGNS, choices.signed),
     **dict.fromkeys(EXTREMES, lambda ufunc, a, b: choices.select(ufunc, np.bitwise_or, a, b)),
     **dict.fromkeys(("floor", "ceil", "trunc", "rint", "sign"), choices.step),

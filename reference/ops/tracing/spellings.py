@@ -188,7 +188,6 @@ SPELLINGS: dict[str, Callable[..., Any]] = {
     # Ufuncs, of which expit is SciPy's.
     "square": lambda x: x * x,
     "reciprocal": lambda x: 1 / x,
-    "hypot": lambda a, b: np.sqrt(a * a + b * b),
     "logaddexp": _logaddexp,
     "logaddexp2": lambda a, b: _logaddexp(a * math.log(2), b * math.log(2)) / math.log(2),
     "expit": lambda x: 1 / (1 + np.exp(-x)),
