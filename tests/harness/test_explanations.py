@@ -68,23 +68,17 @@ def replayed(check, function, line):
     return Executor(space.subject, backends_for(function)).run(space.read(Case.parse(line)), 1).fault
 
 
-@pytest.mark.parametrize(
-    ("operation", "lenient", "strict", "key", "value", "words"),
-    [
-        (relu, lambda x: np.fmax(x, 0), lambda x: np.maximum(x, 0), "nan_policy", "propagate", "drops a NaN"),
-        (layer_norm, one_pass, two_passes, "operation_order", "as_written", "cancellation"),
-    ],
-)
-def test_leniency_is_a_warning_whose_case_fails_under_the_key(tmp_path, operation, lenient, strict, key, value, words):
-    default, demanding = check_of(tmp_path, op=operation), check_of(tmp_path, op=operation, **{key: value})
-    result = result_of(default, by_rows(lenient), **EDGES)
-    (warning,) = (warning for warning in result.warnings if words in warning)
+def test_a_dropped_nan_is_a_warning_whose_case_fails_under_the_key(tmp_path):
+    default, demanding = check_of(tmp_path, op=relu), check_of(tmp_path, op=relu, nan_policy="propagate")
+    dropping, keeping = by_rows(lambda x: np.fmax(x, 0)), by_rows(lambda x: np.maximum(x, 0))
+    result = result_of(default, dropping, **EDGES)
+    (warning,) = (warning for warning in result.warnings if "drops a NaN" in warning)
     line = re.search(r"--case '(.*)'", warning)[1]
     assert result.status == "passed" and "rows=1" in line and "lower" not in line
-    assert replayed(demanding, by_rows(lenient), line) and not replayed(default, by_rows(lenient), line)
-    assert result_of(demanding, by_rows(lenient), **EDGES).status == "failed"
+    assert replayed(demanding, dropping, line) and not replayed(default, dropping, line)
+    assert result_of(demanding, dropping, **EDGES).status == "failed"
     for check in (default, demanding):
-        result = result_of(check, by_rows(strict), **EDGES)
+        result = result_of(check, keeping, **EDGES)
         assert result.status == "passed" and not any("makes that a fault" in line for line in result.warnings)
 
 

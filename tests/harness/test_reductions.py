@@ -43,11 +43,12 @@ def test_a_reduction_that_stops_early_in_a_long_row_fails(tmp_path, reduction, s
     assert kinds(checked(tmp_path, formula, body.replace("COUNT", "min(n - 1, 4096)"))) == ["wrong_value"]
 
 
-def test_a_variance_in_one_pass_fails_only_by_a_tighter_bound(tmp_path):
-    assert checked(tmp_path, VARIANCE, ONE_PASS, examples=100).passed
+def test_a_variance_in_one_pass_passes_only_in_any_order_and_by_the_derived_bound(tmp_path):
+    assert checked(tmp_path, VARIANCE, ONE_PASS, examples=100, operation_order="any").passed
+    assert kinds(checked(tmp_path, VARIANCE, ONE_PASS, examples=100)) == ["wrong_value"]
     tight = 'ranges={"input0": (1000, 1002)}, requires="f < 100", bound=lambda x: 1e-3'
     assert checked(tmp_path, VARIANCE, TWO_PASSES, tight, examples=100).passed
-    assert kinds(checked(tmp_path, VARIANCE, ONE_PASS, tight, examples=100)) == ["wrong_value"]
+    assert kinds(checked(tmp_path, VARIANCE, ONE_PASS, tight, examples=100, operation_order="any")) == ["wrong_value"]
 
 
 def test_a_saved_counterexample_gives_way_to_the_header(tmp_path):

@@ -255,15 +255,16 @@ def _overflowing(a: Account) -> Account:
     error = a.but(depth=np.maximum(a.roundings - 1, 0), additions=0).worst()
     # Three terms have several orders, and other algebra. An infinite value hides the size of its finite terms.
     is_long = (a.additions > 1) | ~np.isfinite(a.value)
-    safe = np.where(is_long, 4 * a.most, size + error) <= arithmetic.largest
-    safe &= np.isfinite(a.most)
-    sure = (size - a.worst() > arithmetic.largest) & ~(is_long & (a.cancelled > 0)) & (not arithmetic.finite_math)
+    # A product may be multiplied out, so all its mass counts.
+    peak = np.where(is_long, 4 * a.most, np.where(a.additions > 0, size, a.mass) + error)
+    safe = (peak <= arithmetic.largest) & np.isfinite(a.most)
+    sure = (size - a.worst() > arithmetic.largest) & (a.cancelled == 0) & (not arithmetic.finite_math)
     a.trace.overflowed |= bool(sure.any())
     return a.but(
         value=np.where(sure, np.copysign(np.inf, a.value), a.value).astype(a.value.dtype),
         mass=np.where(sure, 0, a.mass),
         slack=np.where(sure, 0, np.where(safe, a.slack, np.inf)),
-        flags=a.flags | flag_if(sure, OVERFLOWED),
+        flags=a.flags | flag_if(sure, OVERFLOWED) | flag_if(sure & is_long, SUMMED_INFINITY),
         least=a.least,
     )
 

@@ -1,6 +1,7 @@
 """The rules for sums and products, of two operands or of many."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -55,20 +56,29 @@ def add(ufunc: np.ufunc, a: Account, b: Account) -> Account:
     return rounded(total, exact=(additions == 1) | ~total.has(DATA))
 
 
-def _bracketed(a: Account, where: Array | bool = True) -> Account:
-    """As a factor that is not multiplied out: the rounding of the terms that cancel becomes slack."""
-    cancelled = a.cancelled * where
+def _cancelled(a: Account) -> Array:
+    """The mass that a kernel may not multiply by another factor's, since that would magnify the cancellation."""
+    counts = a.trace.arithmetic.operation_order == "stable" and a.is_real and a.roundings.any()
+    return a.cancelled if counts else np.zeros(())
+
+
+def _bracketed(a: Account, cancelled: Array) -> Account:
+    """A factor that is not multiplied out: the rounding of its cancelled mass becomes slack."""
+    if not cancelled.any():
+        return a
     growth = a.trace.arithmetic.growths(a.roundings.astype(np.float64) + _OTHER_ALGEBRA)
-    parts = {part: getattr(a, part) for part in ("depth", "additions", "flags")}
-    value = np.broadcast_to(a.value, cancelled.shape)
-    return account(a.trace, value, mass=a.mass - cancelled, slack=a.slack + growth * cancelled, **parts)
+    return replace(a, mass=a.mass - cancelled, slack=a.slack + growth * cancelled)
 
 
-def _keeps_brackets(*factors: Account) -> bool:
-    """Whether some of these factors may have cancelled terms that a kernel must not multiply by each other."""
-    return factors[0].trace.arithmetic.operation_order == "stable" and (
-        sum(1 for a in factors if a.is_real and a.roundings.any() and a.cancelled.any()) > 1
-    )
+def _product_parts(a: Account, b: Account) -> tuple[Array, Array]:
+    """The mass and the slack of a product."""
+    lost_a, lost_b = _cancelled(a), _cancelled(b)
+    x, y = _bracketed(a, lost_a), _bracketed(b, lost_b)
+    mass, slack = x.mass * y.mass, x.slack * y.most + x.mass * y.slack
+    if not (lost_a.any() or lost_b.any()):
+        return mass, slack
+    # One factor may be spread over the other's terms. It errs alike in each, so its slack meets only their sum.
+    return np.where((lost_a > 0) & (lost_b > 0), mass, a.mass * b.mass), slack
 
 
 def _least_product(a: Account, b: Account) -> Array:
@@ -82,13 +92,9 @@ def _least_product(a: Account, b: Account) -> Array:
 def multiply(ufunc: Callable[[Array, Array], Any], a: Account, b: Account) -> Account:
     value = np.asarray(ufunc(a.value, b.value))
     a, b = alike(value, a, b)
-    x, y = a, b
-    if _keeps_brackets(a, b):
-        both = (a.cancelled > 0) & (b.cancelled > 0)
-        x, y = _bracketed(a, both), _bracketed(b, both)
-    slack = x.slack * y.most + x.mass * y.slack
+    mass, slack = _product_parts(a, b)
     depth, flags, least = a.roundings + b.roundings + 1, a.flags | b.flags, _least_product(a, b)
-    product = account(a.trace, value, mass=x.mass * y.mass, slack=slack, depth=depth, flags=flags, least=least)
+    product = account(a.trace, value, mass=mass, slack=slack, depth=depth, flags=flags, least=least)
     if not np.isfinite(value).all():
         product = product.doubted(np.isinf(a.value) & _unsigned(b) | np.isinf(b.value) & _unsigned(a))
     return rounded(product, exact=(a.additions + b.additions == 0) | ~product.has(DATA))
@@ -171,8 +177,9 @@ def contraction(function: Callable[..., Any], operands: Sequence[Account]) -> Ac
     """`function` sums products that have one factor from each operand, as a matrix product does."""
     value = np.asarray(function(*(a.value for a in operands)))
     factors = operands = alike(value, *operands)
-    if _keeps_brackets(*factors):
-        operands = [_bracketed(a) for a in factors]
+    cancelled = [_cancelled(a) for a in factors]
+    if sum(part.any() for part in cancelled) > 1:
+        operands = list(map(_bracketed, factors, cancelled))
     masses = [a.mass for a in operands]
     terms = function(*(np.ones(a.value.shape, np.float32) for a in operands))
     slack = sum(
