@@ -101,8 +101,14 @@ def _cause(workload: Workload, buffer: OperandBuffer, after: Array) -> str:
     expected, arithmetic = workload.expected[buffer.operand], workload.arithmetic
     if arithmetic.operation_order == "any" or expected.radius is None or not expected.radius.any():
         return ""
-    lenient = workload.plan.expect(workload.arrays, replace(arithmetic, operation_order="any"))
-    if _wrong_values(workload, buffer, after, lenient):
+    found, dtype = buffer.logical(after), buffer.tensor.dtype
+
+    def wrong_in(order: str) -> Array:
+        results = workload.plan.expect(workload.arrays, replace(arithmetic, operation_order=order))
+        return disagreement(results[buffer.operand], found, dtype, workload.plan.contract.rounding_to(dtype))
+
+    # In any order a variance may be negative, and then every result passes. Yet that explains only a NaN.
+    if wrong_in("any").any() or (wrong_in("clamped") & np.isfinite(found)).any():
         return ""
     return "; cancellation can explain it, as in a one-pass variance, and `operation_order: any` allows that"
 

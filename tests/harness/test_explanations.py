@@ -55,14 +55,6 @@ def neighbours(x):
     return x + np.roll(x, 1, axis=1)
 
 
-def two_passes(x):
-    return (x - mean(x)) / np.sqrt(mean((x - mean(x)) ** 2) + 1e-5)
-
-
-def one_pass(x):
-    return (x - mean(x)) / np.sqrt(mean(x * x) - mean(x) ** 2 + 1e-5)
-
-
 def replayed(check, function, line):
     space = CaseSpace(*check.kernels())
     return Executor(space.subject, backends_for(function)).run(space.read(Case.parse(line)), 1).fault

@@ -90,12 +90,16 @@ class Account:
     def cancelled(self) -> Array:
         """The part of the mass that does not show in the value, since terms differ in sign."""
         size = finite_size(self.value)
-        return np.where(self.mass > size * (1 + 2**-40), self.mass - size, 0)
+        return np.asarray((self.mass - size) * (self.mass > size * (1 + 2**-40)))
 
     @property
     def floor(self) -> Array:
         """What no kernel's result is below. Halving covers the roundings that `least` leaves out."""
         return np.asarray(self.least / 2)
+
+    @property
+    def has_least(self) -> bool:
+        return bool(self.least.max(initial=-np.inf) >= 0)
 
     def has(self, flag: np.uint8) -> Array:
         return np.asarray(self.flags & flag != 0)
@@ -193,7 +197,8 @@ def given(trace: Trace, value: Any, flags: Any = 0, mass: Array | None = None) -
     slack = np.where(size > arithmetic.largest, np.inf, arithmetic.tiny * lost)
     fractional = (size != np.rint(size)) | (size > 1 / arithmetic.unit)
     flags = flags | flag_if(narrowed | lost | summed, INEXACT) | flag_if(fractional, FRACTIONAL)
-    least = np.where(summed, -np.inf, as_least(value, arithmetic))
+    # Only a constant, such as epsilon, is worth the time: data has no error that could carry it to 0.
+    least = -np.inf if value.ndim else np.where(summed, -np.inf, as_least(value, arithmetic))
     return account(trace, value, mass=mass, slack=slack, depth=narrowed, additions=summed, flags=flags, least=least)
 
 

@@ -49,9 +49,9 @@ def add(ufunc: np.ufunc, a: Account, b: Account) -> Account:
     if np.isinf(value).any():
         # A weighted infinity may be taken from itself, as in a + t·(b − a). A mask that is only added may not.
         flags = flags | flag_if(np.isinf(a.value) & (a.depth > 0) | np.isinf(b.value) & (b.depth > 0), SUMMED_INFINITY)
-    least = -np.inf
-    if ufunc is np.add:
-        least = np.where(np.minimum(a.least, b.least) >= 0, np.maximum(a.least, b.least), -np.inf)  # type: ignore[assignment]
+    least: Array | float = -np.inf
+    if ufunc is np.add and a.has_least and b.has_least:
+        least = np.where(np.minimum(a.least, b.least) >= 0, np.maximum(a.least, b.least), -np.inf)
     total = account(a.trace, value, mass=mass, slack=slack, depth=depth, additions=additions, flags=flags, least=least)
     return rounded(total, exact=(additions == 1) | ~total.has(DATA))
 
@@ -72,21 +72,24 @@ def _bracketed(a: Account, cancelled: Array) -> Account:
 
 def _product_parts(a: Account, b: Account) -> tuple[Array, Array]:
     """The mass and the slack of a product."""
-    lost_a, lost_b = _cancelled(a), _cancelled(b)
-    x, y = _bracketed(a, lost_a), _bracketed(b, lost_b)
+    x = _bracketed(a, lost_a := _cancelled(a))
+    lost_b = lost_a if a is b else _cancelled(b)
+    y = x if a is b else _bracketed(b, lost_b)
     mass, slack = x.mass * y.mass, x.slack * y.most + x.mass * y.slack
-    if not (lost_a.any() or lost_b.any()):
+    if a is b or (x is a and y is b):
         return mass, slack
     # One factor may be spread over the other's terms. It errs alike in each, so its slack meets only their sum.
     return np.where((lost_a > 0) & (lost_b > 0), mass, a.mass * b.mass), slack
 
 
-def _least_product(a: Account, b: Account) -> Array:
+def _least_product(a: Account, b: Account) -> Array | float:
     """A square is not negative, unless a kernel may multiply it out."""
     arithmetic = a.trace.arithmetic
-    is_square = arithmetic.operation_order != "any" and (a is b or np.array_equal(a.value, b.value, equal_nan=True))
-    known = np.minimum(a.least, b.least) >= 0
-    return np.where(known, as_least(a.least * b.least, arithmetic), 0 if is_square else -np.inf)
+    same = a is b or (a.value.shape == b.value.shape and a.value.tobytes() == b.value.tobytes())
+    otherwise = 0 if same and arithmetic.operation_order != "any" else -np.inf
+    if not (a.has_least and b.has_least):
+        return otherwise
+    return np.where(np.minimum(a.least, b.least) >= 0, as_least(a.least * b.least, arithmetic), otherwise)
 
 
 def multiply(ufunc: Callable[[Array, Array], Any], a: Account, b: Account) -> Account:
@@ -135,7 +138,8 @@ def _summed(a: Account, value: Array, over: Callable[[np.ufunc, Array], Any]) ->
     terms = over(np.add, np.add(a.additions, 1, dtype=np.float64))
     parts = {"mass": over(np.add, a.mass), "slack": over(np.add, a.slack), "depth": over(np.maximum, a.depth)}
     flags = over(np.bitwise_or, a.flags) | flag_if(np.isinf(value), SUMMED_INFINITY)
-    parts["least"] = np.where(over(np.minimum, a.least) >= 0, over(np.maximum, a.least), -np.inf)
+    if a.has_least:
+        parts["least"] = np.where(over(np.minimum, a.least) >= 0, over(np.maximum, a.least), -np.inf)
     return rounded(account(a.trace, value, additions=np.maximum(terms - 1, 0), flags=flags, **parts), terms)
 
 

@@ -46,9 +46,10 @@ def through(function: Callable[[Array], Any], a: Account, name: str = "") -> Acc
         exact = ~a.has(FRACTIONAL) & (abs(centre) <= 1)
         slack = np.where(made, np.where(exact & _is_owed_at_pole(a, name == "reciprocal"), 0, np.inf), slack)
     least: Array | float = -np.inf
-    if name in ("sqrt", "exp", "exp2"):
-        least = as_least(function(np.maximum(centre - reach, a.floor if name != "sqrt" else 0)), a.trace.arithmetic)
-        least = np.maximum(least, np.sqrt(np.maximum(a.least, 0))) if name == "sqrt" else least
+    if name == "sqrt":
+        least = np.sqrt(np.maximum(a.least, 0))
+    elif name in ("exp", "exp2"):
+        least = as_least(value - slack, a.trace.arithmetic).clip(0)
     return _result(a, value, np.where(np.isfinite(reach), slack, np.inf), a.flags, name, least)
 
 
