@@ -54,8 +54,8 @@ class Arithmetic:
     operation_order: str = "stable"
     """With `as_written` a kernel keeps the op's brackets, and with `any` it may multiply them all out.
 
-    With `stable` it may too, but for a product of two factors whose terms cancel. `clamped` is `any` with no
-    square below 0, which serves to explain a fault.
+    With `stable` it may too, but for a product of two factors whose terms cancel. `clamped` is `stable` with
+    those multiplied out too, though no square falls below 0. It serves to explain a fault.
     """
     relaxed: bool = False
     """Whether built-in functions may be as rough as fast math allows."""

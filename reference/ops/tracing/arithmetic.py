@@ -58,7 +58,7 @@ def add(ufunc: np.ufunc, a: Account, b: Account) -> Account:
 
 def _cancelled(a: Account) -> Array:
     """The mass that a kernel may not multiply by another factor's, since that would magnify the cancellation."""
-    counts = a.trace.arithmetic.operation_order == "stable" and a.is_real and a.roundings.any()
+    counts = a.trace.arithmetic.operation_order in ("stable", "clamped") and a.is_real and a.roundings.any()
     return a.cancelled if counts else np.zeros(())
 
 
@@ -76,6 +76,8 @@ def _product_parts(a: Account, b: Account) -> tuple[Array, Array]:
     lost_b = lost_a if a is b else _cancelled(b)
     y = x if a is b else _bracketed(b, lost_b)
     mass, slack = x.mass * y.mass, x.slack * y.most + x.mass * y.slack
+    if a.trace.arithmetic.operation_order == "clamped":
+        return a.mass * b.mass, slack
     if a is b or (x is a and y is b):
         return mass, slack
     # One factor may be spread over the other's terms. It errs alike in each, so its slack meets only their sum.
@@ -182,7 +184,7 @@ def contraction(function: Callable[..., Any], operands: Sequence[Account]) -> Ac
     value = np.asarray(function(*(a.value for a in operands)))
     factors = operands = alike(value, *operands)
     cancelled = [_cancelled(a) for a in factors]
-    if sum(part.any() for part in cancelled) > 1:
+    if factors[0].trace.arithmetic.operation_order == "stable" and sum(part.any() for part in cancelled) > 1:
         operands = list(map(_bracketed, factors, cancelled))
     masses = [a.mass for a in operands]
     terms = function(*(np.ones(a.value.shape, np.float32) for a in operands))
