@@ -113,6 +113,8 @@ def test_a_result_that_is_determined_is_owed(function, x, right):
         pytest.param(lambda x: 1 / np.maximum(x, 0), [-0.0], id="a zero of either sign"),
         pytest.param(lambda x: 1 / total(x), [2**30, 0.5, -(2**30)], id="a pole within the error"),
         pytest.param(total, [3e38, 3e38, -3e38], id="an overflow in some orders"),
+        pytest.param(lambda x: x @ abs(x).T, [-3e19, 1e30], id="a small term that overflows first"),
+        pytest.param(lambda x: 0.7 * x + 0.3 * x[:, ::-1], [3e38, -3e38], id="an interpolation across the range"),
     ],
 )
 def test_a_result_that_is_not_determined_is_not_judged(function, x):

@@ -37,6 +37,8 @@ KERNEL(resize)(const __global INPUT0_TYPE* input, __global OUTPUT_TYPE* output)
     else
         for (int row = top + 1 - reach; row <= top + reach; ++row)
             for (int column = left + 1 - reach; column <= left + reach; ++column)
-                value += weight(row - y) * weight(column - x) * SAMPLE(row, column);
+                // An axis that keeps its scale is copied, so a NaN next door must not meet a weight of 0.
+                if ((SCALES_Y != 1 || row == at[2]) && (SCALES_X != 1 || column == at[3]))
+                    value += weight(row - y) * weight(column - x) * SAMPLE(row, column);
     OUTPUT_STORE(output, AT(OUTPUT, at), value);
 }

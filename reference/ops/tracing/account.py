@@ -258,18 +258,22 @@ def _overflowing(a: Account) -> Account:
     arithmetic, size = a.trace.arithmetic, finite_size(a.value)
     # The last rounding cannot pass the largest number, so the lowest float can serve as a mask.
     error = a.but(depth=np.maximum(a.roundings - 1, 0), additions=0).worst()
-    # Three terms have several orders, and other algebra. An infinite value hides the size of its finite terms.
-    is_long = (a.additions > 1) | ~np.isfinite(a.value)
+    # Three terms have several orders, and two weighted ones of unlike sign have other algebra, as in a + t·(b − a).
+    # An infinite value hides the size of its finite terms.
+    has_variants = (a.additions > 1) | (a.additions * a.depth * a.cancelled > 0) | ~np.isfinite(a.value)
     # A product may be multiplied out, so all its mass counts.
-    peak = np.where(is_long, 4 * a.most, np.where(a.additions > 0, size, a.mass) + error)
+    peak = np.where(has_variants, 4 * a.most, np.where(a.additions > 0, size, a.mass) + error)
     safe = (peak <= arithmetic.largest) & np.isfinite(a.most)
-    sure = (size - a.worst() > arithmetic.largest) & (a.cancelled == 0) & (not arithmetic.finite_math)
+    # A term of the other sign may overflow first. Beside a far larger one, the mass does not show it.
+    shows_terms = (size < arithmetic.largest * 2**36) & (a.mass - size <= arithmetic.largest / 4)
+    one_sign = shows_terms | (a.least >= 0) | (a.roundings <= 1)
+    sure = (size - a.worst() > arithmetic.largest) & one_sign & (not arithmetic.finite_math)
     a.trace.overflowed |= bool(sure.any())
     return a.but(
         value=np.where(sure, np.copysign(np.inf, a.value), a.value).astype(a.value.dtype),
         mass=np.where(sure, 0, a.mass),
         slack=np.where(sure, 0, np.where(safe, a.slack, np.inf)),
-        flags=a.flags | flag_if(sure, OVERFLOWED) | flag_if(sure & is_long, SUMMED_INFINITY),
+        flags=a.flags | flag_if(sure, OVERFLOWED) | flag_if(sure & has_variants, SUMMED_INFINITY),
         least=a.least,
     )
 

@@ -102,6 +102,9 @@ def multiply(ufunc: Callable[[Array, Array], Any], a: Account, b: Account) -> Ac
     product = account(a.trace, value, mass=mass, slack=slack, depth=depth, flags=flags, least=least)
     if not np.isfinite(value).all():
         product = product.doubted(np.isinf(a.value) & _unsigned(b) | np.isinf(b.value) & _unsigned(a))
+        # An infinity that is spread over a factor's terms may meet one that is 0.
+        spread = np.isinf(a.value) & (b.roundings > 0) | np.isinf(b.value) & (a.roundings > 0)
+        product.flags[...] |= flag_if(spread & np.isinf(value), SUMMED_INFINITY)
     return rounded(product, exact=(a.additions + b.additions == 0) | ~product.has(DATA))
 
 
