@@ -80,7 +80,7 @@ class Reference:
         masses: Mapping[str, Array] = {},
     ) -> dict[str, Expected]:
         found = self._expect(values, shapes, arrays, arithmetic, masses)
-        if arithmetic.largest_held == arithmetic.largest:
+        if arithmetic.largest_held == arithmetic.largest or self._bound:
             return found
         # The bound of a long sum in f16 is so wide that it takes in an infinity. That of f32 says which results fit.
         dtypes = {name: values[name].partition(":")[0] for name in found}
@@ -184,7 +184,8 @@ def _within(value: Array, bound: Any, arithmetic: Arithmetic) -> Expected:
     radius = np.broadcast_to(radius * arithmetic.tolerance, value.shape)
     # A bound that is relative to the result is infinite with it, and is not meant to let any value pass.
     expected = Expected(value, judged(value, np.where(np.isfinite(value), radius, 0), arithmetic))
-    return expected._replace(finite=np.isnan(radius) & (abs(value) <= arithmetic.largest_held))
+    undefined = np.isnan(radius) & (abs(value) <= arithmetic.largest_held)
+    return expected._replace(finite=undefined) if undefined.any() else expected
 
 
 def _squeezed(shape: Iterable[int]) -> list[int]:

@@ -170,6 +170,6 @@ def activated(before: Expected, name: str, m: float, n: float, arithmetic: Arith
         # OpenCL's max and fmax disagree on NaN, and both are usual spellings.
         open_ended = np.isnan(v) | np.isinf(v) & np.isnan(value) | ~np.isfinite(radius) | np.isnan(total)
         if activation.overflows:
-            open_ended |= np.isfinite(v) & (v + radius > np.log(arithmetic.largest_held) - 1)
+            open_ended |= np.isfinite(v) & (v + radius > np.log(arithmetic.largest) - 1)
     owed = np.isnan(v) & np.isnan(value) & np.isfinite(radius) & (arithmetic.nan_policy == "propagate")
     return Expected(value, np.where(owed, 0, np.where(open_ended, np.inf, total)))

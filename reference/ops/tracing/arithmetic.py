@@ -10,6 +10,7 @@ import numpy as np
 from ...elements import Array
 from ..bounds import finite_size
 from .account import (
+    COMPUTED,
     DATA,
     FRACTIONAL,
     INEXACT,
@@ -103,7 +104,7 @@ def multiply(ufunc: Callable[[Array, Array], Any], a: Account, b: Account) -> Ac
     if not np.isfinite(value).all():
         product = product.doubted(np.isinf(a.value) & _unsigned(b) | np.isinf(b.value) & _unsigned(a))
         # An infinity that is spread over a factor's terms may meet one that is 0.
-        spread = np.isinf(a.value) & (b.roundings > 0) | np.isinf(b.value) & (a.roundings > 0)
+        spread = np.isinf(a.value) & b.has(COMPUTED) | np.isinf(b.value) & a.has(COMPUTED)
         product.flags[...] |= flag_if(spread & np.isinf(value), SUMMED_INFINITY)
     return rounded(product, exact=(a.additions + b.additions == 0) | ~product.has(DATA))
 
