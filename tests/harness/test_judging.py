@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from numpy_backend import backends_for, check_of, grid, result_of
-from pitchspec.harness import Case, op
+from pitchspec.harness import Case, check, op
 from pitchspec.harness.execute.compare import disagreement
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.execute.workload import Workload
@@ -35,8 +35,8 @@ def by_rows(function):
 def searched(folder, function, kernel, bound=None, **header):
     source = "__kernel void k(__global T* x, __global T* y, int rows, int n, int x0, int xp, int y0, int yp) {}"
     source = source.replace("T*", "half*" if "dtypes" in header else "float*")
-    check = check_of(folder, source, op=declared(function, bound=bound), **header)
-    return result_of(check, by_rows(kernel), examples=100, detectors=["edges"])
+    checked = check_of(folder, source, op=declared(function, bound=bound), **header)
+    return result_of(checked, by_rows(kernel), examples=100, detectors=["edges"])
 
 
 def expect(operation, x, arithmetic=F32, dtype="f32", **settings):
@@ -321,6 +321,11 @@ def test_a_replayed_case_tells_of_cancellation(tmp_path):
 
 
 def test_the_share_of_unjudged_elements_is_a_plain_number(tmp_path):
-    check = check_of(tmp_path, op=declared(lambda x: x * NAN))
-    result = result_of(check, by_rows(lambda x: x), case=Case.parse("v1 formula rows=1 n=1"))
+    checked = check_of(tmp_path, op=declared(lambda x: x * NAN))
+    result = result_of(checked, by_rows(lambda x: x), case=Case.parse("v1 formula rows=1 n=1"))
     assert any("100% of the output elements" in line for line in result.limitations)
+
+
+def test_a_function_is_held_to_the_same_order():
+    (finding,) = check(clamped_norm, op=declared(layer_norm), examples=100).findings
+    assert "cancellation" in finding.message
