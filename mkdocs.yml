@@ -47,3 +47,4 @@ nav:
       - docs/performance.md
       - docs/architecture.md
       - CONTRIBUTING.md
+      - CHANGELOG.md

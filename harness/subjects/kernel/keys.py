@@ -19,7 +19,7 @@ KEYS = {
     "accumulator": "The type in which sums are kept: f32, f16 or f64.",
     "tolerance": "A factor on the error bound, from 1 to 10000.",
     "nan_policy": "any, or propagate to demand the op's NaNs.",
-    "operation_order": "any, or as_written to demand the op's own order of operations.",
+    "operation_order": "stable; any to allow cancellation; or as_written to demand the op's own order of operations.",
     "data": "The kinds of data that the kernel is good for, if not all.",
     "defines": "NAME=VALUE macros; a|b lists variants.",
     "include": "Folders in which to look for #include files.",
@@ -33,7 +33,7 @@ KEYS = {
     "image_operands": "OPERAND=(CHANNELS, WIDTH, HEIGHT) for each that is given as an image.",
     "host_rules": "FILE.py[:NAME], a function from a case to its launches, or to None.",
     "like": "A built-in kernel whose host rules give the grid and the precondition.",
-    "sub_group_size": "The width of emulated sub-groups.",
+    "sub_group_size": "The width of sub-groups that the kernel is written for, if its source does not ask for one.",
 }
 CUMULATIVE = ("op_parameters", "layouts", "dtypes", "defines", "include", "options")
 """These add to what was said before. Any other flag replaces the header's line."""
