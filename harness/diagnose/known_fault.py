@@ -158,7 +158,8 @@ class KnownFault:
 
     def _has_manner(self, values: Values) -> bool:
         """Whether a case has the data, the launch and the width that the fault needs."""
-        if (WIDTH, values[WIDTH]) in self.escapes or values["data"] not in self._kinds_of_data:
+        is_listed_alike = any(values[key] == self._values[key] != "" for key in self._space.listings)
+        if (WIDTH, values[WIDTH]) in self.escapes or not (is_listed_alike or values["data"] in self._kinds_of_data):
             return False
         return ("launch", "plain") not in self.escapes or values["launch"] not in ("plain", "repeat")
 

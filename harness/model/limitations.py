@@ -94,7 +94,8 @@ def refuse_limitations(result: Result, allowed: Collection[str], strict: bool) -
         if strict:
             result.reason = f"the check has limitations, which --strict refuses; to accept them, add {flags}"
         else:
-            result.reason = f"a kernel could not be checked; to accept that, add {flags}"
+            accept = f"a kernel could not be checked; to accept that, add {flags}"
+            result.reason = "\n".join(filter(None, (result.reason, accept)))
 
 
 def skipped(name: str, reason: str, kernel: str = "") -> Result:

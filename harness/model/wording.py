@@ -52,8 +52,8 @@ def detail_lines(result: Result, coverage: bool = False, brief: bool = False) ->
     if brief and result.status == "passed" and result.limitations:
         yield f"limited: {', '.join(kinds_of(result))}"
     else:
-        repeated = f"skipped: {result.reason}"
-        yield from (f"limited: {line}" for line in limitation_lines(result) if line != repeated)
+        repeated = [f"skipped: {line}" for line in (result.reason, *result.reason.splitlines())]
+        yield from (f"limited: {line}" for line in limitation_lines(result) if line not in repeated)
     stated = {line.partition(": ")[2] for line in result.limitations}
     yield from (f"warning: {warning}" for warning in result.warnings if warning not in stated)
     if coverage and result.status == "passed":

@@ -10,7 +10,7 @@ from launching import launched
 from pitchspec.device import oclgrind
 from pitchspec.device.build import Request
 from pitchspec.device.builder import Builder
-from pitchspec.device.errors import BuildError, CannotCheck, Unfit
+from pitchspec.device.errors import BuildError, CannotCheck
 from pitchspec.device.program import Template
 from pitchspec.device.source import load_source
 
@@ -106,7 +106,7 @@ def test_a_required_work_group_size_still_holds(simulator):
         "__attribute__((reqd_work_group_size(2 * 2, 1, 1))) kernel void k(global int* x) { x[get_global_id(0)] = 1; }"
     )
     assert launched(simulator, text, [np.zeros(7, np.int32)], (6,), (4,)).arrays[0].sum() == 6
-    with pytest.raises(Unfit, match="reqd_work_group_size"):
+    with pytest.raises(CannotCheck, match="reqd_work_group_size"):
         launched(simulator, text, [np.zeros(7, np.int32)], (6,), (5,))
 
 

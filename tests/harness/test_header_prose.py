@@ -6,7 +6,7 @@ import pytest
 
 from pitchspec.harness import CannotCheck
 from pitchspec.harness.cli.options import _as_header
-from pitchspec.harness.runs.settings import Settings
+from pitchspec.harness.runs.settings import settings_from
 from pitchspec.harness.subjects.kernel.header import Entry, header_with_flags
 from pitchspec.harness.subjects.kernel.keys import KEYS
 
@@ -121,7 +121,7 @@ def test_a_misspelt_key_is_refused_above_the_header_too(line):
 
 
 def test_settings_may_still_allow_a_line_that_was_ignored():
-    assert Settings(allow=["header_line_ignored"]).allow == ["header_line_ignored"]
+    assert settings_from({"allow": "header_line_ignored, sub_group_width, tolerance"}).allow == ("tolerance",)
 
 
 def test_repeated_preconditions_all_hold():

@@ -163,8 +163,9 @@ def test_a_detector_that_cannot_run_is_named_and_may_be_required():
 
 
 def test_a_declared_accumulator_is_allowed_and_reported():
-    report = check(FIRST / "k07.cl", accumulator="f16", examples=100)
-    assert report.passed and report.results[0].allowances == ["sums are kept in f16"]
+    report = check(FIRST / "k07.cl", accumulator="f16", data="integers reals", examples=100)
+    assert report.passed and report.results[0].allowances[0] == "sums are kept in f16"
+    assert check(FIRST / "k07.cl", accumulator="f16", examples=100).exit_status == 1  # Its sums overflow.
 
 
 def test_zero_padding_may_be_declared():

@@ -152,12 +152,14 @@ def test_a_search_finds_and_explains(tmp_path, kernel, statement):
     assert any(statement in said for said in finding.diagnosis), finding
 
 
-@pytest.mark.parametrize("grid", ["align(INPUT0_LENGTH, 1024)", "256, INPUT0_BATCH_NUM"])
-def test_a_large_work_group_leaves_room_for_large_cases(tmp_path, grid):
+@pytest.mark.parametrize(
+    ("grid", "group"), [("align(INPUT0_LENGTH, 1024)", "1024"), ("256, INPUT0_BATCH_NUM", "256, 1")]
+)
+def test_a_large_work_group_leaves_room_for_large_cases(tmp_path, grid, group):
     def narrow(x, y, rows, n, x0, xp, y0, yp):
         right(x, y, rows, n % 2**16, x0, xp, y0, yp)
 
-    check = check_of(tmp_path, global_size=grid, local_size="256, 1" if "," in grid else "256")
+    check = check_of(tmp_path, global_size=grid, local_size=group)
     assert result_of(check, right).status == "passed"
     assert [finding.detector for finding in result_of(check, narrow, examples=100).findings] == ["large"]
 
