@@ -62,7 +62,7 @@ class Build:
     sizes: Callable[[Constants], Array] | None
     """Packs the numbers that are not compiled in, if there is a parameter for them."""
     lanes: int | None
-    """The width of the sub-groups, if they are emulated."""
+    """The width of the sub-groups, if they are emulated or the sanitizer's."""
     emulation: Emulation
     device: Device
     required_size: tuple[int, ...] | None
@@ -94,7 +94,7 @@ class Build:
             added.append(len(buffers))
             buffers.append(Buffer(self.sizes(constants)))
         if not self.emulation.of_kernels:
-            return [Call(self.program, self.entry, [*added, *arguments], global_size, local_size)]
+            return [Call(self.program, self.entry, [*added, *arguments], global_size, local_size, self.lanes)]
         size = local_size or (1,) * len(global_size)
         if self.required_size not in (None, (*size, 1, 1)[:3]):
             raise Unfit(f"the local size is {size}, but the kernel's reqd_work_group_size is {self.required_size}")

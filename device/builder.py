@@ -94,6 +94,8 @@ class Builder:
         required = self._reader.attribute("intel_reqd_sub_group_size", request.constants)
         if required is not None and not self._template.lanes and (len(required) != 1 or required[0] < 1):
             raise CannotCheck("its intel_reqd_sub_group_size cannot be worked out; say it with `sub_group_size`")
+        if self._backend.device.sanitizer:
+            return self._template.lanes or (required[0] if required else self._template.usual_lanes)
         return self._widths.emulated(code, required[0] if required else None, request.local_size)
 
     def get(self, request: Request) -> Build:

@@ -26,7 +26,7 @@ class Device:
     """A short name with the driver's version, such as `PoCL 3.1`."""
     opencl: str
     kind: str
-    """cpu, gpu, accelerator, or simulator for Oclgrind, which claims to be all three."""
+    """cpu, gpu, accelerator, or simulator for Oclgrind, which claims to be all three; or sanitizer."""
     origin: Origin
     extensions: frozenset[str]
     compute_units: int
@@ -50,6 +50,10 @@ class Device:
     @property
     def simulator(self) -> bool:
         return self.kind == "simulator"
+
+    @property
+    def sanitizer(self) -> bool:
+        return self.kind == "sanitizer"
 
 
 def choose(devices: Sequence[Device], wanted: str | None) -> Device:

@@ -27,7 +27,8 @@ _DOT_FEATURES = (
     "__opencl_c_integer_dot_product_input_4x8bit",
     "__opencl_c_integer_dot_product_input_4x8bit_packed",
 )
-EXTENSIONS = tuple(name for name in ("cl_khr_fp16", *_SUB_GROUP_FEATURES, *_DOT_FEATURES) if name.startswith("cl_"))
+FEATURES = (*_SUB_GROUP_FEATURES, *_DOT_FEATURES)
+EXTENSIONS = tuple(name for name in ("cl_khr_fp16", *FEATURES) if name.startswith("cl_"))
 _DOT = re.compile(r"dot(_acc_sat)?(_4x8packed_\w+)?")
 _BLOCKS = {
     f"intel_sub_group_block_{action}{suffix}{count}": (action, word, count)
@@ -85,7 +86,7 @@ def emulates_half(device: Device) -> bool:
 def features(device: Device) -> dict[str, int]:
     """The macros by which a source learns of what is emulated."""
     halves = ["cl_khr_fp16"] if emulates_half(device) else []
-    return dict.fromkeys((*halves, *_SUB_GROUP_FEATURES, *_DOT_FEATURES), 1)
+    return dict.fromkeys((*halves, *FEATURES), 1)
 
 
 def uses_sub_groups(code: Code) -> bool:
@@ -106,6 +107,8 @@ def emulation_of(
     code: Code, device: Device, options: Options, sub_groups: bool, non_uniform: bool, local_scratch: bool = False
 ) -> Emulation:
     """For a program made of `code`. `sub_groups` and `non_uniform` say whether these are to be emulated."""
+    if device.sanitizer:  # It has all of these, and takes the width of a sub-group with each call.
+        return Emulation("#define intel_reqd_sub_group_size(n)\n")
     has_half = half.is_mentioned(set(code.tokens))
     halves = has_half and emulates_half(device)
     pieces = ["#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n"]

@@ -9,6 +9,7 @@ import numpy as np
 
 from pitchspec.reference.elements import Array
 
+from .causes import Cause, Use
 from .notes import Notes
 
 GUARD_BYTES = 4096
@@ -56,6 +57,8 @@ class Buffer(NamedTuple):
     """The elements in each guard band. The kernel is given what lies between them."""
     image: tuple[int, int, int] | None = None
     """Width, height and channels, for an image object. A height of 0 makes it an image of a buffer."""
+    read_only: bool = False
+    """Whether the sanitizer reports a write to it."""
 
 
 class SparseBuffer(NamedTuple):
@@ -82,6 +85,8 @@ class Call(NamedTuple):
     arguments: list[Argument]
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
+    lanes: int | None = None
+    """For the sanitizer: the width of a sub-group. Without it, that is what the kernel requires, or else 1."""
 
 
 @dataclass(frozen=True)
@@ -92,10 +97,14 @@ class Launch:
     calls: list[Call]
     placement: Placement = "aligned"
     timed_runs: int = 0
+    inexact_seed: int | None = None
+    """For the sanitizer: with a seed, arithmetic errs as far as OpenCL allows."""
+    max_work: int | None = None
+    """For the sanitizer: it raises `WorkLimit` after so many work-items, accesses, iterations and meetings."""
 
 
 class Report(NamedTuple):
-    """One of Oclgrind's."""
+    """A rule of OpenCL that a launch broke."""
 
     kind: str
     text: str
@@ -106,6 +115,19 @@ class Report(NamedTuple):
     offset: int = 0
     source: str = ""
     """`file:line: text` for the places in the user's source."""
+    cause: Cause | None = None
+    use: Use | None = None
+    """For an undefined value. The places are then those of the use and of the value's origin."""
+    name: str = ""
+    """Of the parameter, array or variable."""
+    size: int = 0
+    """The bytes accessed."""
+    call: int = 0
+    """The index of the launch's call."""
+    work_items: tuple[tuple[int, ...], ...] = ()
+    """The global id of the work-item, and for a race that of the earlier one."""
+    offsets: Array | None = None
+    """For an undefined result: each byte of the buffer that has this origin."""
 
 
 @dataclass
@@ -125,4 +147,6 @@ class Outcome:
     needs_lock_step: bool = False
     """Whether the lanes of one sub-group raced, or read one that was idle. A GPU may forgive both."""
     reports: list[Report] = field(default_factory=list)
-    """Those in the log, once `oclgrind.reports` has been asked."""
+    """Those in the log, once `oclgrind.reports` has been asked; or the sanitizer's."""
+    work: int = 0
+    """What the sanitizer counted against `Launch.max_work`."""

@@ -79,8 +79,8 @@ def build_options(device: Device, options: Sequence[str]) -> tuple[str, ...]:
 
 
 def may_relax_math(device: Device) -> bool:
-    """PoCL on a CPU and Oclgrind call the same built-in functions whatever the options, so they get no more room."""
-    return not (device.simulator or (device.kind == "cpu" and device.runtime.startswith("PoCL")))
+    """PoCL on a CPU, Oclgrind and the sanitizer call the same built-in functions whatever the options."""
+    return not (device.simulator or device.sanitizer or (device.kind == "cpu" and device.runtime.startswith("PoCL")))
 
 
 def builds_apart(device: Device) -> bool:

@@ -211,7 +211,7 @@ def _limited(*request: object) -> Ticket:
 def _launching(launch: Launch, timeout: float) -> Ticket:
     keys = [call.program.key for call in launch.calls]  # The worker has their text already.
     calls = [call._replace(program=_NO_PROGRAM) for call in launch.calls]
-    return Ticket(("launch", keys, Launch(launch.buffers, calls, launch.placement, launch.timed_runs)), timeout)
+    return Ticket(("launch", keys, dataclasses.replace(launch, calls=calls)), timeout)
 
 
 def _renew(channel: Channel) -> None:

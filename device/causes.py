@@ -1,0 +1,54 @@
+"""What the sanitizer can find, in more detail than the kind of a report."""
+
+from enum import IntEnum, auto
+
+
+class Cause(IntEnum):
+    out_of_bounds = auto()
+    read_only = auto()
+    misaligned = auto()
+
+    race_between_groups = auto()
+    race_in_group = auto()
+    """Between two sub-groups of one work-group."""
+    lost_update = auto()
+    """Lanes of one sub-group write different values to one place in the same statement."""
+    race_in_lock_step = auto()
+    """Any other race within a sub-group. Lanes that run in lock step put its accesses in a fixed order."""
+
+    missing_work_items = auto()
+    """Not all of a work-group reach a barrier, or another function that they must call together."""
+    work_items_disagree = auto()
+    """They give such a function different fences, addresses or ids."""
+
+    # Each of these makes an undefined value, which is reported only with a `Use`.
+    uninitialised = auto()
+    signed_overflow = auto()
+    conversion_overflow = auto()
+    division_by_zero = auto()
+    shuffle_out_of_range = auto()
+    shuffle_from_idle_lane = auto()
+    block_beyond_image = auto()
+
+    missing_lanes = auto()
+    lanes_disagree = auto()
+    broadcast_out_of_range = auto()
+    partial_block_read = auto()
+    """Some lanes skip it, or the sub-group is not full."""
+    partial_block_write = auto()
+    misaligned_block = auto()
+    block_of_wide_pixels = auto()
+
+    group_broadcast_out_of_range = auto()
+    copy_not_awaited = auto()
+    wrong_image_format = auto()
+    wrong_sampler = auto()
+
+
+class Use(IntEnum):
+    """What an undefined value reaches. These numbers are no `Cause`'s."""
+
+    address = 64
+    branch = auto()
+    result = auto()
+    """It is in a buffer when the launch ends."""

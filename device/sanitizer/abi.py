@@ -1,0 +1,132 @@
+"""The numbers and records that Python, instrumented kernels and the runtime in C agree on."""
+
+from enum import IntEnum, auto
+
+import numpy as np
+
+from pitchspec.device.causes import Cause, Use
+
+OFFSET_BITS = 48
+"""A kernel's pointer is an object's number, then this many bits of offset. So no overrun reaches another object."""
+ARENA, ARENA_BYTES = 2**40, 2**35
+"""All memory that a kernel can reach lies here, where MemorySanitizer's fixed mapping gives it a shadow."""
+SHADOW_MASK, ORIGIN_OFFSET = 0x5000_0000_0000, 0x1000_0000_0000
+SITE_BITS, CAUSE_BITS = 20, 5
+"""The origin of an undefined value is a site, a cause, and the number of a program, from the lowest bit up."""
+EXCHANGE, VALUE_BYTES = ARENA, 128
+"""Where a kernel and the runtime leave values of any type for each other, and the room for each."""
+MAX_VALUES = 64
+BRANCH, FUSED = ARENA + 2**15, ARENA + 2**15 + 4
+"""Where a kernel notes the site of each branch, and where it reads whether `mad` rounds only once."""
+UNDEFINED = ARENA + 2**16
+"""For each site, eight bytes that are zero but count as undefined, with that site as their origin."""
+FIBERS, FIBER_BYTES, MAX_GROUP = ARENA + 2**24, 2**21, 4096
+MAX_PRIVATE_BYTES = FIBER_BYTES // 2
+HEAP = FIBERS + MAX_GROUP * FIBER_BYTES
+MAX_LANES = 128
+MAX_FINDINGS = 256
+PAGE_BYTES = 4096
+MAY_BE_STALE = 2**31
+"""In the description of a read: it may fetch the expected value of a compare-and-swap."""
+
+
+class Space(IntEnum):
+    """The first three are in the order of the bits of a fence."""
+
+    local_memory = 0
+    global_memory = auto()
+    image_memory = auto()
+    constant_memory = auto()
+    private_memory = auto()
+
+
+class Status(IntEnum):
+    finished = 0
+    again = auto()
+    """A buffer needs closer watching than it got, so the launch must start afresh."""
+    out_of_work = auto()
+    too_deep = auto()
+
+
+class Collective(IntEnum):
+    """What work-items meet for. Up to `shuffle_two`, not all of them need come."""
+
+    shuffle = 0
+    shuffle_two = auto()
+    barrier = auto()
+    broadcast = auto()
+    reduce = auto()
+    scan_inclusive = auto()
+    scan_exclusive = auto()
+    block_read = auto()
+    block_write = auto()
+    copy = auto()
+    wait = auto()
+
+
+class Operation(IntEnum):
+    """Of a reduction, a scan or an atomic function."""
+
+    add = 0
+    sub = auto()
+    min = auto()
+    max = auto()
+    and_ = auto()
+    or_ = auto()
+    xor = auto()
+    load = auto()
+    store = auto()
+    exchange = auto()
+    compare = auto()
+
+
+class Query(IntEnum):
+    """The work-item functions, without their `get_`."""
+
+    global_id = 0
+    local_id = auto()
+    group_id = auto()
+    global_offset = auto()
+    global_size = auto()
+    local_size = auto()
+    enqueued_local_size = auto()
+    num_groups = auto()
+    work_dim = auto()
+    global_linear_id = auto()
+    local_linear_id = auto()
+    sub_group_local_id = auto()
+    sub_group_id = auto()
+    sub_group_size = auto()
+    max_sub_group_size = auto()
+    num_sub_groups = auto()
+    enqueued_num_sub_groups = auto()
+
+
+def _record(**fields: str) -> np.dtype:
+    return np.dtype([(name, kind) for kind, names in fields.items() for name in names.split()], align=True)
+
+
+OBJECT = _record(
+    u8="data size filled", u4="space site read_only fill width height channels format grain watched was_read unset_at"
+)
+FINDING = _record(i8="offset", u4="cause site other_site origin object size item other_item writes other_writes")
+GRID = _record(
+    u8="size_x size_y size_z local_x local_y local_z axes lanes objects object_count work inexact seed program"
+)
+
+
+def pointer(number: int) -> int:
+    """The pointer to the start of an object."""
+    return number << OFFSET_BITS | 1 << OFFSET_BITS - 1
+
+
+def header() -> str:
+    """All of this module's numbers and records, in C."""
+    lines = [f"#define {name} {value}ul" for name, value in globals().items() if name.isupper() and type(value) is int]
+    for kind in (Cause, Use, Space, Status, Collective, Operation, Query):
+        members = ", ".join(f"{kind.__name__}_{member.name.rstrip('_')} = {member.value}".upper() for member in kind)
+        lines.append(f"enum {{ {members} }};")
+    for name, record in {"object": OBJECT, "finding": FINDING, "grid": GRID}.items():
+        fields = " ".join(f"{record[field].name}_t {field};" for field in record.names or ())
+        lines.append(f"typedef struct {{ {fields} }} {name}_t;")
+    return "\n".join(["#pragma once", "#include <stdint.h>", *lines, ""])

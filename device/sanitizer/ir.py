@@ -1,0 +1,191 @@
+"""Reads the LLVM assembly that clang prints for SPIR, as plain functions and instructions for x86."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from pitchspec.device.errors import Unsupported
+
+NAME = r'(?:[-\w$.]+|"[^"]*")'
+REALS = {"half": 2, "float": 4, "double": 8}
+_ATTRIBUTES = re.compile(
+    r" (?:addrspace\(\d\)|(?:noundef|signext|zeroext|inbounds|nuw|nusw|nneg|exact|volatile|noalias|nonnull|writable|"
+    r"dead_on_unwind|dead_on_return|dso_local|spir_func|spir_kernel|(?:captures|dereferenceable|sret)\([^()]*\))(?= )|#\d+)"
+)
+_OPAQUE_TYPE = re.compile(r'target\("spirv[^)]*\)')
+_VECTOR = re.compile(r"<(\d+) x (\w+)>")
+_BRACKET = re.compile(r"[][(){}<>,]")
+_MANGLED_PART = re.compile(r"Dv\d+_|Dh|S\d*_|\d+|.")
+
+
+class Value(NamedTuple):
+    type: str
+    name: str
+    """Or a constant."""
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+
+class Instruction(NamedTuple):
+    result: str
+    opcode: str
+    """`label` for the start of a block."""
+    rest: str
+    place: tuple[str, int]
+
+    def __str__(self) -> str:
+        if self.opcode == "label":
+            return f"{self.rest}:"
+        return f"{self.result}{' = ' if self.result else ''}{self.opcode} {self.rest}"
+
+
+class Function(NamedTuple):
+    name: str
+    returns: str
+    parameters: list[str]
+    body: list[Instruction]
+    place: tuple[str, int]
+    metadata: dict[str, list[str]]
+    """Such as `kernel_arg_name`."""
+
+
+class Global(NamedTuple):
+    name: str
+    address_space: int
+    value: Value
+
+
+class Symbol(NamedTuple):
+    name: str
+    codes: tuple[str, ...]
+    """Of the scalar types in its parameters, as C++ mangles them. Repeats of a vector type are left out."""
+    rest: str
+
+
+class Module:
+    def __init__(self, assembly: str) -> None:
+        self._nodes = dict(re.findall(r"^!(\d+) = (.*)", assembly, re.MULTILINE))
+        self._place = cache(self._place_of)
+        assembly = _OPAQUE_TYPE.sub("ptr", assembly)
+        self.types = [_plain(line) for line in re.findall(r"^%.* = type .*", assembly, re.MULTILINE)]
+        self.globals = [_global(*found) for found in re.findall(rf"^@({NAME}) = (.*)", assembly, re.MULTILINE)]
+        definitions = re.findall(r"^define( .*) \{\n((?:[^}\n].*\n|\n)*)", assembly, re.MULTILINE)
+        self.functions = [self._function(_plain(head), _plain(body)) for head, body in definitions]
+
+    def _function(self, head: str, body: str) -> Function:
+        found = re.match(
+            rf"(?: (?:internal|available_externally|linkonce_odr|weak|hidden))* (.*?) @({NAME})\((.*)\)", head
+        )
+        assert found
+        attached = dict(re.findall(r"!(\w+) !(\d+)", head))
+        place = self._place(attached.pop("dbg")) if "dbg" in attached else ("", 0)
+        metadata = {
+            name: [text or number for text, number in re.findall(r'!"([^"]*)"|i32 (\d+)', self._nodes[node])]
+            for name, node in attached.items()
+        }
+        return Function(found[2], found[1], split(found[3]), list(self._instructions(body, place)), place, metadata)
+
+    def _instructions(self, body: str, place: tuple[str, int]) -> Iterator[Instruction]:
+        """One with no place of its own has that of the one before."""
+        for line in re.sub(r"\n(?=    |  \])", "", body).splitlines():  # A switch takes several lines.
+            if line.startswith(" "):
+                text, _, attached = line[2:].partition(", !")
+                if attached.startswith("dbg") and (own := self._place(attached[5:].partition(",")[0]))[1]:
+                    place = own
+                result, _, text = text.partition(" = ") if text[0] == "%" else ("", "", text)
+                opcode, _, rest = text.partition(" ")
+                yield Instruction(result, opcode, rest, place)
+            elif line:
+                yield Instruction("", "label", line.partition(":")[0], place)
+
+    def _place_of(self, number: str) -> tuple[str, int]:
+        node = self._nodes[number]
+        line = re.search(r"\bline: (\d+)", node)
+        while "filename:" not in node:
+            outer = re.search(r"file: !(\d+)", node) or re.search(r"scope: !(\d+)", node)
+            assert outer
+            node = self._nodes[outer[1]]
+        escaped = node.split('"')[1].encode()
+        file = re.sub(
+            rb"\\(\\|..)", lambda code: b"\\" if code[1] == b"\\" else bytes.fromhex(code[1].decode()), escaped
+        )
+        return file.decode(errors="replace"), int(line[1]) if line else 0
+
+
+def _plain(text: str) -> str:
+    """Without address spaces, which our pointers carry in themselves, and without promises to the optimiser."""
+    return _ATTRIBUTES.sub("", text).replace("addrspacecast", "bitcast")
+
+
+def _global(name: str, definition: str) -> Global:
+    found = re.match(r"(.*?)(?:addrspace\((\d)\) )?(?:global|constant) (.*?)(?:, align \d+.*)?$", definition)
+    if not found or "external " in found[1]:
+        raise Unsupported(f"the sanitizer finds no definition of {name}")
+    pieces = re.split(r'(c"[^"]*")', found[3])
+    return Global(name, int(found[2] or 0), value("".join(p if p.startswith('c"') else _plain(p) for p in pieces)))
+
+
+def split(text: str) -> list[str]:
+    """At the commas that no brackets enclose."""
+    pieces, start, depth = [], 0, 0
+    for found in _BRACKET.finditer(text):
+        if found[0] != ",":
+            depth += 1 if found[0] in "[({<" else -1
+        elif not depth:
+            pieces.append(text[start : found.start()].strip())
+            start = found.end()
+    return [*pieces, text[start:].strip()] if text else []
+
+
+def value(text: str) -> Value:
+    """From a type, any attributes that are left, and a name or a constant."""
+    end, depth = text.find(" "), 0
+    for found in _BRACKET.finditer(text) if text[0] in "[{<" else ():
+        depth += 0 if found[0] == "," else 1 if found[0] in "[({<" else -1
+        if not depth:
+            end = found.end()
+            break
+    rest = text[end + 1 :]
+    return Value(text[:end], re.sub(r"^(byval\(.*?\) )?(align \d+ )?", "", rest) if rest[0] in "ab" else rest)
+
+
+@cache
+def shape(kind: str) -> tuple[int, str]:
+    """The number of components, which is 1 for a scalar, and their type."""
+    found = _VECTOR.fullmatch(kind)
+    return (int(found[1]), found[2]) if found else (1, kind)
+
+
+def vector_of(count: int, scalar: str) -> str:
+    return scalar if count == 1 else f"<{count} x {scalar}>"
+
+
+def is_plain(kind: str) -> bool:
+    """Whether it is a scalar, a pointer or a vector, and no array or structure."""
+    return bool(re.fullmatch(r"half|float|double|ptr|i\d+", shape(kind)[1]))
+
+
+@cache
+def size_of(kind: str, padded: bool = False) -> int:
+    """In bytes. If `padded`, a vector of three takes the room of four."""
+    if not is_plain(kind):
+        raise Unsupported(f"the sanitizer cannot move a whole {kind}")
+    count, scalar = shape(kind)
+    each = 8 if scalar == "ptr" else REALS.get(scalar) or -(-int(scalar[1:]) // 8)
+    return each * (4 if padded and count == 3 else count)
+
+
+@cache
+def demangled(symbol: str) -> Symbol:
+    found = re.match(r"_Z(\d+)", symbol)
+    if not found:
+        return Symbol(symbol, (), "")
+    end = position = found.end() + int(found[1])
+    codes = []
+    while part := _MANGLED_PART.match(symbol, position):
+        position = part.end() + (int(part[0]) if part[0].isdigit() else 0)
+        if part[0] == "Dh" or part[0].islower():
+            codes.append(part[0])
+    return Symbol(symbol[found.end() : end], tuple(codes), symbol[end:])

@@ -1,0 +1,208 @@
+"""Loads compiled programs beside the runtime, and makes their calls. It runs in the worker process only."""
+
+import ctypes
+import math
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pitchspec.device.errors import Unfit, Unsupported
+from pitchspec.device.launch import Call, Launch, Local, Outcome, Signatures
+from pitchspec.reference.elements import Array
+from pitchspec.reference.selection.grids import default_local_size
+
+from . import abi, toolchain
+from .abi import Space, Status
+from .arena import Allocation, Arena
+from .binary import Binary, Kernel
+from .errors import WorkLimit
+from .reports import Trace, reports_of
+
+_MAX_PROGRAMS = 2 ** (32 - abi.SITE_BITS - abi.CAUSE_BITS) - 1
+
+
+class _Loaded:
+    """A program, with a place for each of its variables."""
+
+    def __init__(self, key: str, binary: Binary, arena: Arena) -> None:
+        self.binary = binary
+        with tempfile.TemporaryDirectory(prefix="pitchspec-") as folder:
+            path = Path(folder, f"{key}.so")  # A library of a name that the loader has seen would not be loaded.
+            path.write_bytes(binary.library)
+            self.library = ctypes.CDLL(str(path))
+        arena.provide_sites(len(binary.sites))
+        self.objects = np.zeros(1 + len(binary.variables), abi.OBJECT)
+        self.objects["space"][0] = Space.constant_memory
+        self.initial_values: list[tuple[int, Array]] = []
+        """Of the variables in global memory, which each launch starts afresh."""
+        table = (ctypes.c_uint64 * 2 * len(self.objects)).in_dll(self.library, "pitchspec_variables")
+        private = 0
+        for record, variable, (size, initial) in zip(self.objects[1:], binary.variables, table[1:], strict=True):
+            if variable.space == Space.private_memory:
+                place, private = private, private + size + -size % 16
+            elif variable.space == Space.local_memory:
+                place = abi.ARENA + arena.allocate(size)
+            else:
+                content = np.frombuffer(ctypes.string_at(initial, size), np.uint8)
+                place = abi.ARENA + arena.holding(content)
+                if variable.space == Space.global_memory:
+                    self.initial_values.append((place - abi.ARENA, content))
+            record["data"], record["size"], record["space"], record["site"] = place, size, variable.space, variable.site
+        if private > abi.MAX_PRIVATE_BYTES:
+            raise Unsupported(f"its {private} bytes of private arrays are more than the sanitizer has room for")
+        self.objects["read_only"] = self.objects["space"] == Space.constant_memory
+        self.objects["watched"] = self.objects["space"] == Space.local_memory
+
+
+class _Bound:
+    """A call, with its arguments and its objects: the program's variables, the launch's buffers, and others."""
+
+    def __init__(self, program: _Loaded, call: Call, allocations: Sequence[Allocation], arena: Arena) -> None:
+        self.program, self.call = program, call
+        kernel = program.binary.kernels[call.entry]
+        self.entry = ctypes.cast(program.library[kernel.symbol], ctypes.c_void_p)
+        self.local_size, self.lanes = _local_size(call, kernel), call.lanes or kernel.required_lanes or 1
+        if not 0 < self.lanes <= abi.MAX_LANES:
+            raise Unfit(f"a sub-group of {self.lanes} lanes is past the sanitizer's limit, {abi.MAX_LANES}")
+        if len(call.arguments) != len(kernel.parameters):
+            raise Unfit(f"INVALID_KERNEL_ARGS: {len(call.arguments)} arguments for {len(kernel.parameters)} parameters")
+        first = len(program.objects)
+        self.objects = np.zeros(first + len(allocations) + len(call.arguments), abi.OBJECT)
+        self.objects[:first] = program.objects
+        for number, allocation in enumerate(allocations, first):
+            self.objects[number] = allocation.record
+        self.names: dict[int, str] = {}
+        """By the number of each object that a parameter points to."""
+        values = (
+            self._passed(kernel, index, first + len(allocations) + index, arena) for index in range(len(call.arguments))
+        )
+        block = b"".join(each.ljust(abi.VALUE_BYTES, b"\0") for each in values)
+        self.arguments = abi.ARENA + arena.holding(np.frombuffer(block, np.uint8))
+
+    def _passed(self, kernel: Kernel, index: int, spare: int, arena: Arena) -> bytes:
+        """`spare` is the number for an object of the argument's own."""
+        argument, parameter, size = self.call.arguments[index], kernel.parameters[index], kernel.sizes[index]
+        is_image, first = parameter.type.startswith("image"), len(self.program.objects)
+        if index in kernel.structures:
+            size = int(self.objects["size"][kernel.structures[index]])
+        if isinstance(argument, np.generic):
+            fits = argument.nbytes == (4 if parameter.type == "sampler_t" else size)
+        else:
+            given_image = isinstance(argument, int) and bool(self.objects["format"][first + argument])
+            fits = size is None and parameter.local == isinstance(argument, Local) and is_image == given_image
+        if not fits:
+            raise Unfit(f"INVALID_ARG_VALUE: `{parameter.type} {parameter.name}` is not given such a thing")
+        if argument is None:
+            return b""
+        number, record = spare, self.objects[spare]
+        if isinstance(argument, int):
+            number = first + argument
+        elif isinstance(argument, Local):
+            record["data"], record["size"] = abi.ARENA + arena.allocate(argument.size), argument.size
+            record["space"], record["watched"] = Space.local_memory, True
+            record["site"] = kernel.sites[index]
+        elif index in kernel.structures:
+            record["data"], record["size"] = (
+                abi.ARENA + arena.holding(np.frombuffer(argument.tobytes(), np.uint8)),
+                size,
+            )
+            record["space"] = Space.constant_memory
+        else:
+            return argument.tobytes()
+        self.names[number] = " or ".join(filter(None, [self.names.get(number), parameter.name]))
+        return abi.pointer(number).to_bytes(8, "little")
+
+
+def _local_size(call: Call, kernel: Kernel) -> tuple[int, ...]:
+    axes, required = len(call.global_size), kernel.required_size
+    size = call.local_size or (required[:axes] if required else default_local_size(call.global_size))
+    if required and (*size, 1, 1)[:3] != required:
+        raise Unfit(f"the local size is {size}, but the kernel's reqd_work_group_size is {required}")
+    if not 0 < axes <= 3 or len(size) != axes or min(size) < 1 or min(call.global_size) < 0:
+        raise Unfit(f"the global size {call.global_size} and the local size {size} make no grid")
+    if math.prod(size) > abi.MAX_GROUP:
+        raise Unfit(f"a local size of {size} is past the sanitizer's limit, {abi.MAX_GROUP}")
+    if math.prod(extent + -extent % step for extent, step in zip(call.global_size, size, strict=True)) >= 2**32:
+        raise Unfit(f"a global size of {call.global_size} has more work-items than the sanitizer can number")
+    return tuple(size)
+
+
+class Launcher:
+    def __init__(self) -> None:
+        self._runtime = runtime = ctypes.CDLL(str(toolchain.runtime_library()), os.RTLD_GLOBAL)
+        runtime.pitchspec_run.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p
+        self._arena = Arena(runtime)
+        self._programs: dict[str, _Loaded] = {}
+        room = (ctypes.c_char * (abi.MAX_FINDINGS * abi.FINDING.itemsize)).in_dll(runtime, "pitchspec_findings")
+        self._findings = np.frombuffer(room, abi.FINDING)
+        self._found, self._printed, self._stored_undefined = (
+            ctypes.c_uint32.in_dll(runtime, f"pitchspec_{name}")
+            for name in ("finding_count", "printed_count", "stored_undefined")
+        )
+
+    def load(self, key: str, binary: Binary) -> Signatures:
+        if key not in self._programs:
+            self._programs[key] = _Loaded(key, binary, self._arena)
+        return {name: kernel.parameters for name, kernel in binary.kernels.items()}
+
+    def launch(self, keys: list[str], launch: Launch) -> Outcome:
+        """`keys` are those of each call's program."""
+        start = self._arena.used
+        try:
+            return self._launched([self._programs[key] for key in keys], launch)
+        finally:
+            self._arena.release(start)
+
+    def _launched(self, programs: list[_Loaded], launch: Launch) -> Outcome:
+        allocations = [Allocation(self._arena, buffer) for buffer in launch.buffers]
+        calls = [_Bound(*pair, allocations, self._arena) for pair in zip(programs, launch.calls, strict=True)]
+        distinct = list(dict.fromkeys(programs))
+        if len(distinct) > _MAX_PROGRAMS:
+            raise Unfit(f"it has more than {_MAX_PROGRAMS} programs")
+        allowed, status = 2**62 if launch.max_work is None else launch.max_work, Status.again
+        while status == Status.again:  # What the runtime learnt stays in each call's objects.
+            self._reset(distinct, allocations)
+            status, work, traces = Status.finished, allowed, []
+            for bound in calls:
+                if status == Status.finished:
+                    status, work = self._run(bound, work, launch.inexact_seed, 1 + distinct.index(bound.program))
+                    findings = self._findings[: self._found.value].copy()
+                    traces.append(
+                        Trace(bound.program.binary, bound.call, bound.local_size, bound.objects, bound.names, findings)
+                    )
+        if status == Status.too_deep:
+            raise Unsupported("its calls, loops or asynchronous copies are nested too deeply for the sanitizer")
+        stored_undefined = self._stored_undefined.value and status == Status.finished
+        undefined = [allocation.undefined() for allocation in allocations] if stored_undefined else []
+        reports = reports_of(traces, [program.binary for program in distinct], len(allocations), undefined)
+        if status == Status.out_of_work:
+            raise WorkLimit(f"it needs more than {allowed} steps under the sanitizer", reports)
+        outcome = Outcome([allocation.read() for allocation in allocations], reports=reports, work=allowed - work)
+        outcome.strays = {n: found.stray for n, found in enumerate(allocations) if found.stray is not None}
+        if self._printed.value:
+            outcome.log = ctypes.string_at(self._runtime.pitchspec_printed, self._printed.value).decode(
+                errors="replace"
+            )
+        return outcome
+
+    def _reset(self, programs: list[_Loaded], allocations: list[Allocation]) -> None:
+        self._printed.value = self._stored_undefined.value = 0
+        for allocation in allocations:
+            allocation.fill()
+        for start, content in (pair for program in programs for pair in program.initial_values):
+            self._arena.data[start : start + len(content)], self._arena.shadow[start : start + len(content)] = (
+                content,
+                0,
+            )
+
+    def _run(self, bound: _Bound, work: int, seed: int | None, program: int) -> tuple[Status, int]:
+        """Gives the work that is left."""
+        size, objects = bound.call.global_size, bound.objects
+        shape = *(*size, 1, 1)[:3], *(*bound.local_size, 1, 1)[:3], len(size), bound.lanes
+        settings = objects.ctypes.data, len(objects), work, seed is not None, (seed or 0) % 2**64, program
+        grid = np.array((*shape, *settings), abi.GRID)
+        status = self._runtime.pitchspec_run(grid.ctypes.data, bound.entry, bound.arguments)
+        return Status(status), int(grid["work"])

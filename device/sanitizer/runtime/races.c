@@ -1,0 +1,132 @@
+// Finds data races: two accesses to a place, at least one a write, of which neither happens before the other.
+#include <sys/mman.h>
+
+#include "runtime.h"
+
+// The accesses to a few bytes that a later one could still race with. Of many readers, or many atomic writers, two
+// are kept, as far apart as can be: a later access that is ordered after both is nearly always so after all.
+typedef struct { access_t writers[2], readers[2]; } cell_t;
+
+#define CELLS ((cell_t*)(2 * ARENA))
+enum { COARSEST_GRAIN = 16 };
+
+bool map_cells(void) { return map_at((uintptr_t)CELLS, ARENA_BYTES * sizeof(cell_t)); }
+void forget_accesses(size_t start, size_t size) { madvise(CELLS + (start - ARENA), size * sizeof(cell_t), MADV_DONTNEED); }
+
+INLINE bool in_group(uint32_t item) { return item - group.first < group.items; }
+INLINE bool in_sub_group(uint32_t item) { return item - (self->id - self->lane) < self->lanes; }
+
+// From an earlier call, or an earlier work-group's local memory.
+INLINE bool is_bygone(access_t old, uint32_t space) { return old.time < (space == SPACE_LOCAL_MEMORY ? group.began : call_began); }
+
+// By the order of the program, a barrier, or the wait for a copy.
+INLINE bool precedes_in_group(access_t old, access_t new, uint32_t space)
+{
+    if (is_bygone(old, space))
+        return true;
+    if (!in_group(old.item))
+        return false;
+    if (RARELY(old.flags & ASYNC))
+        return !is_copying(old.time) || old.time == new.time;
+    if (old.time < group.fenced[space])
+        return true;
+    if (RARELY(new.flags & ASYNC))
+        return group.items == 1;
+    return old.item == new.item || (old.time < self->fenced[space] && in_sub_group(old.item));
+}
+
+INLINE bool happens_before(access_t old, access_t new, uint32_t space)
+{
+    return precedes_in_group(old, new, space) || (RARELY(self->known[space]) && knows(self->known[space], old));
+}
+
+static bool reaches(uint32_t scope, uint32_t item)
+{
+    return scope == SCOPE_GROUP ? in_group(item) : scope == SCOPE_SUB_GROUP ? in_sub_group(item) : scope != SCOPE_ITEM;
+}
+
+INLINE bool may_overlap(access_t old, access_t new)
+{
+    if (old.flags & new.flags & ATOMIC && reaches(old.scope, old.item) && reaches(new.scope, old.item))
+        return true;
+    // OpenCL 1.2 has no atomic load, so a compare-and-swap loop starts with a plain read, and checks it by swapping.
+    return (old.flags & STALE && new.flags & SWAPS) || (old.flags & SWAPS && new.flags & STALE);
+}
+
+INLINE bool races(access_t old, access_t new, uint32_t space) { return RARELY(!may_overlap(old, new) && !happens_before(old, new, space)); }
+
+static void report_race(access_t old, access_t new, pointer_t pointer, size_t size)
+{
+    uint32_t cause = in_group(old.item) ? CAUSE_RACE_IN_GROUP : CAUSE_RACE_BETWEEN_GROUPS;
+    if (in_sub_group(old.item) && !((old.flags | new.flags) & ASYNC))
+        cause = old.flags & new.flags & WRITES && old.site == new.site ? CAUSE_LOST_UPDATE : CAUSE_RACE_IN_LOCK_STEP;
+    report((finding_t){.cause = cause, .site = new.site, .other_site = old.site, .other_item = old.item, .size = size,
+                       .object = pointer >> OFFSET_BITS, .offset = offset_of(pointer), .writes = new.flags & WRITES,
+                       .other_writes = old.flags & WRITES});
+}
+
+INLINE bool makes_redundant(access_t new, access_t old, uint32_t space)
+{
+    // An atomic access races with fewer than a plain one, and it is seldom worth searching for what it follows.
+    if (new.flags & ATOMIC)
+        return old.flags & ATOMIC ? precedes_in_group(old, new, space) : is_bygone(old, space);
+    return happens_before(old, new, space);
+}
+
+INLINE void remember(access_t* two, access_t new, uint32_t space)
+{
+    if (makes_redundant(new, two[0], space))
+        two[0] = new;
+    else if (makes_redundant(new, two[1], space) || (two[1].flags & ATOMIC && !(new.flags & ATOMIC)))
+        two[1] = new;
+    else if (!in_sub_group(two[0].item) && (two[1].flags & ATOMIC || !(new.flags & ATOMIC)))
+        two[1] = new;
+}
+
+INLINE void visit(cell_t* cell, access_t new, uint32_t space, pointer_t pointer, size_t size)
+{
+    access_t *writers = cell->writers, *readers = cell->readers;
+    // To write the value that is there is as harmless as to read it. Whoever does so knows that value, and is kept as
+    // the second writer so that it may read it back.
+    if (new.flags & SAME_VALUE && (!(writers[0].flags & ATOMIC) || !(races(writers[0], new, space) || races(writers[1], new, space)))) {
+        if (!happens_before(writers[0], new, space))
+            writers[1] = new;
+        remember(readers, new, space);
+        return;
+    }
+    const bool rewritten = writers[1].flags & SAME_VALUE;
+    if (races(writers[0], new, space) && (new.flags & WRITES || !rewritten || !happens_before(writers[1], new, space)))
+        report_race(writers[0], new, pointer, size);
+    if (!rewritten && races(writers[1], new, space))
+        report_race(writers[1], new, pointer, size);
+    if (!(new.flags & WRITES)) {
+        remember(readers, new, space);
+        return;
+    }
+    for (int n = 0; n < 2; ++n)
+        if (races(readers[n], new, space))
+            report_race(readers[n], new, pointer, size);
+    new.flags &= ~SAME_VALUE;
+    if (rewritten || !(new.flags & ATOMIC))
+        writers[1] = (access_t){0};
+    if (new.flags & writers[0].flags & ATOMIC)
+        remember(writers, new, space);
+    else
+        writers[0] = new;
+}
+
+// A cell stands for as many bytes as every access to the object so far has been a multiple of.
+void watch(object_t* object, pointer_t pointer, size_t size, access_t access)
+{
+    const uint64_t offset = offset_of(pointer);
+    if (RARELY((offset | size) & (object->grain - 1) || !object->grain)) {
+        const bool was_set = object->grain;
+        object->grain = 1 << __builtin_ctzl(offset | size | COARSEST_GRAIN);
+        if (was_set)
+            stop(STATUS_AGAIN);
+    }
+    const unsigned shift = __builtin_ctz(object->grain);
+    cell_t* cell = CELLS + (object->data - ARENA) + (offset >> shift);
+    for (size_t at = 0; at < size; at += object->grain)
+        visit(cell++, access, object->space, pointer + at, size);
+}

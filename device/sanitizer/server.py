@@ -1,0 +1,55 @@
+"""The sanitizer's worker process: it answers the requests of `backend.Sanitizer`."""
+
+import pickle
+from functools import cached_property, partial
+from typing import Any
+
+from pitchspec.device import cache
+from pitchspec.device.channel import answer_each
+from pitchspec.device.devices import Device
+from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.launch import Launch, Outcome, Program, Signatures
+from pitchspec.device.process import serve
+
+from . import toolchain
+from .compiler import compiled
+from .launcher import Launcher
+
+
+class Server:
+    def answer(self, message: tuple[Any, ...]) -> object:
+        request, *arguments = message
+        try:
+            return getattr(self, request)(*arguments)
+        except (CannotCheck, Unfit) as error:
+            return error
+        except MemoryError:
+            return CannotCheck("the sanitizer ran out of memory")
+        except Exception as error:  # To die of it would look like a crash of the kernel's.
+            return CannotCheck(f"the sanitizer failed: {error!r}")
+
+    def open(self, _device: Device) -> None:
+        toolchain.runtime_library()
+
+    def binary(self, program: Program) -> bytes:
+        key = f"sanitizer {toolchain.fingerprint()} {program.key}"
+        if program.cached and (stored := cache.recall("binaries", key)):
+            return stored
+        stored = pickle.dumps(compiled(program))
+        if program.cached:
+            cache.keep("binaries", key, stored)
+        return stored
+
+    @cached_property
+    def _launcher(self) -> Launcher:
+        return Launcher()
+
+    def build(self, program: Program, stored: bytes) -> Signatures:
+        return self._launcher.load(program.key, pickle.loads(stored))
+
+    def launch(self, keys: list[str], launch: Launch) -> Outcome:
+        return self._launcher.launch(keys, launch)
+
+
+if __name__ == "__main__":
+    serve(partial(answer_each, Server().answer))
