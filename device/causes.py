@@ -5,6 +5,8 @@ from enum import IntEnum, auto
 
 class Cause(IntEnum):
     out_of_bounds = auto()
+    beyond_array = auto()
+    """A subscript is past its own row, member or vector, though perhaps within the object."""
     read_only = auto()
     misaligned = auto()
 
@@ -26,13 +28,17 @@ class Cause(IntEnum):
     signed_overflow = auto()
     conversion_overflow = auto()
     division_by_zero = auto()
+    undefined_constant = auto()
+    """The compiler met a division by zero, or a conversion that overflows, among constants."""
     shuffle_out_of_range = auto()
     shuffle_from_idle_lane = auto()
     block_beyond_image = auto()
+    empty_ballot = auto()
 
     missing_lanes = auto()
     lanes_disagree = auto()
     broadcast_out_of_range = auto()
+    bad_cluster_size = auto()
     partial_block_read = auto()
     """Some lanes skip it, or the sub-group is not full."""
     partial_block_write = auto()

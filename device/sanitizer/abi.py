@@ -48,8 +48,27 @@ class Status(IntEnum):
     too_deep = auto()
 
 
+class Scope(IntEnum):
+    """Of an atomic function or a fence, as clang numbers them."""
+
+    item = 0
+    group = auto()
+    device = auto()
+    all_devices = auto()
+    sub_group = auto()
+
+
+class Party(IntEnum):
+    """Who must call a function together."""
+
+    sub_group = 0
+    group = auto()
+    active_lanes = auto()
+    """Any lanes of a sub-group may."""
+
+
 class Collective(IntEnum):
-    """What work-items meet for. Up to `shuffle_two`, not all of them need come."""
+    """What work-items meet for."""
 
     shuffle = 0
     shuffle_two = auto()
@@ -69,6 +88,7 @@ class Operation(IntEnum):
 
     add = 0
     sub = auto()
+    mul = auto()
     min = auto()
     max = auto()
     and_ = auto()
@@ -123,7 +143,7 @@ def pointer(number: int) -> int:
 def header() -> str:
     """All of this module's numbers and records, in C."""
     lines = [f"#define {name} {value}ul" for name, value in globals().items() if name.isupper() and type(value) is int]
-    for kind in (Cause, Use, Space, Status, Collective, Operation, Query):
+    for kind in (Cause, Use, Space, Status, Scope, Party, Collective, Operation, Query):
         members = ", ".join(f"{kind.__name__}_{member.name.rstrip('_')} = {member.value}".upper() for member in kind)
         lines.append(f"enum {{ {members} }};")
     for name, record in {"object": OBJECT, "finding": FINDING, "grid": GRID}.items():

@@ -16,8 +16,9 @@ _KEPT_BYTES = 2**23
 """After a launch that used more, its pages go back to the system."""
 
 
-def _mapped(start: int) -> Array:
-    return np.frombuffer((ctypes.c_char * abi.ARENA_BYTES).from_address(start), np.uint8)
+def bytes_at(address: int, size: int = abi.ARENA_BYTES) -> Array:
+    """This process's own memory, with no copy."""
+    return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), np.uint8)
 
 
 class Arena:
@@ -29,8 +30,8 @@ class Arena:
             raise CannotCheck("the sanitizer could not reserve its address space; is virtual memory limited?")
         self._discard = runtime.pitchspec_discard
         self._discard.argtypes = ctypes.c_size_t, ctypes.c_size_t
-        self.data, self.shadow = _mapped(abi.ARENA), _mapped(abi.ARENA ^ abi.SHADOW_MASK)
-        self.origins = _mapped((abi.ARENA ^ abi.SHADOW_MASK) + abi.ORIGIN_OFFSET).view(np.uint32)
+        self.data, self.shadow = bytes_at(abi.ARENA), bytes_at(abi.ARENA ^ abi.SHADOW_MASK)
+        self.origins = bytes_at((abi.ARENA ^ abi.SHADOW_MASK) + abi.ORIGIN_OFFSET).view(np.uint32)
         self.used = abi.HEAP - abi.ARENA
         self._sites = 0
 
@@ -116,12 +117,12 @@ class Allocation:
         self._bytes.view(content.data.dtype)[content.places] = content.data
 
     def _stretches(self) -> Iterator[tuple[int, int]]:
-        """The first and last offsets of the parts that hold anything."""
+        """Where each part that holds anything starts and stops."""
         if self._filled is None:
             yield 0, self._size
             return
         edges = np.flatnonzero(np.diff(self._filled, prepend=0, append=0)) * abi.PAGE_BYTES
-        yield from np.minimum(edges, self._size).reshape(-1, 2).tolist()
+        yield from zip(edges[::2].tolist(), np.minimum(edges[1::2], self._size).tolist(), strict=True)
 
     def undefined(self) -> tuple[Array, Array]:
         """The offsets of the bytes that are undefined, and their origins."""

@@ -7,15 +7,23 @@ from dataclasses import dataclass, field
 from pitchspec.device.causes import Cause
 from pitchspec.device.errors import Unsupported
 
-from . import abi, arithmetic
+from . import abi
 from .abi import Space
 from .binary import Variable
-from .built_ins import expand
+from .built_ins import arithmetic, expand
+from .built_ins.expansions import BuiltInCall
 from .ir import NAME, Function, Instruction, Value, demangled, is_plain, shape, size_of, split, value
 from .writer import Writer, address, long, zero
 
 _LOCAL_NAME = re.compile(rf"%{NAME}")
 _CALL = re.compile(rf"(.*?) (?:\(.*\.\.\.\) )?@({NAME})\((.*)\)")
+_SCALAR_POISONS = [
+    re.compile(r"(?<![<%])(\b(i\d+|half|float|double) )poison\b(?![^<]*>)"),
+    re.compile(
+        r"^((?:\w+ )?(i\d+|half|float|double) (?:\S+, |.*\[ ))poison\b"
+    ),  # A second operand, or one of a phi, has no type.
+]
+_ARRAY_ELEMENT = re.compile(r"(\[(\d+) x [^,]*\]), ptr (.*), i64 0, (i64 \S+)")
 _SWAP = re.compile(r"@_Z\d+atom\w*_(cmpxchg|compare_exchange)")
 
 
@@ -24,6 +32,7 @@ class Context:
     """What the functions of a module share."""
 
     functions: set[str]
+    global_types: dict[str, str]
     has_meetings: bool
     """Whether work-items wait for each other, so that the runtime must know how far each has come."""
     variables: list[tuple[Variable, str, Value | None]] = field(default_factory=list)
@@ -57,6 +66,18 @@ def _mask(shuffle: Instruction) -> list[int]:
     return [int(word) if word.isdigit() else -1 for word in re.findall(r"i32 (\w+)", mask.name)]
 
 
+def _back_edges(body: list[Instruction]) -> dict[int, int]:
+    """By the index of each branch that goes back: the index of the last one that goes back to the same label."""
+    seen, targets = set(), {}
+    for index, each in enumerate(body):
+        if each.opcode == "label":
+            seen.add(each.rest)
+        elif each.opcode in ("br", "switch"):
+            targets[index] = seen.intersection(re.findall(rf"label %({NAME})", each.rest))
+    last = {label: index for index, labels in targets.items() for label in labels}
+    return {index: max(map(last.__getitem__, labels)) for index, labels in targets.items() if labels}
+
+
 class _Rewriter:
     def __init__(self, out: Writer, function: Function, context: Context) -> None:
         self._out, self._function, self._context, body = out, function, context, function.body
@@ -66,29 +87,17 @@ class _Rewriter:
         self._types = {each.result: split(each.rest)[0] for each in body if each.opcode == "alloca"}
         self._declared = {name for name, each in mentions if "@llvm.lifetime.start" in each.rest}
         self._registers = {name for name, kind in self._types.items() if is_plain(kind)}
-        """Variables that are only loaded and stored whole. They need no checks, and the optimiser does away with them."""
+        """Variables that are only loaded and stored whole. They need no checks, and the optimiser removes them."""
         self._registers -= {
             name for name, each in mentions if name in self._registers and not self._is_whole(name, each)
         }
         self._is_swapping = any(_SWAP.search(each.rest) for each in body if each.opcode == "call")
-        self._loop_ends = self._find_loops()
 
     def _is_whole(self, name: str, user: Instruction) -> bool:
         if user.opcode not in ("load", "store"):
             return "@llvm.lifetime" in user.rest
         moved, _, _ = _access(user)
         return moved.name != name and is_plain(moved.type) and size_of(moved.type) <= size_of(self._types[name], True)
-
-    def _find_loops(self) -> dict[int, list[str]]:
-        """By the index of each branch that goes back: the labels that it goes back to."""
-        seen, found = set(), {}
-        for index, each in enumerate(self._function.body):
-            if each.opcode == "label":
-                seen.add(each.rest)
-            elif each.opcode in ("br", "switch"):
-                if labels := [label for label in re.findall(rf"label %({NAME})", each.rest) if label in seen]:
-                    found[index] = labels
-        return found
 
     def run(self) -> dict[int, int]:
         out, function = self._out, self._function
@@ -108,24 +117,42 @@ class _Rewriter:
             size = Value("i64", f"ptrtoint (ptr getelementptr ({kind}, ptr null, i32 1) to i64)")
             out.call("void", "copy", pointer, Value("ptr", f"%-given{n}"), size, out.site())
             structures[n] = len(self._context.variables)
-        # A loop is known by a site at its last branch back, which is made only when the text gets there.
-        last = {label: index for index, labels in self._loop_ends.items() for label in labels}
-        pending: dict[int, list[int]] = {}
-        for index, instruction in enumerate(function.body[1:], 1):
-            out.place = instruction.place
-            if labels := self._loop_ends.get(index):
-                pending.setdefault(max(map(last.__getitem__, labels)), []).append(len(out.lines))
-                self._iterate()
-            for line in pending.pop(index, ()):
-                out.lines[line] = out.lines[line].replace("(i32 0)", f"(i32 {len(out.sites)})")
-            self._rewrite(instruction)
-            if labels:
-                out.site()
+        self._rewrite_all([self._without_poison(instruction) for instruction in function.body[1:]])
         out.lines.append("}")
         return structures
 
-    def _iterate(self) -> None:
-        self._out.call("void", *(("iterate", 0) if self._context.has_meetings else ("spend",)))
+    def _without_poison(self, instruction: Instruction) -> Instruction:
+        """Clang folds such constants as 1 / 0 to `poison`, which would let the optimiser drop the code around them."""
+
+        def undefined(found: re.Match[str]) -> str:
+            self._out.place = instruction.place
+            return found[1] + self._out.undefined(found[2], self._out.site(cause=Cause.undefined_constant)).name
+
+        if "poison" not in instruction.rest or instruction.opcode == "shufflevector":
+            return instruction
+        rest = instruction.rest
+        for pattern in _SCALAR_POISONS:
+            count = 1
+            while count:
+                rest, count = pattern.subn(undefined, rest)
+        return instruction._replace(rest=rest)
+
+    def _rewrite_all(self, body: list[Instruction]) -> None:
+        """A loop is known by a site after its last branch back. Earlier branches back get its number only then."""
+        out, ends = self._out, _back_edges(body)
+        pending: dict[int, list[int]] = {}
+        for index, instruction in enumerate(body):
+            out.place = instruction.place
+            if index in ends and self._context.has_meetings:
+                pending.setdefault(ends[index], []).append(len(out.lines))
+                out.call("void", "iterate", 0)
+            elif index in ends:
+                out.call("void", "spend")
+            self._rewrite(instruction)
+            if index in pending:
+                site = out.site()
+                for line in pending[index]:
+                    out.lines[line] = out.lines[line].replace("(i32 0)", f"(i32 {site})")
 
     def _rewrite(self, instruction: Instruction) -> None:
         handler = getattr(self, f"_on_{instruction.opcode}", None)
@@ -133,8 +160,9 @@ class _Rewriter:
         if result and instruction.result:
             self._out.lines.append(f"{instruction.result} = bitcast {result} to {result.type}")
 
-    def _keep(self, instruction: Instruction) -> None:
+    def _keep(self, instruction: Instruction) -> Value | None:
         self._out.lines.append(str(instruction))
+        return None
 
     # Variables.
 
@@ -168,6 +196,9 @@ class _Rewriter:
         out, (loaded, pointer, alignment) = self._out, _access(instruction)
         if pointer.name in self._registers:
             return self._keep(instruction)
+        if self._is_size(pointer):
+            return out.call("i32", "size", pointer, pure=True)
+        self._check_subscripts(pointer)
         count, scalar = shape(loaded.type)
         user = self._users.get(loaded.name) if count > 1 and self._uses[loaded.name] == 1 else None
         if not user or user.opcode not in ("extractelement", "insertelement", "shufflevector"):
@@ -184,6 +215,24 @@ class _Rewriter:
                 "void", "read_component", out.offset(pointer, index, size_of(scalar)), out.description(scalar, 1, site)
             )
         return out.load_real(loaded.type, real, alignment)
+
+    def _is_size(self, pointer: Value) -> bool:
+        """Whether it points to a number that a build takes at run time. Half of all reads are such, and need no check."""
+        element = self._definitions.get(pointer.name)
+        base = (
+            element and element.opcode == "getelementptr" and self._definitions.get(value(split(element.rest)[1]).name)
+        )
+        return bool(base and base.rest.startswith("ptr, ptr %pitchspec_sizes.addr,"))
+
+    def _check_subscripts(self, pointer: Value) -> None:
+        """Those of rows and of members. The subscript of an array that is a whole object is checked with the access."""
+        made = self._definitions.get(pointer.name)
+        while made and made.opcode == "getelementptr" and (found := _ARRAY_ELEMENT.fullmatch(made.rest)):
+            kind, count, base, index = found.groups()
+            is_whole = kind in (self._types.get(base), self._context.global_types.get(base))
+            if not is_whole and int(count) > 1:  # An array of one may stand for any number.
+                self._subscript(value(index), int(count), pointer)
+            made = self._definitions.get(base)
 
     def _read_components(self, user: Instruction, loaded: Value) -> list[Value] | None:
         operands = split(user.rest)
@@ -221,25 +270,27 @@ class _Rewriter:
         out, (stored, pointer, alignment) = self._out, _access(instruction)
         if pointer.name in self._registers:
             return self._keep(instruction)
+        self._check_subscripts(pointer)
         private, components = self._is_private(pointer.name), self._written_components(instruction)
         if components is None or private:
             return out.store(stored, pointer, alignment, private)
-        scalar = shape(stored.type)[1]
+        count, scalar = shape(stored.type)
         for given in components:
-            index = self._subscript(given, stored, writes=True)
+            index = self._subscript(given, count, pointer)
             component = out.let(scalar, f"extractelement {stored}, {index}")
             out.store(component, out.offset(pointer, index, size_of(scalar)), 1)
         return None
 
-    def _subscript(self, index: Value, vector: Value, writes: bool) -> Value:
-        out, count = self._out, shape(vector.type)[0]
+    def _subscript(self, index: Value, count: int, pointer: Value) -> Value:
+        """Gives one that is in range."""
+        out = self._out
         if index.name.isdigit() and int(index.name) < count:
             return index
-        return out.call("i64", "component", out.resized(index, "i64"), long(count), out.site(), writes)
+        return out.call("i64", "subscript", out.resized(index, "i64"), long(count), pointer, out.site())
 
     def _on_extractelement(self, instruction: Instruction) -> None:
         *operands, index = split(instruction.rest)
-        checked = self._subscript(value(index), value(operands[0]), writes=bool(operands[1:]))
+        checked = self._subscript(value(index), shape(value(operands[0]).type)[0], zero("ptr"))
         self._keep(instruction._replace(rest=", ".join([*operands, str(checked)])))
 
     _on_insertelement = _on_extractelement
@@ -259,9 +310,10 @@ class _Rewriter:
             raise Unsupported("it has inline assembly or calls a block, which the sanitizer cannot run")
         returns, name, operands = found[1], found[2], [value(each) for each in split(found[3])]
         if name.startswith("llvm.lifetime.start"):
-            return self._undefine(operands[-1].name)
+            self._undefine(operands[-1].name)
+            return None
         if name not in self._context.functions:
-            return expand(out, arithmetic.BuiltInCall(demangled(name), returns, operands))
+            return expand(out, BuiltInCall(demangled(name), returns, operands))
         if self._context.has_meetings:
             out.call("void", "enter", out.site())
         self._keep(instruction._replace(rest=f"{returns} @-{name}({', '.join(map(str, operands))})"))

@@ -8,7 +8,7 @@ from pitchspec.device.launch import Parameter
 from . import abi, toolchain
 from .abi import Space
 from .binary import Binary, Kernel, Variable
-from .built_ins import MEETS
+from .built_ins.groups import MEETS
 from .function import Context, rewrite
 from .ir import NAME, Function, Module, size_of, value
 from .writer import Writer
@@ -22,7 +22,8 @@ _SHADOWS = {"param": "[100 x i64]", "param_origin": "[200 x i32]", "retval": "[1
 def instrumented(assembly: str, exact_division: bool) -> tuple[str, Binary]:
     """The new assembly, and all of its binary but the library."""
     module, out = Module(assembly), Writer(exact_division)
-    context = Context({function.name for function in module.functions}, bool(MEETS.search(assembly)))
+    types = {f"@{variable.name}": variable.value.type for variable in module.globals}
+    context = Context({function.name for function in module.functions}, types, bool(MEETS.search(assembly)))
     pointers = {}
     for variable in module.globals:
         if not variable.name.startswith("llvm."):
@@ -31,7 +32,7 @@ def instrumented(assembly: str, exact_division: bool) -> tuple[str, Binary]:
             space = _SPACES.get(variable.address_space, Space.constant_memory)
             initial = None if space == Space.local_memory else variable.value
             pointers[variable.name] = context.declare(Variable(site, space), variable.value.type, initial).name
-    kernels = {}
+    kernels: dict[str, Kernel] = {}
     for function in module.functions:
         structures = rewrite(out, function, context)
         if "kernel_arg_name" in function.metadata and not function.name.startswith("__clang_ocl_kern_imp_"):

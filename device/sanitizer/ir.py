@@ -11,7 +11,8 @@ NAME = r'(?:[-\w$.]+|"[^"]*")'
 REALS = {"half": 2, "float": 4, "double": 8}
 _ATTRIBUTES = re.compile(
     r" (?:addrspace\(\d\)|(?:noundef|signext|zeroext|inbounds|nuw|nusw|nneg|exact|volatile|noalias|nonnull|writable|"
-    r"dead_on_unwind|dead_on_return|dso_local|spir_func|spir_kernel|(?:captures|dereferenceable|sret)\([^()]*\))(?= )|#\d+)"
+    r"dead_on_unwind|dead_on_return|dso_local|spir_func|spir_kernel|"
+    r"(?:captures|dereferenceable|sret)\([^()]*\))(?= )|#\d+)"
 )
 _OPAQUE_TYPE = re.compile(r'target\("spirv[^)]*\)')
 _VECTOR = re.compile(r"<(\d+) x (\w+)>")

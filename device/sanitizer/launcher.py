@@ -16,7 +16,7 @@ from pitchspec.reference.selection.grids import default_local_size
 
 from . import abi, toolchain
 from .abi import Space, Status
-from .arena import Allocation, Arena
+from .arena import Allocation, Arena, bytes_at
 from .binary import Binary, Kernel
 from .errors import WorkLimit
 from .reports import Trace, reports_of
@@ -46,7 +46,7 @@ class _Loaded:
             elif variable.space == Space.local_memory:
                 place = abi.ARENA + arena.allocate(size)
             else:
-                content = np.frombuffer(ctypes.string_at(initial, size), np.uint8)
+                content = bytes_at(initial, size)
                 place = abi.ARENA + arena.holding(content)
                 if variable.space == Space.global_memory:
                     self.initial_values.append((place - abi.ARENA, content))
@@ -136,8 +136,8 @@ class Launcher:
         runtime.pitchspec_run.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p
         self._arena = Arena(runtime)
         self._programs: dict[str, _Loaded] = {}
-        room = (ctypes.c_char * (abi.MAX_FINDINGS * abi.FINDING.itemsize)).in_dll(runtime, "pitchspec_findings")
-        self._findings = np.frombuffer(room, abi.FINDING)
+        room = ctypes.addressof(ctypes.c_char.in_dll(runtime, "pitchspec_findings"))
+        self._findings = bytes_at(room, abi.MAX_FINDINGS * abi.FINDING.itemsize).view(abi.FINDING)
         self._found, self._printed, self._stored_undefined = (
             ctypes.c_uint32.in_dll(runtime, f"pitchspec_{name}")
             for name in ("finding_count", "printed_count", "stored_undefined")

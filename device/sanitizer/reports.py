@@ -13,6 +13,7 @@ from . import abi
 from .binary import Binary, Site
 
 _WORDS = {
+    "invalid_access": {Cause.beyond_array: "a subscript is outside its array or vector"},
     "misaligned": {Cause.misaligned: "is misaligned"},
     "data_race": {
         Cause.race_between_groups: "in another work-group",
@@ -28,6 +29,8 @@ _WORDS = {
         Cause.missing_lanes: "a sub-group function is not reached by all lanes together",
         Cause.lanes_disagree: "lanes give a sub-group function different lane numbers, addresses or fences",
         Cause.broadcast_out_of_range: "a broadcast names a lane out of range",
+        Cause.bad_cluster_size: "a cluster is no power of two, or is wider than the sub-group",
+        Cause.empty_ballot: "the first or last lane of an empty ballot",
         Cause.partial_block_read: "a block read is made by less than a full sub-group",
         Cause.partial_block_write: "a block write is made by less than a full sub-group",
         Cause.misaligned_block: "a block function is given a misaligned address",
@@ -38,6 +41,7 @@ _WORDS = {
     },
     "undefined_behaviour": {
         Cause.group_broadcast_out_of_range: "a broadcast names a work-item out of range",
+        Cause.undefined_constant: "a constant expression that has no defined value",
         Cause.copy_not_awaited: "a work-group ends without waiting for an asynchronous copy",
         Cause.wrong_image_format: "an image function does not suit the type of the image's channels",
         Cause.wrong_sampler: "a sampler does not suit the coordinates or the image function",
@@ -50,7 +54,7 @@ _WORDS = {
     },
 }
 _MEANINGS = {cause: (kind, words) for kind, causes in _WORDS.items() for cause, words in causes.items()}
-KINDS = ("invalid_write", "invalid_read", "invalid_access", *_WORDS)
+KINDS = ("invalid_write", "invalid_read", *_WORDS)
 """Reports come in this order, which puts causes before the symptoms that they bring."""
 
 
@@ -97,8 +101,10 @@ def reports_of(
             else:
                 reports.append(report)
     reports += _undefined_results(stores, programs, undefined)
-    distinct = {(report.kind, report.cause, report.use, report.places, report.name): report for report in reports[::-1]}
-    return sorted(list(distinct.values())[::-1], key=lambda report: KINDS.index(report.kind))
+    distinct: dict[object, Report] = {}
+    for report in reports:
+        distinct.setdefault((report.kind, report.cause, report.use, report.places, report.name, report.buffer), report)
+    return sorted(distinct.values(), key=lambda report: KINDS.index(report.kind))
 
 
 def _undefined_results(
@@ -164,9 +170,7 @@ def _described(finding: dict[str, Any], cause: Cause, name: str, trace: Trace) -
     if cause == Cause.out_of_bounds:
         if finding["object"]:
             return f"invalid_{action}", f"{access}, which has {trace.objects['size'][finding['object']]} bytes"
-        if finding["size"]:
-            return f"invalid_{action}", f"a {action} of {finding['size']} bytes through a pointer to no object"
-        return "invalid_access", f"a {action} of a component that the vector does not have"
+        return f"invalid_{action}", f"a {action} of {finding['size']} bytes through a pointer to no object"
     kind, words = _MEANINGS[cause]
     if kind == "data_race":
         return kind, f"{access} races with a {other} {words}"

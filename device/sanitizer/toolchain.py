@@ -79,7 +79,7 @@ def link(code: Path, library: Path) -> None:
 def fingerprint() -> str:
     """Differs whenever what is built may differ."""
     digest = hashlib.sha256(f"{processor()} {abi.header()} {(_package('ziglang') / 'zig').stat().st_size}".encode())
-    for path in sorted([*SOURCES.glob("*.[ch]"), *SOURCES.parent.glob("*.py")]):
+    for path in sorted([*SOURCES.glob("*.[ch]"), *SOURCES.parent.rglob("*.py")]):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

@@ -93,8 +93,10 @@ class Writer:
         """Of the runtime's `pitchspec_NAME`. `signed` says how a char or a short is widened on the way."""
         values, widening = list(map(_typed, operands)), " signext" if signed else " zeroext"
         kinds = [each.type + (widening if each.type in ("i8", "i16") else "") for each in values]
-        effects = "nounwind nonlazybind" + (" willreturn memory(none)" if pure else "")
-        self.declarations[f"pitchspec_{name}"] = f"declare {kind} @pitchspec_{name}({', '.join(kinds)}) {effects}"
+        effects = "nounwind nonlazybind" + (" willreturn speculatable memory(none)" if pure else "")
+        self.declarations[f"pitchspec_{name}"] = (
+            f"declare {'' if kind == 'void' else 'noundef '}{kind} @pitchspec_{name}({', '.join(kinds)}) {effects}"
+        )
         passed = ", ".join(f"{each} {operand.name}" for each, operand in zip(kinds, values, strict=True))
         return self.let(kind, f"call {kind} @pitchspec_{name}({passed})")
 

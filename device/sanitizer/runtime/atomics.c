@@ -34,6 +34,8 @@ void reset_atomics(void)
     search.root = 0;
 }
 
+bool has_releases(void) { return set_count > 1; }
+
 static uint32_t new_set(uint32_t first, uint32_t count, uint32_t time, uint32_t one, uint32_t other)
 {
     sets = with_room(sets, set_count, sizeof *sets);

@@ -23,7 +23,7 @@ void combine(byte* total, const byte* term, uint32_t operation, uint32_t type, u
     if (type == 'f') {
         const double a = real_in(total, size), b = real_in(term, size);
         const double extreme = operation == OPERATION_MIN ? __builtin_fmin(a, b) : __builtin_fmax(a, b);
-        set_real(total, size, operation == OPERATION_ADD ? a + b : operation == OPERATION_SUB ? a - b : extreme);
+        set_real(total, size, operation == OPERATION_ADD ? a + b : operation == OPERATION_SUB ? a - b : operation == OPERATION_MUL ? a * b : extreme);
         return;
     }
     uint64_t a = 0, b = 0;
@@ -32,6 +32,7 @@ void combine(byte* total, const byte* term, uint32_t operation, uint32_t type, u
     switch (operation) {
     case OPERATION_ADD: a += b; break;
     case OPERATION_SUB: a -= b; break;
+    case OPERATION_MUL: a *= b; break;
     case OPERATION_MIN: a = (b ^ sign) < (a ^ sign) ? b : a; break;
     case OPERATION_MAX: a = (b ^ sign) > (a ^ sign) ? b : a; break;
     case OPERATION_AND: a &= b; break;
@@ -44,10 +45,12 @@ void combine(byte* total, const byte* term, uint32_t operation, uint32_t type, u
 static void set_identity(byte* value, const meeting_t* meeting)
 {
     const uint64_t sign = (uint64_t)(meeting->type == 'i') << (8 * meeting->size - 1);
-    const uint64_t bits = meeting->operation == OPERATION_MIN ? ~sign : meeting->operation == OPERATION_MAX ? sign : 0;
-    memcpy(value, &bits, meeting->size);
-    if (meeting->type == 'f' && meeting->operation != OPERATION_ADD)
-        set_real(value, meeting->size, meeting->operation == OPERATION_MIN ? __builtin_inf() : -__builtin_inf());
+    const uint64_t integers[OPERATION_LOAD] = {[OPERATION_MUL] = 1, [OPERATION_MIN] = ~sign, [OPERATION_MAX] = sign, [OPERATION_AND] = ~0ul};
+    const double reals[OPERATION_LOAD] = {[OPERATION_MUL] = 1, [OPERATION_MIN] = __builtin_inf(), [OPERATION_MAX] = -__builtin_inf()};
+    if (meeting->type == 'f')
+        set_real(value, meeting->size, reals[meeting->operation]);
+    else
+        memcpy(value, integers + meeting->operation, meeting->size);
     undefine(value, meeting->size, 0);
 }
 
@@ -65,6 +68,18 @@ static void fold(item_t** present, uint32_t count, const meeting_t* meeting)
     }
     for (uint32_t n = 0; meeting->collective == COLLECTIVE_REDUCE && n < count; ++n)
         transfer(present[n]->fiber->result, total, meeting->size);
+}
+
+static void fold_clusters(item_t** present, uint32_t count, const meeting_t* meeting)
+{
+    const uint64_t size = meeting->arguments[0];
+    if (size & (size - 1) || size > grid.lanes)
+        report_at(CAUSE_BAD_CLUSTER_SIZE, meeting->site, 0, 0, false);
+    for (uint32_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && present[end]->lane / size == present[first]->lane / size)
+            ++end;
+        fold(present + first, end - first, meeting);
+    }
 }
 
 // A shuffle from a lane that is not there is allowed. Only its result is undefined.
@@ -92,7 +107,7 @@ static void broadcast(item_t** present, uint32_t count, uint32_t expected, const
 {
     const uint64_t source = meeting->arguments[0];
     if (source >= expected)
-        report_at(meeting->of_group ? CAUSE_GROUP_BROADCAST_OUT_OF_RANGE : CAUSE_BROADCAST_OUT_OF_RANGE, meeting->site, 0, 0, false);
+        report_at(meeting->party == PARTY_GROUP ? CAUSE_GROUP_BROADCAST_OUT_OF_RANGE : CAUSE_BROADCAST_OUT_OF_RANGE, meeting->site, 0, 0, false);
     for (uint32_t n = 0; n < count; ++n)
         transfer(present[n]->fiber->result, present[source < count ? source : 0]->fiber->values, meeting->size);
 }
@@ -101,7 +116,7 @@ static void barrier(item_t** present, uint32_t count, const meeting_t* meeting)
 {
     const uint32_t spaces = meeting->arguments[0], scope = meeting->arguments[1];
     const bool is_wide = scope == SCOPE_DEVICE || scope == SCOPE_ALL_DEVICES;
-    for (uint32_t n = 0; n < count; ++n)
+    for (uint32_t n = 0; has_releases() && n < count; ++n)
         fence(present[n], spaces, true, false, scope);
     ++now;
     for (uint32_t space = 0; space < SHARED_SPACES; ++space) {
@@ -111,7 +126,7 @@ static void barrier(item_t** present, uint32_t count, const meeting_t* meeting)
         for (uint32_t n = 0; n < count; ++n)
             if (!n || present[n]->known[space] != present[n - 1]->known[space])
                 known = joined(known, present[n]->known[space]);
-        const bool orders_group = meeting->of_group && scope != SCOPE_SUB_GROUP;
+        const bool orders_group = meeting->party == PARTY_GROUP && scope != SCOPE_SUB_GROUP;
         for (uint32_t n = 0; n < count; ++n)
             present[n]->known[space] = known, present[n]->fenced[space] = orders_group ? 0 : now;
         if (orders_group)
@@ -163,24 +178,33 @@ static void wait_for(uint64_t event)
             copies[n] = copies[--copy_count];
 }
 
+static bool agree(const meeting_t* one, const meeting_t* other)
+{
+    uint64_t difference = 0;
+    for (size_t n = 0; n < sizeof one->arguments / sizeof *one->arguments; ++n)
+        difference |= one->arguments[n] ^ other->arguments[n];
+    return !difference;
+}
+
 void complete(item_t** present, uint32_t count, uint32_t expected)
 {
     const meeting_t* meeting = &present[0]->fiber->meeting;
     const uint32_t collective = meeting->collective;
     self = present[0];
-    if (collective <= COLLECTIVE_SHUFFLE_TWO)
+    if (collective == COLLECTIVE_SHUFFLE || collective == COLLECTIVE_SHUFFLE_TWO)
         return shuffle(present, count);
-    if (count < expected) {
+    if (count < expected && meeting->party != PARTY_ACTIVE_LANES) {
         const uint32_t of_lanes = collective == COLLECTIVE_BLOCK_READ ? CAUSE_PARTIAL_BLOCK_READ : CAUSE_MISSING_LANES;
-        report_at(meeting->of_group ? CAUSE_MISSING_WORK_ITEMS : of_lanes, meeting->site, 0, 0, false);
+        report_at(meeting->party == PARTY_GROUP ? CAUSE_MISSING_WORK_ITEMS : of_lanes, meeting->site, 0, 0, false);
     }
     for (uint32_t n = 1; n < count; ++n)
-        if (memcmp(present[n]->fiber->meeting.arguments, meeting->arguments, sizeof meeting->arguments))
-            report((finding_t){.cause = meeting->of_group ? CAUSE_WORK_ITEMS_DISAGREE : CAUSE_LANES_DISAGREE,
+        if (!agree(&present[n]->fiber->meeting, meeting))
+            report((finding_t){.cause = meeting->party == PARTY_GROUP ? CAUSE_WORK_ITEMS_DISAGREE : CAUSE_LANES_DISAGREE,
                                .site = meeting->site, .other_item = present[n]->id});
     switch (collective) {
     case COLLECTIVE_BARRIER: return barrier(present, count, meeting);
-    case COLLECTIVE_BROADCAST: return broadcast(present, count, expected, meeting);
+    case COLLECTIVE_BROADCAST:
+        return meeting->party == PARTY_ACTIVE_LANES ? shuffle(present, count) : broadcast(present, count, expected, meeting);
     case COLLECTIVE_COPY: return copy(present, count, meeting);
     case COLLECTIVE_WAIT: return wait_for(meeting->arguments[0]);
     case COLLECTIVE_BLOCK_READ:
@@ -188,34 +212,34 @@ void complete(item_t** present, uint32_t count, uint32_t expected)
         if (expected < grid.lanes)
             report_at(collective == COLLECTIVE_BLOCK_READ ? CAUSE_PARTIAL_BLOCK_READ : CAUSE_PARTIAL_BLOCK_WRITE, meeting->site, 0, 0, false);
         return;
-    default: return fold(present, count, meeting);
+    default: return meeting->arguments[0] ? fold_clusters(present, count, meeting) : fold(present, count, meeting);
     }
 }
 
 // The values are taken from the exchange, and the result is left there.
 EXPORT void pitchspec_collective(uint64_t argument, uint32_t collective, uint32_t operation, uint32_t type, uint32_t size,
-                                 uint32_t of_group, uint32_t site)
+                                 uint32_t party, uint32_t site)
 {
     const uint32_t origin = undefined_argument(0, sizeof argument);
     transfer(self->fiber->values, (byte*)EXCHANGE, size);
     if (collective == COLLECTIVE_SHUFFLE_TWO)
         transfer(self->fiber->values + VALUE_BYTES, (byte*)EXCHANGE + VALUE_BYTES, size);
-    meet((meeting_t){collective, operation, type, size, site, of_group, {argument}});
+    meet((meeting_t){collective, operation, type, size, site, party, {argument}});
     transfer((byte*)EXCHANGE, self->fiber->result, size);
     if (origin)
         undefine((byte*)EXCHANGE, size, origin);
 }
 
-EXPORT void pitchspec_barrier(uint32_t spaces, uint32_t scope, uint32_t of_group, uint32_t site)
+EXPORT void pitchspec_barrier(uint32_t spaces, uint32_t scope, uint32_t party, uint32_t site)
 {
-    meet((meeting_t){.collective = COLLECTIVE_BARRIER, .site = site, .of_group = of_group, .arguments = {spaces, scope}});
+    meet((meeting_t){.collective = COLLECTIVE_BARRIER, .site = site, .party = party, .arguments = {spaces, scope}});
 }
 
 EXPORT void pitchspec_async_copy(pointer_t to, pointer_t from, uint64_t count, uint64_t stride, uint64_t event, uint32_t size, uint32_t site)
 {
     for (unsigned place = 0; place < 5; ++place)
         require_defined(place, sizeof(uint64_t), site);
-    meet((meeting_t){COLLECTIVE_COPY, 0, 0, size, site, true, {to, from, count, stride, event}});
+    meet((meeting_t){COLLECTIVE_COPY, 0, 0, size, site, PARTY_GROUP, {to, from, count, stride, event}});
     transfer((byte*)EXCHANGE, self->fiber->result, sizeof event);
 }
 
@@ -223,7 +247,7 @@ EXPORT void pitchspec_wait(uint32_t count, pointer_t events, uint32_t site)
 {
     for (uint32_t n = 0; n < count; ++n) {
         read_into((byte*)EXCHANGE, events + n * sizeof(uint64_t), sizeof(uint64_t), access_at(site, 0));
-        meet((meeting_t){.collective = COLLECTIVE_WAIT, .site = site, .of_group = true, .arguments = {*(uint64_t*)EXCHANGE}});
+        meet((meeting_t){.collective = COLLECTIVE_WAIT, .site = site, .party = PARTY_GROUP, .arguments = {*(uint64_t*)EXCHANGE}});
     }
 }
 

@@ -12,6 +12,14 @@ EXPORT void __msan_init(void) {}  // Each program calls it as it is loaded.
 // The write that a kernel is making to shared memory, between the hook before it and the one after.
 static struct { byte* data; bool was_defined; byte before[VALUE_BYTES]; } writing;
 
+// For the usual sizes, a call of the C library would take longer than the work.
+INLINE void copy_bytes(byte* to, const byte* from, size_t size) { size == 4 ? memmove(to, from, 4) : memmove(to, from, size); }
+
+INLINE bool same_bytes(const byte* one, const byte* other, size_t size)
+{
+    return !(size == 4 ? memcmp(one, other, 4) : size == 2 ? memcmp(one, other, 2) : size == 16 ? memcmp(one, other, 16) : memcmp(one, other, size));
+}
+
 void undefine(byte* data, size_t size, uint32_t origin)
 {
     memset(shadow_of(data), origin ? 0xFF : 0, size);
@@ -21,7 +29,8 @@ void undefine(byte* data, size_t size, uint32_t origin)
 
 uint32_t undefined_origin(const byte* data, size_t size)
 {
-    if (size == 4 && !*(uint32_t*)shadow_of(data))
+    static const byte defined[VALUE_BYTES];
+    if (size <= VALUE_BYTES && same_bytes(shadow_of(data), defined, size))
         return 0;
     for (size_t at = 0; at < size; ++at)
         if (RARELY(shadow_of(data)[at]))
@@ -35,8 +44,8 @@ void transfer(byte* to, const byte* from, size_t size)
         for (size_t at = 0; at < size; ++at)
             if (shadow_of(from)[at])
                 *origin_of(to + at) = *origin_of(from + at);
-    memmove(to, from, size);
-    memmove(shadow_of(to), shadow_of(from), size);
+    copy_bytes(to, from, size);
+    copy_bytes(shadow_of(to), shadow_of(from), size);
 }
 
 // A sparse buffer is filled a page at a time, as it is reached.
@@ -141,7 +150,7 @@ void write_from(pointer_t to, const byte* from, size_t size, access_t access)
     byte* data = checked(object, to, size, access.site, true);
     if (!data)
         return;
-    const bool same = !(access.flags & ATOMIC) && !memcmp(data, from, size) && !undefined_origin(data, size);
+    const bool same = !(access.flags & ATOMIC) && same_bytes(data, from, size) && !undefined_origin(data, size);
     access.flags |= WRITES | (same ? SAME_VALUE : 0);
     transfer(data, from, size);
     if (object->space != SPACE_PRIVATE_MEMORY)
@@ -174,7 +183,7 @@ EXPORT void pitchspec_read_component(pointer_t pointer, uint64_t description)
         note_read(object_of(pointer), pointer, size_in(description), access_at(site_in(description), 0));
 }
 
-EXPORT byte* pitchspec_read(pointer_t pointer, uint64_t description)
+__attribute__((noinline)) static byte* read_with_care(pointer_t pointer, uint64_t description)
 {
     const uint32_t size = size_in(description), site = site_in(description);
     object_t* object = object_of(pointer);
@@ -186,7 +195,7 @@ EXPORT byte* pitchspec_read(pointer_t pointer, uint64_t description)
     return data;
 }
 
-EXPORT byte* pitchspec_write(pointer_t pointer, uint64_t description)
+__attribute__((noinline)) static byte* write_with_care(pointer_t pointer, uint64_t description)
 {
     const uint32_t size = size_in(description);
     object_t* object = object_of(pointer);
@@ -194,10 +203,44 @@ EXPORT byte* pitchspec_write(pointer_t pointer, uint64_t description)
     byte* data = checked(object, pointer, size, site_in(description), true);
     writing.data = object->space == SPACE_PRIVATE_MEMORY ? NULL : data;
     if (writing.data) {
-        size == 4 ? memcpy(writing.before, data, 4) : memcpy(writing.before, data, size);
+        copy_bytes(writing.before, data, size);
         writing.was_defined = !undefined_origin(data, size);
     }
     return data ? data : NOWHERE;
+}
+
+// Most accesses break no rule and cannot race. They are dealt with here, with no further call.
+INLINE bool is_plain(const object_t* object, pointer_t pointer, uint64_t description)
+{
+    const uint64_t offset = offset_of(pointer);
+    const bool is_odd = __msan_param_tls[0] | (pointer & (description >> SITE_BITS & 0xFF));
+    return !is_odd && offset < object->size && offset + size_in(description) <= object->size && work_left;
+}
+
+EXPORT byte* pitchspec_read(pointer_t pointer, uint64_t description)
+{
+    const object_t* object = object_of(pointer);
+    if (RARELY(!is_plain(object, pointer, description)) || object->watched || !object->was_read || object->filled)
+        return read_with_care(pointer, description);
+    --work_left;
+    byte* data = object->space == SPACE_PRIVATE_MEMORY ? self->fiber->private_memory + object->data : (byte*)object->data;
+    return data + offset_of(pointer);
+}
+
+EXPORT byte* pitchspec_write(pointer_t pointer, uint64_t description)
+{
+    const object_t* object = object_of(pointer);
+    if (object->space != SPACE_PRIVATE_MEMORY || RARELY(!is_plain(object, pointer, description)))
+        return write_with_care(pointer, description);
+    --work_left, writing.data = NULL;
+    return self->fiber->private_memory + object->data + offset_of(pointer);
+}
+
+// One of the numbers that a build takes at run time. We laid those out ourselves, and nothing writes them.
+EXPORT int32_t pitchspec_size(pointer_t pointer)
+{
+    const object_t* object = object_of(pointer);
+    return (uint64_t)offset_of(pointer) < object->size ? *(int32_t*)(object->data + offset_of(pointer)) : 0;
 }
 
 EXPORT void pitchspec_written(pointer_t pointer, uint64_t description)
@@ -205,8 +248,7 @@ EXPORT void pitchspec_written(pointer_t pointer, uint64_t description)
     const uint32_t size = size_in(description);
     if (!writing.data)
         return;
-    const bool differs = size == 4 ? memcmp(writing.before, writing.data, 4) : memcmp(writing.before, writing.data, size);
-    const uint32_t flags = WRITES | (writing.was_defined && !differs ? SAME_VALUE : 0);
+    const uint32_t flags = WRITES | (writing.was_defined && same_bytes(writing.before, writing.data, size) ? SAME_VALUE : 0);
     note_write(object_of(pointer), pointer, writing.data, size, access_at(site_in(description), flags));
 }
 
@@ -238,12 +280,12 @@ EXPORT void pitchspec_declare(pointer_t pointer, uint32_t site)
     undefine(data, object->size, new_origin(CAUSE_UNINITIALISED, site));
 }
 
-// A subscript of a vector that is not known until it runs.
-EXPORT uint64_t pitchspec_component(uint64_t index, uint64_t count, uint32_t site, uint32_t writes)
+// Of a vector, or of an array that is only part of its object.
+EXPORT uint64_t pitchspec_subscript(uint64_t index, uint64_t count, pointer_t pointer, uint32_t site)
 {
     require_defined(0, sizeof index, site);
-    if (index >= count)
-        report_at(CAUSE_OUT_OF_BOUNDS, site, 0, 0, writes);
+    if (RARELY(index >= count))
+        report_at(CAUSE_BEYOND_ARRAY, site, pointer, 0, false);
     return index < count ? index : 0;
 }
 

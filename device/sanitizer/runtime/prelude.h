@@ -2,6 +2,8 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
+#undef cl_khr_extended_bit_ops
+
 #define __DECLARE __attribute__((overloadable))
 #define __SHUFFLES(T) \
     __DECLARE T intel_sub_group_shuffle(T, uint); __DECLARE T intel_sub_group_shuffle_xor(T, uint); \

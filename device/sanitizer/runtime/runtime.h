@@ -16,7 +16,6 @@ typedef uint8_t byte;
 typedef uint64_t pointer_t;  // As a kernel holds it: an object's number and an offset.
 
 enum { SHARED_SPACES = SPACE_IMAGE_MEMORY + 1, MAX_DEPTH = 64 };
-enum { SCOPE_ITEM, SCOPE_GROUP, SCOPE_DEVICE, SCOPE_ALL_DEVICES, SCOPE_SUB_GROUP };  // As clang numbers them.
 enum { WRITES = 1, ATOMIC = 2, SWAPS = 4, STALE = 8, ASYNC = 16, SAME_VALUE = 32 };
 
 // One access to memory.
@@ -24,7 +23,7 @@ typedef struct { uint32_t item, time, site : 20, flags : 8, scope : 4; } access_
 
 // What a work-item gives to a function that several call together.
 typedef struct {
-    uint32_t collective, operation, type, size, site, of_group;
+    uint32_t collective, operation, type, size, site, party;
     uint64_t arguments[5];
 } meeting_t;
 
@@ -108,6 +107,7 @@ INLINE access_t access_at(uint32_t site, uint32_t flags) { return (access_t){sel
 
 // atomics.c
 void reset_atomics(void);
+bool has_releases(void);
 bool knows(uint32_t known, access_t access);
 uint32_t joined(uint32_t one, uint32_t other);
 void fence(item_t* item, uint32_t spaces, bool acquires, bool releases, uint32_t scope);

@@ -147,7 +147,7 @@ static bool release(item_t* first, uint32_t count, bool of_group)
     static item_t* present[MAX_GROUP];
     uint32_t found = 0;
     for (item_t* item = first; item < first + count; ++item) {
-        if (item->state != WAITING || item->fiber->meeting.of_group != of_group)
+        if (item->state != WAITING || (item->fiber->meeting.party == PARTY_GROUP) != of_group)
             continue;
         const int order = found ? compare_progress(item, present[0]) : 0;
         if (order <= 0)

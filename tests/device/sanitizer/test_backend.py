@@ -96,7 +96,7 @@ def test_printf_goes_to_the_log(run):
     [
         ("y[i] = nothing;", "", BuildError, "k.cl:1:.*nothing"),
         ("y[i] = absent();", "int absent(void);", BuildError, "absent"),
-        ("y[i] = sub_group_ballot(1).x;", "", Unsupported, "sub_group_ballot"),
+        ("", "float4 f(read_only image3d_t a) { return read_imagef(a, (int4)0); }", Unsupported, "kind of image"),
     ],
 )
 def test_what_cannot_run_is_refused(run, body, top, error, words):

@@ -32,6 +32,8 @@ int of(three t, int n) { t.first = 9; return t.rest[n]; }
         ("atomic_inc(y + 15 + fault);", "invalid_write", "y", 64),
         ("global int* p = fault ? 0 : x; y[i] = *p;", "invalid_read", "", 0),
         ("int4 v = 1; y[i] = v[3 + fault];", "invalid_access", "", 0),
+        ("local int a[2][8]; a[0][l + fault] = 1;", "invalid_access", "a", 32),
+        ("y[i] = ((global three*)x)->rest[1 + fault];", "invalid_access", "x", 12),
         ("y[i] = ((global int4*)(x + fault))->x;", "misaligned", "x", 4),
     ],
 )

@@ -33,6 +33,10 @@ RACES = {
         "global int4* v = (global int4*)y; if (i == 0) v->y = 1; if (i == 8) x[0] = fault ? v->yz.x : v->zw.x + v->x;",
         BETWEEN,
     ),
+    "components of three": (
+        "global int3* v = (global int3*)y; if (i == 0) v->x += 1; if (i == 8) { v->yz = v->z + 1; if (fault) v->x = 5; }",
+        BETWEEN,
+    ),
     "bytes": ("if (i == 0) y[1] = 1; if (l == 0) ((global char*)y)[fault ? 0 : i / 8] = i + 1;", BETWEEN),
     "same value": ("y[0] = fault ? i / 8 + 1 : 1; x[i] = y[0];", BETWEEN),
     "reset of a counter": ("if (i == 0) y[!fault] = 0; if (i >= 8) atomic_add(y, 1);", BETWEEN),

@@ -39,6 +39,28 @@ def test_lanes_that_are_behind_in_a_loop_go_first(run):
     assert (outcome.reports, outcome.y.tolist()) == ([], [36, 36, 6, 6] * 4)
 
 
+@pytest.mark.parametrize("lanes", [8, 128])
+def test_non_uniform_functions_see_the_active_lanes(run, lanes):
+    body = """if (lane % 3) {
+        uint4 odd = sub_group_ballot(lane & 1);
+        int found[8] = {!!sub_group_elect(), sub_group_broadcast_first(i), sub_group_ballot_bit_count(odd),
+            sub_group_ballot_exclusive_scan(odd), sub_group_ballot_find_msb(odd & get_sub_group_le_mask()),
+            sub_group_non_uniform_scan_exclusive_mul(lane < 6 ? 2.0f : 1), sub_group_clustered_reduce_or(lane, 4),
+            !!sub_group_non_uniform_all_equal(lane % 3 > 0) + 2 * !!sub_group_inverse_ballot(odd)};
+        vstore8(vload8(0, found), i, y); }"""
+    outcome = run(body, y=np.zeros(8 * lanes, np.int32), size=lanes, local=lanes, lanes=lanes)
+    active = [lane for lane in range(lanes) if lane % 3]
+    odd = [lane for lane in active if lane % 2]
+    for lane in active:
+        assert outcome.y[8 * lane :][:8].tolist() == [
+            *(lane == 1, 1, len(odd), sum(other < lane for other in odd), max(other for other in odd if other <= lane)),
+            2 ** sum(other < min(lane, 6) for other in active),
+            np.bitwise_or.reduce([other for other in active if other // 4 == lane // 4]),
+            1 + 2 * (lane in odd),
+        ]
+    assert outcome.reports == []
+
+
 def test_a_block_is_spread_over_the_lanes(run):
     body = "uint2 v = intel_sub_group_block_read2(x + i / 4 * 8); intel_sub_group_block_write2(y + i / 4 * 8, v.yx);"
     outcome = run(body, types=("uint", "uint"), size=8)
@@ -55,6 +77,9 @@ def test_a_block_is_spread_over_the_lanes(run):
         ("int v = sub_group_shuffle_down(i, 1); if (lane < 3 + fault) y[i] = v;", Cause.shuffle_out_of_range),
         ("int v = sub_group_shuffle_up(i, 1); if (lane >= 1 - fault) y[i] = v;", Cause.shuffle_out_of_range),
         ("if (lane < 2) y[i] = sub_group_shuffle(i, 1 + fault);", Cause.shuffle_from_idle_lane),
+        ("if (lane) y[i] = sub_group_non_uniform_broadcast(i, 1 - fault);", Cause.shuffle_from_idle_lane),
+        ("y[i] = sub_group_ballot_find_lsb(sub_group_ballot(!fault));", Cause.empty_ballot),
+        ("y[i] = fault ? sub_group_clustered_reduce_add(i, 8) : 0;", Cause.bad_cluster_size),
         ("if (lane || !fault) y[i] = intel_sub_group_block_read((global uint*)x);", Cause.partial_block_read),
         ("y[i] = intel_sub_group_block_read((global uint*)x + lane * fault);", Cause.lanes_disagree),
         ("if (i < 4) intel_sub_group_block_write((global uint*)y + fault, 1);", Cause.misaligned_block),

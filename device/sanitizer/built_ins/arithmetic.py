@@ -2,36 +2,16 @@
 
 import ctypes
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
 
-from . import abi, toolchain
-from .ir import REALS, Symbol, Value, shape, size_of, vector_of
-from .writer import Writer, address, constant, zero
+from pitchspec.device.sanitizer import abi, toolchain
+from pitchspec.device.sanitizer.ir import REALS, Symbol, Value, shape, size_of, vector_of
+from pitchspec.device.sanitizer.writer import Writer, address, constant, zero
 
-_SIGNED = "csil"
+from .expansions import BuiltInCall, expands
+
 _RELATIONAL = re.compile(r"is\w+|signbit")
-
-
-class BuiltInCall(NamedTuple):
-    symbol: Symbol
-    returns: str
-    operands: list[Value]
-
-    @property
-    def signed(self) -> bool:
-        """Whether the first scalar type that it names is a signed integer."""
-        return self.symbol.codes[0] in _SIGNED
-
-
-Expansion = Callable[[Writer, BuiltInCall, re.Match[str]], Value | None]
-EXPANSIONS: dict[re.Pattern[str], Expansion] = {}
-"""By the names of the functions that each stands for."""
-
-
-def expands(names: str) -> Callable[[Expansion], Expansion]:
-    return lambda expansion: EXPANSIONS.setdefault(re.compile(names), expansion)
 
 
 @cache
