@@ -127,8 +127,11 @@ def _record(**fields: str) -> np.dtype:
 
 
 OBJECT = _record(
-    u8="data size filled", u4="space site read_only fill width height channels format grain watched was_read unset_at"
+    u8="data size filled",
+    u4="space site read_only fill width height channels format grain watched was_read has_rare_cells unset_at",
 )
+"""`data` is an address, or for private memory an offset in each work-item's. `filled` points to a byte for each page of
+a sparse buffer. From `grain` on, the fields are the runtime's own notes."""
 FINDING = _record(i8="offset", u4="cause site other_site origin object size item other_item writes other_writes")
 GRID = _record(
     u8="size_x size_y size_z local_x local_y local_z axes lanes objects object_count work inexact seed program"

@@ -217,7 +217,7 @@ class _Rewriter:
         return out.load_real(loaded.type, real, alignment)
 
     def _is_size(self, pointer: Value) -> bool:
-        """Whether it points to a number that a build takes at run time. Half of all reads are such, and need no check."""
+        """Whether it points to a number that a build takes at run time. Most reads are such, and need no check."""
         element = self._definitions.get(pointer.name)
         base = (
             element and element.opcode == "getelementptr" and self._definitions.get(value(split(element.rest)[1]).name)
@@ -269,17 +269,18 @@ class _Rewriter:
     def _on_store(self, instruction: Instruction) -> None:
         out, (stored, pointer, alignment) = self._out, _access(instruction)
         if pointer.name in self._registers:
-            return self._keep(instruction)
+            self._keep(instruction)
+            return
         self._check_subscripts(pointer)
         private, components = self._is_private(pointer.name), self._written_components(instruction)
         if components is None or private:
-            return out.store(stored, pointer, alignment, private)
+            out.store(stored, pointer, alignment, private)
+            return
         count, scalar = shape(stored.type)
         for given in components:
             index = self._subscript(given, count, pointer)
             component = out.let(scalar, f"extractelement {stored}, {index}")
             out.store(component, out.offset(pointer, index, size_of(scalar)), 1)
-        return None
 
     def _subscript(self, index: Value, count: int, pointer: Value) -> Value:
         """Gives one that is in range."""

@@ -7,17 +7,27 @@ enum { BUCKETS = 1 << 14, POLLS_PER_TURN = 16 };
 
 // A set of accesses: those that `count` work-items from `first` made before `time`, and all in two other sets.
 // Sets never change, so they are shared, and a union costs one more. Set 0 is empty.
-typedef struct { uint32_t first, count, time, parts[2], seen, next_seen, next_waiting; } set_t;
+typedef struct {
+    uint32_t first, count, time, parts[2], seen, next_seen, next_waiting;
+} set_t;
 
 // What the releases at one place have offered.
-typedef struct { pointer_t pointer; uint32_t next, group, sets[2][SHARED_SPACES]; } location_t;
+typedef struct {
+    pointer_t pointer;
+    uint32_t next, group, sets[2][SHARED_SPACES];
+} location_t;
 
 static set_t* sets;
 static location_t* locations;
 static uint32_t set_count, location_count, location_buckets[BUCKETS];
 
 // The search of one set goes only as far as it must, and is taken up again by the next question about that set.
-static struct { uint32_t root, number, waiting; struct { uint32_t number, first; } seen[BUCKETS]; } search;
+static struct {
+    uint32_t root, number, waiting;
+    struct {
+        uint32_t number, first;
+    } seen[BUCKETS];
+} search;
 
 static void* with_room(void* array, uint32_t count, size_t size)
 {
@@ -43,9 +53,15 @@ static uint32_t new_set(uint32_t first, uint32_t count, uint32_t time, uint32_t 
     return set_count++;
 }
 
-uint32_t joined(uint32_t one, uint32_t other) { return !one || one == other ? other : other ? new_set(0, 0, 0, one, other) : one; }
+uint32_t joined(uint32_t one, uint32_t other)
+{
+    return !one || one == other ? other : other ? new_set(0, 0, 0, one, other) : one;
+}
 
-static bool holds(const set_t* set, access_t access) { return access.item - set->first < set->count && access.time < set->time; }
+static bool holds(const set_t* set, access_t access)
+{
+    return access.item - set->first < set->count && access.time < set->time;
+}
 static uint32_t bucket_of(uint32_t item) { return (item - 1) / (grid.local_x * grid.local_y * grid.local_z) % BUCKETS; }
 
 static void find_later(uint32_t set)
@@ -97,7 +113,10 @@ static uint32_t past_of(const item_t* item, uint32_t space)
 }
 
 // The widest audience of a scope, or -1. A sub-group's is taken for its work-group's.
-static int audience_of(uint32_t scope) { return scope == SCOPE_ITEM ? -1 : scope == SCOPE_DEVICE || scope == SCOPE_ALL_DEVICES; }
+static int audience_of(uint32_t scope)
+{
+    return scope == SCOPE_ITEM ? -1 : scope == SCOPE_DEVICE || scope == SCOPE_ALL_DEVICES;
+}
 
 void fence(item_t* item, uint32_t spaces, bool acquires, bool releases, uint32_t scope)
 {
@@ -117,7 +136,10 @@ void fence(item_t* item, uint32_t spaces, bool acquires, bool releases, uint32_t
 static bool acquires(uint32_t order) { return order != RELAXED && order != RELEASE; }
 static bool releases(uint32_t order) { return order != RELAXED && order != ACQUIRE; }
 
-EXPORT void pitchspec_fence(uint32_t spaces, uint32_t order, uint32_t scope) { fence(self, spaces, acquires(order), releases(order), scope); }
+EXPORT void pitchspec_fence(uint32_t spaces, uint32_t order, uint32_t scope)
+{
+    fence(self, spaces, acquires(order), releases(order), scope);
+}
 
 static location_t* location_at(pointer_t pointer, bool needed)
 {
@@ -156,7 +178,8 @@ static void synchronise(pointer_t pointer, bool reads, bool writes, uint32_t ord
     const uint32_t past = writes && releases(order) ? past_of(self, own) : 0;
     for (int to = 0; writes && to <= audience_of(scope); ++to)
         for (uint32_t space = 0; space < SHARED_SPACES; ++space)
-            location->sets[to][space] = joined(location->sets[to][space], space == own && past ? past : self->offered[to][space]);
+            location->sets[to][space] =
+                joined(location->sets[to][space], space == own && past ? past : self->offered[to][space]);
 }
 
 // The operand is the first value of the exchange, and what a compare-and-swap expects is the second. The old value
@@ -164,7 +187,8 @@ static void synchronise(pointer_t pointer, bool reads, bool writes, uint32_t ord
 EXPORT void pitchspec_atomic(pointer_t pointer, uint32_t operation, uint32_t type, uint32_t size, uint32_t order,
                              uint32_t failure_order, uint32_t scope, uint32_t site)
 {
-    byte *operand = (byte*)EXCHANGE, *expected = operand + VALUE_BYTES, *old = expected + VALUE_BYTES, *new = old + VALUE_BYTES;
+    byte *operand = (byte*)EXCHANGE, *expected = operand + VALUE_BYTES, *old = expected + VALUE_BYTES,
+         *new = old + VALUE_BYTES;
     const bool reads = operation != OPERATION_STORE;
     access_t access = access_at(site, ATOMIC | (operation == OPERATION_COMPARE ? SWAPS : 0));
     access.scope = scope;
@@ -183,8 +207,8 @@ EXPORT void pitchspec_atomic(pointer_t pointer, uint32_t operation, uint32_t typ
     transfer(new, operation < OPERATION_LOAD ? old : operand, size);
     if (operation < OPERATION_LOAD)
         combine(new, operand, operation, type, size);
-    const bool changes = writes && (!reads || memcmp(old, new, size));
-    if (writes)
+    const bool changes = writes && (!reads || memcmp(old, new, size) || undefined_origin(new, size));
+    if (changes)
         write_from(pointer, new, size, access);
     synchronise(pointer, reads, writes, writes || operation != OPERATION_COMPARE ? order : failure_order, scope);
     // It may be waiting for another work-item of its group.

@@ -4,10 +4,15 @@
 enum { MAX_COPIES = 1024 };
 
 // The copies of the running group that it has not waited for.
-static struct { uint32_t time, event, site; } copies[MAX_COPIES];
+static struct {
+    uint32_t time, event, site;
+} copies[MAX_COPIES];
 static uint32_t copy_count;
 
-static double real_in(const byte* value, uint32_t size) { return size == 2 ? *(_Float16*)value : size == 4 ? *(float*)value : *(double*)value; }
+static double real_in(const byte* value, uint32_t size)
+{
+    return size == 2 ? *(_Float16*)value : size == 4 ? *(float*)value : *(double*)value;
+}
 
 static void set_real(byte* value, uint32_t size, double real)
 {
@@ -23,7 +28,11 @@ void combine(byte* total, const byte* term, uint32_t operation, uint32_t type, u
     if (type == 'f') {
         const double a = real_in(total, size), b = real_in(term, size);
         const double extreme = operation == OPERATION_MIN ? __builtin_fmin(a, b) : __builtin_fmax(a, b);
-        set_real(total, size, operation == OPERATION_ADD ? a + b : operation == OPERATION_SUB ? a - b : operation == OPERATION_MUL ? a * b : extreme);
+        set_real(total, size,
+                 operation == OPERATION_ADD       ? a + b
+                     : operation == OPERATION_SUB ? a - b
+                     : operation == OPERATION_MUL ? a * b
+                                                  : extreme);
         return;
     }
     uint64_t a = 0, b = 0;
@@ -45,8 +54,10 @@ void combine(byte* total, const byte* term, uint32_t operation, uint32_t type, u
 static void set_identity(byte* value, const meeting_t* meeting)
 {
     const uint64_t sign = (uint64_t)(meeting->type == 'i') << (8 * meeting->size - 1);
-    const uint64_t integers[OPERATION_LOAD] = {[OPERATION_MUL] = 1, [OPERATION_MIN] = ~sign, [OPERATION_MAX] = sign, [OPERATION_AND] = ~0ul};
-    const double reals[OPERATION_LOAD] = {[OPERATION_MUL] = 1, [OPERATION_MIN] = __builtin_inf(), [OPERATION_MAX] = -__builtin_inf()};
+    const uint64_t integers[OPERATION_LOAD] = {
+        [OPERATION_MUL] = 1, [OPERATION_MIN] = ~sign, [OPERATION_MAX] = sign, [OPERATION_AND] = ~0ul};
+    const double reals[OPERATION_LOAD] = {
+        [OPERATION_MUL] = 1, [OPERATION_MIN] = __builtin_inf(), [OPERATION_MAX] = -__builtin_inf()};
     if (meeting->type == 'f')
         set_real(value, meeting->size, reals[meeting->operation]);
     else
@@ -62,7 +73,8 @@ static void fold(item_t** present, uint32_t count, const meeting_t* meeting)
         fiber_t* fiber = present[n]->fiber;
         if (meeting->collective == COLLECTIVE_SCAN_EXCLUSIVE)
             transfer(fiber->result, total, meeting->size);
-        n ? combine(total, fiber->values, meeting->operation, meeting->type, meeting->size) : transfer(total, fiber->values, meeting->size);
+        n ? combine(total, fiber->values, meeting->operation, meeting->type, meeting->size)
+          : transfer(total, fiber->values, meeting->size);
         if (meeting->collective == COLLECTIVE_SCAN_INCLUSIVE)
             transfer(fiber->result, total, meeting->size);
     }
@@ -107,7 +119,8 @@ static void broadcast(item_t** present, uint32_t count, uint32_t expected, const
 {
     const uint64_t source = meeting->arguments[0];
     if (source >= expected)
-        report_at(meeting->party == PARTY_GROUP ? CAUSE_GROUP_BROADCAST_OUT_OF_RANGE : CAUSE_BROADCAST_OUT_OF_RANGE, meeting->site, 0, 0, false);
+        report_at(meeting->party == PARTY_GROUP ? CAUSE_GROUP_BROADCAST_OUT_OF_RANGE : CAUSE_BROADCAST_OUT_OF_RANGE,
+                  meeting->site, 0, 0, false);
     for (uint32_t n = 0; n < count; ++n)
         transfer(present[n]->fiber->result, present[source < count ? source : 0]->fiber->values, meeting->size);
 }
@@ -156,7 +169,8 @@ void end_copies(void)
 // The data move at once, but count as in flight until the wait. The stride is on the side of global memory.
 static void copy(item_t** present, uint32_t count, const meeting_t* meeting)
 {
-    const uint64_t to = meeting->arguments[0], from = meeting->arguments[1], stride = meeting->arguments[3], size = meeting->size;
+    const uint64_t to = meeting->arguments[0], from = meeting->arguments[1], stride = meeting->arguments[3],
+                   size = meeting->size;
     const bool gathers = object_of(to)->space == SPACE_LOCAL_MEMORY;
     if (copy_count == MAX_COPIES)
         stop(STATUS_TOO_DEEP);
@@ -199,26 +213,30 @@ void complete(item_t** present, uint32_t count, uint32_t expected)
     }
     for (uint32_t n = 1; n < count; ++n)
         if (!agree(&present[n]->fiber->meeting, meeting))
-            report((finding_t){.cause = meeting->party == PARTY_GROUP ? CAUSE_WORK_ITEMS_DISAGREE : CAUSE_LANES_DISAGREE,
-                               .site = meeting->site, .other_item = present[n]->id});
+            report(
+                (finding_t){.cause = meeting->party == PARTY_GROUP ? CAUSE_WORK_ITEMS_DISAGREE : CAUSE_LANES_DISAGREE,
+                            .site = meeting->site,
+                            .other_item = present[n]->id});
     switch (collective) {
     case COLLECTIVE_BARRIER: return barrier(present, count, meeting);
     case COLLECTIVE_BROADCAST:
-        return meeting->party == PARTY_ACTIVE_LANES ? shuffle(present, count) : broadcast(present, count, expected, meeting);
+        return meeting->party == PARTY_ACTIVE_LANES ? shuffle(present, count)
+                                                    : broadcast(present, count, expected, meeting);
     case COLLECTIVE_COPY: return copy(present, count, meeting);
     case COLLECTIVE_WAIT: return wait_for(meeting->arguments[0]);
     case COLLECTIVE_BLOCK_READ:
     case COLLECTIVE_BLOCK_WRITE:
         if (expected < grid.lanes)
-            report_at(collective == COLLECTIVE_BLOCK_READ ? CAUSE_PARTIAL_BLOCK_READ : CAUSE_PARTIAL_BLOCK_WRITE, meeting->site, 0, 0, false);
+            report_at(collective == COLLECTIVE_BLOCK_READ ? CAUSE_PARTIAL_BLOCK_READ : CAUSE_PARTIAL_BLOCK_WRITE,
+                      meeting->site, 0, 0, false);
         return;
     default: return meeting->arguments[0] ? fold_clusters(present, count, meeting) : fold(present, count, meeting);
     }
 }
 
 // The values are taken from the exchange, and the result is left there.
-EXPORT void pitchspec_collective(uint64_t argument, uint32_t collective, uint32_t operation, uint32_t type, uint32_t size,
-                                 uint32_t party, uint32_t site)
+EXPORT void pitchspec_collective(uint64_t argument, uint32_t collective, uint32_t operation, uint32_t type,
+                                 uint32_t size, uint32_t party, uint32_t site)
 {
     const uint32_t origin = undefined_argument(0, sizeof argument);
     transfer(self->fiber->values, (byte*)EXCHANGE, size);
@@ -235,7 +253,8 @@ EXPORT void pitchspec_barrier(uint32_t spaces, uint32_t scope, uint32_t party, u
     meet((meeting_t){.collective = COLLECTIVE_BARRIER, .site = site, .party = party, .arguments = {spaces, scope}});
 }
 
-EXPORT void pitchspec_async_copy(pointer_t to, pointer_t from, uint64_t count, uint64_t stride, uint64_t event, uint32_t size, uint32_t site)
+EXPORT void pitchspec_async_copy(pointer_t to, pointer_t from, uint64_t count, uint64_t stride, uint64_t event,
+                                 uint32_t size, uint32_t site)
 {
     for (unsigned place = 0; place < 5; ++place)
         require_defined(place, sizeof(uint64_t), site);
@@ -247,7 +266,8 @@ EXPORT void pitchspec_wait(uint32_t count, pointer_t events, uint32_t site)
 {
     for (uint32_t n = 0; n < count; ++n) {
         read_into((byte*)EXCHANGE, events + n * sizeof(uint64_t), sizeof(uint64_t), access_at(site, 0));
-        meet((meeting_t){.collective = COLLECTIVE_WAIT, .site = site, .party = PARTY_GROUP, .arguments = {*(uint64_t*)EXCHANGE}});
+        meet((meeting_t){
+            .collective = COLLECTIVE_WAIT, .site = site, .party = PARTY_GROUP, .arguments = {*(uint64_t*)EXCHANGE}});
     }
 }
 
@@ -255,7 +275,9 @@ void meet_for_block(pointer_t pointer, uint64_t place, size_t size, bool writes,
 {
     if (writes)
         transfer(self->fiber->values, (byte*)EXCHANGE, size);
-    meet((meeting_t){.collective = writes ? COLLECTIVE_BLOCK_WRITE : COLLECTIVE_BLOCK_READ, .site = site, .arguments = {pointer, place}});
+    meet((meeting_t){.collective = writes ? COLLECTIVE_BLOCK_WRITE : COLLECTIVE_BLOCK_READ,
+                     .site = site,
+                     .arguments = {pointer, place}});
 }
 
 // Of a block of words, lane l holds words l, l + lanes, l + 2 * lanes and so on.

@@ -13,7 +13,8 @@ void report(finding_t new)
     for (finding_t* old = pitchspec_findings; old < pitchspec_findings + pitchspec_finding_count; ++old) {
         if (old->cause != new.cause || old->writes != new.writes)
             continue;
-        if (old->site == new.site && old->other_site == new.other_site && old->origin == new.origin && old->object == new.object)
+        if (old->site == new.site && old->other_site == new.other_site && old->origin == new.origin
+            && old->object == new.object)
             return;
         ++alike;
     }
@@ -25,8 +26,12 @@ void report(finding_t new)
 void report_at(uint32_t cause, uint32_t site, pointer_t pointer, uint32_t size, bool writes)
 {
     const uint32_t number = object_of(pointer) - (object_t*)grid.objects;
-    report((finding_t){.cause = cause, .site = site, .object = number, .offset = number ? offset_of(pointer) : 0,
-                       .size = size, .writes = writes});
+    report((finding_t){.cause = cause,
+                       .site = site,
+                       .object = number,
+                       .offset = number ? offset_of(pointer) : 0,
+                       .size = size,
+                       .writes = writes});
 }
 
 // For an argument of the running hook that says where to go.

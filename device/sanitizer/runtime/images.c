@@ -6,16 +6,29 @@ enum { NONE = 0, CLAMP_TO_EDGE = 2, CLAMP = 4, REPEAT = 6, MIRRORED_REPEAT = 8 }
 enum { SIGNED_INT8 = 0x10D7, UNSIGNED_INT8 = 0x10DA, HALF_FLOAT = 0x10DD };  // Each is followed by its wider forms.
 enum { ORDER_R = 0x10B0, ORDER_RG = 0x10B2, ORDER_RGBA = 0x10B5 };
 
-typedef union { float real; int32_t integer; uint32_t bits; } channel_t;
+typedef union {
+    float real;
+    int32_t integer;
+    uint32_t bits;
+} channel_t;
 
 #define COLOUR ((channel_t*)EXCHANGE)
 #define PIXEL ((byte*)EXCHANGE + VALUE_BYTES)
 
-static uint32_t type_of(const object_t* image) { return image->format >= HALF_FLOAT ? 'f' : image->format >= UNSIGNED_INT8 ? 'u' : 'i'; }
-static uint32_t channel_bytes(const object_t* image) { return type_of(image) == 'f' ? 2 << (image->format - HALF_FLOAT) : 1 << (image->format - SIGNED_INT8) % 3; }
+static uint32_t type_of(const object_t* image)
+{
+    return image->format >= HALF_FLOAT ? 'f' : image->format >= UNSIGNED_INT8 ? 'u' : 'i';
+}
+static uint32_t channel_bytes(const object_t* image)
+{
+    return type_of(image) == 'f' ? 2 << (image->format - HALF_FLOAT) : 1 << (image->format - SIGNED_INT8) % 3;
+}
 static uint32_t pixel_bytes(const object_t* image) { return channel_bytes(image) * image->channels; }
 static int64_t clamped(int64_t value, int64_t least, int64_t most) { return value < least ? least : MIN(value, most); }
-static bool has_pixel(const object_t* image, int64_t x, int64_t y) { return x >= 0 && x < image->width && y >= 0 && y < image->height; }
+static bool has_pixel(const object_t* image, int64_t x, int64_t y)
+{
+    return x >= 0 && x < image->width && y >= 0 && y < image->height;
+}
 
 static pointer_t pixel_at(pointer_t pointer, int64_t x, int64_t y)
 {
@@ -25,7 +38,8 @@ static pointer_t pixel_at(pointer_t pointer, int64_t x, int64_t y)
 static void report_pixel(pointer_t pointer, int64_t x, int64_t y, bool writes, uint32_t site)
 {
     const int64_t far = 1 << 20;  // The offset must stay within its bits.
-    report_at(CAUSE_OUT_OF_BOUNDS, site, pixel_at(pointer, x, clamped(y, -far, far)), pixel_bytes(object_of(pointer)), writes);
+    report_at(CAUSE_OUT_OF_BOUNDS, site, pixel_at(pointer, x, clamped(y, -far, far)), pixel_bytes(object_of(pointer)),
+              writes);
 }
 
 // Beyond the image it gives the border colour.
@@ -63,7 +77,8 @@ static bool suits(pointer_t pointer, uint32_t type, bool writes, uint32_t site)
 }
 
 // A read at whole coordinates. One with no sampler is given 0.
-EXPORT void pitchspec_read_pixel(int32_t x, int32_t y, pointer_t pointer, uint32_t sampler, uint32_t type, uint32_t site)
+EXPORT void pitchspec_read_pixel(int32_t x, int32_t y, pointer_t pointer, uint32_t sampler, uint32_t type,
+                                 uint32_t site)
 {
     require_defined(0, sizeof x, site), require_defined(1, sizeof y, site);
     undefine(memset(COLOUR, 0, 16), 16, 0);
@@ -98,7 +113,8 @@ EXPORT void pitchspec_sample(float x, float y, pointer_t pointer, uint32_t sampl
     if (!suits(pointer, type, false, site))
         return;
     int64_t columns[2], rows[2];
-    const float right = neighbours(columns, x, image->width, sampler), below = neighbours(rows, y, image->height, sampler);
+    const float right = neighbours(columns, x, image->width, sampler),
+                below = neighbours(rows, y, image->height, sampler);
     if (!(sampler & LINEAR))
         return fetch(COLOUR, pointer, columns[0], rows[0], sampler & ADDRESSING, site);
     for (int corner = 0; corner < 4; ++corner) {
@@ -123,7 +139,8 @@ EXPORT void pitchspec_write_pixel(int32_t x, int32_t y, pointer_t pointer, uint3
         return report_pixel(pointer, x, y, true, site);
     for (uint32_t n = 0; n < image->channels; ++n) {
         const int64_t range = 1l << 8 * size;
-        const int64_t saturated = type == 'i' ? clamped(COLOUR[n].integer, -range / 2, range / 2 - 1) : MIN(COLOUR[n].bits, range - 1);
+        const int64_t saturated =
+            type == 'i' ? clamped(COLOUR[n].integer, -range / 2, range / 2 - 1) : MIN(COLOUR[n].bits, range - 1);
         memcpy(PIXEL + n * size, &saturated, size);
         if (image->format == HALF_FLOAT)
             ((_Float16*)PIXEL)[n] = COLOUR[n].real;
@@ -142,7 +159,8 @@ EXPORT uint32_t pitchspec_image_property(pointer_t pointer, uint32_t which)
 
 // A block is bytes, with no conversion; `x` counts bytes, and word n lies in row y + n. cl_intel_subgroups checks
 // its bounds properly only if a pixel has four bytes.
-EXPORT void pitchspec_image_block(int32_t x, int32_t y, pointer_t pointer, uint32_t word, uint32_t count, uint32_t writes, uint32_t site)
+EXPORT void pitchspec_image_block(int32_t x, int32_t y, pointer_t pointer, uint32_t word, uint32_t count,
+                                  uint32_t writes, uint32_t site)
 {
     const object_t* image = object_of(pointer);
     const int64_t size = pixel_bytes(image);
@@ -155,7 +173,8 @@ EXPORT void pitchspec_image_block(int32_t x, int32_t y, pointer_t pointer, uint3
     for (uint32_t at = 0; at < word * count; ++at) {
         const int64_t across = (int64_t)x + self->lane * word + at % word, row = (int64_t)y + at / word;
         const int64_t within = across & (size - 1), column = (across - within) / size;
-        const pointer_t nearest = pixel_at(pointer, clamped(column, 0, image->width - 1), clamped(row, 0, image->height - 1)) + within;
+        const pointer_t nearest =
+            pixel_at(pointer, clamped(column, 0, image->width - 1), clamped(row, 0, image->height - 1)) + within;
         if (!writes)
             read_into((byte*)EXCHANGE + at, nearest, 1, access_at(site, 0));
         if (has_pixel(image, column, row) && writes)

@@ -10,14 +10,24 @@ EXPORT void __msan_init(void) {}  // Each program calls it as it is loaded.
 #define NOWHERE ((byte*)EXCHANGE + MAX_VALUES * VALUE_BYTES)
 
 // The write that a kernel is making to shared memory, between the hook before it and the one after.
-static struct { byte* data; bool was_defined; byte before[VALUE_BYTES]; } writing;
+static struct {
+    byte* data;
+    bool was_defined;
+    byte before[VALUE_BYTES];
+} writing;
 
 // For the usual sizes, a call of the C library would take longer than the work.
-INLINE void copy_bytes(byte* to, const byte* from, size_t size) { size == 4 ? memmove(to, from, 4) : memmove(to, from, size); }
+INLINE void copy_bytes(byte* to, const byte* from, size_t size)
+{
+    size == 4 ? memmove(to, from, 4) : memmove(to, from, size);
+}
 
 INLINE bool same_bytes(const byte* one, const byte* other, size_t size)
 {
-    return !(size == 4 ? memcmp(one, other, 4) : size == 2 ? memcmp(one, other, 2) : size == 16 ? memcmp(one, other, 16) : memcmp(one, other, size));
+    return !(size == 4        ? memcmp(one, other, 4)
+                 : size == 2  ? memcmp(one, other, 2)
+                 : size == 16 ? memcmp(one, other, 16)
+                              : memcmp(one, other, size));
 }
 
 void undefine(byte* data, size_t size, uint32_t origin)
@@ -115,8 +125,13 @@ static void note_write(object_t* object, pointer_t pointer, const byte* data, si
         if (!(*word >> (SITE_BITS + CAUSE_BITS)))
             *word |= grid.program << (SITE_BITS + CAUSE_BITS);
     pitchspec_stored_undefined = true;
-    report((finding_t){.cause = USE_RESULT, .site = access.site, .origin = undefined_origin(data, size),
-                       .object = pointer >> OFFSET_BITS, .offset = offset_of(pointer), .size = size, .writes = true});
+    report((finding_t){.cause = USE_RESULT,
+                       .site = access.site,
+                       .origin = undefined_origin(data, size),
+                       .object = pointer >> OFFSET_BITS,
+                       .offset = offset_of(pointer),
+                       .size = size,
+                       .writes = true});
 }
 
 // What lies inside the object is kept, so that an over-read whose excess is unused spoils no result.
@@ -223,7 +238,8 @@ EXPORT byte* pitchspec_read(pointer_t pointer, uint64_t description)
     if (RARELY(!is_plain(object, pointer, description)) || object->watched || !object->was_read || object->filled)
         return read_with_care(pointer, description);
     --work_left;
-    byte* data = object->space == SPACE_PRIVATE_MEMORY ? self->fiber->private_memory + object->data : (byte*)object->data;
+    byte* data =
+        object->space == SPACE_PRIVATE_MEMORY ? self->fiber->private_memory + object->data : (byte*)object->data;
     return data + offset_of(pointer);
 }
 
@@ -248,7 +264,8 @@ EXPORT void pitchspec_written(pointer_t pointer, uint64_t description)
     const uint32_t size = size_in(description);
     if (!writing.data)
         return;
-    const uint32_t flags = WRITES | (writing.was_defined && same_bytes(writing.before, writing.data, size) ? SAME_VALUE : 0);
+    const uint32_t flags =
+        WRITES | (writing.was_defined && same_bytes(writing.before, writing.data, size) ? SAME_VALUE : 0);
     note_write(object_of(pointer), pointer, writing.data, size, access_at(site_in(description), flags));
 }
 

@@ -28,7 +28,8 @@ __WIDTHS(__SHUFFLES, long) __WIDTHS(__SHUFFLES, ulong) __WIDTHS(__SHUFFLES, doub
 #define __BLOCK(T, suffix, n) \
     __BLOCK_AT(T##n, suffix##n, (const __global T*), (__global T*, T##n)) \
     __BLOCK_AT(T##n, suffix##n, (const __local T*), (__local T*, T##n)) \
-    __BLOCK_AT(T##n, suffix##n, (__read_only image2d_t, int2), (__write_only image2d_t, int2, T##n)) __READ_WRITE(T##n, suffix##n)
+    __BLOCK_AT(T##n, suffix##n, (__read_only image2d_t, int2), (__write_only image2d_t, int2, T##n)) \
+    __READ_WRITE(T##n, suffix##n)
 #define __BLOCKS(T, suffix) __BLOCK(T, suffix, ) __BLOCK(T, suffix, 2) __BLOCK(T, suffix, 4) __BLOCK(T, suffix, 8)
 __BLOCKS(uint, ) __BLOCKS(uint, _ui) __BLOCKS(ushort, _us) __BLOCKS(uchar, _uc) __BLOCKS(ulong, _ul)
 __BLOCK(ushort, _us, 16) __BLOCK(uchar, _uc, 16)

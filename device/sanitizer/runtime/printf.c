@@ -8,7 +8,8 @@ enum { MAX_PRINTED = 1 << 20, MAX_CONVERSION = 32 };
 EXPORT char pitchspec_printed[MAX_PRINTED];
 EXPORT uint32_t pitchspec_printed_count;
 
-#define PRINT(...) do { \
+#define PRINT(...) \
+    do { \
         const int room = MAX_PRINTED - pitchspec_printed_count; \
         const int length = snprintf(pitchspec_printed + pitchspec_printed_count, room, __VA_ARGS__); \
         pitchspec_printed_count += length < 0 ? 0 : MIN(length, room - 1); \
@@ -37,7 +38,12 @@ static void print_component(const char* flags, int length, char conversion, unsi
     else if (conversion == 's')
         PRINT(format, string_at(value));
     else
-        PRINT(format, (union { uint64_t bits; double real; }){value}.real);
+        PRINT(format,
+              (union {
+                  uint64_t bits;
+                  double real;
+              }){value}
+                  .real);
 }
 
 EXPORT int32_t pitchspec_printf(pointer_t format, uint32_t count)

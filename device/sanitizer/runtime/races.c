@@ -3,21 +3,37 @@
 
 #include "runtime.h"
 
-// The accesses to a few bytes that a later one could still race with. Of many readers, or many atomic writers, two
-// are kept, as far apart as can be: a later access that is ordered after both is nearly always so after all.
-typedef struct { access_t writers[2], readers[2]; } cell_t;
+// The accesses to a few bytes that a later one could still race with. Of a kind that do not race with each other, two
+// are kept, as far apart as can be. Barriers that put a later access after both put it after all.
+typedef struct {
+    access_t writer, readers[2];
+} cell_t;
+
+// Few objects need these, so they lie apart. A rewriter stores the writer's value again, with no order between them.
+typedef struct {
+    access_t rewriter, atomic_readers[2], atomic_writers[2];
+} rare_cell_t;
 
 #define CELLS ((cell_t*)(2 * ARENA))
+#define RARE_CELLS ((rare_cell_t*)(CELLS + ARENA_BYTES))
 enum { COARSEST_GRAIN = 16 };
 
-bool map_cells(void) { return map_at((uintptr_t)CELLS, ARENA_BYTES * sizeof(cell_t)); }
-void forget_accesses(size_t start, size_t size) { madvise(CELLS + (start - ARENA), size * sizeof(cell_t), MADV_DONTNEED); }
+bool map_cells(void) { return map_at((uintptr_t)CELLS, ARENA_BYTES * (sizeof(cell_t) + sizeof(rare_cell_t))); }
+
+void forget_accesses(size_t start, size_t size)
+{
+    madvise(CELLS + (start - ARENA), size * sizeof(cell_t), MADV_DONTNEED);
+    madvise(RARE_CELLS + (start - ARENA), size * sizeof(rare_cell_t), MADV_DONTNEED);
+}
 
 INLINE bool in_group(uint32_t item) { return item - group.first < group.items; }
 INLINE bool in_sub_group(uint32_t item) { return item - (self->id - self->lane) < self->lanes; }
 
 // From an earlier call, or an earlier work-group's local memory.
-INLINE bool is_bygone(access_t old, uint32_t space) { return old.time < (space == SPACE_LOCAL_MEMORY ? group.began : call_began); }
+INLINE bool is_bygone(access_t old, uint32_t space)
+{
+    return old.time < (space == SPACE_LOCAL_MEMORY ? group.began : call_began);
+}
 
 // By the order of the program, a barrier, or the wait for a copy.
 INLINE bool precedes_in_group(access_t old, access_t new, uint32_t space)
@@ -53,66 +69,78 @@ INLINE bool may_overlap(access_t old, access_t new)
     return (old.flags & STALE && new.flags & SWAPS) || (old.flags & SWAPS && new.flags & STALE);
 }
 
-INLINE bool races(access_t old, access_t new, uint32_t space) { return RARELY(!may_overlap(old, new) && !happens_before(old, new, space)); }
+INLINE bool races(access_t old, access_t new, uint32_t space)
+{
+    return RARELY(!may_overlap(old, new) && !happens_before(old, new, space));
+}
 
 static void report_race(access_t old, access_t new, pointer_t pointer, size_t size)
 {
     uint32_t cause = in_group(old.item) ? CAUSE_RACE_IN_GROUP : CAUSE_RACE_BETWEEN_GROUPS;
     if (in_sub_group(old.item) && !((old.flags | new.flags) & ASYNC))
         cause = old.flags & new.flags & WRITES && old.site == new.site ? CAUSE_LOST_UPDATE : CAUSE_RACE_IN_LOCK_STEP;
-    report((finding_t){.cause = cause, .site = new.site, .other_site = old.site, .other_item = old.item, .size = size,
-                       .object = pointer >> OFFSET_BITS, .offset = offset_of(pointer), .writes = new.flags & WRITES,
+    report((finding_t){.cause = cause,
+                       .site = new.site,
+                       .other_site = old.site,
+                       .other_item = old.item,
+                       .size = size,
+                       .object = pointer >> OFFSET_BITS,
+                       .offset = offset_of(pointer),
+                       .writes = new.flags & WRITES,
                        .other_writes = old.flags & WRITES});
 }
 
 INLINE bool makes_redundant(access_t new, access_t old, uint32_t space)
 {
-    // An atomic access races with fewer than a plain one, and it is seldom worth searching for what it follows.
-    if (new.flags & ATOMIC)
-        return old.flags & ATOMIC ? precedes_in_group(old, new, space) : is_bygone(old, space);
-    return happens_before(old, new, space);
+    if (!(new.flags & ATOMIC))
+        return happens_before(old, new, space);
+    // Many atomic accesses meet at one place, and a search for what each follows would take too long.
+    return is_bygone(old, space) || (old.scope == new.scope && precedes_in_group(old, new, space));
 }
 
 INLINE void remember(access_t* two, access_t new, uint32_t space)
 {
     if (makes_redundant(new, two[0], space))
         two[0] = new;
-    else if (makes_redundant(new, two[1], space) || (two[1].flags & ATOMIC && !(new.flags & ATOMIC)))
-        two[1] = new;
-    else if (!in_sub_group(two[0].item) && (two[1].flags & ATOMIC || !(new.flags & ATOMIC)))
+    else if (makes_redundant(new, two[1], space) || !in_sub_group(two[0].item))
         two[1] = new;
 }
 
-INLINE void visit(cell_t* cell, access_t new, uint32_t space, pointer_t pointer, size_t size)
+INLINE void check_both(const access_t* two, access_t new, uint32_t space, pointer_t pointer, size_t size)
 {
-    access_t *writers = cell->writers, *readers = cell->readers;
-    // To write the value that is there is as harmless as to read it. Whoever does so knows that value, and is kept as
-    // the second writer so that it may read it back.
-    if (new.flags & SAME_VALUE && (!(writers[0].flags & ATOMIC) || !(races(writers[0], new, space) || races(writers[1], new, space)))) {
-        if (!happens_before(writers[0], new, space))
-            writers[1] = new;
-        remember(readers, new, space);
-        return;
-    }
-    const bool rewritten = writers[1].flags & SAME_VALUE;
-    if (races(writers[0], new, space) && (new.flags & WRITES || !rewritten || !happens_before(writers[1], new, space)))
-        report_race(writers[0], new, pointer, size);
-    if (!rewritten && races(writers[1], new, space))
-        report_race(writers[1], new, pointer, size);
-    if (!(new.flags & WRITES)) {
-        remember(readers, new, space);
-        return;
-    }
     for (int n = 0; n < 2; ++n)
-        if (races(readers[n], new, space))
-            report_race(readers[n], new, pointer, size);
-    new.flags &= ~SAME_VALUE;
-    if (rewritten || !(new.flags & ATOMIC))
-        writers[1] = (access_t){0};
-    if (new.flags & writers[0].flags & ATOMIC)
-        remember(writers, new, space);
+        if (races(two[n], new, space))
+            report_race(two[n], new, pointer, size);
+}
+
+INLINE void visit(object_t* object, size_t index, access_t new, pointer_t pointer, size_t size)
+{
+    cell_t* cell = CELLS + index;
+    rare_cell_t* rare = RARE_CELLS + index;
+    const uint32_t space = object->space;
+    // To write the value that is there is as harmless as to read it, and whoever does so may then read it back.
+    const bool changes = (new.flags & (WRITES | SAME_VALUE)) == WRITES;
+    if (races(cell->writer, new, space)) {
+        if (new.flags & SAME_VALUE)
+            rare->rewriter = new, object->has_rare_cells = true;
+        else if (changes || is_bygone(rare->rewriter, space) || !happens_before(rare->rewriter, new, space))
+            report_race(cell->writer, new, pointer, size);
+    }
+    if (RARELY(object->has_rare_cells)) {
+        check_both(rare->atomic_writers, new, space, pointer, size);
+        if (changes) {
+            check_both(rare->atomic_readers, new, space, pointer, size);
+            rare->rewriter = (access_t){0};
+        }
+    }
+    if (changes)
+        check_both(cell->readers, new, space, pointer, size);
+    if (RARELY(new.flags & ATOMIC))
+        remember(changes ? rare->atomic_writers : rare->atomic_readers, new, space), object->has_rare_cells = true;
+    else if (changes)
+        cell->writer = new;
     else
-        writers[0] = new;
+        remember(cell->readers, new, space);
 }
 
 // A cell stands for as many bytes as every access to the object so far has been a multiple of.
@@ -126,7 +154,7 @@ void watch(object_t* object, pointer_t pointer, size_t size, access_t access)
             stop(STATUS_AGAIN);
     }
     const unsigned shift = __builtin_ctz(object->grain);
-    cell_t* cell = CELLS + (object->data - ARENA) + (offset >> shift);
+    size_t index = object->data - ARENA + (offset >> shift);
     for (size_t at = 0; at < size; at += object->grain)
-        visit(cell++, access, object->space, pointer + at, size);
+        visit(object, index++, access, pointer + at, size);
 }

@@ -19,7 +19,9 @@ enum { SHARED_SPACES = SPACE_IMAGE_MEMORY + 1, MAX_DEPTH = 64 };
 enum { WRITES = 1, ATOMIC = 2, SWAPS = 4, STALE = 8, ASYNC = 16, SAME_VALUE = 32 };
 
 // One access to memory.
-typedef struct { uint32_t item, time, site : 20, flags : 8, scope : 4; } access_t;
+typedef struct {
+    uint32_t item, time, site : 20, flags : 8, scope : 4;
+} access_t;
 
 // What a work-item gives to a function that several call together.
 typedef struct {
@@ -65,9 +67,15 @@ extern EXPORT uint64_t __msan_param_tls[100], __msan_retval_tls[100];
 extern EXPORT uint32_t __msan_param_origin_tls[200], __msan_retval_origin_tls;
 
 INLINE byte* shadow_of(const void* data) { return (byte*)((uintptr_t)data ^ SHADOW_MASK); }
-INLINE uint32_t* origin_of(const void* data) { return (uint32_t*)(((uintptr_t)shadow_of(data) + ORIGIN_OFFSET) & ~3ul); }
+INLINE uint32_t* origin_of(const void* data)
+{
+    return (uint32_t*)(((uintptr_t)shadow_of(data) + ORIGIN_OFFSET) & ~3ul);
+}
 INLINE uint32_t new_origin(uint32_t cause, uint32_t site) { return cause << SITE_BITS | site; }
-INLINE int64_t offset_of(pointer_t pointer) { return (pointer & ((1ul << OFFSET_BITS) - 1)) - (1ul << (OFFSET_BITS - 1)); }
+INLINE int64_t offset_of(pointer_t pointer)
+{
+    return (pointer & ((1ul << OFFSET_BITS) - 1)) - (1ul << (OFFSET_BITS - 1));
+}
 
 // The origin of an argument of the running hook, or 0 if it is defined.
 INLINE uint32_t undefined_argument(unsigned place, size_t size)

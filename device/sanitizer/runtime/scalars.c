@@ -12,7 +12,10 @@ typedef double double4 __attribute__((ext_vector_type(4)));
 #define DEFINE2(R, name, A, B, value) \
     EXPORT R pitchspec_##name(A x, B y) { set_result_origin(ORIGIN(0, x) ?: ORIGIN(1, y)); return value; }
 #define DEFINE3(R, name, A, value) \
-    EXPORT R pitchspec_##name(A x, A y, A z) { set_result_origin(ORIGIN(0, x) ?: ORIGIN(1, y) ?: ORIGIN(2, z)); return value; }
+    EXPORT R pitchspec_##name(A x, A y, A z) { \
+        set_result_origin(ORIGIN(0, x) ?: ORIGIN(1, y) ?: ORIGIN(2, z)); \
+        return value; \
+    }
 
 #define UNARY(t, T, R, fn) POCL R _cl_##fn(T); DEFINE1(R, fn##_##t, T, _cl_##fn(x))
 #define BINARY(t, T, R, fn) POCL R _cl_##fn(T, T); DEFINE2(R, fn##_##t, T, T, _cl_##fn(x, y))
@@ -55,7 +58,8 @@ static float inexact(float usual, double exact, double ulps, const char* name, f
 
 // The bounds are those of the table "ULP values for single precision built-in math functions".
 #define ROUGH1(fn, ulps) POCL float _cl_##fn(float); UNARY(d, double, double, fn) \
-    DEFINE1(float, fn##_f, float, grid.inexact ? inexact(_cl_##fn(x), _cl_##fn((double)x), ulps, #fn, x, 1) : _cl_##fn(x))
+    DEFINE1(float, fn##_f, float, \
+        grid.inexact ? inexact(_cl_##fn(x), _cl_##fn((double)x), ulps, #fn, x, 1) : _cl_##fn(x))
 #define ROUGH2(fn, ulps, Y, WIDE_Y, is_power) POCL float _cl_##fn(float, Y); POCL double _cl_##fn(double, WIDE_Y); \
     DEFINE2(double, fn##_d, double, WIDE_Y, _cl_##fn(x, y)) \
     DEFINE2(float, fn##_f, float, Y, grid.inexact && !(is_power && x == 1) \
@@ -88,7 +92,7 @@ FAST(UNARY, cos) FAST(UNARY, exp) FAST(UNARY, exp2) FAST(UNARY, exp10) FAST(UNAR
 FAST(UNARY, log10) FAST(UNARY, recip) FAST(UNARY, rsqrt) FAST(UNARY, sin) FAST(UNARY, sqrt) FAST(UNARY, tan)
 FAST(BINARY, divide) FAST(BINARY, powr)
 
-// What a function stores through a pointer is the result of a function of its own. C cannot spell PoCL's names for them.
+// What is stored through a pointer is the result of a second function. C cannot spell PoCL's names for these.
 #define TWO_RESULTS(t, T, fn, length, OUT, out_code) \
     T pocl_##fn##_##t(T, OUT*) __asm__("_Z" #length "_cl_" #fn #t "PU9CLprivate" #out_code); \
     DEFINE1(T, fn##_##t, T, pocl_##fn##_##t(x, &(OUT){0})) \
@@ -134,9 +138,10 @@ DEFINE1(half, fract_Dh, half, ({ const half part = pocl_fract_f(x, &(float){0});
 // Functions of integers.
 
 #define OF_INTEGER(t, T, U) \
-    UNARY(t, T, U, abs) UNARY(t, T, T, clz) UNARY(t, T, T, popcount) BINARY(t, T, U, abs_diff) BINARY(t, T, T, add_sat) \
-    BINARY(t, T, T, sub_sat) BINARY(t, T, T, hadd) BINARY(t, T, T, rhadd) BINARY(t, T, T, max) BINARY(t, T, T, min) \
-    BINARY(t, T, T, mul_hi) BINARY(t, T, T, rotate) TERNARY(t, T, T, clamp) TERNARY(t, T, T, mad_hi) TERNARY(t, T, T, mad_sat) \
+    UNARY(t, T, U, abs) UNARY(t, T, T, clz) UNARY(t, T, T, popcount) BINARY(t, T, U, abs_diff) \
+    BINARY(t, T, T, add_sat) BINARY(t, T, T, sub_sat) BINARY(t, T, T, hadd) BINARY(t, T, T, rhadd) \
+    BINARY(t, T, T, max) BINARY(t, T, T, min) BINARY(t, T, T, mul_hi) BINARY(t, T, T, rotate) \
+    TERNARY(t, T, T, clamp) TERNARY(t, T, T, mad_hi) TERNARY(t, T, T, mad_sat) \
     DEFINE1(T, ctz_##t, T, x ? __builtin_ctzl(x) : 8 * (int)sizeof x)
 // A quotient or a remainder is undefined if the divisor is zero, or the quotient does not fit.
 #define DIVISION(name, T, operator, overflows) EXPORT T pitchspec_##name(T x, T y, uint32_t site) { \
@@ -148,14 +153,16 @@ DEFINE1(half, fract_Dh, half, ({ const half part = pocl_fract_f(x, &(float){0});
     DIVISION(sdiv_i##bits, T, /, x == INT##bits##_MIN && y == -1) DIVISION(udiv_i##bits, unsigned T, /, false) \
     DIVISION(srem_i##bits, T, %, x == INT##bits##_MIN && y == -1) DIVISION(urem_i##bits, unsigned T, %, false)
 INTEGERS(c, char, h, 8) INTEGERS(s, short, t, 16) INTEGERS(i, int, j, 32) INTEGERS(l, long, m, 64)
-BINARY(i, int, int, mul24) BINARY(j, unsigned, unsigned, mul24) TERNARY(i, int, int, mad24) TERNARY(j, unsigned, unsigned, mad24)
+BINARY(i, int, int, mul24) BINARY(j, unsigned, unsigned, mul24)
+TERNARY(i, int, int, mad24) TERNARY(j, unsigned, unsigned, mad24)
 
 // Conversions. `rounding` is the letter that ends _rte, _rtz, _rtp or _rtn.
 
 // Out of range it saturates, and the result is undefined if there is a `site` to blame.
 EXPORT uint64_t pitchspec_to_integer(double x, uint32_t bits, uint32_t is_signed, uint32_t rounding, uint32_t site)
 {
-    const double whole = rounding == 'z' ? __builtin_trunc(x) : rounding == 'e' ? __builtin_rint(x) : rounding == 'p' ? __builtin_ceil(x) : __builtin_floor(x);
+    const double directed = rounding == 'p' ? __builtin_ceil(x) : __builtin_floor(x);
+    const double whole = rounding == 'z' ? __builtin_trunc(x) : rounding == 'e' ? __builtin_rint(x) : directed;
     const uint64_t most = ~0ul >> (64 - bits + is_signed);
     const double beyond = 2.0 * (most / 2 + 1);
     const bool fits = whole < beyond && whole >= (is_signed ? -beyond : 0);
@@ -175,7 +182,8 @@ static double rounded(long double x, int digits, int least_exponent, double grea
     const int shift = digits - (exponent < least_exponent ? least_exponent : exponent);
     const bool outwards = rounding == (x < 0 ? 'n' : 'p');
     const long double scaled = __builtin_ldexpl(__builtin_fabsl(x), shift);
-    const long double whole = rounding == 'e' ? __builtin_rintl(scaled) : outwards ? __builtin_ceill(scaled) : __builtin_floorl(scaled);
+    const long double directed = outwards ? __builtin_ceill(scaled) : __builtin_floorl(scaled);
+    const long double whole = rounding == 'e' ? __builtin_rintl(scaled) : directed;
     const double size = __builtin_ldexpl(whole, -shift);
     return __builtin_copysign(size <= greatest ? size : outwards || rounding == 'e' ? __builtin_inf() : greatest, x);
 }
@@ -191,7 +199,8 @@ EXPORT half __truncdfhf2(double x)
 {
     const double nearest = __builtin_fabs(rounded(x, __FLT16_MANT_DIG__, __FLT16_MIN_EXP__, __FLT16_MAX__, 'e'));
     const uint16_t normal = (bits_of(nearest) >> 13) - (112 << 10), sign = __builtin_signbit(x) ? 0x8000 : 0;
-    const uint16_t size = x != x ? 0x7E00 : __builtin_isinf(nearest) ? 0x7C00 : nearest < 0x1p-14 ? (uint16_t)(nearest * 0x1p24) : normal;
+    const uint16_t finite = nearest < 0x1p-14 ? (uint16_t)(nearest * 0x1p24) : normal;
+    const uint16_t size = x != x ? 0x7E00 : __builtin_isinf(nearest) ? 0x7C00 : finite;
     return (half_bits){.bits = sign | size}.real;
 }
 
@@ -201,5 +210,6 @@ EXPORT float __extendhfsf2(half x)
 {
     const uint16_t bits = (half_bits){x}.bits, exponent = bits >> 10 & 31, fraction = bits & 1023;
     const float finite = exponent ? __builtin_ldexpf(1024 + fraction, exponent - 25) : fraction * 0x1p-24f;
-    return __builtin_copysignf(exponent < 31 ? finite : fraction ? __builtin_nanf("") : __builtin_inff(), bits >> 15 ? -1 : 1);
+    const float size = exponent < 31 ? finite : fraction ? __builtin_nanf("") : __builtin_inff();
+    return __builtin_copysignf(size, bits >> 15 ? -1 : 1);
 }

@@ -16,7 +16,10 @@ static fiber_t* free_fibers;
 static uint32_t fiber_count;
 static void* scheduler;
 static int status;
-static struct { void (*entry)(const byte*); const byte* arguments; } kernel;
+static struct {
+    void (*entry)(const byte*);
+    const byte* arguments;
+} kernel;
 
 // Saves the registers that a callee must keep, and goes on where another stack left off.
 __attribute__((naked)) static void switch_stacks(__attribute__((unused)) void** from, __attribute__((unused)) void* to)
@@ -119,7 +122,8 @@ EXPORT void pitchspec_enter(uint32_t site)
 
 EXPORT void pitchspec_leave(void)
 {
-    while ((uint32_t)self->fiber->path[--self->depth]) {}
+    while ((uint32_t)self->fiber->path[--self->depth]) {
+    }
 }
 
 void meet(meeting_t meeting)
@@ -184,7 +188,8 @@ static void run_group(void)
     memset(items, 0, group.items * sizeof *items);
     for (uint32_t z = 0, index = 0, lane = 0; z < group.size[2]; ++z)
         for (uint32_t y = 0; y < group.size[1]; ++y)
-            for (uint32_t x = 0; x < group.size[0]; ++x, ++item, ++index, lane = lane + 1 == grid.lanes ? 0 : lane + 1) {
+            for (uint32_t x = 0; x < group.size[0];
+                 ++x, ++item, ++index, lane = lane + 1 == grid.lanes ? 0 : lane + 1) {
                 item->id = group.first + index, item->index = index;
                 item->lane = lane, item->lanes = MIN(grid.lanes, group.items - (index - lane));
                 item->local_id[0] = x, item->local_id[1] = y, item->local_id[2] = z;
@@ -198,7 +203,10 @@ static void run_group(void)
 }
 
 static uint64_t global_size(uint32_t axis) { return axis == 0 ? grid.size_x : axis == 1 ? grid.size_y : grid.size_z; }
-static uint64_t enqueued_size(uint32_t axis) { return axis == 0 ? grid.local_x : axis == 1 ? grid.local_y : grid.local_z; }
+static uint64_t enqueued_size(uint32_t axis)
+{
+    return axis == 0 ? grid.local_x : axis == 1 ? grid.local_y : grid.local_z;
+}
 static uint64_t enqueued_items(void) { return grid.local_x * grid.local_y * grid.local_z; }
 static uint64_t pieces(uint64_t whole, uint64_t piece) { return (whole + piece - 1) / piece; }
 static uint64_t groups(uint32_t axis) { return pieces(global_size(axis), enqueued_size(axis)); }
@@ -211,7 +219,8 @@ _Noreturn static void run_groups(void)
         for (group.id[1] = 0; group.id[1] < groups(1); ++group.id[1])
             for (group.id[0] = 0; group.id[0] < groups(0); ++group.id[0], group.first += enqueued_items()) {
                 for (uint32_t axis = 0; axis < 3; ++axis)
-                    group.size[axis] = MIN(enqueued_size(axis), global_size(axis) - group.id[axis] * enqueued_size(axis));
+                    group.size[axis] =
+                        MIN(enqueued_size(axis), global_size(axis) - group.id[axis] * enqueued_size(axis));
                 run_group();
             }
     stop(STATUS_FINISHED);
@@ -262,13 +271,15 @@ EXPORT uint64_t pitchspec_query(uint32_t query, uint32_t axis)
 // Only pages that are touched take memory.
 bool map_at(uintptr_t address, size_t size)
 {
-    return mmap((void*)address, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == (void*)address;
+    return mmap((void*)address, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
+        == (void*)address;
 }
 
 EXPORT bool pitchspec_open(void)
 {
     const uintptr_t shadow = ARENA ^ SHADOW_MASK;
-    return map_at(ARENA, ARENA_BYTES) && map_at(shadow, ARENA_BYTES) && map_at(shadow + ORIGIN_OFFSET, ARENA_BYTES) && map_cells();
+    return map_at(ARENA, ARENA_BYTES) && map_at(shadow, ARENA_BYTES) && map_at(shadow + ORIGIN_OFFSET, ARENA_BYTES)
+        && map_cells();
 }
 
 // Gives whole pages back to the system. They read as defined zeros afterwards.

@@ -7,15 +7,17 @@ RANDOM = np.random.default_rng(0)
 REALS = np.concatenate(
     [RANDOM.normal(0, 3, 244), [0, -0.0, 1, -1, 0.5, 2.5, 1e20, 1e-20, 255.5, np.inf, -np.inf, np.nan]]
 )
-OF_REALS = """acosh(a) asinpi(a) atan2(a,b) cbrt(a) cospi(a) erfc(a) exp10(a) log1p(a) pow(a,b) pown(a,n%5) rsqrt(a) tanh(a)
-    fmax(a,b.x) fmod(a,b) ldexp(a,n.x%9) mix(a,b,0.25f) nextafter(a,b) rint(a) sign(a) step(a.y,b) a/b fma(a,b,a)
-    fract(a,&t) (modf(a,&t),t) (sincos(fmin(a,99),&t),t) (frexp(a,&k),convert_float4(k)) native_exp(a) select(a,b,n)
-    convert_float4(isnan(a)+isless(a,b)) (float4)(isinf(a.x),any(n),all(n),0) shuffle2(a,b,as_uint4(n)) convert_float4_rtp(n)
-    convert_float4_rtz(as_uint4(n)) convert_float4(convert_uchar4_sat_rte(fmin(a,300))) bitselect(a,b,(float4)(-0.0f))"""
+OF_REALS = """acosh(a) asinpi(a) atan2(a,b) cbrt(a) cospi(a) erfc(a) exp10(a) log1p(a) pow(a,b) pown(a,n%5) rsqrt(a)
+    tanh(a) fmax(a,b.x) fmod(a,b) ldexp(a,n.x%9) mix(a,b,0.25f) nextafter(a,b) rint(a) sign(a) step(a.y,b) a/b
+    fma(a,b,a) fract(a,&t) (modf(a,&t),t) (sincos(fmin(a,99),&t),t) (frexp(a,&k),convert_float4(k)) native_exp(a)
+    select(a,b,n) convert_float4(isnan(a)+isless(a,b)) (float4)(isinf(a.x),any(n),all(n),0) shuffle2(a,b,as_uint4(n))
+    convert_float4_rtp(n) convert_float4_rtz(as_uint4(n)) convert_float4(convert_uchar4_sat_rte(fmin(a,300)))
+    bitselect(a,b,(float4)(-0.0f))"""
 GEOMETRIC = "cross(a,b) normalize(a) (float4)(dot(a,b),length(a.xyz),distance(a.xy,b.xy),0)"
-OF_INTEGERS = """abs(n) abs_diff(n,m) add_sat(n,m) clz(n) rhadd(n,m) mul_hi(n,m) rotate(n,m) popcount(n) clamp(n,-9,9) n/(m|1)
-    mad24(n>>20,m>>20,n) convert_short4_sat(n) convert_uint4_sat(n) convert_int4_sat(as_uint4(n)) min(as_uint4(n),as_uint4(m))
-    upsample(convert_short4(n),convert_ushort4(m)) sub_sat(convert_char4(n),convert_char4(m)) max(convert_uchar4(n),(uchar)99)
+OF_INTEGERS = """abs(n) abs_diff(n,m) add_sat(n,m) clz(n) rhadd(n,m) mul_hi(n,m) rotate(n,m) popcount(n) clamp(n,-9,9)
+    n/(m|1) mad24(n>>20,m>>20,n) convert_short4_sat(n) convert_uint4_sat(n) convert_int4_sat(as_uint4(n))
+    min(as_uint4(n),as_uint4(m)) upsample(convert_short4(n),convert_ushort4(m))
+    sub_sat(convert_char4(n),convert_char4(m)) max(convert_uchar4(n),(uchar)99)
     convert_char4(n)%(convert_char4(m)|(char)2)"""
 
 
@@ -69,8 +71,13 @@ def with_seed(run, body, x, seed, **settings):
 
 @pytest.mark.parametrize(
     ("expression", "exact", "ulps"),
-    [("3 / x[i]", lambda x: 3 / x, 2.5), ("sqrt(x[i])", np.sqrt, 3), ("exp(x[i])", np.exp, 3), ("pow(x[i], 3)", lambda x: x**3, 16)],
-)  # fmt: skip
+    [
+        ("3 / x[i]", lambda x: 3 / x, 2.5),
+        ("sqrt(x[i])", np.sqrt, 3),
+        ("exp(x[i])", np.exp, 3),
+        ("pow(x[i], 3)", lambda x: x**3, 16),
+    ],
+)
 def test_a_seed_makes_a_function_err_within_its_bound(run, expression, exact, ulps):
     x = np.tile(RANDOM.uniform(0.1, 9, 512).astype(np.float32), 2)
     right = exact(x.astype(np.float64))
@@ -83,7 +90,8 @@ def test_a_seed_makes_a_function_err_within_its_bound(run, expression, exact, ul
 
 
 def test_prescribed_values_and_native_functions_stay_exact(run):
-    body = "float z = x[0], v = x[i]; y[i] = exp(z) + log(z + 1) + pow(v, z) + pow(z + 1, v) + z / 3 + native_divide(v, 1);"
+    body = """float z = x[0], v = x[i]; y[i] = exp(z) + log(z + 1) + pow(v, z) + pow(z + 1, v)
+        + z / 3 + native_divide(v, 1);"""
     for seed in range(5):
         assert with_seed(run, body, np.arange(16), seed).tolist() == list(range(3, 19))
 

@@ -19,7 +19,8 @@ def test_samplers_agree_with_the_device(sanitizer, backends, smoothing):
         f"const sampler_t s{n} = {sampler}; y[4 * i + {n}] = read_imagef(x, s{n}, at[i]);"
         for n, sampler in enumerate(samplers)
     )
-    text = f"kernel void k(read_only image2d_t x, global float2* at, global float4* y) {{ int i = get_global_id(0); {reads} }}"
+    text = f"""kernel void k(read_only image2d_t x, global float2* at, global float4* y) {{ int i = get_global_id(0);
+        {reads} }}"""
     places = np.random.default_rng(0).uniform(-1.5, 2.5, 200).astype(np.float32)
     buffers = [image(channels=4), Buffer(places), Buffer(np.zeros(1600, np.float32))]
     launch = Launch(buffers, [Call(Program(text), "k", [0, 1, 2], (100,), None)])

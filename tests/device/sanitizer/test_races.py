@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -17,13 +19,17 @@ RACES = {
     "wrong fence": (f"local int a[8]; a[l] = l; barrier(fault ? {GLOBAL} : {LOCAL}); y[i] = a[7 - l];", WITHIN),
     "refilled tile": (
         f"""local int a[8];
-        for (int n = 0; n < 2; ++n) {{ a[l] = n; barrier({LOCAL}); y[i] += a[7 - l]; if (!fault) barrier({LOCAL}); }}""",
+        for (int n = 0; n < 2; ++n) {{ a[l] = n; barrier({LOCAL}); y[i] += a[7 - l]; if (!fault) barrier({LOCAL});
+        }}""",
         WITHIN,
     ),
     "other group": (f"y[i] = i + 1; barrier({GLOBAL}); x[i] = y[i ^ (fault ? 8 : 1)];", BETWEEN),
     "read, then written": ("int v = x[0]; if (i == 15) x[!fault] = v + 5;", BETWEEN),
     "first of many readers": (f"int v = x[i / 8]; if (!fault) barrier({GLOBAL}); if (l == 7) x[i / 8] = 9;", WITHIN),
-    "sub-group barrier": (f"local int a[8]; a[l] = l; sub_group_barrier({LOCAL}); y[i] = a[l ^ (fault ? 4 : 1)];", WITHIN),
+    "sub-group barrier": (
+        f"local int a[8]; a[l] = l; sub_group_barrier({LOCAL}); y[i] = a[l ^ (fault ? 4 : 1)];",
+        WITHIN,
+    ),
     "reader in another sub-group": (
         f"int v = l < 4 || fault ? x[i / 8] : 0; sub_group_barrier({GLOBAL}); if (l == 0) x[i / 8] = 9;",
         WITHIN,
@@ -34,12 +40,14 @@ RACES = {
         BETWEEN,
     ),
     "components of three": (
-        "global int3* v = (global int3*)y; if (i == 0) v->x += 1; if (i == 8) { v->yz = v->z + 1; if (fault) v->x = 5; }",
+        """global int3* v = (global int3*)y; if (i == 0) v->x += 1; if (i == 8) { v->yz = v->z + 1;
+        if (fault) v->x = 5; }""",
         BETWEEN,
     ),
     "bytes": ("if (i == 0) y[1] = 1; if (l == 0) ((global char*)y)[fault ? 0 : i / 8] = i + 1;", BETWEEN),
     "same value": ("y[0] = fault ? i / 8 + 1 : 1; x[i] = y[0];", BETWEEN),
     "reset of a counter": ("if (i == 0) y[!fault] = 0; if (i >= 8) atomic_add(y, 1);", BETWEEN),
+    "reset before a barrier": (f"if (i == 0) y[0] = 5; barrier({GLOBAL}); if (i < 8 || fault) atomic_inc(y);", BETWEEN),
     "plain read of a counter": ("atomic_inc(y); if (i == 15) x[0] = fault ? y[0] : atomic_or(y, 0);", BETWEEN),
     "narrow scope": (
         f"if (!l) atomic_fetch_add_explicit({TICKET}, 1, memory_order_relaxed,"
@@ -47,12 +55,15 @@ RACES = {
         BETWEEN,
     ),
     "relaxed ticket": (
-        last_group(f"int ticket = atomic_fetch_add_explicit({TICKET}, 1, fault ? memory_order_relaxed : memory_order_acq_rel);"),
+        last_group(
+            f"int ticket = atomic_fetch_add_explicit({TICKET}, 1, fault ? memory_order_relaxed : memory_order_acq_rel);"
+        ),
         BETWEEN,
     ),
     "fences round a ticket": (
         last_group(
-            f"""atomic_work_item_fence({GLOBAL}, memory_order_release, fault ? memory_scope_work_group : memory_scope_device);
+            f"""atomic_work_item_fence({GLOBAL}, memory_order_release,
+        fault ? memory_scope_work_group : memory_scope_device);
             int ticket = atomic_inc(x); atomic_work_item_fence({GLOBAL}, memory_order_acquire, memory_scope_device);"""
         ),
         BETWEEN,
@@ -64,7 +75,8 @@ RACES = {
         BETWEEN,
     ),
     "flag that is polled": (
-        f"""if (i == 4) {{ y[0] = 5; atomic_store_explicit({TICKET}, 1, fault ? memory_order_relaxed : memory_order_release); }}
+        f"""if (i == 4) {{ y[0] = 5;
+        atomic_store_explicit({TICKET}, 1, fault ? memory_order_relaxed : memory_order_release); }}
         if (i == 0) {{ while (!atomic_load({TICKET})) {{}} y[1] = y[0]; }}""",
         WITHIN,
     ),
@@ -78,9 +90,12 @@ RACES = {
         event_t e = async_work_group_copy(y + i - l, a, 8, 0); wait_group_events(1, &e);""",
         WITHIN,
     ),
-    "lock step": (f"local int a[8]; a[l] = l; if (!fault) sub_group_barrier({LOCAL}); y[i] = a[l & 4];", Cause.race_in_lock_step),
+    "lock step": (
+        f"local int a[8]; a[l] = l; if (!fault) sub_group_barrier({LOCAL}); y[i] = a[l & 4];",
+        Cause.race_in_lock_step,
+    ),
     "lost update": ("if (i < 4) y[fault ? 0 : i] += i + 1;", Cause.lost_update),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", RACES)
@@ -97,13 +112,51 @@ def test_a_race_has_both_places(planted):
     assert (report.name, report.buffer, report.offset) == ("y", 1, 8)
 
 
+SCRIPTED = f"""for (int step = 0; step < 4; ++step) {{
+    const int order = x[16 * step + i], action = order % 8;
+    int seen = action == 1 ? y[0] : action == 3 ? atomic_or(y, 0) : action == 4 ? atomic_inc(y) : 0;
+    if (action == 2) y[0] = 1000 * (16 * step + i + 1);
+    if (order & 8) sub_group_barrier({GLOBAL});
+    if (order & 16) barrier({GLOBAL});
+}}"""
+READ, WRITE, ATOMIC_READ, ATOMIC_WRITE = 1, 2, 3, 4
+
+
+def has_race(actions, sub_group_barriers, barriers):
+    """By the definition, over all pairs. Each argument has a row for each step and a column for each work-item."""
+    for (early, one), (late, other) in itertools.combinations(np.argwhere(actions).tolist(), 2):
+        pair = {actions[early, one], actions[late, other]}
+        conflicts = WRITE in pair or pair == {READ, ATOMIC_WRITE}
+        in_sub_group = one // 4 == other // 4 and sub_group_barriers[early:late, one].any()
+        in_group = one // 8 == other // 8 and barriers[early:late, one].any()
+        if conflicts and one != other and not in_sub_group and not in_group:
+            return True
+    return False
+
+
+def test_random_programs_race_just_when_the_definition_says(run):
+    random, verdicts = np.random.default_rng(0), []
+    for _ in range(1500):
+        actions = np.zeros((4, 16), np.int32)
+        common, rare = random.choice([READ, ATOMIC_READ, ATOMIC_WRITE]), random.integers(1, 5, 2)
+        for action in [*[common] * random.integers(7), *rare]:
+            actions[random.integers(4), random.integers(random.choice([4, 8, 9]))] = action
+        sub_group_barriers = random.integers(2, size=(4, 4)).repeat(4, axis=1)
+        barriers = random.integers(2, size=(4, 2)).repeat(8, axis=1)
+        script = (actions + 8 * sub_group_barriers + 16 * barriers).astype(np.int32).ravel()
+        verdicts.append(has_race(actions, sub_group_barriers, barriers))
+        assert bool(run(SCRIPTED, x=script).reports) == verdicts[-1], script.reshape(4, 16)
+    assert 300 < sum(verdicts) < 1200
+
+
 def test_a_compare_and_swap_loop_is_no_race(run):
     outcome = run("int old; do old = y[0]; while (atomic_cmpxchg(y, old, old + i) != old);")
     assert (outcome.reports, outcome.y[0]) == ([], sum(range(16)))
 
 
 def test_a_lock_orders_many_work_items(run):
-    body = f"int free; do free = 0; while (!atomic_compare_exchange_weak({TICKET}, &free, 1)); y[0]++; atomic_store({TICKET}, 0);"
+    body = f"""int free; do free = 0; while (!atomic_compare_exchange_weak({TICKET}, &free, 1)); y[0]++;
+        atomic_store({TICKET}, 0);"""
     outcome = run(body, size=4096, local=64, max_work=10**6)
     assert (outcome.reports, outcome.y[0]) == ([], 4096)
 
@@ -116,7 +169,8 @@ def test_atomic_functions_give_the_right_values(run):
 
 
 def test_a_strided_copy_gathers(run):
-    body = "local int a[8]; event_t e = async_work_group_strided_copy(a, x, 8, 2, 0); wait_group_events(1, &e); y[i] = a[l];"
+    body = """local int a[8]; event_t e = async_work_group_strided_copy(a, x, 8, 2, 0); wait_group_events(1, &e);
+        y[i] = a[l];"""
     np.testing.assert_array_equal(run(body).y, np.tile(np.arange(0, 16, 2), 2))
 
 
@@ -129,9 +183,12 @@ def test_a_strided_copy_gathers(run):
         (f"barrier(l * fault ? {LOCAL} : {GLOBAL});", Cause.work_items_disagree),
         ("if (l || !fault) y[i] = work_group_reduce_add(i);", Cause.missing_work_items),
         ("y[i] = work_group_broadcast(i, 7 + fault);", Cause.group_broadcast_out_of_range),
-        ("local int a[8]; event_t e = async_work_group_copy(a, x, 8, 0); if (!fault) wait_group_events(1, &e);", Cause.copy_not_awaited),
+        (
+            "local int a[8]; event_t e = async_work_group_copy(a, x, 8, 0); if (!fault) wait_group_events(1, &e);",
+            Cause.copy_not_awaited,
+        ),
     ],
-)  # fmt: skip
+)
 def test_work_items_must_meet(planted, body, cause):
     assert {report.cause for report in planted(body, top=f"void wait(void) {{ barrier({LOCAL}); }}")} == {cause}
 

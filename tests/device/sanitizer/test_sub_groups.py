@@ -20,13 +20,15 @@ def test_folds_at_any_width_with_a_short_last_sub_group(run, lanes):
 
 
 def test_work_group_functions_in_a_short_last_group(run):
-    body = "y[i] = work_group_reduce_min((half)i) + 100 * work_group_scan_exclusive_add(1) + 1000 * !work_group_all(i < 12);"
+    body = """y[i] = work_group_reduce_min((half)i) + 100 * work_group_scan_exclusive_add(1)
+        + 1000 * !work_group_all(i < 12);"""
     expected = [i // 8 * 8 + 100 * (i % 8) + 1000 * (i >= 8) for i in range(13)]
     assert run(body, size=13).y[:13].tolist() == expected
 
 
 def test_intels_shuffles_take_two_values_end_to_end(run):
-    body = "y[i] = intel_sub_group_shuffle_down((int2)lane, (int2)(lane + 4), 3).y * 10 + intel_sub_group_shuffle_up(lane, lane + 4, 1);"
+    body = """y[i] = intel_sub_group_shuffle_down((int2)lane, (int2)(lane + 4), 3).y * 10
+        + intel_sub_group_shuffle_up(lane, lane + 4, 1);"""
     assert run(body).y.tolist() == [33, 44, 55, 66] * 4
 
 

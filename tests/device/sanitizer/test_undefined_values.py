@@ -34,9 +34,13 @@ UNSET, OVERFLOW = Cause.uninitialised, Cause.signed_overflow
         ("y[i] = fault ? i + 1 / 0 : 2;", Cause.undefined_constant, Use.result),
         ("y[i] = fault && i ? (int)1e20f : x[i];", Cause.undefined_constant, Use.result),
         ("y[i] = (uchar)(255.5f + fault);", Cause.conversion_overflow, Use.result),
-        ("float2 v = 0x1p31f; y[i] = (fault ? convert_int2(v) : convert_int2_sat(v)).y;", Cause.conversion_overflow, Use.result),
+        (
+            "float2 v = 0x1p31f; y[i] = (fault ? convert_int2(v) : convert_int2_sat(v)).y;",
+            Cause.conversion_overflow,
+            Use.result,
+        ),
     ],
-)  # fmt: skip
+)
 def test_an_undefined_value_counts_only_where_it_is_used(planted, body, cause, use):
     assert [(report.cause, report.use) for report in planted(body)] == [(cause, use)]
 
