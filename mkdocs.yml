@@ -33,6 +33,7 @@ nav:
       - docs/reference/ops.md
       - docs/reference/layouts.md
       - docs/reference/detectors.md
+      - docs/reference/sanitizer.md
       - docs/reference/limitations.md
       - docs/reference/runs.md
       - docs/reference/runtimes.md
