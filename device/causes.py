@@ -27,6 +27,7 @@ class Cause(IntEnum):
     uninitialised = auto()
     signed_overflow = auto()
     conversion_overflow = auto()
+    beyond_24_bits = auto()
     division_by_zero = auto()
     undefined_constant = auto()
     """The compiler met a division by zero, or a conversion that overflows, among constants."""

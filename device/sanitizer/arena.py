@@ -1,6 +1,7 @@
 """The memory that kernels can reach, and the launch's buffers in it."""
 
 import ctypes
+import mmap
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,6 +13,7 @@ from pitchspec.reference.elements import Array
 from . import abi
 from .abi import Space
 
+_HUGE_PAGE_BYTES = 2**21
 _KEPT_BYTES = 2**23
 """After a launch that used more, its pages go back to the system."""
 
@@ -28,8 +30,8 @@ class Arena:
         runtime.pitchspec_open.restype = ctypes.c_bool
         if not runtime.pitchspec_open():
             raise CannotCheck("the sanitizer could not reserve its address space; is virtual memory limited?")
-        self._discard = runtime.pitchspec_discard
-        self._discard.argtypes = ctypes.c_size_t, ctypes.c_size_t
+        self._advise = runtime.pitchspec_advise
+        self._advise.argtypes = ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int
         self.data, self.shadow = bytes_at(abi.ARENA), bytes_at(abi.ARENA ^ abi.SHADOW_MASK)
         self.origins = bytes_at((abi.ARENA ^ abi.SHADOW_MASK) + abi.ORIGIN_OFFSET).view(np.uint32)
         self.used = abi.HEAP - abi.ARENA
@@ -55,14 +57,15 @@ class Arena:
         self.data[start : self.used], self.shadow[start : self.used] = content, 0
         return start
 
-    def discard(self, start: int, end: int) -> None:
-        """The whole pages from `start` on become defined zeros, and take no memory."""
+    def advise(self, start: int, end: int, advice: int) -> None:
+        """About the pages that begin in this range."""
         start += -start % abi.PAGE_BYTES
-        self._discard(abi.ARENA + start, max(0, end - start))
+        self._advise(abi.ARENA + start, max(0, end - start), advice)
 
     def release(self, start: int) -> None:
+        """Frees all that was allocated from here on."""
         if self.used - start > _KEPT_BYTES:
-            self.discard(start, self.used)
+            self.advise(start, self.used, mmap.MADV_DONTNEED)
         self.used = start
 
 
@@ -105,11 +108,14 @@ class Allocation:
     def fill(self) -> None:
         content, end = self._content, self._start + self._size
         if isinstance(content, Buffer):
+            if self._size > _HUGE_PAGE_BYTES:  # Page faults would take longer than the kernel.
+                self._arena.advise(self._start, end, mmap.MADV_HUGEPAGE)
             self._bytes[:] = self._before[self._guard : self._guard + self._size]
             self._arena.shadow[self._start : end] = 0
             return
         assert self._filled is not None
-        self._arena.discard(self._start, end)
+        for advice in (mmap.MADV_NOHUGEPAGE, mmap.MADV_DONTNEED):  # They read as defined zeros afterwards.
+            self._arena.advise(self._start, end, advice)
         self._filled[:] = 0
         self._filled[content.places.astype(np.int64) * content.data.itemsize // abi.PAGE_BYTES] = 1
         for start, stop in self._stretches():

@@ -13,6 +13,11 @@ from pitchspec.device.worker import Worker
 from . import abi, toolchain
 
 
+def _environment(scratch: str) -> dict[str, str]:
+    """The worker's temporary files go with its private folder, however it ends."""
+    return os.environ | {"OPENBLAS_NUM_THREADS": "1", "TMPDIR": scratch}
+
+
 class Sanitizer(Worker):
     """It needs no OpenCL runtime. Each outcome holds its reports."""
 
@@ -37,7 +42,7 @@ class Sanitizer(Worker):
         )
 
     def _child(self, compiles: bool) -> Child:
-        return Child("pitchspec.device.sanitizer.server", lambda _: os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+        return Child("pitchspec.device.sanitizer.server", _environment)
 
     def start(self) -> None:
         super().start()

@@ -12,7 +12,7 @@ from .abi import Space
 from .binary import Variable
 from .built_ins import arithmetic, expand
 from .built_ins.expansions import BuiltInCall
-from .ir import NAME, Function, Instruction, Value, demangled, is_plain, shape, size_of, split, value
+from .ir import NAME, Function, Instruction, Value, demangled, is_plain, renamed, shape, size_of, split, value
 from .writer import Writer, address, long, zero
 
 _LOCAL_NAME = re.compile(rf"%{NAME}")
@@ -108,7 +108,7 @@ class _Rewriter:
         }
         heads = [f"ptr %-given{n}" if n in by_value else str(parameter) for n, parameter in enumerate(parameters)]
         out.lines += [
-            f"define internal {function.returns} @-{function.name}({', '.join(heads)}) #0 {{",
+            f"define internal {function.returns} {renamed(function.name)}({', '.join(heads)}) #0 {{",
             str(function.body[0]),
         ]
         structures = {}
@@ -317,7 +317,7 @@ class _Rewriter:
             return expand(out, BuiltInCall(demangled(name), returns, operands))
         if self._context.has_meetings:
             out.call("void", "enter", out.site())
-        self._keep(instruction._replace(rest=f"{returns} @-{name}({', '.join(map(str, operands))})"))
+        self._keep(instruction._replace(rest=f"{returns} {renamed(name)}({', '.join(map(str, operands))})"))
         if self._context.has_meetings:
             out.call("void", "leave")
         return None

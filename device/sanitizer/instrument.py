@@ -10,7 +10,7 @@ from .abi import Space
 from .binary import Binary, Kernel, Variable
 from .built_ins.groups import MEETS
 from .function import Context, rewrite
-from .ir import NAME, Function, Module, size_of, value
+from .ir import NAME, Function, Module, renamed, size_of, value
 from .writer import Writer
 
 _SPACES = {1: Space.global_memory, 3: Space.local_memory}
@@ -72,7 +72,7 @@ def _entry(out: Writer, function: Function, symbol: str, structures: dict[int, i
     out.lines.append(f"define void @{symbol}(ptr %block) #0 {{")
     places = [out.let("ptr", f"getelementptr i8, ptr %block, i64 {n * abi.VALUE_BYTES}") for n in range(len(kinds))]
     arguments = [str(out.load_real(kind, place)) for kind, place in zip(kinds, places, strict=True)]
-    out.lines += [f"call void @-{function.name}({', '.join(arguments)})", "ret void", "}"]
+    out.lines += [f"call void {renamed(function.name)}({', '.join(arguments)})", "ret void", "}"]
     facts, out.place = function.metadata, function.place
     described = zip(facts["kernel_arg_name"], facts["kernel_arg_type"], facts["kernel_arg_addr_space"], strict=True)
     return Kernel(

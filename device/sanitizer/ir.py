@@ -128,6 +128,11 @@ def _global(name: str, definition: str) -> Global:
     return Global(name, int(found[2] or 0), value("".join(p if p.startswith('c"') else _plain(p) for p in pieces)))
 
 
+def renamed(function: str) -> str:
+    """What a function of the source's is called, clear of the C library's names and of the runtime's."""
+    return '@"-' + function.strip('"') + '"'
+
+
 def split(text: str) -> list[str]:
     """At the commas that no brackets enclose."""
     pieces, start, depth = [], 0, 0

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pitchspec.device.errors import Unfit, Unsupported
+from pitchspec.device.errors import CannotCheck, Unfit, Unsupported
 from pitchspec.device.launch import Call, Launch, Local, Outcome, Signatures
 from pitchspec.reference.elements import Array
 from pitchspec.reference.selection.grids import default_local_size
@@ -62,7 +62,8 @@ class _Bound:
 
     def __init__(self, program: _Loaded, call: Call, allocations: Sequence[Allocation], arena: Arena) -> None:
         self.program, self.call = program, call
-        kernel = program.binary.kernels[call.entry]
+        if not (kernel := program.binary.kernels.get(call.entry)):
+            raise CannotCheck(f"the program has no kernel {call.entry!r}")
         self.entry = ctypes.cast(program.library[kernel.symbol], ctypes.c_void_p)
         self.local_size, self.lanes = _local_size(call, kernel), call.lanes or kernel.required_lanes or 1
         if not 0 < self.lanes <= abi.MAX_LANES:

@@ -50,6 +50,7 @@ _WORDS = {
     "division_by_zero": {Cause.division_by_zero: "the result of an integer division by zero"},
     "overflow": {
         Cause.signed_overflow: "the result of a signed overflow",
+        Cause.beyond_24_bits: "the result of mul24 or mad24 with an operand of more than 24 bits",
         Cause.conversion_overflow: "a real converted to an integer type that cannot hold it",
     },
 }

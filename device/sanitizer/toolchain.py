@@ -86,17 +86,24 @@ def fingerprint() -> str:
 
 @cache
 def runtime_library() -> Path:
-    """Built when first needed. It appears whole or not at all, and other processes wait for it."""
-    library = data_folder() / "sanitizer" / f"runtime-{fingerprint()}.so"
-    if library.exists():
-        return library
+    """Built when first needed. Where the data folder cannot be written, each worker builds its own."""
     try:
-        library.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(library.with_name("lock")), tempfile.TemporaryDirectory(dir=library.parent) as folder:
-            if not library.exists():
-                os.replace(_built_runtime(Path(folder)), library)
-    except (OSError, BuildError) as error:
-        raise CannotCheck(f"the sanitizer's runtime could not be built in {library.parent}: {error}") from None
+        return _runtime_in(data_folder() / "sanitizer")
+    except OSError:
+        return _runtime_in(Path(tempfile.mkdtemp(prefix="pitchspec-")))
+
+
+def _runtime_in(folder: Path) -> Path:
+    """It appears whole or not at all, and other processes wait for it."""
+    library = folder / f"runtime-{fingerprint()}.so"
+    if not library.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"), tempfile.TemporaryDirectory(dir=folder) as draft:
+            try:
+                if not library.exists():
+                    os.replace(_built_runtime(Path(draft)), library)
+            except BuildError as error:  # It is not the kernel that fails to build.
+                raise CannotCheck(f"the sanitizer's runtime could not be built in {folder}: {error}") from None
     return library
 
 

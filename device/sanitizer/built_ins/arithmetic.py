@@ -75,6 +75,18 @@ def _fused(out: Writer, *operands: Value) -> Value:
     return out.cast("fptrunc", out.intrinsic("fma", *(out.cast("fpext", one, "double") for one in operands)), "half")
 
 
+@expands(r"llvm\.(fabs|floor|ceil|trunc|rint|sqrt|fma|minnum|maxnum|copysign|ctpop|bswap|ctlz|cttz)\..*")
+def _clangs_own(out: Writer, call: BuiltInCall, name: re.Match[str]) -> Value:
+    """Such as `__builtin_clz`. Its flag would make a zero give `poison`."""
+    return out.intrinsic(name[1], *(zero("i1") if one.type == "i1" else one for one in call.operands))
+
+
+@expands("m(ul|ad)24")
+def _multiply_24_bits(out: Writer, call: BuiltInCall, _: re.Match[str]) -> Value:
+    product = each(out, call.returns, f"mul24_{call.symbol.codes[0]}", *call.operands[:2], out.site())
+    return _folded(out, "add", [product, *call.operands[2:]])
+
+
 @expands("fma")
 def _fma(out: Writer, call: BuiltInCall, _: re.Match[str]) -> Value:
     return _fused(out, *call.operands)

@@ -24,6 +24,7 @@ __WIDTHS(__SHUFFLES, long) __WIDTHS(__SHUFFLES, ulong) __WIDTHS(__SHUFFLES, doub
 #define __READ_WRITE(V, suffix) __BLOCK_AT(V, suffix, (__read_write image2d_t, int2), (__read_write image2d_t, int2, V))
 #else
 #define __READ_WRITE(V, suffix)
+__DECLARE uint get_enqueued_num_sub_groups(void);
 #endif
 #define __BLOCK(T, suffix, n) \
     __BLOCK_AT(T##n, suffix##n, (const __global T*), (__global T*, T##n)) \

@@ -20,10 +20,10 @@ enum { COARSEST_GRAIN = 16 };
 
 bool map_cells(void) { return map_at((uintptr_t)CELLS, ARENA_BYTES * (sizeof(cell_t) + sizeof(rare_cell_t))); }
 
-void forget_accesses(size_t start, size_t size)
+void advise_cells(size_t start, size_t size, int advice)
 {
-    madvise(CELLS + (start - ARENA), size * sizeof(cell_t), MADV_DONTNEED);
-    madvise(RARE_CELLS + (start - ARENA), size * sizeof(rare_cell_t), MADV_DONTNEED);
+    madvise(CELLS + (start - ARENA), size * sizeof(cell_t), advice);
+    madvise(RARE_CELLS + (start - ARENA), size * sizeof(rare_cell_t), advice);
 }
 
 INLINE bool in_group(uint32_t item) { return item - group.first < group.items; }

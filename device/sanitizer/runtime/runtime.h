@@ -110,7 +110,7 @@ void write_from(pointer_t to, const byte* from, size_t size, access_t access);
 // races.c
 void watch(object_t* object, pointer_t pointer, size_t size, access_t access);
 bool map_cells(void);
-void forget_accesses(size_t start, size_t size);
+void advise_cells(size_t start, size_t size, int advice);
 INLINE access_t access_at(uint32_t site, uint32_t flags) { return (access_t){self->id, now, site, flags, 0}; }
 
 // atomics.c

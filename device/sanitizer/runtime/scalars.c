@@ -6,6 +6,9 @@ typedef _Float16 half;
 typedef float float4 __attribute__((ext_vector_type(4)));
 typedef double double4 __attribute__((ext_vector_type(4)));
 
+// Without AVX a double4 is passed in memory, and PoCL expects it there.
+#pragma clang diagnostic ignored "-Wpsabi"
+
 #define POCL __attribute__((overloadable))
 #define ORIGIN(place, operand) undefined_argument(place, sizeof(operand))
 #define DEFINE1(R, name, A, value) EXPORT R pitchspec_##name(A x) { set_result_origin(ORIGIN(0, x)); return value; }
@@ -153,8 +156,14 @@ DEFINE1(half, fract_Dh, half, ({ const half part = pocl_fract_f(x, &(float){0});
     DIVISION(sdiv_i##bits, T, /, x == INT##bits##_MIN && y == -1) DIVISION(udiv_i##bits, unsigned T, /, false) \
     DIVISION(srem_i##bits, T, %, x == INT##bits##_MIN && y == -1) DIVISION(urem_i##bits, unsigned T, %, false)
 INTEGERS(c, char, h, 8) INTEGERS(s, short, t, 16) INTEGERS(i, int, j, 32) INTEGERS(l, long, m, 64)
-BINARY(i, int, int, mul24) BINARY(j, unsigned, unsigned, mul24)
-TERNARY(i, int, int, mad24) TERNARY(j, unsigned, unsigned, mad24)
+
+// A GPU may drop the upper bits of an operand.
+#define MUL24(t, T, least) EXPORT T pitchspec_mul24_##t(uint32_t x, uint32_t y, uint32_t site) { \
+        const bool fit = !((x - (least)) >> 24) && !((y - (least)) >> 24); \
+        set_result_origin(ORIGIN(0, x) ?: ORIGIN(1, y) ?: fit ? 0 : new_origin(CAUSE_BEYOND_24_BITS, site)); \
+        return x * y; \
+    }
+MUL24(i, int, -(1 << 23)) MUL24(j, unsigned, 0)
 
 // Conversions. `rounding` is the letter that ends _rte, _rtz, _rtp or _rtn.
 

@@ -231,7 +231,7 @@ EXPORT int pitchspec_run(grid_t* given, void (*entry)(const byte*), const byte* 
 {
     static _Alignas(16) byte stack[1 << 18];
     if (now >> 30)
-        forget_accesses(ARENA, ARENA_BYTES), now = 1;
+        advise_cells(ARENA, ARENA_BYTES, MADV_DONTNEED), now = 1;
     grid = *given, work_left = grid.work, call_began = ++now;
     kernel.entry = entry, kernel.arguments = arguments;
     *(uint32_t*)FUSED = !grid.inexact || grid.seed & 1;
@@ -282,11 +282,11 @@ EXPORT bool pitchspec_open(void)
         && map_cells();
 }
 
-// Gives whole pages back to the system. They read as defined zeros afterwards.
-EXPORT void pitchspec_discard(byte* start, size_t size)
+// As `madvise`, for whole pages of the arena and all that is kept about them.
+EXPORT void pitchspec_advise(byte* start, size_t size, int advice)
 {
-    madvise(start, size, MADV_DONTNEED);
-    madvise(shadow_of(start), size, MADV_DONTNEED);
-    madvise(origin_of(start), size, MADV_DONTNEED);
-    forget_accesses((uintptr_t)start, size);
+    madvise(start, size, advice);
+    madvise(shadow_of(start), size, advice);
+    madvise(origin_of(start), size, advice);
+    advise_cells((uintptr_t)start, size, advice);
 }

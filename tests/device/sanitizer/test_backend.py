@@ -10,6 +10,8 @@ from pitchspec.device.builder import Builder
 from pitchspec.device.errors import BuildError, Crash, Hang, Unfit, Unsupported
 from pitchspec.device.launch import Buffer, Call, Launch, Parameter, Program
 from pitchspec.device.program import Template
+from pitchspec.device.sanitizer import toolchain
+from pitchspec.device.sanitizer.backend import Sanitizer
 from pitchspec.device.sanitizer.errors import WorkLimit
 from pitchspec.device.source import load_source
 
@@ -81,6 +83,11 @@ def test_a_sources_own_overload_hides_no_built_in_function(run):
     assert run("y[i] = fabs(i) + fabs(-2.0f);", top=top).y.tolist() == [9] * 16
 
 
+def test_a_function_may_have_any_name(run):
+    top = "int größe(int n) { return __builtin_clz(n); } int memset(int n) { return n + 1; }"
+    assert run("y[i] = größe(memset(0));", top=top).y.tolist() == [31] * 16
+
+
 def test_generic_pointers_know_their_space(run):
     top = "int where(int* p) { return to_global(p) ? 1 : to_local(p) ? 2 : to_private(p) ? 3 : 0; }"
     assert run("local int a; int b; y[i] = 100 * where(x) + 10 * where(&a) + where(&b);", top=top).y[0] == 123
@@ -110,3 +117,23 @@ def test_processes_that_start_together_build_one_runtime(tmp_path):
     processes = [subprocess.Popen(command, env=os.environ | {"PITCHSPEC_DATA_DIR": str(tmp_path)}) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
     assert [path.suffix for path in (tmp_path / "sanitizer").iterdir() if path.name != "lock"] == [".so"]
+
+
+@pytest.mark.slow
+def test_it_runs_where_the_data_folder_cannot_be_made(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("PITCHSPEC_DATA_DIR", str(tmp_path / "file"))
+    with Sanitizer() as sanitizer:
+        assert sanitizer.launch(spinning(0), 20).buffers[0].tolist() == [1]
+
+
+@pytest.mark.slow
+def test_the_arithmetic_is_the_same_on_the_oldest_processors(tmp_path):
+    """A `sitecustomize` hides the processor's features from the workers."""
+    hook = "from pitchspec.device.sanitizer import toolchain\ntoolchain.cpu_flags = frozenset\n"
+    (tmp_path / "sitecustomize.py").write_text(hook)
+    tests = os.path.join(os.path.dirname(__file__), "test_arithmetic.py")
+    settings = {"PYTHONPATH": str(tmp_path), "PITCHSPEC_DATA_DIR": str(tmp_path / "data")}
+    subprocess.run([sys.executable, "-m", "pytest", "-q", tests], env=os.environ | settings, check=True)
+    (library,) = (tmp_path / "data/sanitizer").glob("*.so")
+    assert toolchain.processor() == "x86-64" or toolchain.fingerprint() not in library.name

@@ -33,6 +33,7 @@ UNSET, OVERFLOW = Cause.uninitialised, Cause.signed_overflow
         ("int2 q = (int2)(7) / (int2)(1, i); y[i] = fault ? q.y : q.x;", Cause.division_by_zero, Use.result),
         ("y[i] = fault ? i + 1 / 0 : 2;", Cause.undefined_constant, Use.result),
         ("y[i] = fault && i ? (int)1e20f : x[i];", Cause.undefined_constant, Use.result),
+        ("y[i] = mad24(-(1 << 23) - fault, 2, i);", Cause.beyond_24_bits, Use.result),
         ("y[i] = (uchar)(255.5f + fault);", Cause.conversion_overflow, Use.result),
         (
             "float2 v = 0x1p31f; y[i] = (fault ? convert_int2(v) : convert_int2_sat(v)).y;",
