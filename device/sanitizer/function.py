@@ -17,12 +17,11 @@ from .writer import Writer, address, long, zero
 
 _LOCAL_NAME = re.compile(rf"%{NAME}")
 _CALL = re.compile(rf"(.*?) (?:\(.*\.\.\.\) )?@({NAME})\((.*)\)")
-_SCALAR_POISONS = [
+_SCALAR_POISONS = (
     re.compile(r"(?<![<%])(\b(i\d+|half|float|double) )poison\b(?![^<]*>)"),
-    re.compile(
-        r"^((?:\w+ )?(i\d+|half|float|double) (?:\S+, |.*\[ ))poison\b"
-    ),  # A second operand, or one of a phi, has no type.
-]
+    # A second operand, or one of a phi, has no type beside it.
+    re.compile(r"^((?:\w+ )?(i\d+|half|float|double) (?:\S+, |.*\[ ))poison\b"),
+)
 _ARRAY_ELEMENT = re.compile(r"(\[(\d+) x [^,]*\]), ptr (.*), i64 0, (i64 \S+)")
 _SWAP = re.compile(r"@_Z\d+atom\w*_(cmpxchg|compare_exchange)")
 
@@ -66,16 +65,16 @@ def _mask(shuffle: Instruction) -> list[int]:
     return [int(word) if word.isdigit() else -1 for word in re.findall(r"i32 (\w+)", mask.name)]
 
 
-def _back_edges(body: list[Instruction]) -> dict[int, int]:
-    """By the index of each branch that goes back: the index of the last one that goes back to the same label."""
-    seen, targets = set(), {}
+def _loops(body: list[Instruction]) -> dict[int, int]:
+    """By the index at which each loop begins, after its label and any phi: that of the last branch back to it."""
+    starts, ends, label = {}, {}, ""
     for index, each in enumerate(body):
-        if each.opcode == "label":
-            seen.add(each.rest)
+        label = each.rest if each.opcode == "label" else label
+        if each.opcode in ("label", "phi"):
+            starts[label] = index + 1
         elif each.opcode in ("br", "switch"):
-            targets[index] = seen.intersection(re.findall(rf"label %({NAME})", each.rest))
-    last = {label: index for index, labels in targets.items() for label in labels}
-    return {index: max(map(last.__getitem__, labels)) for index, labels in targets.items() if labels}
+            ends |= {starts[target]: index for target in re.findall(rf"label %({NAME})", each.rest) if target in starts}
+    return ends
 
 
 class _Rewriter:
@@ -138,21 +137,19 @@ class _Rewriter:
         return instruction._replace(rest=rest)
 
     def _rewrite_all(self, body: list[Instruction]) -> None:
-        """A loop is known by a site after its last branch back. Earlier branches back get its number only then."""
-        out, ends = self._out, _back_edges(body)
+        """A loop is known by a site at its end, so the call at its start gets the number only afterwards."""
+        out, loops = self._out, _loops(body)
         pending: dict[int, list[int]] = {}
         for index, instruction in enumerate(body):
             out.place = instruction.place
-            if index in ends and self._context.has_meetings:
-                pending.setdefault(ends[index], []).append(len(out.lines))
+            if index in loops and self._context.has_meetings:
+                pending.setdefault(loops[index], []).append(len(out.lines))
                 out.call("void", "iterate", 0)
-            elif index in ends:
+            elif index in loops:
                 out.call("void", "spend")
             self._rewrite(instruction)
-            if index in pending:
-                site = out.site()
-                for line in pending[index]:
-                    out.lines[line] = out.lines[line].replace("(i32 0)", f"(i32 {site})")
+            for line in reversed(pending.get(index, [])):
+                out.lines[line] = out.lines[line].replace("(i32 0)", f"(i32 {out.site()})")
 
     def _rewrite(self, instruction: Instruction) -> None:
         handler = getattr(self, f"_on_{instruction.opcode}", None)

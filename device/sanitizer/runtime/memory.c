@@ -16,18 +16,25 @@ static struct {
     byte before[VALUE_BYTES];
 } writing;
 
-// For the usual sizes, a call of the C library would take longer than the work.
+// Most values are a few bytes, for which a call of the C library would take longer than the work.
+typedef uint32_t __attribute__((aligned(1))) word_t;
+
 INLINE void copy_bytes(byte* to, const byte* from, size_t size)
 {
-    size == 4 ? memmove(to, from, 4) : memmove(to, from, size);
+    if (size == sizeof(word_t))
+        *(word_t*)to = *(const word_t*)from;
+    else
+        memmove(to, from, size);
 }
 
 INLINE bool same_bytes(const byte* one, const byte* other, size_t size)
 {
-    return !(size == 4        ? memcmp(one, other, 4)
-                 : size == 2  ? memcmp(one, other, 2)
-                 : size == 16 ? memcmp(one, other, 16)
-                              : memcmp(one, other, size));
+    size_t at = 0;
+    while (at + sizeof(word_t) <= size && *(const word_t*)(one + at) == *(const word_t*)(other + at))
+        at += sizeof(word_t);
+    while (at < size && one[at] == other[at])
+        ++at;
+    return at == size;
 }
 
 void undefine(byte* data, size_t size, uint32_t origin)

@@ -201,3 +201,10 @@ def test_loops_of_different_lengths_end_before_a_barrier(run):
         }}"""
     outcome = run(body)
     assert (outcome.reports, outcome.y.tolist()) == ([], [6] * 16)
+
+
+def test_an_iteration_that_is_cut_short_counts_as_one(run):
+    body = f"""int n = 0;
+        while (n++ < 3) {{ int own = l; barrier({LOCAL}); if (own == n) continue; y[i]++; }}"""
+    outcome = run(body)
+    assert (outcome.reports, outcome.y[:8].tolist()) == ([], [3, 2, 2, 2, 3, 3, 3, 3])
