@@ -90,6 +90,8 @@ class _Rewriter:
         self._registers -= {
             name for name, each in mentions if name in self._registers and not self._is_whole(name, each)
         }
+        self._subscripted: dict[str, Value] = {}
+        """Where each vector was loaded from of which one component is about to be taken."""
         self._is_swapping = any(_SWAP.search(each.rest) for each in body if each.opcode == "call")
 
     def _is_whole(self, name: str, user: Instruction) -> bool:
@@ -205,13 +207,17 @@ class _Rewriter:
         components = [] if writes else self._read_components(user, loaded)
         if components is None or len(components) == count:
             return out.load(loaded.type, pointer, alignment)
-        site = out.site()
-        real = out.call("ptr", "locate", pointer, out.description(loaded.type, alignment, site), writes)
+        real = out.call("ptr", "locate", pointer, out.description(loaded.type, alignment, out.site()), writes)
         for index in components:
-            out.call(
-                "void", "read_component", out.offset(pointer, index, size_of(scalar)), out.description(scalar, 1, site)
-            )
+            self._read_component(pointer, index, scalar)
+        if user.opcode == "extractelement":
+            self._subscripted[loaded.name] = pointer
         return out.load_real(loaded.type, real, alignment)
+
+    def _read_component(self, pointer: Value, index: Value, scalar: str) -> None:
+        out = self._out
+        own = out.offset(pointer, index, size_of(scalar))
+        out.call("void", "read_component", own, out.description(scalar, 1, out.site()))
 
     def _is_size(self, pointer: Value) -> bool:
         """Whether it points to a number that a build takes at run time. Most reads are such, and need no check."""
@@ -236,8 +242,7 @@ class _Rewriter:
         if user.opcode == "insertelement" or value(operands[0]) != loaded:
             return None
         if user.opcode == "extractelement":
-            index = value(operands[1])
-            return [index] if index.name.isdigit() else None
+            return []  # Its index may not be known yet.
         return [long(n) for n in sorted(set(_mask(user))) if 0 <= n < shape(loaded.type)[0]]
 
     def _written_components(self, store: Instruction) -> list[Value] | None:
@@ -288,7 +293,11 @@ class _Rewriter:
 
     def _on_extractelement(self, instruction: Instruction) -> None:
         *operands, index = split(instruction.rest)
-        checked = self._subscript(value(index), shape(value(operands[0]).type)[0], zero("ptr"))
+        vector = value(operands[0])
+        count, scalar = shape(vector.type)
+        checked = self._subscript(value(index), count, zero("ptr"))
+        if vector.name in self._subscripted:
+            self._read_component(self._subscripted[vector.name], checked, scalar)
         self._keep(instruction._replace(rest=", ".join([*operands, str(checked)])))
 
     _on_insertelement = _on_extractelement

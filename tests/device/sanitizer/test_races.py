@@ -44,6 +44,7 @@ RACES = {
         if (fault) v->x = 5; }""",
         BETWEEN,
     ),
+    "subscript of a vector": ("if (i == 0) y[1] = 1; if (i == 8) x[0] = (*(global int4*)y)[fault];", BETWEEN),
     "bytes": ("if (i == 0) y[1] = 1; if (l == 0) ((global char*)y)[fault ? 0 : i / 8] = i + 1;", BETWEEN),
     "same value": ("y[0] = fault ? i / 8 + 1 : 1; x[i] = y[0];", BETWEEN),
     "reset of a counter": ("if (i == 0) y[!fault] = 0; if (i >= 8) atomic_add(y, 1);", BETWEEN),
