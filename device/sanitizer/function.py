@@ -67,7 +67,8 @@ def _mask(shuffle: Instruction) -> list[int]:
 
 def _loops(body: list[Instruction]) -> dict[int, int]:
     """By the index at which each loop begins, after its label and any phi: that of the last branch back to it."""
-    starts, ends, label = {}, {}, ""
+    starts, label = {}, ""
+    ends: dict[int, int] = {}
     for index, each in enumerate(body):
         label = each.rest if each.opcode == "label" else label
         if each.opcode in ("label", "phi"):
