@@ -54,8 +54,7 @@ plans = itertools.islice(generator.plans("peer", USUAL_BUDGETS), int(count))
 workloads = [Workload(plan, Arithmetic(), guarded=False) for plan in plans]
 entry = f"{min(kernel.template.own.kernels)}_v0"
 jobs = [
-    (kernel.template.text([t.plan.macros], None, Emulation(""), False), [s.memory.data for s in t.buffers])
-    for t in workloads
+    (kernel.template.text([t.plan.macros], None, Emulation("")), [s.memory.data for s in t.buffers]) for t in workloads
 ]
 
 start = time.perf_counter()

@@ -42,7 +42,7 @@ def emulated(files, options, device):
     code, _ = template.preprocessor().read(features(device) | parsed.defines)
     emulation = emulation_of(code, device, parsed, uses_sub_groups(code), non_uniform=False)
     expanded = Template(template.source.rewritten(code.expansion), helpers=False)
-    return expanded.text([{}], None, emulation, poison_variables=False)
+    return expanded.text([{}], None, emulation)
 
 
 def main():

@@ -8,7 +8,7 @@ from .launch import Launch, Outcome, Program, Signatures
 
 
 class Backend(Protocol):
-    """`worker.Worker` is the one for OpenCL."""
+    """`worker.Worker` is the one for OpenCL, and `sanitizer.backend.Sanitizer` looks inside a launch."""
 
     @property
     def device(self) -> Device:
@@ -25,9 +25,6 @@ class Backend(Protocol):
 
     def build(self, program: Program) -> Signatures:
         """Raises `BuildError`."""
-
-    def assembly(self, program: Program) -> str:
-        """The program as LLVM assembly. Only Oclgrind is asked. Raises `BuildError`."""
 
     def launch(self, launch: Launch, timeout: float) -> Outcome:
         """Allocate the buffers, make the calls in order, and read back. Raises `Crash`, `Hang` or `Unfit`."""

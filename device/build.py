@@ -1,22 +1,18 @@
 """What is asked of a build, and the calls that launch one."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 from pitchspec.reference.elements import Array
 
 from . import groups
-from .code import Code
 from .devices import Device
 from .emulation import Emulation
 from .errors import CannotCheck, Unfit
 from .jit import Constants
 from .launch import Argument, Buffer, Call, Parameter, Program, SparseBuffer
-
-_MOST_IN_LOCAL_SCRATCH = 64
-"""Work-items, whose scratch memory then takes half of Oclgrind's local memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +20,8 @@ class Request:
     constants: Constants
     local_size: tuple[int, ...] | None = None
     compile_all: bool = False
-    poison_variables: bool = False
-    """Start private and local variables as NaN or the like. For Oclgrind only."""
     non_uniform: bool = False
     """Whether the local size does not divide the global size."""
-    global_races: bool = False
-    """Where the emulation must hide one kind of race from Oclgrind: whether to show those in global memory."""
     alternatives: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For some macros, the expressions that each may stand for in other cases."""
     usual_lanes: int = 8
@@ -44,10 +36,6 @@ class Request:
                 selector = f"PITCHSPEC_WHICH_{head.partition('(')[0]}"
                 changes |= {head: _switch(selector, bodies), selector: bodies.index(body)}
         return replace(self, constants=self.constants | changes, alternatives={}) if changes else self
-
-    @property
-    def local_scratch(self) -> bool:
-        return self.global_races and math.prod(self.local_size or ()) <= _MOST_IN_LOCAL_SCRATCH
 
 
 @cache
@@ -71,16 +59,6 @@ class Build:
     """The kernel's `reqd_work_group_size`, if the runtime does not see it."""
     any_width: bool
     """Whether sub-groups are emulated though neither the kernel nor its header asks for a width."""
-
-    def hidden_races(self, code: Code, global_size: tuple[int, ...], local_size: tuple[int, ...]) -> Iterator[str]:
-        """Why Oclgrind may miss a race in this launch."""
-        items, lanes, apart = math.prod(local_size), self.lanes, self.emulation.apart
-        if self.emulation.scratch == "__global" and items > _MOST_IN_LOCAL_SCRATCH:
-            yield "each sub-group call and barrier orders a work-group's accesses to global memory"
-        if lanes and items > lanes and not apart and "sub_group_barrier" in code.built_ins:
-            yield "a sub_group_barrier orders the accesses of the whole work-group"
-        if not groups.is_uniform(global_size, local_size) or (lanes and apart and items > lanes and items % lanes):
-            yield "a short work-group or sub-group runs after the whole ones"
 
     def calls(
         self,
@@ -106,5 +84,5 @@ class Build:
             raise Unfit(f"a local size of {size} is past the device's limit, {self.device.max_group}")
         return [
             Call(self.program, self.entry, [*added, *part.added, *arguments], part.global_size, part.local_size)
-            for part in groups.parts(self.emulation, self.lanes or 1, self.device.simulator, global_size, size, buffers)
+            for part in groups.parts(self.emulation, self.lanes or 1, global_size, size, buffers)
         ]

@@ -9,11 +9,10 @@ from functools import lru_cache
 from .backend import Backend
 from .build import Build, Request
 from .code import Code
-from .emulation import Emulation, emulation_of, not_emulated, uses_sub_groups
+from .emulation import emulation_of, not_emulated, uses_sub_groups
 from .errors import BuildError, BuildLimit, CannotCheck
 from .jit import Constants
 from .launch import Program
-from .lowering import ASSEMBLY_OPTIONS, holds_halves, lowered
 from .options import parse_options
 from .outline import names_in
 from .program import Template, sizes_packer
@@ -78,9 +77,7 @@ class Builder:
         return self._numbers.setdefault((fixed, compiled is None, *decided, *self._manner(request)), len(self._numbers))
 
     def _manner(self, request: Request) -> tuple[Hashable, ...]:
-        lanes = self._emulated_lanes(request)
-        has_choice = lanes and self._backend.device.simulator and self.entry_code(request.constants).uses_local_memory
-        return lanes, request.poison_variables, request.non_uniform, bool(has_choice and request.local_scratch)
+        return self._emulated_lanes(request), request.non_uniform
 
     def entry_code(self, constants: Constants) -> Code:
         return self._reader.entry_code(constants)
@@ -149,11 +146,9 @@ class Builder:
 
     def _source(self, request: Request) -> tuple[Template, Code]:
         """What the compiler is given, and its code."""
-        code = self._reader.code(request.constants)
-        poisons_arrays = request.poison_variables and code.uses_local_memory and not code.unread
-        if self._wants_expansion(request) or poisons_arrays:
+        if self._wants_expansion(request):
             return self._reader.expanded(request.constants, self._compiled_for(request))
-        return self._template, code
+        return self._template, self._reader.code(request.constants)
 
     def _compile_more(self, log: str, constants: Constants) -> None:
         """Compile in the numbers on the lines that the log complains of, or all if there are no new ones."""
@@ -203,12 +198,10 @@ class Builder:
         code = Code.joined([self._source(request)[1] for request in requests])
         # A device's own sub-groups need its own work-groups.
         non_uniform = first.non_uniform and not (uses_sub_groups(code) and not lanes)
-        emulation = emulation_of(code, device, self._parsed, lanes is not None, non_uniform, first.local_scratch)
-        text = template.text([request.constants for request in requests], compiled, emulation, first.poison_variables)
+        emulation = emulation_of(code, device, self._parsed, lanes is not None, non_uniform)
+        text = template.text([request.constants for request in requests], compiled, emulation)
         # What the compiler includes by itself may change unseen, so such a binary is not kept.
         program = Program(text, self._options, cached=not code.unread)
-        if device.simulator:
-            program = self._for_simulator(program, emulation, first.poison_variables)
         self._backend.build_ahead(program)
         keys, added = list(map(self.key, requests)), (compiled is not None) + len(emulation.of_kernels)
 
@@ -232,13 +225,3 @@ class Builder:
                 )
 
         return finish
-
-    def _for_simulator(self, program: Program, emulation: Emulation, poison_variables: bool) -> Program:
-        # Optimised code makes Oclgrind abort, or report races that are not there.
-        options = [*program.options, "-cl-opt-disable"]
-        if poison_variables:
-            options.append("-ftrivial-auto-var-init=pattern")
-        program = dataclasses.replace(program, options=tuple(options))
-        if emulation.half and holds_halves(assembly := self._backend.assembly(program)):
-            return Program(lowered(assembly), ASSEMBLY_OPTIONS)
-        return program

@@ -38,6 +38,8 @@ class Cause(IntEnum):
 
     missing_lanes = auto()
     lanes_disagree = auto()
+    scattered_block_read = auto()
+    """Lanes give it different addresses. The first lane's is taken."""
     broadcast_out_of_range = auto()
     bad_cluster_size = auto()
     partial_block_read = auto()
@@ -59,3 +61,11 @@ class Use(IntEnum):
     branch = auto()
     result = auto()
     """It is in a buffer when the launch ends."""
+
+
+class Divergence(IntEnum):
+    """Who made different calls of the functions that exchange values or wait."""
+
+    none = 0
+    sub_groups = auto()
+    lanes = auto()

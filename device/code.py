@@ -14,7 +14,6 @@ _TOKEN = re.compile(
 _INTEGER = re.compile(r"(0x[0-9a-f]{1,16}|0[0-7]{0,21}|[1-9]\d{0,18})u?l{0,2}u?", re.IGNORECASE | re.ASCII)
 _SCALAR = r"(?:u?(?:char|short|int|long)|size_t|float|half|double)"
 _WIDTH = r"(?:2|3|4|8|16)"
-_AGGREGATE = re.compile(rf"(?:as_|convert_)?{_SCALAR}{_WIDTH}|vloada?(?:_half)?{_WIDTH}|read_image\w+|struct|union")
 _ATOMIC = re.compile(
     r"atom(?:ic)?_(?:add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor)"
     r"|atomic_(?:fetch_\w+|exchange|compare_exchange_\w+|flag_test_and_set)(?:_explicit)?"
@@ -101,11 +100,6 @@ class Code:
     @cached_property
     def uses_local_memory(self) -> bool:
         return not self.names.isdisjoint(("local", "__local"))
-
-    @cached_property
-    def uses_aggregates(self) -> bool:
-        """Whether it has vectors or structs, which may be set in part only."""
-        return any(map(_AGGREGATE.fullmatch, self.names))
 
     def attribute(self, name: str) -> Sequence[str] | None:
         """The tokens between the brackets of a kernel's attribute."""

@@ -26,7 +26,7 @@ class Device:
     """A short name with the driver's version, such as `PoCL 3.1`."""
     opencl: str
     kind: str
-    """cpu, gpu, accelerator, or simulator for Oclgrind, which claims to be all three; or sanitizer."""
+    """cpu, gpu, accelerator or sanitizer."""
     origin: Origin
     extensions: frozenset[str]
     compute_units: int
@@ -48,10 +48,6 @@ class Device:
         return "cl_khr_fp16" in self.extensions
 
     @property
-    def simulator(self) -> bool:
-        return self.kind == "simulator"
-
-    @property
     def sanitizer(self) -> bool:
         return self.kind == "sanitizer"
 
@@ -63,13 +59,9 @@ def choose(devices: Sequence[Device], wanted: str | None) -> Device:
         if not fitting:
             listed = "".join(f"\n  {':'.join(map(str, device.position))}  {device.label}" for device in devices)
             raise CannotCheck(f"no device matches {wanted!r}; " + (f"there are:{listed}" if devices else _NO_DEVICE))
-    else:
-        fitting = [device for device in devices if not device.simulator]
-        if not fitting:
-            raise CannotCheck(_NO_DEVICE)
-    return min(
-        fitting, key=lambda device: (device.simulator, device.kind != "gpu", get_args(Origin).index(device.origin))
-    )
+    elif not (fitting := list(devices)):
+        raise CannotCheck(_NO_DEVICE)
+    return min(fitting, key=lambda device: (device.kind != "gpu", get_args(Origin).index(device.origin)))
 
 
 def _fits(device: Device, wanted: str) -> bool:

@@ -67,12 +67,14 @@ def _handles(own: bool) -> dict[tuple[int, int], Any]:
 
 
 def _described(own: bool) -> list[Device]:
-    return [_describe(position, handle, own) for position, handle in _handles(own).items()]
+    """A simulator claims to be a CPU and a GPU at once. It is left out, since it would be preferred, and take hours."""
+    both = cl.device_type.CPU | cl.device_type.GPU
+    return [_describe(at, handle, own) for at, handle in _handles(own).items() if handle.type & both != both]
 
 
 def _describe(position: tuple[int, int], handle: Any, own: bool) -> Device:
     platform, driver = handle.platform.name.strip(), handle.driver_version.strip()
-    family = {"Portable Computing Language": "PoCL", "Oclgrind": ""}.get(platform, platform)
+    family = "PoCL" if platform == "Portable Computing Language" else platform
     kind = "gpu" if handle.type & cl.device_type.GPU else "cpu" if handle.type & cl.device_type.CPU else "accelerator"
     origin: Origin = "setup" if own else "wheel" if (family, driver) == ("PoCL", quirks.WHEEL_DRIVER) else "system"
     # Machines that share a cache may give one name to CPUs with different features.
@@ -86,7 +88,7 @@ def _describe(position: tuple[int, int], handle: Any, own: bool) -> Device:
         platform=platform,
         runtime=f"{family} {driver}".strip(),
         opencl=handle.version.strip(),
-        kind="simulator" if platform == "Oclgrind" else kind,
+        kind=kind,
         origin=origin,
         extensions=frozenset(handle.extensions.split()),
         compute_units=handle.max_compute_units,

@@ -4,12 +4,13 @@ Nothing here builds or launches. `groups` plans the launches that go with the ad
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 from . import half
+from .causes import Divergence
 from .code import Code
 from .devices import Device
 from .headers import DEFINITION, header, supplied_by
@@ -29,6 +30,7 @@ _DOT_FEATURES = (
 )
 FEATURES = (*_SUB_GROUP_FEATURES, *_DOT_FEATURES)
 EXTENSIONS = tuple(name for name in ("cl_khr_fp16", *FEATURES) if name.startswith("cl_"))
+DIVERGENT = "its work-items make different sub-group calls, which the emulation cannot follow"
 _DOT = re.compile(r"dot(_acc_sat)?(_4x8packed_\w+)?")
 _BLOCKS = {
     f"intel_sub_group_block_{action}{suffix}{count}": (action, word, count)
@@ -43,44 +45,36 @@ _OTHER_EXTENSIONS = re.compile(
     r"|get_sub_group_\w+_mask|qcom_sub_group_\w+|intel_sub_group_(\w*matrix|2d_block|media_block|block_prefetch)\w*"
 )
 _WORK_GROUP = re.compile(r"barrier|(async_)?work_group_\w+|wait_group_events")
-_BUILT_IN = {
-    False: "static inline __attribute__((overloadable))",
-    # Oclgrind declares such functions already, so they cannot be static.
-    True: "extern inline __attribute__((overloadable, always_inline, gnu_inline, nodebug))",
-}
 
 
 class Added(NamedTuple):
     """A parameter."""
 
     declaration: str
-    passed: str = ""
-    """What a caller gives, if not its own of that name."""
 
     @property
     def argument(self) -> str:
-        return self.passed or self.declaration.split()[-1]
+        return self.declaration.split()[-1]
 
 
 @dataclass(frozen=True)
 class Emulation:
     header: str
-    half: bool = False
     of_kernels: tuple[Added, ...] = ()
     prologue: str = ""
     """Opens each kernel."""
     of_functions: tuple[Added, ...] = ()
     functions: frozenset[str] = frozenset()
     """A function that calls one of these, however indirectly, takes `of_functions`."""
-    scratch: str = ""
-    """The address space through which lanes exchange values, if sub-groups are emulated."""
+    exchanges: bool = False
+    """Whether sub-groups are emulated, whose lanes exchange values through local memory."""
     apart: bool = False
-    """Whether each sub-group can run as a work-group of its own, since it shares nothing with the others."""
+    """Whether each sub-group is a work-group of the runtime's."""
 
 
 def emulates_half(device: Device) -> bool:
-    """It rests on how Clang behaves in these two runtimes."""
-    return not device.half and (device.simulator or device.runtime.startswith("PoCL"))
+    """It rests on how Clang behaves in this runtime."""
+    return not device.half and device.runtime.startswith("PoCL")
 
 
 def features(device: Device) -> dict[str, int]:
@@ -98,58 +92,59 @@ def not_emulated(code: Code) -> list[str]:
     return sorted(filter(_OTHER_EXTENSIONS.fullmatch, code.built_ins))
 
 
+def is_divergent(divergence: Divergence, codes: Iterable[Code]) -> bool:
+    """Whether work-items that would share the runtime's barriers make different calls."""
+    return divergence == Divergence.lanes or (divergence == Divergence.sub_groups and not all(map(_runs_apart, codes)))
+
+
+def _runs_apart(code: Code) -> bool:
+    """Whether each sub-group can run as a work-group of its own, since it shares nothing with the others."""
+    return not code.uses_local_memory and not any(map(_WORK_GROUP.fullmatch, code.built_ins))
+
+
 def _is_block(name: str) -> bool:
     """Its count may be a constant, which only the compiler pastes on."""
     return re.sub(r"[A-Z]\w*$", "", name) in _BLOCKS
 
 
-def emulation_of(
-    code: Code, device: Device, options: Options, sub_groups: bool, non_uniform: bool, local_scratch: bool = False
-) -> Emulation:
+def emulation_of(code: Code, device: Device, options: Options, sub_groups: bool, non_uniform: bool) -> Emulation:
     """For a program made of `code`. `sub_groups` and `non_uniform` say whether these are to be emulated."""
     if device.sanitizer:  # It has all of these, and takes the width of a sub-group with each call.
         return Emulation("#define intel_reqd_sub_group_size(n)\n")
     has_half = half.is_mentioned(set(code.tokens))
     halves = has_half and emulates_half(device)
     pieces = ["#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n"]
-    pieces.append(f"#define PITCHSPEC_BUILT_IN {_BUILT_IN[device.simulator]}\n")
-    if device.simulator:
-        pieces.append("#define PITCHSPEC_SIMULATOR\n")
+    pieces.append("#define PITCHSPEC_BUILT_IN static inline __attribute__((overloadable))\n")
     if halves or (has_half and device.half):
         pieces.append("#define PITCHSPEC_HALF\n")
     if halves:
         # An exported program may come to a device that has half.
-        pieces += ["#if defined(PITCHSPEC_SIMULATOR) || !defined(cl_khr_fp16)\n", _marked("half.h")]
+        pieces += ["#ifndef cl_khr_fp16\n", _marked("half.h")]
         pieces += [half.definitions(code.built_ins, "cl_khr_fp64" in device.extensions), "#endif\n"]
     if _needs_dot_products(code):
         pieces.append(_marked("dot_products.h"))
 
-    # Oclgrind sees no race across a barrier in the address space that it fences, which is the scratch memory's.
-    scratch = "__local" if sub_groups else ""
-    if sub_groups and device.simulator and code.uses_local_memory and not local_scratch:
-        scratch = "__global"
     of_kernels, of_functions, prologue, groups = [], [], "", ""
     if sub_groups or non_uniform:
         groups, prologue = _marked("work_items.h"), " PITCHSPEC_BEGIN "
         of_kernels.append(Added("__constant ulong* pitchspec_grid"))
         of_functions.append(Added("const pitchspec_item_t* pitchspec_item"))
     if sub_groups:
-        groups, prologue = groups + "".join(_sub_groups(code, device, scratch)), f"{prologue}PITCHSPEC_BEGIN_LANE "
-        of_kernels += [Added("__global uint* pitchspec_notes"), Added(f"{scratch} uint16* pitchspec_scratch")]
-        of_functions += [Added("pitchspec_lane_t* pitchspec_lane"), Added("ulong pitchspec_path", "PITCHSPEC_PATH")]
+        groups, prologue = groups + "".join(_sub_groups(code)), f"{prologue}PITCHSPEC_BEGIN_LANE "
+        of_kernels.append(Added("__local uint16* pitchspec_scratch"))
+        of_functions.append(Added("pitchspec_lane_t* pitchspec_lane"))
     pieces.append(_clear_of(groups, code))
     if sub_groups or not uses_sub_groups(code):
         pieces.append("#define intel_reqd_sub_group_size(n)\n")
     pieces += [f"#ifndef {name}\n#define {name} 1\n#endif\n" for name in features(device)]
     return Emulation(
         header=_shielded("".join(pieces), options),
-        half=halves,
         of_kernels=tuple(of_kernels),
         prologue=prologue,
         of_functions=tuple(of_functions),
         functions=supplied_by(groups) | _stems(groups),
-        scratch=scratch,
-        apart=sub_groups and not code.uses_local_memory and not any(map(_WORK_GROUP.fullmatch, code.built_ins)),
+        exchanges=sub_groups,
+        apart=sub_groups and _runs_apart(code),
     )
 
 
@@ -167,19 +162,9 @@ def _needs_dot_products(code: Code) -> bool:
     return bool(of_integers) and not any(map(_DOT.fullmatch, code.functions))
 
 
-def _sub_groups(code: Code, device: Device, scratch: str) -> Iterator[str]:
-    if scratch == "__global":
-        fence, start = "CLK_GLOBAL_MEM_FENCE", "(pitchspec_real_group() * pitchspec_real_size() * 4)"
-    else:
-        fence, start = "CLK_LOCAL_MEM_FENCE", "0"
-    yield f"#define PITCHSPEC_SCRATCH {scratch}\n#define PITCHSPEC_SCRATCH_FENCE {fence}\n"
-    yield f"#define PITCHSPEC_SCRATCH_START {start}\n"
-    yield _marked("lanes.h")
-    if device.simulator:
-        yield _marked("rounds.h")
-    yield _marked("sub_groups.h")
+def _sub_groups(code: Code) -> Iterator[str]:
+    yield _marked("lanes.h") + _marked("sub_groups.h")
     if any(map(_is_block, code.built_ins)):
-        yield "#define PITCHSPEC_IMAGES\n" if "image2d_t" in code.names else ""
         yield _marked("blocks.h") + _block_functions()
 
 
@@ -188,8 +173,7 @@ def _block_functions() -> str:
     types = dict.fromkeys((word, count) for _, word, count in _BLOCKS.values())
     lines = [f"PITCHSPEC_BLOCK({word}{count}, {word}, {count or 1})\n" for word, count in types]
     for name, (action, word, count) in _BLOCKS.items():
-        call = f"PITCHSPEC_CALL(PITCHSPEC_{action.upper()})"
-        lines.append(f"#define {name}(...) pitchspec_{action}_{word}{count}({call}, __VA_ARGS__)\n")
+        lines.append(f"#define {name}(...) pitchspec_{action}_{word}{count}(pitchspec_lane, __VA_ARGS__)\n")
     return "".join(lines)
 
 

@@ -21,10 +21,6 @@ class NothingToCheck(CannotCheck):
     """No kernel is on trial in any of the cases, so the check is skipped, and no fault can hide behind that."""
 
 
-class NeedsSimulator(Exception):
-    """The kernel's work-items make different sub-group calls, which only Oclgrind can emulate."""
-
-
 class Unfit(Exception):
     """This one case is past a limit of the device, and says nothing about the kernel."""
 

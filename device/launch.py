@@ -10,8 +10,7 @@ import numpy as np
 
 from pitchspec.reference.elements import Array
 
-from .causes import Cause, Use
-from .notes import Notes
+from .causes import Cause, Divergence, Use
 
 GUARD_BYTES = 4096
 """Guard bands are multiples of this, which is a multiple of every device's base alignment."""
@@ -103,7 +102,9 @@ class Launch:
     inexact_seed: int | None = None
     """For the sanitizer: with a seed, arithmetic errs as far as OpenCL allows."""
     max_work: int | None = None
-    """For the sanitizer: it raises `WorkLimit` after so many work-items, accesses, iterations and meetings."""
+    """For the sanitizer: it stops after so many work-items, accesses, iterations and meetings."""
+    wraps: bool = False
+    """For the sanitizer: whether a signed overflow that reaches a buffer is left to wrap round, with no report."""
 
 
 class Report(NamedTuple):
@@ -141,15 +142,16 @@ class Outcome:
     """For sparse buffers, by index: the first element outside `places` that changed."""
     seconds: list[float] = field(default_factory=list)
     """Each timed run, by the device's own clock."""
-    numbers: list[int] = field(default_factory=list)
-    """If Oclgrind printed anything: the number by which it knows each buffer."""
     log: str = ""
     """What the runtime printed meanwhile."""
-    notes: Notes = field(default_factory=Notes)
-    """What emulated sub-group functions noted of their use, once `groups.read_notes` has been asked."""
-    needs_lock_step: bool = False
-    """Whether the lanes of one sub-group raced, or read one that was idle. A GPU may forgive both."""
     reports: list[Report] = field(default_factory=list)
-    """Those in the log, once `oclgrind.reports` has been asked; or the sanitizer's."""
+    """This and the rest come from the sanitizer. It sets each undefined byte of a buffer to 0xFF."""
     work: int = 0
-    """What the sanitizer counted against `Launch.max_work`."""
+    """What it counted against `Launch.max_work`."""
+    cut_short: bool = False
+    """Whether it stopped at that limit. The reports so far stand, but the buffers say nothing."""
+    divergence: Divergence = Divergence.none
+    divergent: bool = False
+    """Whether that is more than the emulation of these kernels can follow."""
+    needs_lock_step: bool = False
+    """Whether a library's kernel counts on what only a GPU's lanes do, so that wrong values prove nothing."""

@@ -20,22 +20,12 @@ from .preprocessor import Preprocessor
 from .source import Source, line_marker
 
 _SIZES = Added("__constant int* pitchspec_sizes")
-_LOCAL_ARRAY = re.compile(
-    r"\b(?:__)?local\s+[\w\s(),]*?\b(\w+)\s*(?:\[[^\];]*\]\s*)*(?:__attribute__\s*\(\([^;]*\)\)\s*)?;"
-)
 _POINTED_VECTOR = re.compile(
     r"\b(?:typedef\s+(?=\w+\s+\w+\s*;)|(?=\w+\s*(?:const\s*)?\*))(u?(?:char|short|int|long)|half|float|double)(2|4|8|16)\b"
 )
 _MAX_LOOP = 64
 _shared = lru_cache(16)(Preprocessor)
 """A file's kernels, on all devices, need it read only once."""
-
-# Fills a local array with the bits of a NaN, so that reading it too early shows in the output.
-_POISON = """#define PITCHSPEC_POISON(a) \
-if (!get_local_id(0) && !get_local_id(1) && !get_local_id(2)) \
-for (uint pitchspec_n = 0; pitchspec_n < sizeof(a); ++pitchspec_n) ((__local uchar*)&a)[pitchspec_n] = 0xFF; \
-barrier(CLK_LOCAL_MEM_FENCE);
-"""
 
 
 def literal(value: int | float) -> str:
@@ -126,20 +116,12 @@ class Template:
             return outline.used(names, constants) | {c for c in constants if c.partition("_")[0] in reached}
         return outline.used(names, constants)
 
-    def text(
-        self,
-        copies: Sequence[Constants],
-        compiled: Collection[str] | None,
-        emulation: Emulation,
-        poison_variables: bool,
-    ) -> str:
+    def text(self, copies: Sequence[Constants], compiled: Collection[str] | None, emulation: Emulation) -> str:
         """One program with a copy of the source for each set of constants; copy n's kernels end in `_vn`.
 
         Numbers outside `compiled` are read from an added parameter; None compiles all in.
         """
         pieces = [emulation.header, self._helper_text]
-        if poison_variables:
-            pieces.append(_POISON)
         for scalar, width in dict.fromkeys(_POINTED_VECTOR.findall(self.own.code)) if self.loose_vectors else ():
             pieces.append(f"typedef {scalar}{width} __attribute__((aligned(1))) pitchspec_{scalar}{width};\n")
         for number, constants in enumerate(copies):
@@ -150,15 +132,13 @@ class Template:
                 definitions |= {f"{name}_function": f"{name}_function_v{number}" for name in sorted(private)}
             pieces.append(line_marker(1, "<constants>"))
             pieces += [f"#define {head} {body}\n" for head, body in definitions.items()]
-            pieces.append(self._edited(number, constants, compiled, emulation, poison_variables))
+            pieces.append(self._edited(number, constants, compiled, emulation))
             if number + 1 < len(copies):
                 names = [head.partition("(")[0] for head in definitions] + sorted(self.own.macros)
                 pieces += [f"#undef {name}\n" for name in names]
         return "".join(pieces)
 
-    def _edited(
-        self, number: int, constants: Constants, compiled: Collection[str] | None, emulation: Emulation, poison: bool
-    ) -> str:
+    def _edited(self, number: int, constants: Constants, compiled: Collection[str] | None, emulation: Emulation) -> str:
         """The source with the added parameters passed down to each function that needs them. No line moves."""
         own, sizes = self.own, [] if compiled is None else [_SIZES]
         numbers = {name for name, value in constants.items() if not isinstance(value, str)} - set(compiled or ())
@@ -168,8 +148,6 @@ class Template:
             if not emulation.functions.isdisjoint(self._outline.reach([name])):
                 added[name] += emulation.of_functions
         edits = [(place, place, emulation.prologue) for place in own.kernel_bodies]
-        for found in _LOCAL_ARRAY.finditer(own.code) if poison else ():
-            edits.append((found.end(), found.end(), f" PITCHSPEC_POISON({found[1]})"))
         for found in _POINTED_VECTOR.finditer(own.code) if self.loose_vectors else ():
             edits.append((found.start(1), found.start(1), "pitchspec_"))
         for site in own.sites:

@@ -4,8 +4,6 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
 from .cpu_target import cpu_flags, set_target, target_for
 from .devices import Device
@@ -15,9 +13,8 @@ from .options import parse_options
 WHEEL_DRIVER = "3.0-rc2"
 """The driver version by which the PoCL of `pocl-binary-distribution` 3.0 is known."""
 
-# These would hide reports, skip work-groups, build another program than the header's, or disguise a runtime.
+# These would build another program than the header's, or disguise a runtime.
 _NOT_INHERITED = (
-    "OCLGRIND_",
     "PYOPENCL_BUILD_OPTIONS",
     "POCL_EXTRA_BUILD_FLAGS",
     "POCL_IGNORE_CL_STD",
@@ -27,23 +24,15 @@ _NOT_INHERITED = (
 _HUGE_PAGES = "glibc.malloc.hugetlb=1", f"glibc.malloc.top_pad={2**23}"
 
 
-def environment(scratch: str, timing: bool, uninitialised: bool) -> dict[str, str]:
+def environment(scratch: str, timing: bool) -> dict[str, str]:
     """For a worker whose private folder is `scratch`."""
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(_NOT_INHERITED) or name == "OCLGRIND_PCH_DIR"
-    }
+    inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     return inherited | {
         # Processes that share PoCL's cache fail at random. Ours, of finished binaries, can be shared.
         "POCL_CACHE_DIR": scratch,
         "PYOPENCL_NO_CACHE": "1",
         # PoCL 3.0 to 7.1 compile again for each local size, which is worth its 100 ms only when timing.
         "POCL_WORK_GROUP_SPECIALIZATION": str(int(timing)),
-        "OCLGRIND_DATA_RACES": "1",
-        "OCLGRIND_UNINITIALIZED": str(int(uninitialised)),
-        # Oclgrind 21.10 falls silent for good after 1,000 reports.
-        "OCLGRIND_MAX_ERRORS": str(2**31 - 1),
         "OPENBLAS_NUM_THREADS": "1",
     }
 
@@ -53,34 +42,18 @@ def use_huge_pages(environment: dict[str, str]) -> None:
     environment["GLIBC_TUNABLES"] = ":".join(filter(None, [*_HUGE_PAGES, environment.get("GLIBC_TUNABLES")]))
 
 
-def show_oclgrind_alone(environment: dict[str, str], scratch: str) -> None:
-    """Hide layers and the other drivers: with PoCL 7.1's LLVM in its process, Oclgrind 21.10's compiler crashes."""
-    vendors = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
-    for file in vendors.glob("*.icd"):
-        with suppress(OSError):
-            if b"oclgrind" in file.read_bytes():
-                shutil.copy(file, scratch)
-    environment |= {"OCL_ICD_VENDORS": scratch, "OPENCL_LAYER_PATH": scratch}
-    for name in ("OCL_ICD_FILENAMES", "OPENCL_LAYERS"):
-        environment.pop(name, None)
-
-
 def build_options(device: Device, options: Sequence[str]) -> tuple[str, ...]:
     """The options, with a version of OpenCL C that the runtime can stand in for the one asked for."""
     if parse_options(options).version.startswith("1."):
         return tuple(options)
     as_3 = [*(word for word in options if not word.startswith("-cl-std=")), "-cl-std=CL3.0"]
-    if device.simulator:
-        # Oclgrind 21.10 has no generic address space, which only 3.0 lets it lack, and enables none of 3.0's features.
-        features = "images", "3d_image_writes", "read_write_images", "fp64", "int64"
-        return *as_3, "-cl-ext=" + ",".join(f"+__opencl_c_{name}" for name in features)
     # PoCL 7.1 refuses 2.0, though as 3.0 it has the same features but for pipes and device-side enqueue.
     return tuple(as_3 if device.runtime.startswith("PoCL") and device.origin != "wheel" else options)
 
 
 def may_relax_math(device: Device) -> bool:
-    """PoCL on a CPU, Oclgrind and the sanitizer call the same built-in functions whatever the options."""
-    return not (device.simulator or device.sanitizer or (device.kind == "cpu" and device.runtime.startswith("PoCL")))
+    """PoCL on a CPU and the sanitizer call the same built-in functions whatever the options."""
+    return not (device.sanitizer or (device.kind == "cpu" and device.runtime.startswith("PoCL")))
 
 
 def builds_apart(device: Device) -> bool:

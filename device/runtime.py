@@ -5,13 +5,11 @@ import math
 import re
 import time
 import warnings
-from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pyopencl as cl
 
-from . import cache, oclgrind, quirks
+from . import cache, quirks
 from .devices import Device
 from .discovery import handle_of
 from .errors import BuildError, CannotCheck, Crash, TooMuchLocalMemory, Unfit
@@ -59,8 +57,7 @@ class Runtime:
     def _built(self, program: Program) -> tuple[Any, Signatures, bytes]:
         built = self._compile(program)
         signatures = {kernel.function_name: _parameters(kernel) for kernel in built.all_kernels()}
-        # Oclgrind builds quickly, and needs the source to say where a fault lies.
-        if not signatures or self._device.simulator:
+        if not signatures:
             return built, signatures, b""
         binary = built.binaries[0]  # PoCL generates code only now, which must count as part of the build.
         quirks.check_binary(self._device, binary)
@@ -69,12 +66,9 @@ class Runtime:
             cache.keep("binaries", f"{self._device.fingerprint} {program.key}", stored)
         return built, signatures, stored
 
-    def assembly(self, program: Program) -> str:
-        return oclgrind.assembly(program, self._compile)
-
     def _compile(self, program: Program) -> Any:
         try:
-            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning), oclgrind.placed(program):
+            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
                 return cl.Program(self._context, program.text).build([*program.options, "-cl-kernel-arg-info"])
         except cl.Error as error:
             # pyopencl wraps the log in a heading and the options, and PoCL adds the path of a temporary file.
@@ -105,8 +99,6 @@ class Runtime:
             outcome = Outcome([allocation.read() for allocation in allocations])
             outcome.strays = {n: found.stray for n, found in enumerate(allocations) if found.stray is not None}
             outcome.log = take_log()
-            if self._device.simulator and outcome.log:
-                outcome.numbers = [self._simulator_number(allocation.argument) for allocation in allocations]
             deadline = time.monotonic() + _MAX_TIMING_SECONDS
             while len(outcome.seconds) < launch.timed_runs and (
                 len(outcome.seconds) < 3 or time.monotonic() < deadline
@@ -121,20 +113,6 @@ class Runtime:
                 raise Unfit(str(error)) from None
             raise Crash(f"the device reported {error}") from None
         return outcome
-
-    @cached_property
-    def _address_kernel(self) -> Any:
-        source = "__kernel void address(__global char* buffer, __global ulong* found) { *found = (ulong)buffer; }"
-        return self._compile(Program(source)).all_kernels()[0]
-
-    def _simulator_number(self, buffer: Any) -> int:
-        if not isinstance(buffer, cl.Buffer):
-            return 0
-        address, found = np.zeros(1, np.uint64), cl.Buffer(self._context, cl.mem_flags.READ_WRITE, 8)
-        self._address_kernel.set_args(buffer, found)
-        cl.enqueue_nd_range_kernel(self._queue, self._address_kernel, (1,), None)
-        cl.enqueue_copy(self._queue, address, found)
-        return int(address[0]) >> oclgrind.OFFSET_BITS
 
     def _enqueue(self, kernel: Any, call: Call, allocations: list[Allocation], local_memory: float) -> Any:
         for index, argument in enumerate(call.arguments):

@@ -40,11 +40,9 @@ def watching_builds(watcher: Callable[[], None]) -> Iterator[None]:
 class Worker:
     """One process launches. It builds too, unless the runtime lets a second one do that."""
 
-    def __init__(
-        self, wanted: str | None = None, *, timing: bool = False, uninitialised: bool = True, retest: bool = False
-    ) -> None:
-        """`uninitialised` turns on Oclgrind's tracking of such values. `retest` ignores a remembered self-test."""
-        self._wanted, self._timing, self._uninitialised, self._retest = wanted, timing, uninitialised, retest
+    def __init__(self, wanted: str | None = None, *, timing: bool = False, retest: bool = False) -> None:
+        """`retest` ignores a remembered self-test."""
+        self._wanted, self._timing, self._retest = wanted, timing, retest
         self._compiler = self._launcher = Channel(partial(self._child, compiles=True))
         self._device: Device | None = None
         self._is_sound = False
@@ -63,10 +61,8 @@ class Worker:
         return Child("pitchspec.device.server", partial(self._environment, compiles))
 
     def _environment(self, compiles: bool, scratch: str) -> dict[str, str]:
-        settings = quirks.environment(scratch, self._timing, self._uninitialised)
-        if (self._wanted or "").strip().lower() == "oclgrind":
-            quirks.show_oclgrind_alone(settings, scratch)
-        elif compiles:
+        settings = quirks.environment(scratch, self._timing)
+        if compiles:
             quirks.use_huge_pages(settings)
         return settings
 
@@ -104,7 +100,7 @@ class Worker:
     def _open(self, channel: Channel) -> None:
         if "open" not in channel.held:
             channel.held["open"] = self._outside_kernel(channel, _limited("open", self.device))
-            channel.child.may_sleep = self.device.kind not in ("cpu", "simulator")
+            channel.child.may_sleep = self.device.kind not in ("cpu", "sanitizer")
 
     @property
     def _builds_apart(self) -> bool:
@@ -136,10 +132,6 @@ class Worker:
             self._launcher.held[program.key] = built
         signatures: Signatures = self._launcher.held[program.key]
         return signatures
-
-    def assembly(self, program: Program) -> str:
-        text: str = self._outside_kernel(self._launcher, _limited("assembly", program))
-        return text
 
     def launch(self, launch: Launch, timeout: float) -> Outcome:
         return self.enqueue(launch, timeout)()

@@ -50,9 +50,7 @@ def shared_workers(backends, monkeypatch):
             pass
 
     def for_device(wanted):
-        return (
-            _new_backends(wanted) if wanted else Borrowed(backends.main, backends.simulator, backends.plain_simulator)
-        )
+        return _new_backends(wanted) if wanted else Borrowed(backends.main, backends.sanitizer)
 
     monkeypatch.setattr(Backends, "for_device", for_device)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pitchspec.device.backends import Backends
 from pitchspec.device.devices import Device
-from pitchspec.device.errors import CannotCheck, Crash
+from pitchspec.device.errors import Crash
 from pitchspec.device.launch import Outcome, Parameter
 from pitchspec.harness import op
 from pitchspec.harness.runs.job import Job, blank_result
@@ -100,13 +100,8 @@ class NumpyBackend(_Idle):
         return Outcome([pointer.content for pointer in pointers], seconds=[1e-6] * launch.timed_runs)
 
 
-class _NoSimulator(_Idle):
-    def require_sound(self):
-        raise CannotCheck("there is no simulator")
-
-
 def backends_for(function):
-    return Backends(NumpyBackend(function), _NoSimulator(), _NoSimulator())
+    return Backends(NumpyBackend(function))
 
 
 def check_of(folder, source=SOURCE, **header):

@@ -14,8 +14,7 @@
         return add_sat(dot_4x8packed_##signs##_##R(a, b), sum); \
     }
 
-// Oclgrind may define the macro, but has none of the functions.
-#if defined(PITCHSPEC_SIMULATOR) || !defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
+#ifndef __opencl_c_integer_dot_product_input_4x8bit_packed
 PITCHSPEC_DOT(uint, uchar, uchar, uu)
 PITCHSPEC_DOT(int, char, char, ss)
 PITCHSPEC_DOT(int, uchar, char, us)

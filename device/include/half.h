@@ -52,17 +52,6 @@ typedef half half16 __attribute__((ext_vector_type(16)));
 #define PITCHSPEC_F(n, x) PITCHSPEC_CAST##n(float, x)
 #define PITCHSPEC_H(n, x) PITCHSPEC_CAST##n(half, x)
 
-#ifdef PITCHSPEC_SIMULATOR
-// Oclgrind cannot compute in half at all. lowering.py puts calls of these around each operation.
-#define PITCHSPEC_LOWERING(n) \
-    float##n pitchspec_widen##n(ushort##n bits) { return vload_half##n(0, (half*)&bits); } \
-    PITCHSPEC_NARROW(n, float) PITCHSPEC_NARROW(n, double)
-#define PITCHSPEC_NARROW(n, T) \
-    ushort##n pitchspec_narrow_##T##n(T##n x) { ushort##n bits = 0; vstore_half##n(x, 0, (half*)&bits); return bits; }
-PITCHSPEC_LOWERING() PITCHSPEC_LOWERING(2) PITCHSPEC_LOWERING(3)
-PITCHSPEC_LOWERING(4) PITCHSPEC_LOWERING(8) PITCHSPEC_LOWERING(16)
-#endif
-
 #define PITCHSPEC_UNARY(n, f) PITCHSPEC_BUILT_IN half##n f(half##n x) { return PITCHSPEC_H(n, f(PITCHSPEC_F(n, x))); }
 #define PITCHSPEC_BINARY(n, f) PITCHSPEC_BUILT_IN half##n f(half##n x, half##n y) { \
     return PITCHSPEC_H(n, f(PITCHSPEC_F(n, x), PITCHSPEC_F(n, y))); }

@@ -1,47 +1,29 @@
 // The functions of cl_khr_subgroups and cl_intel_subgroups, and of their companions for other types and for shuffles.
 
-// A shuffle from a lane that is not there is allowed, and only its result is undefined. That is the launch's poison.
+// A shuffle from a lane that is not there is allowed, and only its result is undefined. That is all ones, a NaN.
 #define PITCHSPEC_EXCHANGES(T) \
-    PITCHSPEC_EXCHANGE T pitchspec_shuffle(PITCHSPEC_CALLER, T value, uint source) { \
-        const union { uint16 words; T value; } undefined = {(uint16)(self->poison)}; \
-        const bool exists = source < self->size; \
-        PITCHSPEC_SCRATCH uint16* slots; \
-        uint verdict; \
-        do { \
-            slots = PITCHSPEC_SLOTS(self); \
-            PITCHSPEC_SLOT(T, self->lane) = value; \
-        } while (!(verdict = pitchspec_round(self, path, exists ? source : self->lane, 0))); \
-        if (exists && verdict == PITCHSPEC_GO) \
-            return PITCHSPEC_SLOT(T, source); \
-        pitchspec_flag(note, place, exists ? PITCHSPEC_ABSENT : PITCHSPEC_OUT_OF_RANGE); \
-        return undefined.value; \
-    } \
-    /* From two values that lie end to end. Each is fetched from the same lane, and then one is chosen. */ \
-    PITCHSPEC_EXCHANGE T pitchspec_shuffle(PITCHSPEC_CALLER, T low, T high, uint index) { \
-        const uint source = index < 2 * self->lanes ? index % self->lanes : UINT_MAX; \
-        low = pitchspec_shuffle(self, path, note, place, low, source); \
-        high = pitchspec_shuffle(self, path + 1, note, place, high, source); \
-        return index < self->lanes ? low : high; \
-    } \
-    PITCHSPEC_EXCHANGE PITCHSPEC_SCRATCH uint16* pitchspec_gather(PITCHSPEC_CALLER, T value, uint argument) { \
-        PITCHSPEC_SCRATCH uint16* slots; \
-        pitchspec_agree(self, path, note, place, argument); \
-        do { \
-            slots = PITCHSPEC_SLOTS(self); \
-            PITCHSPEC_SLOT(T, self->lane) = value; \
-        } while (!pitchspec_round(self, path, PITCHSPEC_ALL, 0)); \
+    PITCHSPEC_INLINE __local uint16* pitchspec_gather(pitchspec_lane_t* self, T value) { \
+        __local uint16* slots = PITCHSPEC_SLOTS(self); \
+        PITCHSPEC_SLOT(T, self->lane) = value; \
+        barrier(CLK_LOCAL_MEM_FENCE); \
         return slots; \
     } \
-    PITCHSPEC_EXCHANGE T pitchspec_broadcast(PITCHSPEC_CALLER, T value, uint source) { \
-        if (source >= self->size) \
-            pitchspec_flag(note, place, PITCHSPEC_OUT_OF_RANGE); \
-        PITCHSPEC_SCRATCH uint16* slots = pitchspec_gather(self, path, note, place, value, source); \
-        return PITCHSPEC_SLOT(T, source % self->size); \
+    PITCHSPEC_INLINE T pitchspec_shuffle(pitchspec_lane_t* self, T value, uint source) { \
+        const union { uint16 words; T value; } undefined = {(uint16)(UINT_MAX)}; \
+        __local uint16* slots = pitchspec_gather(self, value); \
+        return source < self->size ? PITCHSPEC_SLOT(T, source) : undefined.value; \
+    } \
+    /* From two values that lie end to end. Each is fetched from the same lane, and then one is chosen. */ \
+    PITCHSPEC_INLINE T pitchspec_shuffle(pitchspec_lane_t* self, T low, T high, uint index) { \
+        const uint source = index < 2 * self->lanes ? index % self->lanes : UINT_MAX; \
+        low = pitchspec_shuffle(self, low, source); \
+        high = pitchspec_shuffle(self, high, source); \
+        return index < self->lanes ? low : high; \
     }
 // Over the first `count` lanes.
 #define PITCHSPEC_FOLDS(T, name, identity, step) \
-    PITCHSPEC_EXCHANGE T pitchspec_##name(PITCHSPEC_CALLER, T value, uint count) { \
-        PITCHSPEC_SCRATCH uint16* slots = pitchspec_gather(self, path, note, place, value, 0); \
+    PITCHSPEC_INLINE T pitchspec_##name(pitchspec_lane_t* self, T value, uint count) { \
+        __local uint16* slots = pitchspec_gather(self, value); \
         value = count ? PITCHSPEC_SLOT(T, 0) : (T)(identity); \
         for (uint lane = 1; lane < count; ++lane) \
             value = step; \
@@ -56,8 +38,6 @@
     PITCHSPEC_FOLDS(T, max, lowest, most((W)value, (W)PITCHSPEC_SLOT(T, lane)))
 #define PITCHSPEC_INTEGER(T, lowest, highest) PITCHSPEC_TYPE(T, T, min, max, lowest, highest)
 #define PITCHSPEC_REAL(T, W) PITCHSPEC_TYPE(T, W, fmin, fmax, -INFINITY, INFINITY)
-// These keep their own line numbers, by which Oclgrind's reports about the scratch memory are known.
-#define PITCHSPEC_EXCHANGE static inline __attribute__((overloadable, always_inline))
 
 PITCHSPEC_INTEGER(char, CHAR_MIN, CHAR_MAX) PITCHSPEC_INTEGER(uchar, 0, UCHAR_MAX)
 PITCHSPEC_INTEGER(short, SHRT_MIN, SHRT_MAX) PITCHSPEC_INTEGER(ushort, 0, USHRT_MAX)
@@ -73,12 +53,6 @@ PITCHSPEC_REAL(half, float) PITCHSPEC_EXCHANGES(half16)
 PITCHSPEC_REAL(double, double)
 #endif
 
-PITCHSPEC_INLINE void pitchspec_barrier(PITCHSPEC_CALLER, uint fence)
-{
-    pitchspec_agree(self, path, note, place, 0);
-    while (!pitchspec_round(self, path, PITCHSPEC_ALL, fence)) {}
-}
-
 #define PITCHSPEC_LANE pitchspec_lane_of(pitchspec_lane)
 #define PITCHSPEC_LANES pitchspec_lanes_of(pitchspec_lane)
 #define PITCHSPEC_SUB_GROUPS(items) (((uint)(items) + PITCHSPEC_LANES - 1) / PITCHSPEC_LANES)
@@ -89,9 +63,9 @@ PITCHSPEC_INLINE void pitchspec_barrier(PITCHSPEC_CALLER, uint fence)
 #define get_num_sub_groups() PITCHSPEC_SUB_GROUPS(get_local_size(0) * get_local_size(1) * get_local_size(2))
 #define get_enqueued_num_sub_groups() \
     PITCHSPEC_SUB_GROUPS(get_enqueued_local_size(0) * get_enqueued_local_size(1) * get_enqueued_local_size(2))
-#define sub_group_barrier(flags, ...) pitchspec_barrier(PITCHSPEC_CALL(PITCHSPEC_BARRIER), flags)
+#define sub_group_barrier(flags, ...) barrier(flags)
 
-#define PITCHSPEC_SHUFFLED(...) pitchspec_shuffle(PITCHSPEC_CALL(PITCHSPEC_SHUFFLE), __VA_ARGS__)
+#define PITCHSPEC_SHUFFLED(...) pitchspec_shuffle(pitchspec_lane, __VA_ARGS__)
 #define sub_group_shuffle(v, source) PITCHSPEC_SHUFFLED(v, (uint)(source))
 #define sub_group_shuffle_xor(v, mask) PITCHSPEC_SHUFFLED(v, PITCHSPEC_LANE ^ (uint)(mask))
 #define sub_group_shuffle_down(v, delta) PITCHSPEC_SHUFFLED(v, add_sat(PITCHSPEC_LANE, (uint)(delta)))
@@ -102,11 +76,11 @@ PITCHSPEC_INLINE void pitchspec_barrier(PITCHSPEC_CALLER, uint fence)
 #define intel_sub_group_shuffle_down(v, next, delta) PITCHSPEC_SHUFFLED(v, next, PITCHSPEC_LANE + (uint)(delta))
 #define intel_sub_group_shuffle_up(previous, v, delta) \
     PITCHSPEC_SHUFFLED(previous, v, PITCHSPEC_LANE + PITCHSPEC_LANES - (uint)(delta))
-#define sub_group_broadcast(v, source) pitchspec_broadcast(PITCHSPEC_CALL(PITCHSPEC_BROADCAST), v, (uint)(source))
+#define sub_group_broadcast(v, source) PITCHSPEC_SHUFFLED(v, (uint)(source))
 #define intel_sub_group_broadcast(v, source) sub_group_broadcast(v, source)
 
-#define PITCHSPEC_REDUCE(op, v) pitchspec_##op(PITCHSPEC_CALL(PITCHSPEC_FOLD), v, pitchspec_size_of(pitchspec_lane))
-#define PITCHSPEC_SCAN(op, v, own) pitchspec_##op(PITCHSPEC_CALL(PITCHSPEC_FOLD), v, PITCHSPEC_LANE + own)
+#define PITCHSPEC_REDUCE(op, v) pitchspec_##op(pitchspec_lane, v, pitchspec_size_of(pitchspec_lane))
+#define PITCHSPEC_SCAN(op, v, own) pitchspec_##op(pitchspec_lane, v, PITCHSPEC_LANE + own)
 #define sub_group_any(condition) PITCHSPEC_REDUCE(max, (int)((int)(condition) != 0))
 #define sub_group_all(condition) PITCHSPEC_REDUCE(min, (int)((int)(condition) != 0))
 #define sub_group_reduce_add(v) PITCHSPEC_REDUCE(add, v)

@@ -10,7 +10,7 @@ typedef struct {
     ulong local_size[3], first_group[3], groups[3];
     // Each is run as so many of the runtime's, of which the first starts at this work-item.
     ulong pieces, first_item;
-    ulong lanes, poison;
+    ulong lanes;
 } pitchspec_grid_t;
 
 typedef struct {
@@ -53,7 +53,6 @@ PITCHSPEC_ALONG(groups, (grid->global_size[axis] + grid->enqueued_size[axis] - 1
 // What the runtime itself says, for the headers that follow.
 PITCHSPEC_INLINE uint pitchspec_real_id(void) { return get_local_id(0); }
 PITCHSPEC_INLINE uint pitchspec_real_size(void) { return get_local_size(0); }
-PITCHSPEC_INLINE size_t pitchspec_real_group(void) { return get_group_id(0); }
 
 #define PITCHSPEC_BEGIN \
     pitchspec_item_t pitchspec_item[1]; \

@@ -4,7 +4,7 @@ from enum import IntEnum, auto
 
 import numpy as np
 
-from pitchspec.device.causes import Cause, Use
+from pitchspec.device.causes import Cause, Divergence, Use
 
 OFFSET_BITS = 48
 """A kernel's pointer is an object's number, then this many bits of offset. So no overrun reaches another object."""
@@ -135,6 +135,7 @@ a sparse buffer. From `grain` on, the fields are the runtime's own notes."""
 FINDING = _record(i8="offset", u4="cause site other_site origin object size item other_item writes other_writes")
 GRID = _record(
     u8="size_x size_y size_z local_x local_y local_z axes lanes objects object_count work inexact seed program"
+    " divergence"
 )
 
 
@@ -146,7 +147,7 @@ def pointer(number: int) -> int:
 def header() -> str:
     """All of this module's numbers and records, in C."""
     lines = [f"#define {name} {value}ul" for name, value in globals().items() if name.isupper() and type(value) is int]
-    for kind in (Cause, Use, Space, Status, Scope, Party, Collective, Operation, Query):
+    for kind in (Cause, Use, Divergence, Space, Status, Scope, Party, Collective, Operation, Query):
         members = ", ".join(f"{kind.__name__}_{member.name.rstrip('_')} = {member.value}".upper() for member in kind)
         lines.append(f"enum {{ {members} }};")
     for name, record in {"object": OBJECT, "finding": FINDING, "grid": GRID}.items():

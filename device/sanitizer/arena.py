@@ -137,6 +137,10 @@ class Allocation:
         offsets = np.concatenate([np.zeros(0, np.int64), *found])
         return offsets, self._arena.origins[(self._start + offsets) // 4]
 
+    def spoil(self, offsets: Array) -> None:
+        """All ones are a NaN in every float type, so an undefined result cannot pass for a right one."""
+        self._bytes[offsets] = 0xFF
+
     def read(self) -> Array | None:
         """The content now, or None if it is unchanged. A sparse buffer can be read only once."""
         content = self._content

@@ -5,8 +5,6 @@ from functools import partial
 
 from pitchspec.device.channel import Channel
 from pitchspec.device.devices import Device
-from pitchspec.device.errors import Unsupported
-from pitchspec.device.launch import Program
 from pitchspec.device.process import Child
 from pitchspec.device.worker import Worker
 
@@ -54,6 +52,3 @@ class Sanitizer(Worker):
     def require_sound(self) -> None:
         """Raises `CannotCheck` if its compiler is missing, or its runtime cannot be built."""
         self._open(self._compiler)
-
-    def assembly(self, program: Program) -> str:
-        raise Unsupported("the sanitizer gives out no assembly")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pitchspec.device.causes import Cause, Divergence, Use
 from pitchspec.device.errors import CannotCheck, Unfit, Unsupported
 from pitchspec.device.launch import Call, Launch, Local, Outcome, Signatures
 from pitchspec.reference.elements import Array
@@ -18,9 +19,11 @@ from . import abi, toolchain
 from .abi import Space, Status
 from .arena import Allocation, Arena, bytes_at
 from .binary import Binary, Kernel
-from .errors import WorkLimit
 from .reports import Trace, reports_of
 
+_WRAPPED = Cause.signed_overflow, Use.result
+_SECONDS_A_STEP = 2e-8
+"""It has no clock, and its count of work stands in for one."""
 _MAX_PROGRAMS = 2 ** (32 - abi.SITE_BITS - abi.CAUSE_BITS) - 1
 
 
@@ -166,10 +169,11 @@ class Launcher:
         allowed, status = 2**62 if launch.max_work is None else launch.max_work, Status.again
         while status == Status.again:  # What the runtime learnt stays in each call's objects.
             self._reset(distinct, allocations)
-            status, work, traces = Status.finished, allowed, []
+            status, work, divergence, traces = Status.finished, allowed, Divergence.none, []
             for bound in calls:
                 if status == Status.finished:
-                    status, work = self._run(bound, work, launch.inexact_seed, 1 + distinct.index(bound.program))
+                    status, work, own = self._run(bound, work, launch.inexact_seed, 1 + distinct.index(bound.program))
+                    divergence = max(divergence, own)
                     findings = self._findings[: self._found.value].copy()
                     traces.append(
                         Trace(bound.program.binary, bound.call, bound.local_size, bound.objects, bound.names, findings)
@@ -179,9 +183,14 @@ class Launcher:
         stored_undefined = self._stored_undefined.value and status == Status.finished
         undefined = [allocation.undefined() for allocation in allocations] if stored_undefined else []
         reports = reports_of(traces, [program.binary for program in distinct], len(allocations), undefined)
-        if status == Status.out_of_work:
-            raise WorkLimit(f"it needs more than {allowed} steps under the sanitizer", reports)
+        if launch.wraps:
+            reports = [report for report in reports if (report.cause, report.use) != _WRAPPED]
+        for report in reports:
+            if report.buffer is not None and report.offsets is not None:
+                allocations[report.buffer].spoil(report.offsets)
         outcome = Outcome([allocation.read() for allocation in allocations], reports=reports, work=allowed - work)
+        outcome.cut_short, outcome.divergence = status == Status.out_of_work, divergence
+        outcome.seconds = [outcome.work * _SECONDS_A_STEP] * launch.timed_runs
         outcome.strays = {n: found.stray for n, found in enumerate(allocations) if found.stray is not None}
         if self._printed.value:
             outcome.log = ctypes.string_at(self._runtime.pitchspec_printed, self._printed.value).decode(
@@ -199,11 +208,11 @@ class Launcher:
                 0,
             )
 
-    def _run(self, bound: _Bound, work: int, seed: int | None, program: int) -> tuple[Status, int]:
+    def _run(self, bound: _Bound, work: int, seed: int | None, program: int) -> tuple[Status, int, Divergence]:
         """Gives the work that is left."""
         size, objects = bound.call.global_size, bound.objects
         shape = *(*size, 1, 1)[:3], *(*bound.local_size, 1, 1)[:3], len(size), bound.lanes
         settings = objects.ctypes.data, len(objects), work, seed is not None, (seed or 0) % 2**64, program
-        grid = np.array((*shape, *settings), abi.GRID)
+        grid = np.array((*shape, *settings, Divergence.none), abi.GRID)
         status = self._runtime.pitchspec_run(grid.ctypes.data, bound.entry, bound.arguments)
-        return Status(status), int(grid["work"])
+        return Status(status), int(grid["work"]), Divergence(int(grid["divergence"]))

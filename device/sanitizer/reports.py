@@ -28,6 +28,7 @@ _WORDS = {
     "undefined_sub_group_use": {
         Cause.missing_lanes: "a sub-group function is not reached by all lanes together",
         Cause.lanes_disagree: "lanes give a sub-group function different lane numbers, addresses or fences",
+        Cause.scattered_block_read: "lanes give a block read different addresses",
         Cause.broadcast_out_of_range: "a broadcast names a lane out of range",
         Cause.bad_cluster_size: "a cluster is no power of two, or is wider than the sub-group",
         Cause.empty_ballot: "the first or last lane of an empty ballot",
@@ -104,7 +105,10 @@ def reports_of(
     reports += _undefined_results(stores, programs, undefined)
     distinct: dict[object, Report] = {}
     for report in reports:
-        distinct.setdefault((report.kind, report.cause, report.use, report.places, report.name, report.buffer), report)
+        key = report.kind, report.cause, report.use, report.places, report.name, report.buffer
+        first = distinct.setdefault(key, report)
+        if first is not report and first.offsets is not None and report.offsets is not None:
+            distinct[key] = first._replace(offsets=np.append(first.offsets, report.offsets))
     return sorted(distinct.values(), key=lambda report: KINDS.index(report.kind))
 
 

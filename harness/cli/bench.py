@@ -33,8 +33,8 @@ def bench(
     timetable = Timetable(check, problems if problem or batch else None)
     with Runner(Settings(device=[device] if device else [], examples=examples)) as runner, Display() as display:
         [(wanted, backends)] = runner.backends.items()
-        if backends.main.device.simulator:
-            raise CannotCheck(f"{backends.main.device.label} is a simulator, whose times mean nothing")
+        if backends.main.device.sanitizer:
+            raise CannotCheck("the sanitizer is no device, and its times mean nothing")
         report = runner.run([check], skips, display)
     if report.passed and (failure := timetable.print(wanted)):
         report.results.append(failure)

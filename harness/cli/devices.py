@@ -9,12 +9,12 @@ def devices() -> None:
     from pitchspec.device.devices import choose
     from pitchspec.device.emulation import emulates_half
     from pitchspec.device.errors import CannotCheck
+    from pitchspec.device.sanitizer.backend import Sanitizer
     from pitchspec.device.worker import Worker
 
     with Worker() as worker:
         found = worker.devices()
-    real = [device for device in found if not device.simulator]
-    default = choose(found, os.environ.get("PYOPENCL_CTX")) if real or not found else None
+    default = choose(found, os.environ.get("PYOPENCL_CTX"))
     for device in found:
         abilities = {
             device.kind: True,
@@ -29,8 +29,13 @@ def devices() -> None:
         print(f"{'*' if device == default else ' '} {position}  {device.label}")
         print(f"       {', '.join(ability for ability, has in abilities.items() if has)}")
         try:
-            with Worker("oclgrind" if device.simulator else position, retest=True) as worker:
+            with Worker(position, retest=True) as worker:
                 worker.require_sound()
         except CannotCheck as error:
             print(textwrap.indent(str(error), " " * 7))
-    choose(found, None)  # Says what to do if Oclgrind is all there is.
+    try:
+        with Sanitizer() as sanitizer:
+            sanitizer.require_sound()
+        print("the sanitizer is ready")
+    except CannotCheck as error:
+        print(error)

@@ -45,5 +45,7 @@ def export(
     verdict = (
         f"{made.fault.kind}: {made.fault.message}" if made.fault else "the case passes, with its sizes compiled in"
     )
+    if made.unseen:
+        verdict = f"the results are right, so the file cannot show the sanitizer's {made.unseen.kind}"
     print(printable(f"on {made.device}, {verdict}"), file=sys.stderr)
-    print(printable(how_to_run(output or Path("FILE.c"), made.simulated)), file=sys.stderr)
+    print(printable(how_to_run(output or Path("FILE.c"))), file=sys.stderr)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, cached_property
 
 from pitchspec.harness.execute.compare import Fault
-from pitchspec.harness.execute.execution import MISUSE
+from pitchspec.harness.execute.execution import Execution
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import UNBOUNDED_KINDS, WIDTH, Value, Values
@@ -37,7 +37,9 @@ _FORMS = {
     **dict.fromkeys(_BAD_READS, _BAD_READS),
     "unwritten": _GAPS,
     "stale_output_read": _BAD_VALUES | _GAPS,
-    **dict.fromkeys(("data_race", "divergent_barrier", "undefined_behaviour", MISUSE), _BAD_READS | _GAPS),
+    **dict.fromkeys(
+        ("data_race", "divergent_barrier", "undefined_behaviour", "undefined_sub_group_use"), _BAD_READS | _GAPS
+    ),
     **dict.fromkeys(_BAD_WRITES, _BAD_READS | _BAD_WRITES | _GAPS | {"data_race"}),
 }
 """By the kind of a fault's smallest case, the other kinds as which it may show in a larger one."""
@@ -47,7 +49,7 @@ class KnownFault:
     def __init__(self, space: CaseSpace, executor: Executor, shrunk: Plan, fault: Fault) -> None:
         self._space, self._route, self._plan, self._values = space, executor.executable.route, shrunk, shrunk.values
         self.fault, self.kernels = fault, frozenset(self._route(shrunk) or ())
-        self._retester = Retester(space, executor, _BUDGET, avoided=self._is_elsewhere, thrifty=True)
+        self._retester = Retester(space, executor, _BUDGET, self._own_fault, avoided=self._is_elsewhere, thrifty=True)
         self._needed = self._changed(shrunk.values)
         self._sizes = [key for key in self._needed if key in space.shaping and space.shaping[key].open]
         self._no_listings = dict.fromkeys(space.listings, "")
@@ -61,8 +63,9 @@ class KnownFault:
     def accounts_for(self, plan: Plan, fault: Fault) -> bool:
         if self._is_elsewhere(plan.values) or not self._may_show_as(fault):
             return False
-        if self.fault.source and fault.source:
-            return self.fault.source == fault.source
+        if self.fault.source and (fault.source or fault.kind not in _COSTLY):
+            # A host that picks a kernel for vectors without regard to alignment spoils each of its accesses.
+            return self.fault.source == fault.source or (bool(self.kernels) and fault.kind == "misaligned")
         if self._reach:
             return plan.span >= self._reach
         is_same = self.is_triggered_by(plan.values)
@@ -73,7 +76,7 @@ class KnownFault:
         """Whether a shrunk case is this fault on another axis or side: it needs all the same, apart from sizes."""
         if self.accounts_for(shrunk, fault):
             return True
-        if self._is_elsewhere(shrunk.values) or not self._may_show_as(fault) or (self.fault.source and fault.source):
+        if self._is_elsewhere(shrunk.values) or not self._may_show_as(fault) or self.fault.source:
             return False
         causes = self._causes(self._plan)
         closed = [key for key in self._needed if key in self._space.shaping and key not in self._sizes]
@@ -138,6 +141,9 @@ class KnownFault:
             return False
         plan = self._space.plan(values)
         return not self.kernels.issubset((plan and self._route(plan)) or ())
+
+    def _own_fault(self, run: Execution) -> Fault | None:
+        return run.preferring(self._may_show_as).fault
 
     def _may_show_as(self, fault: Fault) -> bool:
         return fault.kind == self.fault.kind or fault.kind in _FORMS.get(self.fault.kind, ())

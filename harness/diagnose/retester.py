@@ -13,11 +13,10 @@ from pitchspec.harness.model.plan import Plan
 
 _TIMEOUT = 0.4
 _COSTS = {"crash": 60, "hang": 110}
-_BUILD_COST = 30
+_BUILD_COST = 15
+"""In plain launches, of a few milliseconds each. Most builds are made twice, for the device and for the sanitizer."""
 _THRIFT = 8
-_SLOW_COST = 15
-_SIMULATION_COST = 3
-"""In plain launches, of a few milliseconds each. Slow is each whole tenth of a second in a host's kernels."""
+_WORK_IN_A_LAUNCH = 100_000
 
 
 Judge = Callable[[Execution], Fault | None]
@@ -62,18 +61,16 @@ class Retester:
 
     def _run(self, plan: Plan) -> tuple[Plan, Fault | None] | None:
         try:
-            executable = self.executor.executable_for(plan)
-            builds, seconds = executable.builds, sum(executable.seconds.values())
-            run = self.executor.run(plan, _TIMEOUT)
-            builds, seconds = executable.builds - builds, sum(executable.seconds.values()) - seconds
+            builds = self.executor.builds
+            run = self.executor.run(plan, _TIMEOUT).preferring(lambda fault: not self._is_known(plan, fault))
+            builds = max(0, self.executor.builds - builds)
         except (CannotCheck, Unfit):
-            self.budget -= _BUILD_COST
+            self.budget -= 2 * _BUILD_COST
             return None
         is_known = run.fault is not None and self._is_known(plan, run.fault)
         if run.fault and run.fault.kind != "hang" and not is_known:
             self.first_fault = self.first_fault or (plan, run.fault)
         fault = self._judge(run)
-        cost = _SIMULATION_COST + plan.work // 500 if self.executor.simulates(plan) else 1 + plan.span // 200_000
-        cost += _SLOW_COST * int(10 * seconds)
+        cost = 1 + plan.span // 200_000 + run.work // _WORK_IN_A_LAUNCH
         self.budget -= cost + self._build_cost * builds + _COSTS.get(fault.kind if fault else "", 0)
         return None if is_known else (plan, fault)

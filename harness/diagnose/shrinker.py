@@ -21,10 +21,10 @@ class Shrinker:
         self._retester, self._space = retester, retester.space
         self.plan, self.fault = plan, fault
 
-    def shrink(self, keeps_launch: bool = False) -> tuple[Plan, Fault]:
+    def shrink(self) -> tuple[Plan, Fault]:
         space = self._space
         self._reset(list(space.listings))
-        for key in ("build", WIDTH, "data") if keeps_launch else ("build", "launch", WIDTH, "data"):
+        for key in ("build", "launch", WIDTH, "data"):
             self._reset([key])
         others = [key for key in space.shaping if key not in space.sizes]
         before = None
@@ -72,6 +72,8 @@ class Shrinker:
         """A crash says little, so any other sign of the fault is welcome."""
         if fault.kind == self.fault.kind == "crash":  # A host may abort in several places.
             return fault.source == self.fault.source
+        if fault.source and fault.source == self.fault.source:
+            return True
         kinds = {fault.kind, self.fault.kind}
         return len(kinds) == 1 or kinds <= _VALUE_KINDS or (self.fault.kind == "crash" and fault.kind != "hang")
 

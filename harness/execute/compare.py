@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,10 @@ class Fault(NamedTuple):
     message: str
     marks: Marks | None = None
     source: str = ""
+    note: str = ""
+    """What the sanitizer saw behind the device's symptom."""
+    only_on: Literal["", "device", "sanitizer"] = ""
+    """Which of the two shows it, if the other does not."""
 
 
 def bits(array: Array) -> Array:

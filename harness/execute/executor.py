@@ -1,30 +1,27 @@
-"""Runs a case in the way that its `launch` setting names."""
+"""Runs each case twice: under the sanitizer, which sees the rules that it breaks, and on the device."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from functools import partial
-
-import numpy as np
 
 from pitchspec.device.backends import Backends
-from pitchspec.device.errors import BuildError, CannotCheck, NeedsSimulator, Unfit, Unsupported
-from pitchspec.device.launch import Placement
-from pitchspec.device.oclgrind import REPORTED_KINDS
-from pitchspec.harness.model.case import FILLS
+from pitchspec.device.errors import BuildError, BuildLimit, CannotCheck, Declined, Unfit, Unsupported
+from pitchspec.device.launch import Outcome
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
-from pitchspec.harness.model.subject import Executable, LaunchOptions, Subject
+from pitchspec.harness.model.subject import Executable, Subject
 
-from .ahead import Ahead
-from .compare import Fault, bits, marks, outputs_of, whereabouts
-from .execution import MISUSE, PLAIN, Execution, execute
-from .simulation import CannotSimulate, Simulation
+from .compare import Fault, bits
+from .execution import Execution, Launches
+from .on_device import OnDevice, is_guarded
+from .sanitizing import MAX_WORK, broken_rules, options_for, wrong_result
+from .workload import Workload
 
-_OPINIONS = 2
-"""So many failures are put to Oclgrind at once, to learn whether the emulation is at fault."""
-_MOST_PARTED = 20_000
+_MOST_ELEMENTS = 2**22
+"""In the longest buffers of all the cases that are queued."""
+_SANITIZER_SECONDS = 30
+"""Its count of work ends a launch long before."""
+_STRAY = ("invalid_read", "invalid_write")
 
 
 class Executor:
@@ -34,190 +31,229 @@ class Executor:
         self.limitations = limitations or Limitations()
         self.deadline = deadline
         """By `time.time`. No variation of a failing case is tried after it."""
-        self.backends, self.executable = backends, subject.executable(backends.main, self.limitations)
-        self.device = self.executable.device
-        self._ahead = Ahead()
-        self.simulation = Simulation(
-            subject, backends.simulator, backends.plain_simulator, self.limitations, self._ahead
-        )
-        self._needs_alignment = False
-        self._opinions: Counter[tuple[str, ...]] = Counter()
+        self.backends, self._ahead = backends, dict[Hashable, Launches]()
+        self._sanitizer: Executable | None = None
+        self._device: OnDevice | None = None
+        self._has_run: set[Executable] = set()
+        self.is_risky = False
+        """Whether some case was found to be no launch for the device, so that each must wait for the sanitizer."""
+        self._strays_crash = False
+        backends.start()
+        if backends.sanitizer:
+            self._sanitizer = subject.executable(backends.sanitizer, self.limitations)
+        if backends.main is not backends.sanitizer:
+            try:
+                self._device = OnDevice(subject.executable(backends.main, self.limitations), self.limitations)
+            except Unsupported as error:
+                if not self._sanitizer:
+                    raise
+                self._without_device(error)
+        self._arithmetic = self.executable.arithmetic
+
+    @property
+    def _executables(self) -> list[Executable]:
+        return [each for each in (self._device and self._device.executable, self._sanitizer) if each]
+
+    @property
+    def executable(self) -> Executable:
+        """The device's, unless only the sanitizer can run the subject."""
+        return self._executables[0]
+
+    @property
+    def sanitizes(self) -> bool:
+        return self._sanitizer is not None
 
     @property
     def any_width(self) -> bool:
-        return self.executable.any_width or self.simulation.any_width
+        return self.executable.any_width or (self.is_risky and self._executables[-1].any_width)
 
-    def simulates(self, plan: Plan) -> bool:
-        return bool(plan.values["launch"] == "oclgrind" or self.device.simulator or self._is_parted(plan))
+    @property
+    def builds(self) -> int:
+        return sum(executable.builds for executable in self._executables)
 
-    def _is_parted(self, plan: Plan) -> bool:
-        return bool(parted := self.simulation.parted_kernels) and not parted.isdisjoint(self._kernels(plan))
-
-    def _kernels(self, plan: Plan) -> tuple[str, ...]:
-        return tuple(self.executable.route(plan) or ())
-
-    def executable_for(self, plan: Plan) -> Executable:
-        return self.simulation.executable if self.simulates(plan) else self.executable
+    @property
+    def warnings(self) -> list[str]:
+        return [line for executable in self._executables for line in executable.warnings]
 
     def prepare(self, plans: Sequence[Plan]) -> None:
         """Begin their builds. A build that fails does so again when its case is run."""
-        with suppress(BuildError, Unsupported):
-            self.executable_for(plans[0]).prepare(plans)
+        for executable in self._executables:
+            with suppress(CannotCheck):
+                executable.prepare(plans)
+
+    def build(self, plan: Plan) -> None:
+        """Wait for its builds."""
+        try:
+            if self._sanitizer:
+                self._sanitizer.build(plan)
+        except CannotCheck as error:
+            if not self._device:
+                raise
+            self._device.executable.build(plan)
+            self._give_up_sanitizer(error)
+        try:
+            self.executable.build(plan)
+        except (BuildError, Unsupported) as error:
+            if not self._sanitizer or not self._is_a_lack(error):
+                raise
+            self._without_device(error)
 
     def start(self, plans: Sequence[Plan], timeout: float) -> None:
-        """Queue the first launch that `run` will make of each."""
+        """Queue the first launches that `run` will make. Each is judged in its turn, so no verdict depends on this."""
+        room = _MOST_ELEMENTS - sum(launches.workload.plan.span for launches in self._ahead.values())
         for plan in plans if self.executable.queues else ():
-            if not self.simulates(plan):
-                self._ahead.start(self.executable, plan, timeout, self._first_options(plan))
-            elif not self.backends.no_simulator:
-                with suppress(Unsupported):
-                    self.simulation.start(plan)
+            if plan.key not in self._ahead and plan.span <= room:
+                with suppress(CannotCheck, Unfit):  # It happens again in its turn.
+                    self._ahead[plan.key] = launches = self._launches(plan)
+                    room -= plan.span
+                    if self._sanitizer:
+                        launches.queue(self._sanitizer, options_for(plan), _SANITIZER_SECONDS)
+                    if self._device and not self.is_risky:
+                        launches.queue(self._device.executable, self._device.first_options(plan), timeout)
         self.backends.flush()
 
-    def _first_options(self, plan: Plan) -> LaunchOptions:
-        launch = plan.values["launch"]
-        if launch in ("plain", "repeat"):
-            return PLAIN
-        aligned = launch == "page_after" and self._needs_alignment
-        return LaunchOptions(guarded=False, placement="page_after_aligned" if aligned else launch)
+    def _launches(self, plan: Plan) -> Launches:
+        return Launches(Workload(plan, self._arithmetic, is_guarded(plan)))
 
-    def run(self, plan: Plan, timeout: float) -> Execution:
-        """Raises `NeedsSimulator` if the device's failure may be that of the emulation."""
-        if self.simulates(plan):
-            return self._simulated(plan, timeout)
-        run = self._on_device(plan, timeout)
+    def run(self, plan: Plan, timeout: float, timed_runs: int = 0) -> Execution:
+        launches = self._ahead.pop(plan.key) if plan.key in self._ahead else self._launches(plan)
+        run = self._run(launches, timeout, timed_runs)
         if run.fault:
             self.backends.cancel()  # Its diagnosis comes first, and the search may end with it.
-        if run.fault and self.executable.emulates_sub_groups and not self.backends.no_simulator:
-            self._refuse_if_parted(plan)
-            self._opinions[self._kernels(plan)] += 1
-            if self._opinions[self._kernels(plan)] <= _OPINIONS:
-                with suppress(CannotCheck, Unfit):
-                    self.second_opinion(plan)
-        return self._simulated(plan, timeout) if self.simulates(plan) else run
+        return run
 
-    def second_opinion(self, plan: Plan) -> Fault | None:
-        """Oclgrind's, on a case that failed."""
-        simulate = partial(self.simulation.simulate, plan.with_settings(launch="oclgrind"), timeout=3)
-        fault = simulate().fault or (simulate(guarded=True).fault if self.executable.has_host else None)
-        self._refuse_if_parted(plan)
-        return fault
-
-    def _refuse_if_parted(self, plan: Plan) -> None:
-        if self.simulation.parted and self.executable.emulates_sub_groups and not self.simulates(plan):
-            raise NeedsSimulator(plan)
-
-    def _on_device(self, plan: Plan, timeout: float) -> Execution:
-        launch = plan.values["launch"]
-        if launch == "repeat":
-            return self._repeated(plan, timeout)
-        if launch != "plain":
-            return self._between_pages(plan, timeout, launch)
-        return self._plain(plan, timeout)
-
-    def _simulated(self, plan: Plan, timeout: float) -> Execution:
-        """Oclgrind is believed for its reports. Its arithmetic has defects, so a wrong value must be confirmed."""
-        if self.backends.no_simulator:
-            raise CannotCheck(f"the case needs Oclgrind: {self.backends.no_simulator}")
-        if self._is_parted(plan) and max(plan.work, plan.span) > _MOST_PARTED:
-            raise Unfit("it is too large for Oclgrind, which alone can run its kernels")
+    def _run(self, launches: Launches, timeout: float, timed_runs: int) -> Execution:
+        plan, sanitizer = launches.workload.plan, self._sanitizer
+        options = options_for(plan)._replace(timed_runs=timed_runs)
+        if not sanitizer or (self._device and self.executable.has_host and not self.executable.route(plan)):
+            return self._on_device(launches, timeout, False, timed_runs)
         try:
-            guarded = self.executable.has_host and plan.values["launch"] == "plain"
-            run = self.simulation.simulate(plan, other_groups=True, guarded=guarded)
+            inside = launches.launched(sanitizer, options, _SANITIZER_SECONDS)
+        except (CannotCheck, Unfit) as error:
+            if isinstance(error, Declined) or not self._device:
+                raise
+            return self._without_sanitizer(launches, timeout, timed_runs, error)
+        if not inside.outcome:
+            assert inside.fault
+            if not self._device:
+                return inside
+            return self._without_sanitizer(launches, timeout, timed_runs, Unfit(inside.fault.message))
+        self._has_run.add(sanitizer)
+        faults, is_spoilt = broken_rules(launches.workload, inside.outcome)
+        outside = None
+        if not faults or (not self._strays_crash and (not is_spoilt or _is_stray(faults[-1]))):
+            outside = self._beside_sanitizer(launches, timeout, inside.outcome, timed_runs)
+        if inside.outcome.cut_short and not (outside or faults):  # Only the clock can tell a loop that never ends.
+            inside = launches.launched(sanitizer, options._replace(max_work=None), timeout)
+            if not inside.outcome:
+                return inside
+            faults, is_spoilt = broken_rules(launches.workload, inside.outcome)
+        if faults and outside and not outside.outcome:
+            self._strays_crash = self.is_risky = True  # Each would cost a worker, and tell nothing new.
+        return self._verdict(launches, inside, outside, faults, is_spoilt)
+
+    def _verdict(
+        self, launches: Launches, inside: Execution, outside: Execution | None, faults: list[Fault], is_spoilt: bool
+    ) -> Execution:
+        assert inside.outcome and self._sanitizer
+        outcome, symptom = inside.outcome, outside.fault if outside else None
+        is_judged, own = not (is_spoilt or outcome.cut_short), None
+        is_alike = bool(outside and outside.outcome and _are_alike(outcome, outside.outcome))
+        if is_judged and is_alike and not (symptom and outcome.reports):
+            own = symptom
+        elif is_judged:
+            own = wrong_result(self._sanitizer, launches, inside, _SANITIZER_SECONDS)
+        if outcome.needs_lock_step and not faults and (symptom if outside else own):
+            reason = "its lanes must run in step, or be read while idle, as only a GPU's can"
+            self.limitations.add(LimitationKind.lock_step, f"some cases were not judged: {reason}")
+            raise Unfit(reason)
+        if outcome.cut_short and not faults:
+            reason = f"the sanitizer did not finish the cases that need more than {MAX_WORK} steps"
+            self.limitations.add(LimitationKind.work_limit, reason)
+        own = None if outcome.needs_lock_step else own
+        found = _combined([fault._replace(only_on="sanitizer") for fault in faults], own, symptom, is_judged)
+        return (outside or inside)._replace(
+            fault=next(iter(found), None),
+            other_faults=tuple(found[1:]),
+            values_right=is_judged and not (own or symptom),
+            sanitized=bool(faults) or not outcome.cut_short,
+            work=outcome.work,
+        )
+
+    def _on_device(self, launches: Launches, timeout: float, divergent: bool, timed_runs: int) -> Execution:
+        assert self._device
+        run = self._device.run(launches, timeout, divergent, timed_runs)
+        self._has_run.add(self._device.executable)
+        return run
+
+    def _beside_sanitizer(
+        self, launches: Launches, timeout: float, inside: Outcome, timed_runs: int
+    ) -> Execution | None:
+        """The device's run, or None where it lacks something that the sanitizer has."""
+        self.is_risky |= inside.divergent
+        try:
+            return self._on_device(launches, timeout, inside.divergent, timed_runs) if self._device else None
         except (BuildError, Unsupported) as error:
-            raise error if self.device.simulator else CannotSimulate(str(error)) from None
-        if run.fault is None or run.fault.kind in (*REPORTED_KINDS, MISUSE):
-            return run
-        if self.simulation.needs_lock_step:
-            raise Unfit("its lanes must run in step, or be read while idle, as only a GPU's can")
-        if self.device.simulator:
-            return run
-        if self.simulation.parted or self._is_parted(plan):  # The device's emulation could not confirm it.
-            return run
-        native = execute(self.executable, plan, timeout, LaunchOptions(other_groups=True))
-        if native.fault is None:
-            reason = f"Oclgrind gave a result that the device did not: {run.fault.kind}"
-            self.limitations.add(LimitationKind.oclgrind_disagrees, reason)
-        return native
+            if not self._is_a_lack(error):
+                raise
+            self._without_device(error, for_good=not inside.divergent)
+            return None
 
-    def _plain(self, plan: Plan, timeout: float) -> Execution:
-        """A NaN that was read and carried through a sum looks just like one that was never overwritten."""
-        run = self._ahead.execute(self.executable, plan, timeout)
-        if run.fault and run.fault.kind == "unwritten" and plan.values["fill"] == "nan":
-            try:
-                finite = execute(self.executable, plan.with_settings(fill="noise"), timeout).fault
-            except Unfit:
-                return run
-            if finite is None or finite.kind == "wrong_value":
-                message = run.fault.message.replace(
-                    "left the old content in", "the old content, a NaN, came through in"
-                )
-                return run._replace(fault=run.fault._replace(kind="stale_output_read", message=message))
+    def _is_a_lack(self, error: CannotCheck) -> bool:
+        """PoCL only stands in for the user's device, so what it cannot build may be right all the same."""
+        stands_in = self.executable.device.runtime.startswith("PoCL") and not isinstance(error, BuildLimit)
+        return stands_in or isinstance(error, Unsupported)
+
+    def _is_untried(self, executable: Executable) -> bool:
+        """A host has other kernels."""
+        return not (executable.has_host or executable in self._has_run)
+
+    def _without_device(self, error: Exception, for_good: bool = True) -> None:
+        self.limitations.add(LimitationKind.sanitizer_only, f"the device could not run it: {_gist(error)}")
+        if for_good and self._device and self._is_untried(self._device.executable):
+            self._device = None
+
+    def _without_sanitizer(self, launches: Launches, timeout: float, timed_runs: int, error: Exception) -> Execution:
+        """If the device cannot run the case either, or finds a fault, that is all there is to say."""
+        run = self._on_device(launches, timeout, False, timed_runs)
+        if not run.fault:
+            self._give_up_sanitizer(error)
         return run
 
-    def _between_pages(self, plan: Plan, timeout: float, placement: Placement) -> Execution:
-        if self.device.kind != "cpu":
-            raise Unfit("protected pages need a CPU device")
-
-        def placed(where: Placement) -> Execution:
-            return execute(self.executable, plan, timeout, LaunchOptions(guarded=False, placement=where))
-
-        at_end = placement == "page_after"
-        run = self._ahead.execute(self.executable, plan, timeout, self._first_options(plan))
-        # A buffer that ends at a page does not start aligned, and a kernel may count on one that does.
-        with suppress(Unfit):  # The fault then stands.
-            if run.fault and at_end and not self._needs_alignment and placed("open_after").fault:
-                run = placed("page_after_aligned")
-                self._needs_alignment = run.fault is None
-        if self._needs_alignment:
-            reason = "the kernel needs aligned buffers, so a protected page may lie some bytes past a buffer's end"
-            self.limitations.add(LimitationKind.alignment, reason)
-        if run.fault and run.fault.kind == "crash" and not run.fault.source:
-            side = "after" if placement == "page_after" else "before"
-            message = f"with a protected page just {side} each buffer, {run.fault.message}"
-            return run._replace(fault=run.fault._replace(message=message))
-        return run
-
-    def _repeated(self, plan: Plan, timeout: float) -> Execution:
-        """Again over other old memory, which must change no bit; then in other work-groups, if they are free."""
-        first = self._ahead.execute(self.executable, plan, timeout)
-        if first.fault:
-            return first
-        fill = FILLS[(FILLS.index(plan.values["fill"]) + 1) % len(FILLS)]
-        second = execute(self.executable, plan.with_settings(fill=fill), timeout)
-        if second.fault:
-            return second
-        if any(code.uses_atomics for code in self.executable.codes(plan)):
-            self.limitations.add(
-                LimitationKind.atomics, "they may add in any order, so two launches need not agree in bits"
-            )
-        elif fault := _difference(first, second):
-            return second._replace(fault=fault)
-        if other := " and ".join(map(str, self.executable.other_local_sizes(plan))):
-            try:
-                third = execute(self.executable, plan, timeout, LaunchOptions(other_groups=True))
-            except Unfit:
-                self.limitations.add(
-                    LimitationKind.cases_not_run, "the device refused some of the local sizes to be tried"
-                )
-                return first
-            if third.fault:
-                message = f"with a local size of {other}, which the runtime may choose: {third.fault.message}"
-                return third._replace(fault=third.fault._replace(message=message))
-        return first
+    def _give_up_sanitizer(self, error: Exception) -> None:
+        self.limitations.add(LimitationKind.not_sanitized, _gist(error))
+        if isinstance(error, CannotCheck) and self._sanitizer and self._is_untried(self._sanitizer):
+            self._sanitizer = None
 
 
-def _difference(first: Execution, second: Execution) -> Fault | None:
-    assert first.outcome and second.outcome
-    pairs = zip(outputs_of(first.workload, first.outcome), outputs_of(second.workload, second.outcome), strict=True)
-    for (buffer, before), (_, after) in pairs:
-        one, other = buffer.logical(before), buffer.logical(after)
-        differs = (bits(one) != bits(other)) & ~(np.isnan(one) & np.isnan(other))
-        if differs.any():
-            offsets = buffer.tensor.offsets()[differs]
-            message = (
-                f"two launches with the same inputs disagree at {whereabouts(buffer, int(offsets[0]))}: "
-                f"{one[differs][0]!s}, then {other[differs][0]!s}"
-            )
-            return Fault("unrepeatable", message, marks(buffer, offsets))
-    return None
+def _gist(error: Exception) -> str:
+    """Of a compiler's log, the first error."""
+    first, *rest = str(error).splitlines() or [""]
+    return " ".join([first, *[line.strip() for line in rest if "error" in line][:1]])
+
+
+def _is_stray(fault: Fault) -> bool:
+    return fault.kind in _STRAY and fault.marks is not None
+
+
+def _are_alike(one: Outcome, other: Outcome) -> bool:
+    return one.strays == other.strays and all(
+        a is b or (a is not None and b is not None and a.shape == b.shape and (bits(a) == bits(b)).all())
+        for a, b in zip(one.buffers, other.buffers, strict=True)
+    )
+
+
+def _combined(rules: list[Fault], own: Fault | None, symptom: Fault | None, is_judged: bool) -> list[Fault]:
+    """One fault for each cause, from the rules that were broken, the sanitizer's results and the device's."""
+    if own and symptom and own.message == symptom.message:
+        return [symptom, *rules]
+    stray = next((fault for fault in reversed(rules) if fault.kind in _STRAY), None)
+    if stray and symptom and _is_stray(stray) and symptom.kind not in ("crash", "hang"):
+        return [symptom._replace(source=stray.source, note=stray.message), *(f for f in rules if f is not stray)]
+    if stray or (rules and not is_judged):  # The results follow from what was read or written.
+        return rules
+    if own and (own.source or not symptom):
+        return [*rules, own._replace(only_on="sanitizer")]
+    if symptom and not (rules and symptom.kind == "crash"):
+        return [symptom._replace(only_on="device" if is_judged and not own else ""), *rules]
+    return rules

@@ -53,7 +53,7 @@ def _among(regions: Array, some: Sequence[Region]) -> Array | bool:
 class Workload:
     def __init__(self, plan: Plan, arithmetic: Arithmetic, guarded: bool = True, clean: Collection[str] = ()) -> None:
         """The operands in `clean` get zeros in place of poison."""
-        self.plan, self.arithmetic, self._guarded, self._clean = plan, arithmetic, guarded, clean
+        self.plan, self.arithmetic, self.guarded, self._clean = plan, arithmetic, guarded, clean
         self.arrays = {
             operand.name: self._array(operand, place)
             for place, operand in enumerate(plan.operands)
@@ -109,10 +109,10 @@ class Workload:
         if base + tensor.span > MAX_ARRAY_ELEMENTS:
             if base or role == "scratch" or tensor.element.block:
                 raise Unfit("a buffer past 2^28 elements can be no scratch, and have no offset and no blocks")
-            memory = self._sparse(name, tensor, arrays[0], fill, place)
-            return OperandBuffer(name, role, tensor, memory, holds=plan.shared.get(name))
+            sparse = self._sparse(name, tensor, arrays[0], fill, place)
+            return OperandBuffer(name, role, tensor, sparse, holds=plan.shared.get(name))
         # A guard band is a whole number of items, and keeps the buffer's start aligned.
-        guard = GUARD_BYTES // math.gcd(GUARD_BYTES, tensor.element.bytes) if self._guarded and not image else 0
+        guard = GUARD_BYTES // math.gcd(GUARD_BYTES, tensor.element.bytes) if self.guarded and not image else 0
         content = data.poison(base + len(arrays) * tensor.span + 2 * guard, tensor.dtype, fill, place)
         regions = tensor.regions() if tensor.span > tensor.count else None
         zeros = [Region.TAIL] if contract.input_tail == "zero" else []
@@ -122,9 +122,8 @@ class Workload:
         for room, array in zip(rooms, arrays, strict=True):
             if array is not None:
                 np.copyto(room, tensor.pack(array), where=regions is None or _among(regions, [Region.DATA, *zeros]))
-        return OperandBuffer(
-            name, role, tensor, Buffer(content, guard, image), regions, None, base, plan.shared.get(name)
-        )
+        memory = Buffer(content, guard, image, read_only=role == "input")
+        return OperandBuffer(name, role, tensor, memory, regions, None, base, plan.shared.get(name))
 
     def _sparse(self, name: str, tensor: Tensor, array: Array | None, fill: str, place: int) -> SparseBuffer:
         if not tensor.definition.plain and (name in self.plan.outputs or self.plan.contract.input_tail == "zero"):

@@ -20,7 +20,6 @@ USUAL_BUDGETS = (2_000, 2_000, 10_000, 10_000, 40_000, 150_000)
 """Of a case's weight, in arithmetic steps."""
 _TRAINING_CASES = 24
 _MAX_MISSES = 60
-_FAR_OVER = 3
 
 Stretch = tuple[str, Sequence[int]]
 """A size, and the lengths of which it is to take one."""
@@ -63,19 +62,13 @@ class Generator:
         learning.learns = False
         return learning
 
-    def plans(self, seed: str, budgets: Sequence[int], unpadded: float = 0.15, redraws: int = 0) -> Iterator[Plan]:
-        """The simplest case and then random ones, for as long as the precondition can be met.
-
-        Where it makes a case far too heavy, so many more are drawn with the same stretch, and the lightest is kept.
-        """
+    def plans(self, seed: str, budgets: Sequence[int], unpadded: float = 0.15) -> Iterator[Plan]:
+        """The simplest case and then random ones, for as long as the precondition can be met."""
         misses, stretches = 0, itertools.cycle(self._stretches(middling=max(budgets) >= 10_000))
         choosers: Iterator[Chooser] = itertools.chain([Simplest()], itertools.repeat(Seeded(seed)))
         for chooser in choosers:
             stretch = next(stretches) if max(budgets) >= 1000 else None
             plan = self.draw(chooser, budgets, unpadded, stretch)
-            for _ in range(redraws):
-                if plan and self._burden(plan) > _FAR_OVER * max(budgets):
-                    plan = min(plan, self.draw(chooser, budgets, unpadded, stretch) or plan, key=self._burden)
             misses = 0 if plan else misses + 1
             if plan:
                 yield plan
@@ -169,10 +162,6 @@ class Generator:
                     break
                 plan = lighter
         return plan
-
-    def _burden(self, plan: Plan) -> int:
-        """Padding counts too, since Oclgrind keeps some 60 bytes of records for each byte of a buffer."""
-        return max(self._load(plan), plan.span // 16)
 
     def _load(self, plan: Plan) -> int:
         return max(

@@ -7,6 +7,7 @@ from pitchspec.device.errors import CannotCheck
 from pitchspec.device.jit import SIZE_STEMS
 from pitchspec.harness.model.case import BUILDS, DATA_KINDS, FILLS, LAUNCHES, WIDTH, WIDTHS, Case, Value, Values
 from pitchspec.harness.model.expression import Expression, parse
+from pitchspec.harness.model.migration import migrated
 from pitchspec.harness.model.op import Setting, Shapes
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.storage import storage_settings
@@ -147,7 +148,7 @@ class CaseSpace:
         values = dict(self.defaults)
         for key, value in case.settings:
             if key not in self.subject.formats and key != "kernel" and not key.startswith("D."):
-                values[key] = value if key in self.listings else self._checked(key, value)
+                values[key] = value if key in self.listings else self._checked(key, migrated(key, value))
         plan = self.subject.plan(values)
         if fault := self._misfit_listing(plan):
             raise CannotCheck(f"in the case, {fault}")

@@ -23,15 +23,13 @@ class LimitationKind(StrEnum):
     relaxed_math = auto()
     # In building and launching.
     emulated_sub_groups = auto()
-    hidden_races = auto()
     lock_step = auto()
-    simulated_only = auto()
+    sanitizer_only = auto()
+    work_limit = auto()
     uncompiled_code = auto()
     unread_source = auto()
     atomics = auto()
     alignment = auto()
-    uninitialised_values = auto()
-    oclgrind_disagrees = auto()
     # In the search.
     detector_not_run = auto()
     cases_not_run = auto()
@@ -45,11 +43,10 @@ class LimitationKind(StrEnum):
     # Refused unless they are allowed.
     unchecked_kernel = auto()
     unchecked_change = auto()
+    not_sanitized = auto()
 
 
-RETIRED = ("header_line_ignored", "sub_group_width")
-"""Names that stored settings may hold. What they stood for is now an error or a finding."""
-_UNCHECKED = (LimitationKind.unchecked_kernel, LimitationKind.unchecked_change)
+_UNCHECKED = (LimitationKind.unchecked_kernel, LimitationKind.unchecked_change, LimitationKind.not_sanitized)
 
 
 class Limitation(NamedTuple):

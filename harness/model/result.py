@@ -49,6 +49,8 @@ class Result:
     status: Status
     cases: int = 0
     """The distinct cases that were launched and compared."""
+    sanitized: int = 0
+    """Those of them that the sanitizer judged."""
     findings: list[Finding] = field(default_factory=list)
     reason: str = ""
     """Why it was skipped, or could not be checked. It may hold a compiler's log."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, NamedTuple
 
@@ -10,7 +10,6 @@ from pitchspec.device.backend import Backend
 from pitchspec.device.code import Code
 from pitchspec.device.devices import Device
 from pitchspec.device.errors import Crash, Hang
-from pitchspec.device.groups import POISONS
 from pitchspec.device.launch import Launch, Outcome, Placement
 from pitchspec.device.source import Source
 from pitchspec.reference.ops.bounds import Arithmetic
@@ -36,10 +35,18 @@ class LaunchOptions(NamedTuple):
     """Whether to choose a local size where the kernel leaves it to the runtime."""
     clean: Collection[str] = ()
     """The operands that get zeros in place of poison."""
-    poison_variables: bool = False
     timed_runs: int = 0
-    undefined: int = POISONS[0]
-    """The word that an emulated shuffle gives where its result is undefined."""
+    divergent: bool = False
+    """Whether work-items make different sub-group calls, so that an emulation must refuse the launch."""
+    inexact_seed: int | None = None
+    max_work: int | None = None
+    wraps: bool = False
+    """These three are the sanitizer's, as in `Launch`."""
+
+    def applied_to(self, launch: Launch) -> Launch:
+        return replace(
+            launch, placement=self.placement, inexact_seed=self.inexact_seed, max_work=self.max_work, wraps=self.wraps
+        )
 
 
 class BadLaunch(Exception):
@@ -55,9 +62,8 @@ class Executable(ABC):
 
     device: Device
     arithmetic: Arithmetic
-    emulates_sub_groups = False
     any_width = False
-    """Whether it emulates them at a width that nobody asked for. Both are known once a case has run."""
+    """Whether it runs sub-groups at a width that nobody asked for. That is known once a case has run."""
     queues = False
     """Whether launches can run while the caller goes on."""
     has_host = False
@@ -67,12 +73,8 @@ class Executable(ABC):
     peer: "Executable | None" = None
     """Another implementation by the same authors."""
     warnings: Collection[str] = ()
-    parted: Collection[str] = ()
-    """Those of a host's kernels whose work-items were seen to make different sub-group calls."""
     crashes: list[tuple[Plan, Crash | Hang]] = []  # noqa: RUF012
     """The cases on which a host failed while it was asked for their route. The search takes them from here."""
-    seconds: Mapping[str, float] = {}
-    """What each of a host's kernels has taken so far. No plan tells how much work a host makes of it."""
 
     @abstractmethod
     def launch(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions, timeout: float) -> Outcome:

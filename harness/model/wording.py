@@ -59,4 +59,4 @@ def detail_lines(result: Result, coverage: bool = False, brief: bool = False) ->
     if coverage and result.status == "passed":
         covered = [f"{what} {extent}" for what, extent in result.coverage.items()]
         detectors = ", ".join(f"{name} {count}" for name, count in result.detectors.items())
-        yield "covered: " + "; ".join([*covered, f"detectors: {detectors}"])
+        yield "covered: " + "; ".join([*covered, f"sanitized {result.sanitized}", f"detectors: {detectors}"])

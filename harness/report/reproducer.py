@@ -1,25 +1,23 @@
 """Turns a case into one C file, for people who have an OpenCL loader and no pitchspec."""
 
-import itertools
 import shlex
-from importlib.metadata import distribution, version
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from pitchspec.device.backends import Backends
-from pitchspec.device.errors import CannotCheck, NeedsSimulator, Unfit
-from pitchspec.device.groups import NoteBook
+from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.device.launch import IMAGE_CHANNELS, IMAGE_TYPES, Argument, Buffer, Local, SparseBuffer
-from pitchspec.device.lowering import ASSEMBLY_OPTIONS
-from pitchspec.device.notes import Misuse
 from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.execution import Execution
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.runs.tasks import Check
 
 from .rendering import render
@@ -34,7 +32,8 @@ class Reproducer(NamedTuple):
     fault: Fault | None
     """What pitchspec finds in the very launch that the file makes."""
     device: str
-    simulated: bool
+    unseen: Fault | None
+    """What only the sanitizer finds in the case, and the file therefore cannot show."""
 
 
 def reproducer(check: Check, case: Case, backends: Backends) -> Reproducer:
@@ -44,49 +43,49 @@ def reproducer(check: Check, case: Case, backends: Backends) -> Reproducer:
         raise CannotCheck("the case's op, layouts, types or defines are not those of any variant of the kernel")
     plan = space.read(case).with_settings(build="constants")
     try:
-        try:
-            executor = Executor(space.subject, backends)
-            run = executor.run(plan, _TIMEOUT)
-        except NeedsSimulator:
-            executor = Executor(space.subject, backends.simulated())
-            run = executor.run(plan, _TIMEOUT)
+        both, executor = Executor(space.subject, backends), Executor(space.subject, Backends(backends.main))
+        found = both.run(plan, _TIMEOUT)
+        if both.executable.device.sanitizer or (found.outcome and found.outcome.divergent):
+            raise CannotCheck("only the sanitizer can run this case, so there is no launch to export")
+        run = _on_device(executor, plan, found.fault)
     except Unfit as error:
         raise CannotCheck(f"the case cannot run on this device: {error}") from None
-    kind, executable = run.fault.kind if run.fault else "", executor.executable_for(plan)
+    kind, executable = run.fault.kind if run.fault else "", executor.executable
+    unseen = None if run.fault else found.fault
+    seen = f"{kind}: {run.fault.message}" if run.fault else "no fault"
+    if unseen:
+        seen += f", but under its sanitizer {unseen.kind}: {unseen.message}"
     if run.fault and kind in ("bad_grid", "narrow_argument"):
         raise CannotCheck(f"there is no launch to export: {run.fault.message}")
     launch = executable.launch_of(run.workload.plan, run.workload.buffers, run.options)
     assert launch
     workloads = [Workload(plan, executable.arithmetic), run.workload] if kind == "unrepeatable" else [run.workload]
-    misuse = run.outcome.notes.undefined_behaviour if run.outcome else None
-    added = [_added(buffer, misuse) for buffer in launch.buffers[len(run.workload.buffers) :]]
+    added = [_added(buffer) for buffer in launch.buffers[len(run.workload.buffers) :]]
     text = render(
         "reproducer.c.jinja",
         version=version("pitchspec"),
         case=str(case),
-        seen=f"{executable.device.label}: {f'{kind}: {run.fault.message}' if run.fault else 'no fault'}",
-        simulated=executable.device.simulator,
-        tracks_uninitialised=kind == "uninitialised_value",
+        seen=f"{executable.device.label}: {seen}",
         launch=launch,
-        assembly=any(call.program.options == ASSEMBLY_OPTIONS for call in launch.calls),
         programs=list(dict.fromkeys(call.program for call in launch.calls)),
         rounds=[[*(_buffer(workload, buffer) for buffer in workload.buffers), *added] for workload in workloads],
         string=_string,
         argument=_argument,
     )
-    return Reproducer(text, run.fault, executable.device.label, executable.device.simulator)
+    return Reproducer(text, run.fault, executable.device.label, unseen)
 
 
-def how_to_run(source: Path, simulated: bool) -> str:
-    compile_it = f"to run it: cc {shlex.quote(str(source))} -o reproducer -ldl"
-    if not simulated:
-        return f"{compile_it} && ./reproducer"
-    # The wheel has no `oclgrind` command, and only pyopencl's own loader lists it.
-    bundled = Path(str(distribution("pyopencl").locate_file("pyopencl/.libs"))).glob("liboclgrind-rt-icd*.so")
-    others = [
-        f"or, with the bundled Oclgrind: OCL_ICD_VENDORS={shlex.quote(str(path))} ./reproducer" for path in bundled
-    ]
-    return "\n".join([f"{compile_it} && oclgrind ./reproducer", *others])
+def _on_device(executor: Executor, plan: Plan, fault: Fault | None) -> Execution:
+    """On a CPU, a protected page may show a stray read that changes no result."""
+    run = executor.run(plan, _TIMEOUT)
+    if fault and fault.kind.startswith("invalid") and not run.fault and executor.executable.device.kind == "cpu":
+        paged = (executor.run(plan.with_settings(launch=side), _TIMEOUT) for side in ("page_after", "page_before"))
+        return next((each for each in paged if each.fault), run)
+    return run
+
+
+def how_to_run(source: Path) -> str:
+    return f"to run it: cc {shlex.quote(str(source))} -o reproducer -ldl && ./reproducer"
 
 
 def _buffer(workload: Workload, buffer: OperandBuffer) -> dict[str, object]:
@@ -103,21 +102,10 @@ def _buffer(workload: Workload, buffer: OperandBuffer) -> dict[str, object]:
     }
 
 
-def _added(buffer: Buffer | SparseBuffer, misuse: Misuse | None) -> dict[str, object]:
-    """One of the emulation's. It may end as anything, but for the words that would tell of an undefined use."""
-    text, watched = (misuse.text, misuse.words) if misuse and isinstance(buffer, NoteBook) else ("", ())
-    words = [(word, place in watched) for place, word in enumerate(buffer.data.view(np.uint32).tolist())]
-    table = [
-        Stretch(
-            len(list(run)),
-            word,
-            (Rule.KEPT if kept else Rule.ANYTHING).name,
-            0,
-            0,
-            f"the note that {text}" if kept else "",
-        )
-        for (word, kept), run in itertools.groupby(words)
-    ]
+def _added(buffer: Buffer | SparseBuffer) -> dict[str, object]:
+    """One of the emulation's, which is only read."""
+    words = buffer.data.view(np.uint32).tolist()
+    table = [Stretch(1, word, Rule.KEPT.name, 0, 0, "") for word in words]
     shape = {"size": 4, "length": len(words), "guard": 0, "image": (0, 0, 0, 0)}
     return {"name": "emulation", "type": "U32", **shape, "stretches": table}
 

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from pitchspec.device.backends import Backends
 from pitchspec.device.errors import CannotCheck, Declined, NothingToCheck, Unsupported
@@ -20,7 +21,6 @@ from pitchspec.harness.ops.worker import users_code_ends_by
 from pitchspec.reference import SpecError
 
 from .known import Pin, save_case, saved_cases
-from .search.attempts import Attempts
 from .search.options import SearchOptions
 from .search.search import Search
 from .tasks import Task
@@ -80,8 +80,10 @@ class Job:
         try:
             with users_code_ends_by(options.deadline):
                 result.formats = {name: result.formats[name] for name in _operands_in_use(CaseSpace(subject))}
-                attempts = Attempts(subject, backends, options, result, tick, check, self.device)
-                attempts.settle(lambda search: self._examine(search, result))
+                search = Search(
+                    subject, backends, options, result, tick, partial(check.replay_command, device=self.device)
+                )
+                search.conclude(self._examine(search, result))
             result.status, result.reason = "passed", ""
             if result.known:
                 result.status, result.reason = "skipped", "a known failure still fails, and no other fault was found"
@@ -109,7 +111,8 @@ class Job:
         if subject.source and self.options.deadline == math.inf:
             check = self.task.check
             with suppress(CannotCheck, SpecError):
-                search = Search(subject, backends, self.options, Result(name="", status="error"), lambda: None)
+                options = dataclasses.replace(self.options, tests_device=check.name is not None)
+                search = Search(subject, backends, options, Result(name="", status="error"), lambda: None)
                 search.prepare([self.case] if self.case else (check.cases or check.first_cases)[:1])
 
     def _examine(self, search: Search, result: Result) -> bool:

@@ -10,7 +10,8 @@ from typing import Any
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.source import read_text
-from pitchspec.harness.model.limitations import RETIRED, LimitationKind
+from pitchspec.harness.model.limitations import LimitationKind
+from pitchspec.harness.model.migration import all_migrated
 from pitchspec.reference.errors import unknown
 
 _TYPES: dict[str, Any] = {
@@ -84,7 +85,8 @@ def settings_from(given: Mapping[str, Any], folder: Path | None = None, defaults
     for key in ("require", "allow"):
         names = [name for names in found[key] for name in names.split(",")]
         found[key] = tuple(name.strip().lower().replace("-", "_") for name in names)
-    found["allow"] = tuple(name for name in found["allow"] if name not in RETIRED)
+    for key in ("device", "require", "allow"):
+        found[key] = all_migrated(key, found[key])
     return Settings(**found)
 
 

@@ -37,6 +37,7 @@ def united(variants: Sequence[Result]) -> Result:
         name=parts[0].kernel,
         status=status,
         cases=sum(part.cases for part in parts),
+        sanitized=sum(part.sanitized for part in parts),
         findings=list(findings.values()),
         reason="\n".join(named if parts[1:] else reasons),
         device=parts[0].device,

@@ -129,25 +129,17 @@ def _is_deliberate(error: BaseException) -> bool:
 class _NoBackend:
     """A function brings its own device."""
 
-    def __init__(self, device: Device | None = None) -> None:
-        self._device = device
-
-    @property
-    def device(self) -> Device:
-        return self._device or self.build()
+    device = _PYTHON
 
     def build(self, *_: Any, **__: Any) -> NoReturn:
         raise CannotCheck(_OPAQUE)
 
-    launch = enqueue = assembly = build
-
-    def require_sound(self) -> None:
-        self.device  # noqa: B018
+    launch = enqueue = build
 
     def _nothing(self, *_: Any, **__: Any) -> None: ...
 
-    start = build_ahead = flush = cancel = close = _nothing
+    start = require_sound = build_ahead = flush = cancel = close = _nothing
 
 
 def function_backends() -> Backends:
-    return Backends(_NoBackend(_PYTHON), _NoBackend(), _NoBackend())
+    return Backends(_NoBackend())

@@ -24,6 +24,8 @@ class Expected(NamedTuple):
     """Other results that conform, each shaped as the value. An element with no other has its own value there."""
     finite: Array | None = None
     """Where an infinity or a NaN is wrong, however wide the radius is."""
+    largest_integer: float = 0
+    """How large a step in integers can get, in any order of its terms."""
 
     @property
     def estimated(self) -> bool:
@@ -59,6 +61,8 @@ class Arithmetic:
     """
     relaxed: bool = False
     """Whether built-in functions may be as rough as fast math allows."""
+    inexact: bool = False
+    """Whether a division may err even by a power of two, as OpenCL allows though no device is known to."""
     finite_math: bool = False
     """Whether a step may give anything in place of an infinity of its own making."""
     exponent_range: str = ""

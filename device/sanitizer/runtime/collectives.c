@@ -211,12 +211,14 @@ void complete(item_t** present, uint32_t count, uint32_t expected)
         const uint32_t of_lanes = collective == COLLECTIVE_BLOCK_READ ? CAUSE_PARTIAL_BLOCK_READ : CAUSE_MISSING_LANES;
         report_at(meeting->party == PARTY_GROUP ? CAUSE_MISSING_WORK_ITEMS : of_lanes, meeting->site, 0, 0, false);
     }
-    for (uint32_t n = 1; n < count; ++n)
-        if (!agree(&present[n]->fiber->meeting, meeting))
-            report(
-                (finding_t){.cause = meeting->party == PARTY_GROUP ? CAUSE_WORK_ITEMS_DISAGREE : CAUSE_LANES_DISAGREE,
-                            .site = meeting->site,
-                            .other_item = present[n]->id});
+    for (uint32_t n = 1; n < count; ++n) {
+        if (agree(&present[n]->fiber->meeting, meeting))
+            continue;
+        uint32_t cause = meeting->party == PARTY_GROUP ? CAUSE_WORK_ITEMS_DISAGREE : CAUSE_LANES_DISAGREE;
+        if (collective == COLLECTIVE_BLOCK_READ)
+            cause = CAUSE_SCATTERED_BLOCK_READ, present[n]->fiber->meeting = *meeting, grid.divergence = DIVERGENCE_LANES;
+        report((finding_t){.cause = cause, .site = meeting->site, .other_item = present[n]->id});
+    }
     switch (collective) {
     case COLLECTIVE_BARRIER: return barrier(present, count, meeting);
     case COLLECTIVE_BROADCAST:
@@ -285,6 +287,7 @@ EXPORT void pitchspec_block(pointer_t pointer, uint32_t word, uint32_t count, ui
 {
     require_defined(0, sizeof pointer, site);
     meet_for_block(pointer, 0, word * count, writes, site);
+    pointer = self->fiber->meeting.arguments[0];
     if (pointer % (writes || object_of(pointer)->space == SPACE_LOCAL_MEMORY ? 16 : 4))
         report_at(CAUSE_MISALIGNED_BLOCK, site, pointer, word * count, writes);
     for (uint32_t n = 0; n < count; ++n) {

@@ -43,6 +43,7 @@ typedef struct {
     enum { READY, WAITING, DONE } state;
     uint32_t id;  // Unique in the call, and never 0.
     uint32_t index, lane, lanes, depth, polls, local_id[3];
+    uint64_t met;  // A hash of all its meetings so far.
     fiber_t* fiber;
     uint32_t fenced[SHARED_SPACES];  // The time of its last sub-group barrier.
     // Sets of accesses, from atomics.c: those that happen before this work-item's next one; those that its next

@@ -131,6 +131,9 @@ void meet(meeting_t meeting)
     spend(1);
     pitchspec_enter(meeting.site);
     self->fiber->meeting = meeting;
+    if (meeting.collective != COLLECTIVE_BLOCK_READ && meeting.collective != COLLECTIVE_BLOCK_WRITE)
+        for (uint32_t level = 0; level < self->depth; ++level)
+            self->met = (self->met ^ self->met >> 31 ^ self->fiber->path[level]) * 0x9E3779B97F4A7C15ul;
     self->state = WAITING;
     yield();
     --self->depth;
@@ -200,6 +203,9 @@ static void run_group(void)
             polling |= run_sub_group(item);
     }
     end_copies();
+    for (item = items + 1; item < items + group.items; ++item)
+        if (item->met != item[-1].met && grid.divergence != DIVERGENCE_LANES)
+            grid.divergence = item->lane ? DIVERGENCE_LANES : DIVERGENCE_SUB_GROUPS;
 }
 
 static uint64_t global_size(uint32_t axis) { return axis == 0 ? grid.size_x : axis == 1 ? grid.size_y : grid.size_z; }
@@ -226,7 +232,7 @@ _Noreturn static void run_groups(void)
     stop(STATUS_FINISHED);
 }
 
-// Leaves the work that remains in the grid.
+// Leaves the work that remains, and the divergence, in the grid.
 EXPORT int pitchspec_run(grid_t* given, void (*entry)(const byte*), const byte* arguments)
 {
     static _Alignas(16) byte stack[1 << 18];
@@ -240,6 +246,7 @@ EXPORT int pitchspec_run(grid_t* given, void (*entry)(const byte*), const byte* 
     reset_copies();
     switch_stacks(&stopped, new_stack(stack + sizeof stack, run_groups));
     given->work = work_left < 0 ? 0 : work_left;
+    given->divergence = grid.divergence;
     return status;
 }
 

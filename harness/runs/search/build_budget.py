@@ -2,17 +2,17 @@
 
 from collections.abc import Hashable
 
+from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import RUN_SETTINGS
 from pitchspec.harness.model.plan import Plan
-from pitchspec.harness.model.subject import Executable
 
 
 class BuildBudget:
     """Once the budget is spent, a case borrows its compiled-in sizes from an earlier one and keeps the rest."""
 
-    def __init__(self, generator: Generator, executable: Executable) -> None:
-        self._space, self._solver, self._executable = generator.space, generator.solver, executable
+    def __init__(self, generator: Generator, executor: Executor) -> None:
+        self._space, self._solver, self._executor = generator.space, generator.solver, executor
         self._donors: dict[Hashable, Plan] = {}
         self._turn = 0
         self._binding: dict[frozenset[str] | None, list[str]] = {}
@@ -22,11 +22,11 @@ class BuildBudget:
         return len(self._donors)
 
     def _key(self, plan: Plan) -> Hashable:
-        return self._executable.build_key(plan)
+        return self._executor.executable.build_key(plan)
 
     def within(self, budget: float, plan: Plan) -> Plan:
         if not self._donors:
-            self._executable.build(plan)  # The first build shows which constants are needed.
+            self._executor.build(plan)  # The first build shows which constants are needed.
         key = self._key(plan)
         if key in self._donors or len(self._donors) < budget:
             self._donors.setdefault(key, plan)
@@ -42,7 +42,7 @@ class BuildBudget:
 
     def _bound(self, donor: Plan) -> list[str]:
         """The settings that a build depends on."""
-        compiled = self._executable.compiled
+        compiled = self._executor.executable.compiled
         if compiled not in self._binding:
             texts = {name for name, value in donor.macros.items() if isinstance(value, str)}
             closed = [key for key, setting in self._space.shaping.items() if isinstance(setting.default, str)]

@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.model.case import Value
 from pitchspec.harness.model.plan import Plan
 
-SMALL = (300, 1_000, 3_000)
-"""Budgets of weight. Oclgrind does about a hundred thousand steps a second."""
-_REDRAWS = 4
+_LIGHT = (300,)
+"""A budget of weight."""
 
 
 class Context(NamedTuple):
@@ -22,6 +22,8 @@ class Context(NamedTuple):
     """Whether a case with this value of a size has passed."""
     takes: Callable[[Plan], bool]
     """Whether a case is to be run: a host may decline it, or launch none of the kernels in focus."""
+    is_new: Callable[[Plan, Fault], bool]
+    """Whether no known fault accounts for a failure."""
 
     def drawn(
         self, budgets: Sequence[int], unpadded: float = 0.15, salt: str = "", /, **settings: Sequence[Value]
@@ -30,10 +32,7 @@ class Context(NamedTuple):
         subject = self.generator.space.subject
         kinds = [kind for kind in settings.get("data", ("integers", "reals")) if kind in subject.data] or subject.data
         turns = itertools.cycle(itertools.product(*{**settings, "data": kinds}.values()))
-        if self.executor.device.simulator or "oclgrind" in settings.get("launch", ()):
-            plans = self.generator.plans(self.seed + salt, SMALL, unpadded, _REDRAWS)
-        else:
-            plans = self.generator.plans(self.seed + salt, budgets, unpadded)
+        plans = self.generator.plans(self.seed + salt, budgets, unpadded)
         for plan, turn in zip(plans, turns, strict=False):
             yield plan.with_settings(**dict(zip({**settings, "data": kinds}, turn, strict=True)))
 
@@ -44,7 +43,7 @@ class Context(NamedTuple):
         """
 
         def light() -> Iterator[Plan]:
-            return itertools.islice(self.drawn(SMALL[:1], 0.5, salt, data=["integers"]), 1, 200)
+            return itertools.islice(self.drawn(_LIGHT, 0.5, salt, data=["integers"]), 1, 200)
 
         is_total = all(plan.first_output.count == 1 for plan in self.generator.solver.samples)
         yield from (plan for plan in light() if plan.work > 1 and (is_total or plan.first_output.count > 1))

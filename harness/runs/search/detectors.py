@@ -1,7 +1,6 @@
 """The detectors. Each is a way to choose cases; what a case then does is all in its line."""
 
 import itertools
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.model.plan import Plan
 
 from . import large
-from .context import SMALL, Context
+from .context import Context
 
 
 class Detector(NamedTuple):
@@ -40,7 +39,7 @@ def _boundaries(context: Context) -> Iterator[Plan]:
     for number, key, plan in boundary_cases(generator, context.tried):
         plan = plan.with_settings(data="reals" if "reals" in kinds else kinds[0], seed=number)
         if number > MAX_DRAWN_BLOCK:
-            impractical = executor.device.simulator or key in large.compiled_sizes(generator, executor.executable)
+            impractical = key in large.compiled_sizes(generator, executor.executable)
             if impractical or not (number <= 4096 or large.is_quick(context, plan, key, Limitations())):
                 continue
         yield plan
@@ -86,16 +85,12 @@ def _past_int(context: Context) -> Iterator[Plan]:
     return (plan for plan in plans if large.fits(context.executor.executable, plan, psutil.virtual_memory().available))
 
 
-def _simulated(context: Context) -> str:
-    return "the device is a simulator" if context.executor.device.simulator else ""
-
-
 def _no_growth(context: Context) -> str:
-    return "each size costs the host a build" if context.executor.executable.compiles_sizes else _simulated(context)
+    return "each size costs the host a build" if context.executor.executable.compiles_sizes else ""
 
 
 def _no_pages(context: Context) -> str:
-    return "protected pages need a CPU device" if context.executor.device.kind != "cpu" else ""
+    return "protected pages need a CPU device" if context.executor.executable.device.kind != "cpu" else ""
 
 
 DETECTORS = {
@@ -106,14 +101,8 @@ DETECTORS = {
     ),
     "edges": Detector(_edges, lambda n: max(7, min(10, n / 4), 0.21 * n), _no_edges),
     "short_sums": Detector(_short_sums, lambda n: max(2, 0.04 * n)),
-    "repeat": Detector(lambda context: context.drawn(USUAL_BUDGETS, launch=["repeat"]), lambda n: 0.03 * n, _simulated),
-    "oclgrind": Detector(
-        lambda context: context.drawn(SMALL, 0.6, launch=["oclgrind"]),
-        lambda n: min(2 * math.sqrt(n), n / 5, 60 + n / 250),
-        lambda context: context.executor.backends.no_simulator,
-        needs_launches=True,
-        shares_builds=False,
-    ),
+    "repeat": Detector(lambda context: context.drawn(USUAL_BUDGETS, launch=["repeat"]), lambda n: 0.03 * n),
+    "unpadded": Detector(lambda context: context.drawn(USUAL_BUDGETS, 0.8), lambda n: max(6, 0.15 * n)),
     "pages": Detector(
         lambda context: context.drawn(USUAL_BUDGETS, 0.6, launch=["page_after", "page_after", "page_before"]),
         lambda n: max(6, 0.15 * n),
@@ -127,14 +116,16 @@ DETECTORS = {
         needs_launches=True,
     ),
     "large": Detector(_large, lambda n: max(2, min(n / 20, 30)), _no_growth, False, grows=True),
-    "huge": Detector(lambda context: _large(context, 2**24), lambda n: 9, _simulated, False, grows=True),
+    "huge": Detector(lambda context: _large(context, 2**24), lambda n: 9, shares_builds=False, grows=True),
     "index64": Detector(
         _past_int,
         lambda n: 6,
-        _simulated,
-        False,
-        "no case past 2^31 elements fits both the kernel and the memory",
+        shares_builds=False,
+        if_empty="no case past 2^31 elements fits both the kernel and the memory",
         grows=True,
     ),
 }
-"""In the order in which they run. `huge` runs when asked for, and `index64` for a kernel with 64-bit indices."""
+"""In the order in which they run. `huge` runs when asked for, and `index64` for a kernel with 64-bit indices.
+
+Padding hides a stray read, so some cases have none: `unpadded` under the sanitizer, and `pages` without it.
+"""

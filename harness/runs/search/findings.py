@@ -5,7 +5,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 
-from pitchspec.harness.diagnose.diagnosis import BeyondStandIn, Diagnosis, RuntimeInDoubt
+from pitchspec.harness.diagnose.diagnosis import Diagnosis, RuntimeInDoubt
 from pitchspec.harness.diagnose.known_fault import KnownFault
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.executor import Executor
@@ -51,8 +51,7 @@ class Findings:
     def pin(self, plan: Plan, fault: Fault) -> KnownFault:
         """Take a known failure that still fails."""
         self._result.known.append(self.as_found(plan, fault, "known"))
-        located = Diagnosis(self._space, self._executor, 0).located(plan, fault)
-        self._known.append(known := KnownFault(self._space, self._executor, plan, located))
+        self._known.append(known := KnownFault(self._space, self._executor, plan, fault))
         return known
 
     def is_known(self, plan: Plan, fault: Fault) -> bool:
@@ -84,7 +83,7 @@ class Findings:
         diagnosis = Diagnosis(self._space, self._executor, timeout, self.is_known)
         try:
             if options.explains:
-                found = self._signed(diagnosis.finding(plan, fault, detector, options.tests_device))
+                found = self._signed(diagnosis.finding(plan, fault, detector))
         except RuntimeInDoubt as doubt:
             result.status, result.reason, result.findings = before
             self._step_round_doubt(doubt, fault)
@@ -118,11 +117,7 @@ class Findings:
     def _step_round_doubt(self, doubt: RuntimeInDoubt, fault: Fault) -> None:
         if not self._options.keep_going:
             raise doubt
-        if isinstance(doubt, BeyondStandIn):
-            reason = f"cases such as '{self._space.case(doubt.plan)}' need {doubt}, and were not judged"
-            self._executor.limitations.add(doubt.kind, reason)
-        else:
-            self.doubts.append(str(doubt))
+        self.doubts.append(str(doubt))
         self._add_form(doubt.plan, fault._replace(source=""))
         if not (self._known[-1].escapes or self._executor.executable.has_host):
             raise doubt

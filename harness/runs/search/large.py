@@ -3,14 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterator
+from functools import partial
 
 from pitchspec.device.errors import Unfit
 from pitchspec.harness.execute.compare import Fault
-from pitchspec.harness.execute.execution import execute
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
-from pitchspec.harness.model.subject import Executable, LaunchOptions
+from pitchspec.harness.model.subject import Executable
 from pitchspec.reference.elements import element_type
 from pitchspec.reference.layouts.layout import round_up
 
@@ -124,7 +124,7 @@ def _grown(
 
 def is_quick(context: Context, plan: Plan, key: str, limitations: Limitations) -> bool:
     """A sound kernel may take quadratic time along an axis. Smaller cases foretell that, and are judged too."""
-    generator, executable = context.generator, context.executor.executable
+    generator = context.generator
     size, seconds = plan.values[key], math.inf
     for share, next_share in itertools.pairwise((*_SHARES, 1)):
         smaller = generator.space.repaired({**plan.values, key: max(1, size // share)})
@@ -132,12 +132,13 @@ def is_quick(context: Context, plan: Plan, key: str, limitations: Limitations) -
         if smaller is None or not context.takes(smaller):
             continue
         try:
-            run = execute(executable, smaller, 10, LaunchOptions(timed_runs=2))
+            run = context.executor.run(smaller, 10, timed_runs=2)
         except Unfit:
             return True  # The case itself will say why it cannot run.
-        if run.fault:
-            raise ProbeFailed(smaller, run.fault)
-        assert run.outcome
+        if (fault := run.preferring(partial(context.is_new, smaller)).fault) and context.is_new(smaller, fault):
+            raise ProbeFailed(smaller, fault)
+        if not run.outcome:
+            return False
         before, seconds = seconds, min(run.outcome.seconds, default=0) + 1e-5
         growth = min(64, max(4, seconds / before))  # For each factor of 4 in the size.
         if seconds * growth ** math.log(share / next_share, 4) > _MAX_SECONDS:

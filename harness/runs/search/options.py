@@ -17,7 +17,7 @@ class SearchOptions:
     deadline: float = math.inf
     """By `time.time`."""
     tests_device: bool = False
-    """Whether the kernel is known to be right, so that a failure counts even if Oclgrind does not share it."""
+    """Whether the kernel is known to be right, so that it needs no sanitizer."""
     explains: bool = True
     """Whether a failure is shrunk and diagnosed."""
     wanted: Callable[[str, frozenset[str]], bool] | None = None

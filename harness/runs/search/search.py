@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from pitchspec.device.backends import Backends
 from pitchspec.device.code import Code
@@ -13,7 +14,6 @@ from pitchspec.harness.diagnose.diagnosis import CONFIRMING_TIMEOUT, NotHanging
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.execution import Execution, fault_of
 from pitchspec.harness.execute.executor import Executor
-from pitchspec.harness.execute.simulation import CannotSimulate
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace, NotTaken
 from pitchspec.harness.model.case import Case
@@ -41,10 +41,6 @@ _MAX_TIMEOUT = 200
 _BATCH, _BATCH_IN_TIME = 48, 8
 """Many builds at once would overrun a time budget."""
 _CASES_FOR_A_SHAPE = 6
-_SIMULATED_SECONDS = 0.008
-"""For each of a host's kernels, and each example."""
-_ONLY_SIMULATED_SECONDS = 0.15
-"""Likewise, for a kernel that runs nowhere else."""
 
 
 class Search:
@@ -62,8 +58,11 @@ class Search:
         self.space = CaseSpace(subject)
         self._generator = Generator(self.space)
         self.limitations = Limitations(result.limitations)
+        backends = (
+            Backends(backends.main) if options.tests_device and backends.main is not backends.sanitizer else backends
+        )
         self._executor = Executor(subject, backends, self.limitations, options.deadline)
-        self._build_budget = BuildBudget(self._generator, self._executor.executable)
+        self._build_budget = BuildBudget(self._generator, self._executor)
         self._coverage = Coverage(self._generator, lambda plan: self._steering.takes(plan))
         self._leniency = Leniency(self.space, self._executor)
         self._seen: set[int] = set()
@@ -137,9 +136,13 @@ class Search:
 
     def _is_judged(self, plan: Plan, detector: str) -> bool:
         """Run a case. Says whether it passed or gave a finding, and did not merely fail as a known fault does."""
-        run = self._run(plan, detector, self._timeout)
-        met = (plan, run.fault) if run.fault else self._note_pass(run)
+        run = self._run(plan, detector, self._timeout).preferring(partial(self._is_new, plan))
+        is_right = not run.fault or (run.values_right and not self._is_new(plan, run.fault))
+        met = (plan, run.fault) if run.fault and not is_right else self._note_pass(run)
         return met is None or self._report(*met, detector)
+
+    def _is_new(self, plan: Plan, fault: Fault) -> bool:
+        return not self._findings.is_known(plan, fault)
 
     def _report(self, plan: Plan, fault: Fault, detector: str) -> bool:
         """Says whether the failure is more than a known fault."""
@@ -159,6 +162,7 @@ class Search:
         if (key := hash(plan.key)) not in self._seen:
             self._seen.add(key)
             self._result.cases += 1
+            self._result.sanitized += run.sanitized
             self._result.detectors[detector] = self._result.detectors.get(detector, 0) + 1
             self._note_kernels(plan)
         self._tick()
@@ -168,7 +172,7 @@ class Search:
         """Returns a fault, should one turn up while the case of a warning is shrunk."""
         plan, executable = run.workload.plan, self._executor.executable
         self._coverage.add(run.workload)
-        self._compiled.update(self._executor.executable_for(plan).codes(plan))
+        self._compiled.update(self._executor.executable.codes(plan))
         self._passed = self._passed or plan
         self._judged.update(executable.route(plan) or ())
         is_users = not (self._options.tests_device or executable.has_host)
@@ -251,14 +255,13 @@ class Search:
 
     def _each_detector(self, chosen: Sequence[str], first: Plan) -> None:
         options, executor = self._options, self._executor
-        if "oclgrind" in chosen:
-            executor.backends.simulator.start()
         executor.prepare([first])
-        executor.start(self._early("oclgrind", chosen), self._timeout)
-        executor.executable.build(first)  # The first build is slow, and must not use up a detector's time.
+        executor.build(first)  # The first build is slow, and must not use up a detector's time.
+        needless = "pages" if executor.sanitizes else "unpadded"
+        chosen = [name for name in chosen if name != needless or name in options.require]
         for place, name in enumerate(chosen):
             if place == 1:  # By now the builds that most cases share are made.
-                self._early("constants", chosen)
+                self._build_early("constants", chosen)
             # Under a time limit each detector gets a part of what is left.
             until = time.time() + (options.deadline - time.time()) / (len(chosen) - place + 1)
             self._run_detector(name, self._quota(name), until)
@@ -269,20 +272,15 @@ class Search:
     def _quota(self, name: str) -> int:
         return math.ceil(DETECTORS[name].quota(self._options.examples))
 
-    def _early(self, name: str, chosen: Sequence[str]) -> Sequence[Plan]:
-        """The cases of a detector whose time goes to another process, with their builds begun long before its turn."""
-        if name not in chosen or not self._executor.executable.queues or self._options.deadline < math.inf:
-            return []
-        detector, context = DETECTORS[name], self._context(name)
-        plans = [] if detector.obstacle(context) else list(itertools.islice(detector.cases(context), self._quota(name)))
-        if plans:
-            with suppress(CannotCheck):  # It happens again in its turn.
-                self._executor.prepare(plans)
-        return plans
+    def _build_early(self, name: str, chosen: Sequence[str]) -> None:
+        """Begin the builds of a detector that needs many, long before its turn."""
+        if name in chosen and self._executor.executable.queues and self._options.deadline == math.inf:
+            plans = itertools.islice(DETECTORS[name].cases(self._context(name)), self._quota(name))
+            self._executor.prepare(list(plans))
 
     def _context(self, name: str, turn: str = "") -> Context:
         seed = f"{self._options.seed} {name} {turn}"
-        return Context(self._generator, self._executor, seed, self._coverage.tried, self._steering.takes)
+        return Context(self._generator, self._executor, seed, self._coverage.tried, self._steering.takes, self._is_new)
 
     def _hardest_condition(self) -> str:
         broken = [self.space.broken(plan) for plan in self._generator.solver.samples]
@@ -301,7 +299,6 @@ class Search:
         try:
             for plan in self._in_turn(plans, detector, lambda: goal - result.cases, until):
                 try:
-                    self._spare_slow_kernels(plan)
                     self._attempt(plan, name)
                     self._follow_crashes()
                     if self.ended:
@@ -315,15 +312,8 @@ class Search:
                         raise
                     self._shortfall.unfit[name] = "the kernel does not build at such sizes"
         except ProbeFailed as probe:
-            if self._executor.simulates(probe.plan) and not self._executor.device.simulator:
-                result.not_run[name] = "only Oclgrind can emulate its kernels, so the device's result proves nothing"
-            elif self._report(probe.plan, probe.fault, name) and not (self.ended or result.findings):
+            if self._report(probe.plan, probe.fault, name) and not (self.ended or result.findings):
                 self._run_detector(name, count, until, turn)
-            return
-        except CannotSimulate as error:
-            if self._executor.device.simulator:
-                raise
-            result.not_run[name] = str(error).partition("\n")[0].rstrip(":")
             return
         if time.time() > until and result.cases < goal:
             self._shortfall.cut_short.add(name)
@@ -333,15 +323,6 @@ class Search:
             and (reason := self._shortfall.unfit.get(name, detector.if_empty))
         ):
             result.not_run[name] = reason
-
-    def _spare_slow_kernels(self, plan: Plan) -> None:
-        """One tile of a matrix product takes Oclgrind seconds. Each of a host's kernels still gets one case."""
-        if self._executor.executable.has_host and self._executor.simulates(plan):
-            spent = self._executor.simulation.executable.seconds
-            seconds = [spent.get(name, 0) for name in self._executor.executable.route(plan) or ()]
-            allowance = _SIMULATED_SECONDS if plan.values["launch"] == "oclgrind" else _ONLY_SIMULATED_SECONDS
-            if seconds and all(seconds) and max(seconds) > allowance * self._options.examples:
-                raise Unfit("a kernel has used up its time under Oclgrind")
 
     def _in_turn(
         self, plans: Iterator[Plan], detector: Detector, wanted: Callable[[], int], until: float
@@ -362,7 +343,7 @@ class Search:
         """Say what was covered and what was not, and refuse a pass that would be empty."""
         result = self._result
         result.coverage = self._coverage.summary() if result.cases else {}
-        result.warnings += dict.fromkeys([*self._executor.executable.warnings, *self._executor.simulation.warnings])
+        result.warnings += dict.fromkeys(self._executor.warnings)
         if self._findings.doubts:
             raise CannotCheck(self._findings.doubts[0])
         if searched and not self.ended:
@@ -378,7 +359,9 @@ class Search:
         if not searched or (result.known and (self.ended or not self._passed)):
             return
         self._shortfall.report()
-        self._shortfall.refuse_an_empty_pass(bool(self._executor.simulation.parted_kernels), self._coverage.vacuous)
+        if self._executor.sanitizes and result.cases and not result.sanitized:
+            self.limitations.add(LimitationKind.not_sanitized, "the sanitizer finished no case")
+        self._shortfall.refuse_an_empty_pass(self._coverage.vacuous)
         result.warnings += self._coverage.never_varied()
         self.limitations.extend(self._coverage.search_gaps())
         if not self._passed:

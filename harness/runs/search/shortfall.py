@@ -12,7 +12,6 @@ from pitchspec.harness.model.wording import counted
 from .options import SearchOptions
 
 _LEAST_CASES_IN_TIME = 100
-_LEAST_ONLY_SIMULATED = 10
 
 
 class Shortfall:
@@ -58,11 +57,11 @@ class Shortfall:
         self._result.warnings.append(reason)
         self._limitations.add(kind, reason)
 
-    def refuse_an_empty_pass(self, only_simulated: bool, vacuous: bool) -> None:
+    def refuse_an_empty_pass(self, vacuous: bool) -> None:
         result, options = self._result, self._options
         out_of_time = time.time() > options.deadline and result.cases < options.examples
         least = min(options.examples / 2, _LEAST_CASES_IN_TIME if out_of_time else math.inf)
-        if result.cases < min(least, _LEAST_ONLY_SIMULATED if only_simulated else math.inf):
+        if result.cases < least:
             why = "the time budget ended" if out_of_time else self.unfit.get("shapes", "the precondition is rarely met")
             raise CannotCheck(f"only {result.cases} of {options.examples} cases ran: {why}")
         if vacuous:

@@ -14,7 +14,6 @@ from .built_in import ONE_BUILD, beginning_with, built_in
 from .reorder import CONVERSIONS
 
 _SHARE = 0.03
-_SIMULATED = (*ONE_BUILD, "oclgrind")
 _DRAWN_BLOCKS = ((3,), (8,), (16,), (32,), (2, 3), (4, 8), (16, 16), (3, 2, 4), (4, 4, 2), (2, 16, 8))
 _DRAWN_AXES = ("bfyx", "bfzyx", "bfx", "oiyx", "goiyx", "bfwzyx")
 # OpenCL lets an image flush subnormal numbers and change a NaN, and leaves its rounding to f16 open.
@@ -60,19 +59,19 @@ def _copies() -> Iterator[Check]:
         for source, target in itertools.pairwise([*ring, ring[0]]):
             yield _reorder(source, source, target, next(types))
         if len(ring) == 1:  # In a copy to itself, a wrong order of axes would cancel.
-            yield built_in(f"layouts/{ring[0]}/unpack", "unpack", _SHARE, _SIMULATED, layouts=f"input0={ring[0]}")
+            yield built_in(f"layouts/{ring[0]}/unpack", "unpack", _SHARE, ONE_BUILD, layouts=f"input0={ring[0]}")
 
     # Only the image of four channels is tried in f16: PoCL 3.0 and 3.1 mishandle the other (see the manual).
     wide, narrow = (layout.name for layout in CATALOGUE.values() if layout.image and not layout.winograd)
     for source, target, dtype in ((wide, narrow, "f32"), (narrow, wide, "f32"), (wide, wide, "f16")):
         header = {"layouts": f"input0={source} output={target}", "dtypes": f"input0={dtype}", "features": "none"}
-        check = built_in(f"layouts/{source}/{dtype}", "reorder", _SHARE, _SIMULATED, (), **header, **_IMAGE_HEADER)
+        check = built_in(f"layouts/{source}/{dtype}", "reorder", _SHARE, ONE_BUILD, (), **header, **_IMAGE_HEADER)
         yield _with_edges(check, source, target)
 
 
 def _transforms() -> Iterator[Check]:
     for kernel in ("winograd_input", "winograd_output"):
-        yield built_in(f"layouts/{kernel}", kernel, _SHARE, _SIMULATED)
+        yield built_in(f"layouts/{kernel}", kernel, _SHARE, ONE_BUILD)
     for layout in CATALOGUE.values():
         if layout.winograd and layout.kind == "weights":
             header = {
@@ -80,8 +79,7 @@ def _transforms() -> Iterator[Check]:
                 "precondition": f"OUTPUT_OFM_NUM % {layout.multiples['o']} == 0",
             }
             header |= _IMAGE_HEADER if layout.image else {}
-            detectors = _SIMULATED if layout.winograd == 2 else ONE_BUILD
-            yield built_in(f"layouts/{layout.name}", "winograd_weights", _SHARE, detectors, (), **header)
+            yield built_in(f"layouts/{layout.name}", "winograd_weights", _SHARE, ONE_BUILD, (), **header)
 
 
 def _drawn_name(axes: str, chance: random.Random) -> str:

@@ -5,7 +5,6 @@ from pitchspec.harness.model.case import Case, Values
 from ..tasks import Check
 from .built_in import ONE_BUILD, beginning_with, built_in
 
-_SIMULATED = (*ONE_BUILD, "oclgrind")
 _WINDOW = {"bias": 1, "filter_y": 3, "filter_x": 3, "top": 1, "bottom": 1, "left": 1, "right": 1}
 
 # A search seldom draws whole tiles, or groups of whole blocks, and those are the paths that these kernels are for.
@@ -34,7 +33,7 @@ def _cases(convolutions: list[Values]) -> list[Case]:
 
 def tuned(seed: int) -> Iterator[Check]:
     """The tuned kernels for CPUs and for GPUs, whichever the device is."""
-    check = built_in("tuned/convolution_cpu", "tuned_convolution_cpu", 0.1, _SIMULATED, defines="TILE_F=32")
+    check = built_in("tuned/convolution_cpu", "tuned_convolution_cpu", 0.1, ONE_BUILD, defines="TILE_F=32")
     yield beginning_with(check, "convolution", _CONVOLUTIONS)
     # These are slow to build on a CPU device, so they get no search, which would need a second build.
     cases = _cases(_CONVOLUTIONS)

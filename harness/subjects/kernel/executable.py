@@ -3,18 +3,16 @@
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from pitchspec.device import oclgrind
 from pitchspec.device.backend import Backend
 from pitchspec.device.build import Build, Request
 from pitchspec.device.builder import MOST_IN_FLIGHT, Builder
 from pitchspec.device.code import Code
-from pitchspec.device.emulation import features
+from pitchspec.device.emulation import DIVERGENT, features, is_divergent
 from pitchspec.device.errors import BuildError, Unsupported
-from pitchspec.device.groups import is_uniform, read_notes, with_poison
+from pitchspec.device.groups import is_uniform
 from pitchspec.device.jit import C_TYPES
 from pitchspec.device.launch import Call, Launch, Outcome
 from pitchspec.device.options import parse_options
@@ -83,15 +81,16 @@ class KernelExecutable(Executable):
         return self._builders[entry]
 
     def _steps_of(self, plan: Plan) -> list[_Step]:
-        compile_all, steps = plan.values["build"] == "constants" or plan.span >= 2**31, []
-        lanes = plan.values[WIDTH]
+        # Constants change what an optimiser makes of the code, and the sanitizer checks it before any has.
+        compile_all = (plan.values["build"] == "constants" and not self.device.sanitizer) or plan.span >= 2**31
+        lanes, steps = plan.values[WIDTH], []
         for dispatch in plan.dispatches:
             non_uniform = self._non_uniform and not is_uniform(dispatch.global_size, dispatch.local_size)
-            macros, global_races = {**self._abilities, **plan.macros, **dispatch.defines}, plan.values["seed"] % 2 == 1
-            alternatives = plan.presentation.alternatives
-            request = Request(
-                macros, dispatch.local_size, compile_all, False, non_uniform, global_races, alternatives, lanes
+            macros, alternatives = (
+                {**self._abilities, **plan.macros, **dispatch.defines},
+                plan.presentation.alternatives,
             )
+            request = Request(macros, dispatch.local_size, compile_all, non_uniform, alternatives, lanes)
             builder = self._builder(dispatch.entry)
             with self._explaining():
                 steps.append(_Step(dispatch, builder, request, builder.entry_code(macros)))
@@ -154,19 +153,16 @@ class KernelExecutable(Executable):
                     found.append(f"the parameter `{declared}` is given {name}, which holds {tensor.dtype}")
         return found
 
-    def _build(self, step: _Step, poison_variables: bool) -> Build:
-        dispatch, builder, request, code = step
+    def _build(self, step: _Step, divergent: bool) -> Build:
         with self._explaining():
-            build = builder.get(replace(request, poison_variables=True) if poison_variables else request)
-        if build.lanes:
-            self.emulates_sub_groups = True
-            self.any_width |= build.any_width
+            build = step.builder.get(step.request)
+        self.any_width |= build.any_width
+        if build.emulation.exchanges:
+            if divergent:
+                raise Unsupported(DIVERGENT)
             width = "the width that each case names" if build.any_width else f"a width of {build.lanes}"
             reason = f"on {self.device.runtime} they are emulated, at {width}"
             self._limitations.add(LimitationKind.emulated_sub_groups, reason)
-        if self.device.simulator and dispatch.local_size:
-            for reason in build.hidden_races(code, dispatch.global_size, dispatch.local_size):
-                self._limitations.add(LimitationKind.hidden_races, f"in the emulation, {reason}")
         return build
 
     def _given(self, plan: Plan, code: Code, buffers: Sequence[OperandBuffer], number: int) -> Given:
@@ -181,7 +177,7 @@ class KernelExecutable(Executable):
         calls: list[Call] = []
         for step in self._steps(plan):
             dispatch, request = step.dispatch, step.request
-            build, size, local = self._build(step, options.poison_variables), dispatch.global_size, dispatch.local_size
+            build, size, local = self._build(step, options.divergent), dispatch.global_size, dispatch.local_size
             if min(size) < 0 or min(local or [1]) < 1 or not (request.non_uniform or is_uniform(size, local)):
                 raise BadLaunch("bad_grid", f"the global size is {size}, which the local size {local} does not divide")
             if options.other_groups:
@@ -192,7 +188,7 @@ class KernelExecutable(Executable):
                 numbered = [*mapped, Mapped(number, "uint")] if launches else mapped
                 arguments = bind(numbered, build.parameters, self._given(plan, step.code, buffers, number))
                 calls += build.calls(constants, memory, arguments, size, local) if min(size) else []
-        return with_poison(Launch(memory, calls, options.placement, options.timed_runs), options.undefined)
+        return options.applied_to(Launch(memory, calls, timed_runs=options.timed_runs))
 
     def launch(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions, timeout: float) -> Outcome:
         return self.enqueue(plan, buffers, options, timeout)()
@@ -203,14 +199,14 @@ class KernelExecutable(Executable):
         launch = self.launch_of(plan, buffers, options)
         if not launch.calls:
             return lambda: Outcome([None] * len(buffers))
-        return partial(self._outcome, launch, self._backend.enqueue(launch, timeout), len(buffers))
+        return partial(self._outcome, plan, self._backend.enqueue(launch, timeout), len(buffers))
 
     def flush(self) -> None:
         self._backend.flush()
 
-    def _outcome(self, launch: Launch, wait: Callable[[], Outcome], operands: int) -> Outcome:
-        outcome = wait()
-        outcome.notes = read_notes(launch, outcome, self._template.source)
-        outcome.reports = oclgrind.reports(outcome.log, self._template.source) if self.device.simulator else []
+    def _outcome(self, plan: Plan, wait: Callable[[], Outcome], operands: int) -> Outcome:
+        outcome, source = wait(), self._template.source
+        outcome.reports = [report._replace(source=source.quoted(report.places)) for report in outcome.reports]
+        outcome.divergent = is_divergent(outcome.divergence, self.codes(plan))
         del outcome.buffers[operands:]  # Those of our added parameters came last.
         return outcome

@@ -1,6 +1,5 @@
 """A library's routine on one backend: the host is called, and each of its launches relayed."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -10,7 +9,6 @@ from pitchspec.device.code import Code
 from pitchspec.device.errors import Crash, Declined, Hang, Unfit, Unsupported
 from pitchspec.device.launch import Outcome
 from pitchspec.device.layer.hooks import Enqueued
-from pitchspec.device.notes import Flag, Notes
 from pitchspec.device.quirks import may_relax_math
 from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.case import WIDTH
@@ -27,7 +25,6 @@ from .reach import keep_reach
 from .relay import Relay, Relayed
 
 _MOST_ROUTES = 4096
-_NOT_UNIFORM = "a block read is not uniform"
 _UNSEEN = ("data", "seed", "fill", "launch", "build", WIDTH)
 """The settings that a host is not told of."""
 _relay_of: Callable[..., Relay] = cache(Relay)
@@ -50,12 +47,11 @@ class LibraryExecutable(Executable):
         self._relay = _relay_of(backend, self._library.stand_in, installed.installation.kernels)
         self._routes: dict[tuple[object, ...], Route | None] = {}
         self._last: list[Relayed] = []
+        self._refusal: Unsupported | None = None
+        """The backend's, which is not to be taken for the library's."""
         self.crashes = []
-        self.seconds: dict[str, float] = defaultdict(float)
-        self.parted: set[str] = set()
         self._has_crashed, self._invalid = False, ""
         self._faulty_places: set[str] = set()
-        self._beyond: dict[str, str] = {}
         self._warnings: dict[str, str] = {}
         self.warnings = self._warnings.values()
         if self._library.second_opinion:
@@ -96,6 +92,8 @@ class LibraryExecutable(Executable):
         try:
             return self._host.invoke(Invoke(self._routine, settings, operands, mode, in_a_fork), launch)
         except Unsupported as lack:  # It may be an older release, or a function may have been renamed.
+            if lack is self._refusal:
+                raise
             if mode != "peer":
                 self._limitations.add(LimitationKind.unchecked_kernel, str(lack))
             raise Declined(str(lack)) from None
@@ -122,18 +120,14 @@ class LibraryExecutable(Executable):
         self._last = []
 
         def launch(enqueued: Enqueued) -> object:
-            name = self._library.kernel_name(enqueued.entry)
+            if self._last and self._last[-1].outcome.cut_short:
+                return []
             try:
                 self._last.append(relayed := self._relay.run(enqueued, options, plan.values["seed"], timeout))
-            except Crash:
-                self._refuse_if_beyond(name)
+            except Unsupported as refusal:
+                self._refusal = refusal
                 raise
-            finally:
-                self.seconds[name] += self._relay.last_seconds
             self._note(relayed, enqueued)
-            if (misuse := relayed.outcome.notes.undefined_behaviour) and misuse.text.startswith(_NOT_UNIFORM):
-                self._beyond[name] = f"in {name} {misuse.text}, and a GPU may take the first lane's: {misuse.line}"
-                self._refuse_if_beyond(name)
             return relayed.outcome.buffers
 
         done = self.invoke(plan, laid_out(plan, buffers), "run", launch)
@@ -142,29 +136,18 @@ class LibraryExecutable(Executable):
             [done.memories[buffer.operand] for buffer in buffers],
             seconds=[sum(sum(each.seconds) for each in outcomes)],
             log="".join(each.log for each in outcomes),
-            notes=Notes.joined([each.notes for each in outcomes]),
-            needs_lock_step=any(each.needs_lock_step for each in outcomes),
             reports=[report for each in outcomes for report in each.reports],
+            work=sum(each.work for each in outcomes),
+            cut_short=any(each.cut_short for each in outcomes),
+            divergent=any(each.divergent for each in outcomes),
+            needs_lock_step=any(each.needs_lock_step for each in outcomes),
         )
 
-    def _refuse_if_beyond(self, name: str) -> None:
-        """The emulation reads at each lane's own address, so whatever follows says nothing of the GPU."""
-        if name in self._beyond:
-            self._warnings[name] = self._beyond[name]
-            raise Unfit(f"{name} gives a block read different addresses, which the stand-in cannot follow")
-
     def _note(self, relayed: Relayed, enqueued: Enqueued) -> None:
-        if relayed.build.lanes:
-            self.emulates_sub_groups = True
+        if relayed.build.emulation.exchanges:
             reason = f"on {self.device.runtime} they are emulated, at a width of {relayed.build.lanes}"
             self._limitations.add(LimitationKind.emulated_sub_groups, reason)
-        for reason in relayed.hidden_races:
-            self._limitations.add(LimitationKind.hidden_races, f"in the emulation, {reason}")
         name = self._library.kernel_name(enqueued.entry)
-        if Flag.parted in relayed.outcome.notes.flags:
-            self.parted.add(name)
-            reason = f"the work-items of {name} make different sub-group calls, so it ran under Oclgrind alone"
-            self._limitations.add(LimitationKind.simulated_only, reason)
         for warning in (line.replace(enqueued.entry, name) for line in relayed.forgiven):
             self._warnings.setdefault(warning.partition(": ")[0], warning)
 

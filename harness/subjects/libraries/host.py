@@ -49,7 +49,7 @@ class Host:
             child.close()
 
     def _environment(self, scratch: str) -> dict[str, str]:
-        return quirks.environment(scratch, False, False) | {"POCL_DEVICES": "basic", "PYTHONPATH": _python_path()}
+        return quirks.environment(scratch, False) | {"POCL_DEVICES": "basic", "PYTHONPATH": _python_path()}
 
     def _start(self, serve: Serve) -> None:
         if self._child and self._child.process.poll() is None and self._child.resident_bytes < _MAX_RESIDENT_BYTES:

@@ -12,22 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pitchspec.device import oclgrind
 from pitchspec.device.backend import Backend
 from pitchspec.device.build import Build, Request
 from pitchspec.device.builder import Builder
+from pitchspec.device.causes import Cause
 from pitchspec.device.code import Code
-from pitchspec.device.emulation import uses_sub_groups
+from pitchspec.device.emulation import DIVERGENT, is_divergent, uses_sub_groups
 from pitchspec.device.errors import BuildError, Crash, Hang, TooMuchLocalMemory, Unfit, Unsupported
-from pitchspec.device.groups import is_uniform, read_notes, with_poison
+from pitchspec.device.groups import is_uniform
 from pitchspec.device.jit import Constants
 from pitchspec.device.launch import GUARD_BYTES, Argument, Buffer, Launch, Local, Outcome, Report, SparseBuffer
 from pitchspec.device.layer.hooks import Enqueued
 from pitchspec.device.layer.stand_in import StandIn
-from pitchspec.device.notes import Flag
 from pitchspec.device.options import parse_options
 from pitchspec.device.program import Template
-from pitchspec.device.source import Source
 from pitchspec.harness.model.subject import BadLaunch, LaunchOptions
 from pitchspec.reference.elements import Array
 from pitchspec.reference.selection.grids import default_local_size
@@ -37,7 +35,9 @@ from .sources import source_of
 _GUARD = np.tile(np.array([0xC5, 0xFF], np.uint8), GUARD_BYTES // 2)
 """NaN as halves and as floats, and unlike the poison of a new buffer."""
 
-_PARTIAL_READS = "a block read is not reached by all", "a block read is made by a sub-group that is not full"
+_IN_LOCK_STEP = (Cause.race_in_lock_step, Cause.shuffle_from_idle_lane, Cause.scattered_block_read)
+"""A GPU's lanes run in step, idle ones keep their registers, and a block read takes the first lane's address."""
+_FORGIVEN = (*_IN_LOCK_STEP, Cause.partial_block_read)
 _source_of = lru_cache(16)(source_of)
 
 
@@ -46,8 +46,6 @@ class Relayed(NamedTuple):
     """Its buffers are the launch's own, without guards."""
     build: Build
     code: Code
-    source: Source
-    hidden_races: list[str]
     forgiven: list[str]
     """What OpenCL leaves undefined, and a GPU lets pass."""
 
@@ -59,17 +57,15 @@ class Relay:
         self._builder = lru_cache(24)(self._new_builder)
         self._built = lru_cache(48)(self._build)
         self.builds = 0
-        self.last_seconds = 0.0
-        """Of the last launch, without its build, however it ended."""
 
     def _new_builder(self, text: str, options: str, entry: str) -> Builder:
-        loose = not self._backend.device.simulator
+        loose = not self._backend.device.sanitizer
         template = Template(_source_of(text, options, self._folder), False, loose_vectors=loose)
         return Builder(self._backend, template, shlex.split(options), entry)
 
     def run(self, enqueued: Enqueued, options: LaunchOptions, seed: int, timeout: float) -> Relayed:
         """Raises what `Executable.launch` does."""
-        name, size, self.last_seconds = enqueued.entry, enqueued.global_size, 0.0
+        name, size = enqueued.entry, enqueued.global_size
         if any(enqueued.offset):
             raise Unfit(f"{name} is launched with a global offset, which the stand-in lacks")
         builder = self._builder(*enqueued[:3])
@@ -85,7 +81,9 @@ class Relay:
         ):
             told = f"{self._stand_in.max_group} work-items, and {self._stand_in.max_items} along its axes"
             raise BadLaunch("past_device_limit", f"{name} has the local size {local}, but the GPU takes {told}")
-        build = self._built(builder, name, local, options.poison_variables, is_ragged, seed % 2 == 1)
+        build = self._built(builder, name, local, is_ragged)
+        if options.divergent and build.emulation.exchanges:
+            raise Unsupported(f"{name}: {DIVERGENT}")
 
         guard = _GUARD if options.guarded else _GUARD[:0]
         buffers: list[Buffer | SparseBuffer] = [
@@ -94,48 +92,39 @@ class Relay:
         calls = build.calls({}, buffers, list(_arguments(enqueued, build)), size, local) if min(size) else []
         # The emulation's own local memory is not the kernel's.
         added = _local_bytes(calls[0].arguments) - _local_bytes(enqueued.arguments) if calls else 0
-        launch = Launch(buffers, calls, options.placement, local_memory=self._stand_in.local_memory + added)
-        launch = with_poison(launch, options.undefined)
+        launch = options.applied_to(Launch(buffers, calls, local_memory=self._stand_in.local_memory + added))
         try:
             outcome = self._launched(launch, name, timeout)
         except TooMuchLocalMemory as error:
             needed, most = error.args[0] - added, self._stand_in.local_memory
             message = f"{name} needs {needed} bytes of local memory, but the GPU has {most}"
             raise BadLaunch("past_device_limit", message) from None
-        source = _source_of(enqueued.text, enqueued.options, self._folder)
-        outcome.seconds, outcome.notes = [self.last_seconds], read_notes(launch, outcome, source)
         names = _buffer_names(enqueued, build)
         outcome.buffers = [_unguarded(*pair, len(guard), name) for pair in zip(outcome.buffers, names, strict=False)]
+        outcome.divergent = is_divergent(outcome.divergence, [code])
+        return Relayed(outcome, build, code, self._forgiven(outcome, enqueued))
 
-        hidden, forgiven = [], []
-        if (misuse := outcome.notes.undefined_behaviour) and misuse.text.startswith(_PARTIAL_READS):
-            forgiven.append(f"in {name} {misuse.text}, which a GPU may forgive: {misuse.line}")
-            outcome.notes = outcome.notes._replace(undefined_behaviour=None)
-        if (misuse := outcome.notes.undefined_value) and Flag.absent in outcome.notes.flags:
-            forgiven.append(f"in {name} {misuse.text}, which a GPU may forgive: {misuse.line}")
-        if build.device.simulator:
-            hidden = list(build.hidden_races(code, size, local)) if local else []
-            for report in oclgrind.reports(outcome.log, source, build.lanes or 1):
-                if deed := oclgrind.FORGIVEN.get(report.kind):
-                    outcome.needs_lock_step |= report.kind == "lock_step"
-                    forgiven.append(f"{name} {deed}, which a GPU may forgive: {report.source}")
-                else:
-                    outcome.reports.append(_placed(report, outcome, enqueued, names))
-        return Relayed(outcome, build, code, source, hidden, forgiven)
+    def _forgiven(self, outcome: Outcome, enqueued: Enqueued) -> list[str]:
+        """Takes them out of the reports, and puts the others in the launch's terms, whose buffers are no operands."""
+        source, name = _source_of(enqueued.text, enqueued.options, self._folder), enqueued.entry
+        causes = {report.cause for report in outcome.reports}
+        outcome.needs_lock_step = not causes.isdisjoint(_IN_LOCK_STEP)
+        reports = [
+            report._replace(text=f"in {name} {report.text}", source=source.quoted(report.places), buffer=None)
+            for report in outcome.reports
+            # Here a lane may read before another has written.
+            if not (report.cause == Cause.uninitialised and Cause.race_in_lock_step in causes)
+        ]
+        outcome.reports = [report for report in reports if report.cause not in _FORGIVEN]
+        return [f"{_general(r)}, which a GPU may forgive: {r.source}" for r in reports if r.cause in _FORGIVEN]
 
-    def _build(
-        self, builder: Builder, name: str, local: tuple[int, ...] | None, poison: bool, ragged: bool, global_races: bool
-    ) -> Build:
+    def _build(self, builder: Builder, name: str, local: tuple[int, ...] | None, ragged: bool) -> Build:
         before = len(builder)
         try:
-            request = Request(self._macros, local, True, poison, ragged, global_races, usual_lanes=self._stand_in.lanes)
-            return builder.get(request)
+            return builder.get(Request(self._macros, local, True, ragged, usual_lanes=self._stand_in.lanes))
         except Unsupported as error:
-            raise Unfit(f"{name}: {error}") from None
+            raise Unsupported(f"{name}: {error}") from None
         except BuildError as error:
-            if self._backend.device.simulator:  # The other kernels still get their turn.
-                complaint = next((line for line in str(error).splitlines() if "error" in line), "")
-                raise Unfit(f"{name} does not build under Oclgrind: {complaint}") from None
             raise type(error)(f"{name} does not build on {self._backend.device.label}:\n{error}") from None
         finally:
             self.builds += len(builder) - before
@@ -145,7 +134,7 @@ class Relay:
             self._backend.build(call.program)  # A new worker would do so within the time.
         start = time.perf_counter()
         try:
-            return self._backend.launch(launch, timeout)
+            outcome = self._backend.launch(launch, timeout)
         except (Crash, Hang) as error:
             raise type(error)(f"in {name}, {error}") from None
         except TooMuchLocalMemory:
@@ -154,8 +143,8 @@ class Relay:
             if refusal := re.search(r"INVALID_ARG_\w+", str(error)):
                 raise BadLaunch("bad_argument", f"an argument of {name} does not fit it: CL_{refusal[0]}") from None
             raise Unfit(f"{name}: {error}") from None
-        finally:
-            self.last_seconds = time.perf_counter() - start
+        outcome.seconds = [time.perf_counter() - start]
+        return outcome
 
 
 def _free_local_size(
@@ -213,10 +202,6 @@ def _unguarded(after: Array | None, buffer: str, guard: int, kernel: str) -> Arr
     return after[guard:-guard]
 
 
-def _placed(report: Report, outcome: Outcome, enqueued: Enqueued, names: list[str]) -> Report:
-    """In the launch's own terms, since its buffers need not be the operands."""
-    text, numbers = f"{report.text} in {enqueued.entry}", outcome.numbers[: len(names)]
-    if report.buffer in numbers:
-        index = numbers.index(report.buffer)
-        text += f", at byte {report.offset} of the {len(enqueued.buffers[index])} in the buffer of {names[index]}"
-    return report._replace(text=text, buffer=None)
+def _general(report: Report) -> str:
+    """Without what differs from case to case."""
+    return re.sub(r"a (read|write) of .*(`.*`) races with a \w+", r"accesses to \2 race", report.text)

@@ -49,6 +49,8 @@ class Trace:
     steps: int = 0
     overflowed: bool = False
     """Whether a step surely overflowed, so that the run went on with an infinity."""
+    largest_integer: float = 0
+    """The greatest mass of a step in integers."""
 
 
 @dataclass(eq=False, slots=True)
@@ -227,6 +229,7 @@ def rounded(a: Account, roundings: Array | float = 1, exact: Array | bool = Fals
     arithmetic, most = a.trace.arithmetic, a.most
     if not a.is_real:
         a = replace(a, slack=np.where(np.isnan(a.slack), np.inf, a.slack))
+        a.trace.largest_integer = max(a.trace.largest_integer, float(a.most.max(initial=0)))
         # Arithmetic on indices is done in integers.
         return a if a.has(DATA).any() else a.but(mass=finite_size(a.value), depth=0, additions=0)
     if not most.max(initial=0) <= arithmetic.largest / 4:

@@ -127,7 +127,7 @@ class _Call:
             return Expected(self._copied(place, value))
         for run, shift in zip(runs[1:], shifts, strict=True):
             radius = np.maximum(radius, shift + run.error())
-        expected = Expected(value, judged(value, radius, self.arithmetic))
+        expected = Expected(value, judged(value, radius, self.arithmetic), largest_integer=first.trace.largest_integer)
         return expected.allowing(first.has(SUMMED_INFINITY) & np.isinf(value), np.nan)
 
     def _copied(self, place: int, value: Array) -> Array:
@@ -144,7 +144,7 @@ class _Call:
         for_nan = np.inf if any(np.isinf(x).any() for x in floats) else 0
         radius = judged(value, np.where(np.isnan(value), for_nan, radius), self.arithmetic)
         on_integers = not any(is_real(x.dtype) for x in (value, *self.inputs.values()))
-        expected = Expected(value, radius, "" if on_integers else culprit)
+        expected = Expected(value, radius, "" if on_integers else culprit, largest_integer=np.inf)
         spreads = is_real(value.dtype) and not all(np.isfinite(x).all() for x in floats)
         return expected.allowing(spreads and ~np.isnan(value), *NOT_FINITE)
 
