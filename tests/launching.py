@@ -5,16 +5,15 @@ from typing import NamedTuple
 
 from pitchspec.device.build import Build, Request
 from pitchspec.device.builder import Builder
-from pitchspec.device.groups import is_uniform, read_notes
+from pitchspec.device.groups import is_uniform
 from pitchspec.device.launch import Buffer, Launch
-from pitchspec.device.notes import Notes
 from pitchspec.device.program import Template
 from pitchspec.device.source import load_source
 
 
 class Launched(NamedTuple):
     arrays: list
-    notes: Notes
+    reports: list
     log: str
     build: Build
 
@@ -41,4 +40,4 @@ def launched(
     launch = Launch(buffers, build.calls(given or {}, buffers, list(range(len(arrays))), global_size, local_size))
     outcome = worker.launch(launch, 60)
     after = [old if new is None else new.reshape(old.shape) for old, new in zip(arrays, outcome.buffers, strict=False)]
-    return Launched(after, read_notes(launch, outcome, source), outcome.log, build)
+    return Launched(after, outcome.reports, outcome.log, build)

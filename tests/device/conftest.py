@@ -1,5 +1,6 @@
 import pytest
 
+from pitchspec.device.sanitizer.backend import Sanitizer
 from pitchspec.device.worker import Worker
 
 
@@ -10,11 +11,11 @@ def native():
 
 
 @pytest.fixture(scope="package")
-def simulator():
-    with Worker("oclgrind") as worker:
-        yield worker
+def sanitizer():
+    with Sanitizer() as backend:
+        yield backend
 
 
-@pytest.fixture(scope="package", params=["native", "simulator"])
+@pytest.fixture(scope="package", params=["native", "sanitizer"])
 def worker(request):
     return request.getfixturevalue(request.param)

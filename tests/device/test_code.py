@@ -11,7 +11,7 @@ from pitchspec.device.options import parse_options
 from pitchspec.device.preprocessor import Preprocessor
 from pitchspec.device.program import Template
 from pitchspec.device.source import load_source
-from pitchspec.device.worker import Worker
+from pitchspec.device.sanitizer.backend import Sanitizer
 
 
 def kernel(body, before="", **given):
@@ -39,11 +39,11 @@ def test_atomics(before, body, uses):
     assert kernel(body, before, N=3).uses_atomics == uses
 
 
-def test_barriers_vectors_sub_groups_and_attributes():
+def test_barriers_sub_groups_and_attributes():
     innocent = kernel("int reqd_work_group_size, structure, vload_count, get_sub_group_id; my_barrier(1);")
     guilty = kernel("CAT(float, 4) v; SYNC; get_sub_group_id();", "#define CAT(a, b) a##b\n#define SYNC barrier(1)")
     for code, wanted in ((innocent, False), (guilty, True)):
-        assert [code.uses_barriers, code.uses_aggregates, uses_sub_groups(code)] == [wanted] * 3
+        assert [code.uses_barriers, uses_sub_groups(code)] == [wanted] * 2
     assert innocent.attribute("reqd_work_group_size") is None
     assert kernel("", "#define W 8\n__attribute__((reqd_work_group_size(W, 1, 1)))").attribute(
         "reqd_work_group_size"
@@ -87,7 +87,7 @@ def test_what_cannot_be_read_is_said(monkeypatch, text, said):
 def test_the_compiler_is_asked_for_its_own_macros():
     text = """#if defined __SPIR__ && __OPENCL_C_VERSION__ == CL_VERSION_1_2 && !defined(cl_no_such) && OPTION == 3
     int yes;\n#else\nint no;\n#endif"""
-    with Worker("oclgrind") as worker:
+    with Sanitizer() as worker:
         builder = Builder(worker, Template(load_source([(Path("k.cl"), text)])), ["-D", "OPTION=3"], None)
         assert builder.entry_code({}).names == {"int", "yes"}
 

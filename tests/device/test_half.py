@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from launching import launched
-from pitchspec.device import half, oclgrind
+from pitchspec.device import half
 from pitchspec.device.errors import Unsupported
 from pitchspec.device.worker import Worker
 
@@ -85,15 +85,13 @@ def results_of(worker):
         {"".join(_block(row, *each) for row, each in enumerate(rows))}
     }}"""
     run = launched(worker, text, [A, B, C, np.zeros((len(rows), len(A)), H)], (len(A),))
-    assert not oclgrind.gave_up(run.log) and not oclgrind.reports(run.log), run.log[:2000]
+    assert not run.reports
     return dict(zip(rows, run.arrays[3], strict=True))
 
 
-@pytest.fixture(scope="module", params=[None, "oclgrind"], ids=["native", "simulator"])
-def results(request):
-    """Oclgrind gives up at `frexp` while it follows uninitialised values."""
-    with Worker(request.param, uninitialised=False) as worker:
-        return results_of(worker)
+@pytest.fixture(scope="module")
+def results(worker):
+    return results_of(worker)
 
 
 @pytest.mark.parametrize("expression", EXACT)
@@ -156,14 +154,14 @@ def test_a_width_may_be_pasted_from_a_constant(native):
     assert launched(native, text, [np.ones(4, H)], given={"N": 2}).arrays[0].tolist() == [2, 2, 1, 1]
 
 
-def test_oclgrind_still_finds_faults(simulator):
+def test_the_sanitizer_finds_faults_among_halves(sanitizer):
     text = """kernel void k(global half* x) {
         half unset;
         x[0] = x[4] * 2.0h;
         x[1] = unset + 1;
         x[2] = get_global_id(0);
     }"""
-    found = oclgrind.reports(launched(simulator, text, [np.ones(4, H)], (2,), (1,)).log)
+    found = launched(sanitizer, text, [np.ones(4, H)], (2,), (1,)).reports
     assert {report.kind: report.places[0] for report in found}.items() >= {"invalid_read": ("k.cl", 3)}.items()
     assert {"data_race", "uninitialised_value"} <= {report.kind for report in found}
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from launching import launched
-from pitchspec.device import oclgrind
 from pitchspec.device.build import Request
 from pitchspec.device.builder import Builder
 from pitchspec.device.errors import BuildError, CannotCheck
@@ -42,32 +41,32 @@ def test_a_kernel_is_built_apart_from_the_others(worker):
     assert many(worker, "scale_thrice").arrays[0] == 15
 
 
-def test_lines_and_conditions_are_the_compilers(simulator):
-    done = many(simulator, "plain")
+def test_lines_and_conditions_are_the_compilers(sanitizer):
+    done = many(sanitizer, "plain")
     assert done.arrays[0] == 17
-    assert oclgrind.reports(done.log)[0].places == (("k.cl", 15),)
+    assert done.reports[0].places == (("k.cl", 15),)
 
 
-def test_the_kernels_own_errors_are_shown(native, simulator):
+def test_the_kernels_own_errors_are_shown(native, sanitizer):
     with pytest.raises(BuildError, match=r"k\.cl:6:.*undeclared"):
         many(native, "broken")
     with pytest.raises(BuildError, match="not for this device"):
-        many(simulator, "plain", MANY + "#error not for this device\n")
+        many(sanitizer, "plain", MANY + "#error not for this device\n")
     with pytest.raises(
         CannotCheck, match="defines broken, plain, scale_thrice, scale_twice; there is no kernel 'scale'"
     ):
-        many(simulator, "scale")
+        many(sanitizer, "scale")
 
 
-def test_a_file_of_one_kernel_must_build_as_a_whole(simulator):
+def test_a_file_of_one_kernel_must_build_as_a_whole(sanitizer):
     with pytest.raises(BuildError, match="undeclared"):
-        many(simulator, None, "int unused(void) { return undeclared; }\nkernel void k(global int* x) {}")
+        many(sanitizer, None, "int unused(void) { return undeclared; }\nkernel void k(global int* x) {}")
 
 
-def test_cases_that_differ_in_a_condition_share_no_build(simulator):
+def test_cases_that_differ_in_a_condition_share_no_build(sanitizer):
     """The name in the condition is pasted together, which the outline cannot follow."""
     text = "#if CAT(MO, DE)\nkernel void k(global int* x) { *x = 1; }\n#else\nkernel void k(global int* x) {}\n#endif\n"
-    builder = Builder(simulator, Template(load_source([(Path("k.cl"), text + "kernel void other() {}")])), (), "k")
+    builder = Builder(sanitizer, Template(load_source([(Path("k.cl"), text + "kernel void other() {}")])), (), "k")
     assert ["*x = 1" in builder.get(Request({"MODE": mode})).program.text for mode in (0, 1)] == [False, True]
 
 
@@ -92,7 +91,7 @@ def test_non_uniform_work_groups(worker):
     done = launched(
         worker, text, [np.zeros((5, 3, 7, 3 * len(QUERIES) + 1), np.int32)], extents, sizes, options=["-cl-std=CL2.0"]
     )
-    assert not done.log
+    assert not done.reports
     for place in itertools.product(*map(range, extents)):
         wanted = [
             [at, at % size, at // size, min(size, extent - at // size * size), size, -(-extent // size), extent]
@@ -101,13 +100,13 @@ def test_non_uniform_work_groups(worker):
         assert done.arrays[0][place[::-1]].tolist() == [np.prod([axis[3] for axis in wanted]), *np.ravel(wanted)]
 
 
-def test_a_required_work_group_size_still_holds(simulator):
+def test_a_required_work_group_size_still_holds(native):
     text = (
         "__attribute__((reqd_work_group_size(2 * 2, 1, 1))) kernel void k(global int* x) { x[get_global_id(0)] = 1; }"
     )
-    assert launched(simulator, text, [np.zeros(7, np.int32)], (6,), (4,)).arrays[0].sum() == 6
+    assert launched(native, text, [np.zeros(7, np.int32)], (6,), (4,)).arrays[0].sum() == 6
     with pytest.raises(CannotCheck, match="reqd_work_group_size"):
-        launched(simulator, text, [np.zeros(7, np.int32)], (6,), (5,))
+        launched(native, text, [np.zeros(7, np.int32)], (6,), (5,))
 
 
 def test_integer_dot_products(worker):

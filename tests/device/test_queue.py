@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from pitchspec.device import oclgrind
 from pitchspec.device.errors import BuildError, Crash, Hang
 from pitchspec.device.launch import Buffer, Call, Launch, Program
 from pitchspec.device.worker import Worker
@@ -60,10 +59,9 @@ def test_a_launch_that_jumps_the_queue_or_a_cancel_loses_nothing(worker):
     assert list(map(doubled, waits)) == list(range(2, 160, 2))
 
 
-def test_a_report_goes_with_the_launch_that_caused_it():
-    with Worker("oclgrind") as simulator:
-        logs = [wait().log for wait in queued(simulator, [1, RACES, 3])]
-    assert [[report.kind for report in oclgrind.reports(log)] for log in logs] == [[], ["data_race"], []]
+def test_each_launch_has_its_own_reports(sanitizer):
+    found = [wait().reports for wait in queued(sanitizer, [1, RACES, 3])]
+    assert [[report.kind for report in reports] for reports in found] == [[], ["data_race"], []]
 
 
 def test_a_build_that_fails_ahead_spoils_no_other(worker):

@@ -9,7 +9,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from pitchspec.device import oclgrind, runtime, worker
+from pitchspec.device import runtime, worker
 from pitchspec.device.devices import Device
 from pitchspec.device.errors import BuildError, BuildLimit, CannotCheck, Crash, Unfit
 from pitchspec.device.launch import Buffer, Call, Launch, Outcome, Program
@@ -57,11 +57,6 @@ def test_a_lack_of_memory_is_not_remembered(tmp_path):
     require_sound(device(tmp_path), sound)
 
 
-def test_a_simulator_must_report_a_race(tmp_path):
-    with pytest.raises(CannotCheck, match="does not report a data race"):
-        require_sound(device(tmp_path, "simulator"), sound)
-
-
 @pytest.mark.parametrize(("limit", "value", "said"), [("SECONDS", 0.3, "processor time"), ("BYTES", 2**26, "memory")])
 def test_a_build_has_limits(monkeypatch, limit, value, said):
     doubling = "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40))
@@ -72,21 +67,12 @@ def test_a_build_has_limits(monkeypatch, limit, value, said):
             limited.build(Program(f"#define A0 ++*n;\n{doubling}__kernel void k(__global int* n) {{ A40 }}"))
 
 
-def test_inherited_settings_change_nothing(monkeypatch, tmp_path):
-    monkeypatch.setenv("OCLGRIND_QUICK", "1")
-    monkeypatch.setenv("OCLGRIND_LOG", str(tmp_path / "log"))
-    monkeypatch.setenv("OCLGRIND_INTERACTIVE", "1")
-    for name in ("OCLGRIND_BUILD_OPTIONS", "PYOPENCL_BUILD_OPTIONS", "POCL_EXTRA_BUILD_FLAGS"):
+def test_inherited_settings_change_nothing(monkeypatch):
+    for name in ("PYOPENCL_BUILD_OPTIONS", "POCL_EXTRA_BUILD_FLAGS"):
         monkeypatch.setenv(name, "-Dn=0")
     uncached = Launch(COUNT.buffers, [COUNT.calls[0]._replace(program=Program(SOURCE, cached=False))])
-    for wanted in (None, "oclgrind"):
-        with Worker(wanted, retest=True) as each:
-            assert each.launch(uncached, 10).buffers[0].tolist() == [1] * 4
-
-
-def test_a_report_in_unknown_words_is_a_report_and_other_output_is_none():
-    log = "\nSomething new went wrong\n\tKernel: k\n\tAt line 7 of k.cl:\n\nA table\n\tof numbers\n"
-    assert oclgrind.reports(log) == [oclgrind.Report("undefined_behaviour", "Something new went wrong", (("k.cl", 7),))]
+    with Worker(retest=True) as each:
+        assert each.launch(uncached, 10).buffers[0].tolist() == [1] * 4
 
 
 def test_a_command_that_failed_to_allocate_is_told_from_one_that_crashed():

@@ -1,4 +1,4 @@
-"""Each function of the sub-group emulation, against a model that loops over the lanes."""
+"""Each function of sub-groups, emulated and in the sanitizer, against a model that loops over the lanes."""
 
 import math
 
@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 
 from launching import launched
-from pitchspec.device import oclgrind
 from pitchspec.device.errors import BuildError, CannotCheck, Unsupported
 from pitchspec.device.headers import header, supplied_by
-from pitchspec.device.notes import Flag
 
 LANES = 8
 WORDS = np.random.default_rng(0).integers(1, 1000, 2048, np.uint32)
@@ -43,8 +41,8 @@ EXCHANGES = {
     "intel_sub_group_shuffle_down(v, -v, 10)": lambda v, lane: at(padded(v) + padded(-v), lane + 10),
     "intel_sub_group_shuffle_down(v, -v, 5)": lambda v, lane: at(padded(v) + padded(-v), lane + 5),
     "intel_sub_group_shuffle_up(-v, v, 3)": lambda v, lane: at(padded(-v) + padded(v), lane + 5),
-    "sub_group_any(v == words[9])": lambda v, lane: WORDS[9] in v,
-    "sub_group_all(v != words[9])": lambda v, lane: WORDS[9] not in v,
+    "sub_group_any(v == words[9]) != 0": lambda v, lane: WORDS[9] in v,
+    "sub_group_all(v != words[9]) != 0": lambda v, lane: WORDS[9] not in v,
     "sub_group_reduce_max((float)v)": lambda v, lane: max(v),
     "isinf(sub_group_scan_exclusive_max((float)v))": lambda v, lane: lane == 0,
 }
@@ -68,26 +66,23 @@ def run(worker, body, size=(16,), helpers="", lanes=LANES, **more):
     kernel void k(const global uint* words, global uint* out) {{ const uint v = words[ITEM], lane = ITEM % 8;
     {body}
     }}"""
-    done = launched(worker, text, [WORDS, np.zeros_like(WORDS)], size, size, lanes=lanes, **more)
-    assert not oclgrind.gave_up(done.log), done.log[:2000]
-    return done
+    return launched(worker, text, [WORDS, np.zeros_like(WORDS)], size, size, lanes=lanes, **more)
 
 
 def kinds(done):
-    return [report.kind for report in oclgrind.reports(done.log)]
+    return [report.kind for report in done.reports]
 
 
 @pytest.mark.parametrize("size", [(1, 1, 16), (5, 2, 2)])
 def test_exchanges(worker, size):
     items, seen = math.prod(size), np.zeros((len(EXCHANGES) + len(COUNTS), 32), np.int32)
-    done = launched(worker, SOURCE, [WORDS, seen], size, size, lanes=LANES)
+    done = launched(worker, SOURCE, [WORDS, seen], size, size, lanes=LANES, options=["-cl-std=CL2.0"])
     seen, values = done.arrays[1][:, :items], WORDS[:items].astype(int)
     for (call, model), found in zip(EXCHANGES.items(), seen, strict=False):
         wanted = [model(values[item - item % LANES :][:LANES], item % LANES) for item in range(items)]
         assert found.tolist() == wanted, call
     assert seen[-3:].tolist() == [[item // LANES for item in range(items)], *[[-(-items // LANES)] * items] * 2]
-    assert not done.log and not done.notes.undefined_behaviour
-    assert done.notes.undefined_value.text == "a shuffle names a lane out of range"
+    assert {report.cause.name for report in done.reports} <= {"shuffle_out_of_range"}
 
 
 def test_every_function_is_tried():
@@ -105,7 +100,7 @@ def test_blocks(worker):
             intel_sub_group_block_write{suffix}{count}((global {word}*)(out + {row * 128}) + {start}, block);
             ((global {word}{count}*)(out + {row * 128 + 64}))[ITEM] = block; }}"""
     done = run(worker, body)
-    assert not done.log and not done.notes.undefined_behaviour
+    assert not done.reports
     for (_, word, n), row in zip(forms, done.arrays[1].reshape(-1, 2, 64), strict=False):
         kind = {"uint": np.uint32, "ushort": np.uint16, "uchar": np.uint8, "ulong": np.uint64}[word]
         given = WORDS.view(kind)[: 16 * n]
@@ -114,38 +109,16 @@ def test_blocks(worker):
 
 
 @pytest.mark.slow
-def test_blocks_of_images(worker):
+def test_blocks_of_images(sanitizer):
     text = """kernel void k(read_only image2d_t in, write_only image2d_t out, global ushort* seen) {
         intel_sub_group_block_write2(out, (int2)(8, 1), intel_sub_group_block_read2(in, (int2)(16, 0)));
         seen[get_local_id(0)] = intel_sub_group_block_read_us(in, (int2)(6, 2)); }"""
     pixels, shapes = np.random.default_rng(0).normal(size=(3, 10)).astype(np.float32), dict.fromkeys((0, 1), (10, 3, 1))
-    done = launched(worker, text, [pixels, 0 * pixels, np.zeros(8, np.uint16)], (8,), (8,), images=shapes)
+    done = launched(sanitizer, text, [pixels, 0 * pixels, np.zeros(8, np.uint16)], (8,), (8,), images=shapes)
     # Past the edge, a read gives the last pixel.
     assert np.array_equal(done.arrays[1][1:, 2:], pixels[:2, [4, 5, 6, 7, 8, 9, 9, 9]])
     assert np.array_equal(done.arrays[2], pixels.view(np.uint16)[2, 3:11])
-    # Oclgrind takes what get_image_dim returns for uninitialised.
-    assert set(kinds(done)) <= {"uninitialised_value"} and done.notes == (None, None, 0)
-
-
-MISUSES = {
-    "out[ITEM] = sub_group_broadcast(v, lane ^ 1);": "a broadcast is not uniform",
-    "out[ITEM] = sub_group_broadcast(v, 8);": "a broadcast names a lane out of range",
-    "out[ITEM] = intel_sub_group_block_read(words + lane / 7 * 4);": "a block read is not uniform",
-    "intel_sub_group_block_write(out + ITEM / 8 * 8 + 1, v);": "a block write is given a misaligned address",
-    "if (lane) out[ITEM] = intel_sub_group_block_read(words);": "a block read is not reached by all lanes",
-}
-
-
-@pytest.mark.parametrize("body", MISUSES)
-def test_undefined_behaviour_is_named(worker, body):
-    done = run(worker, body)
-    assert done.notes.undefined_behaviour.text.startswith(MISUSES[body])
-    assert done.notes.undefined_behaviour.line == f"k.cl:4: {body}"
-
-
-def test_a_block_needs_a_full_sub_group(simulator):
-    done = run(simulator, "out[ITEM] = intel_sub_group_block_read(words);", (12,))
-    assert "not full" in done.notes.undefined_behaviour.text
+    assert not done.reports
 
 
 def test_sub_groups_that_share_nothing_may_take_different_branches(worker):
@@ -154,7 +127,7 @@ def test_sub_groups_that_share_nothing_may_take_different_branches(worker):
     )
     done = run(worker, body, (24,))
     assert done.arrays[1][:24].tolist() == [n * WORDS[8 * n :][:8].sum() for n in range(3) for _ in range(8)]
-    assert not done.log and not done.notes.flags
+    assert not done.reports
 
 
 TWO_STAGES = """local uint partial[4];
@@ -165,10 +138,10 @@ TWO_STAGES = """local uint partial[4];
     out[ITEM] = sub_group_reduce_add(lane < 4 ? partial[lane] : 0);"""
 
 
-def test_oclgrind_serves_such_branches_beside_local_memory(simulator):
-    done = run(simulator, TWO_STAGES.replace("BARRIER", "barrier(CLK_LOCAL_MEM_FENCE);"), (32,))
+def test_the_sanitizer_serves_such_branches_beside_local_memory(sanitizer):
+    done = run(sanitizer, TWO_STAGES.replace("BARRIER", "barrier(CLK_LOCAL_MEM_FENCE);"), (32,))
     assert done.arrays[1][:9].tolist() == [WORDS[:32].sum()] * 8 + [0]
-    assert not done.log and done.notes == (None, None, Flag.parted)
+    assert not done.reports
 
 
 @pytest.mark.parametrize(
@@ -182,35 +155,21 @@ def test_oclgrind_serves_such_branches_beside_local_memory(simulator):
         ("local uint t[32]; t[ITEM] = v; sub_group_barrier(CLK_LOCAL_MEM_FENCE); out[ITEM] = t[ITEM ^ 1];", None),
     ],
 )
-def test_the_emulation_hides_no_fault_from_oclgrind_and_shows_none_of_its_own(simulator, body, kind):
-    found = kinds(run(simulator, body, (32,)))
+def test_an_exchange_orders_no_memory_and_defines_no_value(sanitizer, body, kind):
+    found = kinds(run(sanitizer, body, (32,)))
     assert kind in found if kind else not found
 
 
-def test_some_lanes_may_shuffle_among_themselves(simulator):
+def test_some_lanes_may_shuffle_among_themselves(sanitizer):
     helper = "uint fetch(uint v, uint source) { return intel_sub_group_shuffle(v, source); }"
     done = run(
-        simulator, "uint x = v; if (lane < 4) x = fetch(v, lane ^ 1); out[ITEM] = fetch(x, 7 - lane);", (8,), helper
+        sanitizer, "uint x = v; if (lane < 4) x = fetch(v, lane ^ 1); out[ITEM] = fetch(x, 7 - lane);", (8,), helper
     )
     assert done.arrays[1][:8].tolist() == WORDS[[7, 6, 5, 4, 2, 3, 0, 1]].tolist()
-    assert done.notes == (None, None, Flag.parted)
-    done = run(simulator, "if (lane < 4) out[ITEM] = sub_group_shuffle(v, 5);")
-    assert done.notes.undefined_value.text == "a shuffle names a lane that does not make the call"
-
-
-def test_lanes_in_different_turns_of_a_loop_are_not_guessed_at_in_silence(simulator):
-    body = """uint x = v;
-    for (int n = 0; n < 2; ++n) { x = sub_group_shuffle(x, 7 - lane); if (lane < 4) x = sub_group_shuffle(x, 1); }"""
-    assert Flag.guessed in run(simulator, body).notes.flags
-
-
-def test_a_reduction_needs_all_lanes(simulator):
-    done = run(simulator, "if (lane > 5) return; out[ITEM] = sub_group_reduce_add(v);")
-    assert done.notes.undefined_behaviour.text.startswith("a reduction, scan or vote is not reached by all lanes")
 
 
 @pytest.mark.slow
-def test_the_source_may_use_our_words_and_define_our_functions(simulator):
+def test_the_source_may_use_our_words_and_define_our_functions(native):
     helpers = """#define size 3
     #define notes 4
     #if 0
@@ -219,20 +178,20 @@ def test_the_source_may_use_our_words_and_define_our_functions(simulator):
     uint sub_group_all(uint x) { return x + size; }
     #define MAKE(name) uint name##_of(uint x) { return sub_group_reduce_add(x); }
     MAKE(sum)"""
-    done = run(simulator, "out[ITEM] = sub_group_all(sum_of(1)) + width;", helpers=helpers, options=["-Dwidth=100"])
+    done = run(native, "out[ITEM] = sub_group_all(sum_of(1)) + width;", helpers=helpers, options=["-Dwidth=100"])
     assert done.arrays[1][0] == 111
 
 
-def test_the_width_is_the_attributes(simulator):
+def test_the_width_is_the_attributes(native):
     attribute = "__attribute__((intel_reqd_sub_group_size(%s)))"
     body = "out[ITEM] = get_sub_group_size();"
-    assert run(simulator, body, helpers=attribute % "(N * 2)", lanes=None, given={"N": 2}).arrays[1][0] == 4
+    assert run(native, body, helpers=attribute % "(N * 2)", lanes=None, given={"N": 2}).arrays[1][0] == 4
     with pytest.raises(CannotCheck, match="sub_group_size"):
-        run(simulator, body, helpers="enum { W = 8 };" + attribute % "W", lanes=None)
+        run(native, body, helpers="enum { W = 8 };" + attribute % "W", lanes=None)
 
 
-def test_a_function_that_is_not_emulated_is_refused_by_name(simulator):
+def test_a_function_that_is_not_emulated_is_refused_by_name(native):
     with pytest.raises(Unsupported, match="sub_group_ballot"):
-        run(simulator, "out[ITEM] = sub_group_ballot(1).x;")
+        run(native, "out[ITEM] = sub_group_ballot(1).x;")
     with pytest.raises(BuildError, match="sub_group_reduce_ad"):
-        run(simulator, "out[ITEM] = sub_group_reduce_ad(v);")
+        run(native, "out[ITEM] = sub_group_reduce_ad(v);")

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 TOY = ROOT / "tests/toy_library"
 SHORT_TAIL = "if (i < n)", "if (i < n && i != 2)"
-NO_OFFSET = "(x + from)", "(x + from / 2 * 2)"
+NO_OFFSET = "x + from)", "x + from / 2 * 2)"
 
 
 @pytest.fixture
@@ -49,8 +49,7 @@ def test_a_sound_library_passes_with_one_result_for_each_op(audit):
         ("toy total", ["total"]),
     ]
     assert report["unreached"] == ["idle"] and twice["coverage"]["declined"] == "f16,f16"
-    assert twice["detectors"]["oclgrind"] and twice["detectors"]["pages"]
-    assert any("misaligned" in warning and "twice.cl:10" in warning for warning in twice["warnings"])
+    assert twice["sanitized"] == twice["cases"] and not twice["warnings"]
     assert any("at a width of 32" in line for line in total["limitations"])
 
 
@@ -74,6 +73,13 @@ def test_an_over_read_names_its_line_and_kernel_spends_the_search_on_one(audit):
     ((result),) = report["results"]
     assert result["kernels"] == ["twice_1"]
     assert [finding["source"].partition(": ")[0] for finding in result["findings"]] == ["twice.cl:4"]
+
+
+def test_a_misaligned_vector_is_one_finding(audit):
+    plant(("vload4(get_global_id(0), x + from)", "((global float4*)(x + from))[get_global_id(0)]"))
+    _, report = audit("--kernel", "twice_4", "--examples", 300)
+    (finding,) = report["results"][0]["findings"]
+    assert (finding["kind"], finding["source"].partition(": ")[0]) == ("misaligned", "twice.cl:10")
 
 
 def test_kernel_remembers_what_each_op_launches_and_still_sees_an_edit(audit):

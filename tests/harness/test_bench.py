@@ -158,7 +158,7 @@ def test_a_kernel_that_is_wrong_on_the_problem_alone_is_not_timed(tmp_path):
         (("--problem", "gather:2x3x4x5:7"), "write gather:SHAPE"),
         (("--problem", "ic3ih8oc4kh1"), "takes none of the problems"),
         (("--problem", "reorder:9999x9999x9999x9999"), "too large"),
-        (("--problem", "reorder:2x3x4x5", "--device", "oclgrind"), "simulator"),
+        (("--problem", "reorder:2x3x4x5", "--device", "sanitizer"), "no device"),
     ],
 )
 def test_bad_input_is_refused(tmp_path, words, complaint):

@@ -15,7 +15,7 @@ from pitchspec.harness import CannotCheck, Case, Check
 from pitchspec.harness.execute.compare import judge
 from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.harness.report.reproducer import how_to_run, reproducer
+from pitchspec.harness.report.reproducer import reproducer
 from pitchspec.harness.report.stretches import stretches
 from pitchspec.reference import Region
 from pitchspec.reference.ops.bounds import Arithmetic
@@ -31,11 +31,11 @@ BLOCKED = {"layouts": "output=b_fs_yx_fsv4", "dtypes": "output=f16"}
 BLOCKED_CASE = "v1 reorder b=1 f=3 y=2 x=3 output.lower.x=1 data=specials"
 
 
-def compiled_and_run(*flags, env=None):
+def compiled_and_run(*flags):
     subprocess.run(["gcc", "-Wall", "-Wextra", "-Werror", *flags, "case.c", "-o", "case", "-ldl"], check=True)
-    settings = {"POCL_CACHE_DIR": os.path.abspath("pocl"), **(env or {})}
+    settings = {"POCL_CACHE_DIR": os.path.abspath("pocl")}
     done = subprocess.run(["./case"], capture_output=True, text=True, env=os.environ | settings, timeout=200)
-    if re.search("could not (load libOpenCL|find an OpenCL device)", done.stderr) and not env:
+    if re.search("could not (load libOpenCL|find an OpenCL device)", done.stderr):
         pytest.skip("no OpenCL runtime is installed outside Python")
     # The first two lines quote pitchspec; the rest is the program's own.
     return done.returncode, done.stdout.split("\n", 2)[2] + done.stderr
@@ -89,16 +89,23 @@ def test_faults_that_need_a_certain_launch(backends, monkeypatch, body, settings
     assert (status, words in output) == (1, True), output
 
 
-@pytest.mark.parametrize(("body", "status"), [(f"{RIGHT} output[0] = input[from];", 1), (RIGHT, 0)])
-def test_a_case_for_oclgrind_runs_as_the_advice_says(backends, body, status):
-    made = export(backends, write_kernel(Path("k.cl"), body), f"{CASE} launch=oclgrind")
-    advice = re.search(r"OCL_ICD_VENDORS=(\S+)", how_to_run(Path("case.c"), made.simulated))
-    if not advice:
-        pytest.skip("the Oclgrind wheel is not installed")
-    found, output = compiled_and_run(env={"OCL_ICD_VENDORS": advice[1]})
-    if "load libOpenCL" in output:
-        pytest.skip("no OpenCL loader is installed outside Python")
-    assert (found, "data race" in output) == (status, bool(status)), output
+def test_a_stray_read_meets_a_protected_page(backends):
+    made = export(backends, write_kernel(Path("k.cl"), OVER_READING), CASE)
+    status, output = compiled_and_run()
+    assert (status, made.unseen, "protected page just after" in output) == (1, None, True), output
+
+
+def test_a_fault_that_only_the_sanitizer_sees_is_said_not_to_show():
+    write_kernel(
+        Path("k.cl"), f"volatile float spare[2] = {{0}}; {RIGHT} if (spare[x] == 77) output[to] = input[from];"
+    )
+    done = pitchspec("export", "k.cl", "--case", CASE, "-o", "case.c")
+    assert "cannot show the sanitizer's invalid_" in done.stderr and "under its sanitizer" in Path("case.c").read_text()
+
+
+def test_a_case_that_the_device_cannot_run_is_refused(backends):
+    with pytest.raises(CannotCheck, match="only the sanitizer can run"):
+        export(backends, ROOT / "tests/kernels/language/two_stages.cl", "v1 row_sum n=20", defines="FAULT=0")
 
 
 @pytest.mark.parametrize(
@@ -124,18 +131,15 @@ def test_the_file_agrees_with_the_harness(backends, file, header, line, words):
     ("name", "fault", "line", "words"),
     [
         ("half", 0, "twice n=3", "RIGHT"),
-        ("half", 2, "twice n=3 launch=oclgrind", "Invalid read"),
+        ("half", 2, "twice n=3", "protected page"),
         ("non_uniform", 0, "twice rows=3 n=9", "RIGHT"),
         ("shuffle_down", 0, "row_sum n=11", "RIGHT"),
         ("shuffle_down", 1, "row_sum n=11", "found -nan"),
-        ("block_read", 1, "blocks_twice n=1", "a block read is not uniform"),
-        ("two_stages", 0, "row_sum n=20 launch=oclgrind", "RIGHT"),
     ],
 )
 def test_the_file_holds_the_emulation(backends, name, fault, line, words):
-    made = export(backends, ROOT / f"tests/kernels/language/{name}.cl", f"v1 {line}", defines=f"FAULT={fault}")
-    advice = re.search(r"OCL_ICD_VENDORS=(\S+)", how_to_run(Path("case.c"), made.simulated))
-    status, output = compiled_and_run(env=advice and {"OCL_ICD_VENDORS": advice[1]})
+    export(backends, ROOT / f"tests/kernels/language/{name}.cl", f"v1 {line}", defines=f"FAULT={fault}")
+    status, output = compiled_and_run()
     assert (status, words in output) == (int(bool(fault)), True), output
 
 

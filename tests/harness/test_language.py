@@ -12,6 +12,7 @@ from support import ROOT
 
 pytestmark = pytest.mark.usefixtures("shared_workers")
 
+MISUSE = "undefined_sub_group_use"
 KERNELS = ROOT / "tests/kernels/language"
 MISUSE = "undefined_sub_group_use"
 slow = pytest.mark.slow
@@ -24,10 +25,10 @@ def checked(name, fault=0, examples=30, **flags):
 
 @slow
 @pytest.mark.parametrize("name", ["half", "many", "non_uniform", "dot_product", "shuffle_down", "block_read"])
-def test_a_right_kernel_passes_with_oclgrind_too(name):
+def test_a_right_kernel_passes_on_the_device_and_under_the_sanitizer(name):
     result = checked(name)
     assert result.status == "passed", result
-    assert result.detectors["oclgrind"] and not {"oclgrind_disagrees", "simulated_only"} & set(kinds_of(result))
+    assert result.sanitized == result.cases and "sanitizer_only" not in kinds_of(result)
 
 
 @slow
@@ -43,8 +44,8 @@ def test_a_right_kernel_passes_with_oclgrind_too(name):
         ("two_stages", 2, MISUSE, "is not reached by all lanes"),
         ("two_stages", 3, "data_race", "OUT(0)"),
         ("one_width", 1, "wrong_value", ""),
-        ("shuffle_down", 1, MISUSE, "a shuffle names a lane out of range"),
-        ("block_read", 1, MISUSE, "a block read is not uniform"),
+        ("shuffle_down", 1, MISUSE, "a shuffle from a lane out of range"),
+        ("block_read", 1, MISUSE, "a block read different addresses"),
     ],
 )
 def test_a_fault_is_named_and_replays(name, fault, kinds, says):
@@ -59,7 +60,7 @@ def test_a_fault_is_named_and_replays(name, fault, kinds, says):
 @slow
 def test_branches_of_sub_groups_that_share_memory_are_checked():
     result = checked("two_stages")
-    assert result.status == "passed" and "hidden_races" not in kinds_of(result), result
+    assert result.status == "passed" and "sanitizer_only" in kinds_of(result), result
 
 
 @slow
@@ -76,11 +77,6 @@ def test_a_fault_at_a_wide_sub_group_alone_is_in_its_case_line(copying_kernels):
     (finding,) = check(path, local_size="1, 1, 1", examples=30).findings
     assert finding.case.endswith("x=2 sub_group.width=64")
     assert not check(path, local_size="1, 1, 1", case=finding.case)
-
-
-def test_races_that_cannot_be_looked_for_are_named():
-    result = checked("non_uniform", case="v1 twice rows=2 n=9 launch=oclgrind")
-    assert (result.status, kinds_of(result)) == ("passed", ["hidden_races"])
 
 
 @slow

@@ -57,7 +57,7 @@ def test_ggml(llama_cpp, tmp_path):
     findings = audit("ggml", tmp_path / "edited", op="tanh", kernel="kernel_tanh_f32_nc", examples=100).findings
     assert {(finding.kind, *finding.kernels) for finding in findings} == {("wrong_value", "kernel_tanh_f32_nc")}
 
-    # This writes into the room by which ggml rounds a buffer up, where Oclgrind alone sees nothing wrong.
+    # This writes into the room by which ggml rounds a buffer up, where the sanitizer alone sees nothing wrong.
     path = path.with_name("argsort.cl")
     path.write_text(path.read_text().replace("if (col < ne00) {", "if (col < ne00_pad) {"))
     assert [each.kind for each in audit("ggml", tmp_path / "edited", op="argsort", examples=100).findings] == [

@@ -62,9 +62,9 @@ def test_each_status_has_its_outcome_on_several_workers(tmp_path):
 def test_the_device_comes_from_the_option_or_else_the_environment(tmp_path):
     assert run_pytest(tmp_path, {"k.cl": GOOD}, PYOPENCL_CTX="absent one").returncode == 1
     assert "absent one" in outcomes(tmp_path)["k.cl reorder"][1]
-    options = "--pitchspec-device=oclgrind", "--pitchspec-examples=2", "--pitchspec-seed=3"
+    options = "--pitchspec-device=sanitizer", "--pitchspec-examples=2", "--pitchspec-seed=3"
     assert run_pytest(tmp_path, {}, *options, PYOPENCL_CTX="absent one").returncode == 0
-    assert "Oclgrind" in (tmp_path / "out.xml").read_text()
+    assert "sanitizer" in (tmp_path / "out.xml").read_text()
 
 
 @pytest.mark.slow

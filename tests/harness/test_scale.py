@@ -50,13 +50,13 @@ def test_shards_of_different_lists_do_not_merge():
 
 
 def test_several_devices_in_one_run():
-    flags = ["--device", "cpu", "--device", "oclgrind", "--device", "CPU", "--json", "r.json"]
+    flags = ["--device", "cpu", "--device", "sanitizer", "--device", "CPU", "--json", "r.json"]
     done = pitchspec("check", "right.cl", "wrong.cl", "--case", CASE, *flags)
     labels = [device["label"] for device in json.loads(Path("r.json").read_text())["devices"]]
     found = [(result["device"], result["status"]) for result in verdicts("r.json")]
-    assert ["Oclgrind" in label for label in labels] == [False, True]
+    assert ["sanitizer" in label for label in labels] == [False, True]
     assert found == [(label, status) for label in labels for status in ("passed", "failed")]
-    assert "--device oclgrind" in verdicts("r.json")[3]["findings"][0]["replay"]
+    assert "--device sanitizer" in verdicts("r.json")[3]["findings"][0]["replay"]
     assert all(f"[{label}]" in done.stdout for label in labels)
     assert "\x1b" not in done.stdout
 
@@ -96,9 +96,9 @@ def test_a_terminal_gets_a_progress_bar():
 
 def test_settings_come_from_the_nearest_pyproject_and_flags_win(tmp_path):
     lines = ["\ufeff[tool.pitchspec]", "examples = 7", "seed = 3", 'known-failures = "k.txt"', 'device = "cpu"']
-    Path("pyproject.toml").write_bytes("\r\n".join([*lines, 'require = "Pages, oclgrind"']).encode())
+    Path("pyproject.toml").write_bytes("\r\n".join([*lines, 'require = "Pages, large"']).encode())
     Path("below").mkdir()
-    wanted = Settings(examples=7, known_failures=tmp_path / "k.txt", device=["cpu"], require=("pages", "oclgrind"))
+    wanted = Settings(examples=7, known_failures=tmp_path / "k.txt", device=["cpu"], require=("pages", "large"))
     assert settings_from({"seed": 0, "examples": None}, Path("below")) == wanted
 
 

@@ -233,10 +233,10 @@ def test_an_if_on_a_size_sees_its_value(edited):
 
 
 def test_a_barrier_kernel_that_only_pocl_gets_wrong_is_neither_passed_nor_blamed(edited):
-    # Oclgrind compiles for SPIR, so this stands in for a miscompilation.
+    # The sanitizer compiles for SPIR, so this stands in for a miscompilation.
     only_natively = (COPY, f"{COPY}\n#ifndef __SPIR__\noutput[GET_DATA_INDEX(OUTPUT, b, f, y, x)] = 77;\n#endif\n")
     (finding,) = check(edited(GATHER, only_natively), local_size="1, 1, 1").findings
-    assert any("passes under Oclgrind" in note for note in finding.diagnosis)
+    assert any("passes under the sanitizer" in note for note in finding.diagnosis)
     with_barrier = edited(GATHER, only_natively, ("#endif\n", "#endif\nbarrier(CLK_LOCAL_MEM_FENCE);\n"))
     report = check(with_barrier, local_size="1, 1, 1")
     if "PoCL" not in repr(report):

@@ -69,9 +69,9 @@ def test_a_report_that_fails_late_loses_neither_the_others_nor_the_fault():
     assert ElementTree.parse("r.xml").getroot().get("failures") == "1"
 
 
-def test_devices_marks_one_default_and_not_oclgrind():
-    (default,) = (line for line in pitchspec("devices").stdout.splitlines() if line.startswith("*"))
-    assert "Oclgrind" not in default
+def test_devices_marks_one_default_and_tests_the_sanitizer():
+    lines = pitchspec("devices").stdout.splitlines()
+    assert (sum(line.startswith("*") for line in lines), lines[-1]) == (1, "the sanitizer is ready")
 
 
 def device(number, name, kind, origin="system"):
@@ -79,13 +79,13 @@ def device(number, name, kind, origin="system"):
 
 
 def test_the_order_in_which_devices_are_preferred():
-    devices = [device(0, "Oclgrind", "simulator"), device(1, "PoCL", "cpu", "wheel")]
+    devices = [device(0, "Other", "accelerator", "wheel"), device(1, "PoCL", "cpu", "wheel")]
     devices += [device(2, "PoCL", "cpu"), device(3, "Card", "gpu")]
-    assert [choose(devices[:count], None).position[0] for count in (2, 3, 4)] == [1, 2, 3]
-    asked = {"OCLGRIND": 0, "wheel": 1, "pocl": 2, "cpu": 2, "1": 1, " 0:0 ": 0, "card:0": 3}
+    assert [choose(devices[:count], None).position[0] for count in (3, 4)] == [2, 3]
+    asked = {"OTHER": 0, "wheel": 1, "pocl": 2, "cpu": 2, "1": 1, " 0:0 ": 0, "card:0": 3}
     assert {wanted: choose(devices, wanted).position[0] for wanted in asked} == asked
     devices.append(device(4, "PoCL", "cpu", "setup"))
     assert [choose(devices, wanted).position[0] for wanted in (None, "pocl", "setup", "2")] == [3, 4, 4, 2]
     assert choose(devices[:3] + devices[4:], None).position[0] == 4
     with pytest.raises(CannotCheck, match="no OpenCL device"):
-        choose(devices[:1], None)
+        choose([], None)

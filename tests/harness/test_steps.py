@@ -167,9 +167,7 @@ def test_a_large_work_group_leaves_room_for_large_cases(tmp_path, grid, group):
 def test_a_pass_says_what_ran_and_what_did_not(tmp_path):
     result = result_of(check_of(tmp_path), right, examples=200)
     assert (result.status, result.cases, sum(result.detectors.values())) == ("passed", 200, 200)
-    assert [line for line in result.limitations if "not_run" in line] == [
-        "detector_not_run: oclgrind (there is no simulator)"
-    ]
+    assert not result.not_run
     assert result.coverage["input0 padding"] == "4 of 4 sides"
     assert int(result.coverage["elements in the longest buffer"]) > 2**16
 

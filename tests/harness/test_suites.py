@@ -11,7 +11,7 @@ import pytest
 
 from pitchspec.device import KERNEL_FOLDER, program
 from pitchspec.device.errors import CannotCheck
-from pitchspec.harness.api import run
+from pitchspec.harness.api import check, run
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.ops import views
@@ -73,10 +73,13 @@ def test_a_plain_run_leaves_out_no_conversion_and_no_family():
     assert len(checks_in(["all_ops"], 0)) == 63
 
 
-def test_every_kernel_meets_oclgrind(checks):
-    searched = (check for check in checks.values() if not check.cases)
-    simulated = {check.path for check in searched if not check.detectors or "oclgrind" in check.detectors}
-    assert simulated == {path for path in KERNEL_FOLDER.glob("*.cl") if not path.name.startswith("tuned_")}
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted(KERNEL_FOLDER.glob("*.cl")), ids=lambda path: path.stem)
+def test_no_kernel_of_the_suites_breaks_a_rule(checks, path):
+    """The suites themselves run without the sanitizer."""
+    own = next(check for check in checks.values() if check.path == path)
+    report = check(path, device="sanitizer", examples=30, **own.header)
+    assert report.passed and all(result.sanitized for result in report.results), report
 
 
 def layouts_of(seed, operand, word=""):

@@ -2,13 +2,6 @@ import numpy as np
 import pytest
 
 from pitchspec.device.launch import Buffer, Call, Launch, Program
-from pitchspec.device.sanitizer.backend import Sanitizer
-
-
-@pytest.fixture(scope="session")
-def sanitizer():
-    with Sanitizer() as backend:
-        yield backend
 
 
 @pytest.fixture

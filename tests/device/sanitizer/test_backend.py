@@ -7,12 +7,12 @@ import pytest
 
 from pitchspec.device.build import Request
 from pitchspec.device.builder import Builder
+from pitchspec.device.causes import Divergence
 from pitchspec.device.errors import BuildError, Crash, Hang, Unfit, Unsupported
 from pitchspec.device.launch import Buffer, Call, Launch, Parameter, Program
 from pitchspec.device.program import Template
 from pitchspec.device.sanitizer import toolchain
 from pitchspec.device.sanitizer.backend import Sanitizer
-from pitchspec.device.sanitizer.errors import WorkLimit
 from pitchspec.device.source import load_source
 
 SPINS = Program("kernel void k(global int* y, int n) { y[n] = 1; while (n) {} }")
@@ -40,12 +40,31 @@ def test_a_crash_is_contained(run):
 
 def test_work_is_counted_and_what_was_found_is_kept(sanitizer):
     needed = sanitizer.launch(spinning(0), 20).work
-    assert sanitizer.launch(spinning(0, max_work=needed), 20).work == needed
-    with pytest.raises(WorkLimit):
-        sanitizer.launch(spinning(0, max_work=needed - 1), 20)
-    with pytest.raises(WorkLimit) as raised:
-        sanitizer.launch(spinning(1, max_work=1000), 20)
-    assert [report.kind for report in raised.value.reports] == ["invalid_write"]
+    assert not sanitizer.launch(spinning(0, max_work=needed), 20).cut_short
+    assert sanitizer.launch(spinning(0, max_work=needed - 1), 20).cut_short
+    stopped = sanitizer.launch(spinning(1, max_work=1000), 20)
+    assert stopped.cut_short and [report.kind for report in stopped.reports] == ["invalid_write"]
+
+
+@pytest.mark.parametrize(
+    ("condition", "divergence"),
+    [
+        ("i >= 0", Divergence.none),
+        ("i < 8", Divergence.none),
+        ("l < 4", Divergence.sub_groups),
+        ("lane < 2", Divergence.lanes),
+    ],
+)
+def test_it_says_who_made_different_calls(run, condition, divergence):
+    outcome = run(f"if ({condition}) y[i] = sub_group_shuffle(x[i], 0);")
+    assert (outcome.divergence, outcome.reports) == (divergence, [])
+
+
+def test_an_undefined_result_is_all_ones_unless_an_overflow_may_wrap(run):
+    body = "y[i] = x[i] + INT_MAX - 1;"
+    assert run(body).y[:3].tolist() == [2**31 - 2, -1, -1]
+    wrapped = run(body, wraps=True)
+    assert (wrapped.y[:3].tolist(), wrapped.reports) == ([2**31 - 2, 2**31 - 1, -(2**31)], [])
 
 
 def test_a_builder_keeps_sizes_and_widths_as_data(sanitizer, tmp_path):

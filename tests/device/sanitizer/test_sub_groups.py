@@ -83,7 +83,7 @@ def test_a_block_is_spread_over_the_lanes(run):
         ("y[i] = sub_group_ballot_find_lsb(sub_group_ballot(!fault));", Cause.empty_ballot),
         ("y[i] = fault ? sub_group_clustered_reduce_add(i, 8) : 0;", Cause.bad_cluster_size),
         ("if (lane || !fault) y[i] = intel_sub_group_block_read((global uint*)x);", Cause.partial_block_read),
-        ("y[i] = intel_sub_group_block_read((global uint*)x + lane * fault);", Cause.lanes_disagree),
+        ("y[i] = intel_sub_group_block_read((global uint*)x + lane * fault);", Cause.scattered_block_read),
         ("if (i < 4) intel_sub_group_block_write((global uint*)y + fault, 1);", Cause.misaligned_block),
     ],
 )
