@@ -10,7 +10,6 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from filelock import FileLock
 
 from pitchspec.device import emulation
 from pitchspec.device.cpu_target import cpu_flags, target_for
@@ -95,6 +94,8 @@ def runtime_library() -> Path:
 
 def _runtime_in(folder: Path) -> Path:
     """It appears whole or not at all, and other processes wait for it."""
+    from filelock import FileLock  # Only a worker needs it.
+
     library = folder / f"runtime-{fingerprint()}.so"
     if not library.exists():
         folder.mkdir(parents=True, exist_ok=True)

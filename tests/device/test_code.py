@@ -10,8 +10,8 @@ from pitchspec.device.emulation import uses_sub_groups
 from pitchspec.device.options import parse_options
 from pitchspec.device.preprocessor import Preprocessor
 from pitchspec.device.program import Template
-from pitchspec.device.source import load_source
 from pitchspec.device.sanitizer.backend import Sanitizer
+from pitchspec.device.source import load_source
 
 
 def kernel(body, before="", **given):

@@ -18,7 +18,7 @@ def test_it_passes():
     report = check(KERNEL, examples=20, **FLAGS)
     assert report.passed, report
     assert report.results[0].coverage["split"] == "0, 1"
-    assert report.results[0].sanitized == 20
+    assert report.results[0].sanitized == report.results[0].cases
 
 
 @pytest.mark.slow

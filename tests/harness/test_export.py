@@ -31,11 +31,11 @@ BLOCKED = {"layouts": "output=b_fs_yx_fsv4", "dtypes": "output=f16"}
 BLOCKED_CASE = "v1 reorder b=1 f=3 y=2 x=3 output.lower.x=1 data=specials"
 
 
-def compiled_and_run(*flags):
+def compiled_and_run(*flags, env=None):
     subprocess.run(["gcc", "-Wall", "-Wextra", "-Werror", *flags, "case.c", "-o", "case", "-ldl"], check=True)
-    settings = {"POCL_CACHE_DIR": os.path.abspath("pocl")}
+    settings = {"POCL_CACHE_DIR": os.path.abspath("pocl"), **(env or {})}
     done = subprocess.run(["./case"], capture_output=True, text=True, env=os.environ | settings, timeout=200)
-    if re.search("could not (load libOpenCL|find an OpenCL device)", done.stderr):
+    if re.search("could not (load libOpenCL|find an OpenCL device)", done.stderr) and not env:
         pytest.skip("no OpenCL runtime is installed outside Python")
     # The first two lines quote pitchspec; the rest is the program's own.
     return done.returncode, done.stdout.split("\n", 2)[2] + done.stderr

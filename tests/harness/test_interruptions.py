@@ -96,7 +96,7 @@ def test_a_finding_is_printed_and_written_before_it_is_shrunk():
     with start("check", "crashing.cl", "--json", "r.json") as run:
         line = next(line for line in run.stdout if not line.startswith("device"))
         run.kill()
-    assert line.startswith("found   crashing.cl: crash: ")
+    assert line.startswith("found   crashing.cl: invalid_read: ")
     assert statuses(Path("r.json")) == {"crashing.cl": "failed"}
 
 

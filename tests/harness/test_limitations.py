@@ -116,8 +116,8 @@ def test_a_build_error_that_mentions_half_is_no_skip():
     (result,) = check(
         write_kernel(Path("k.cl"), "half h = input[from] * 0.1; output[to] = h;"), case=CASE, device="wheel"
     ).results
-    assert (result.status, kinds_of(result)) == ("error", ["skipped", "unchecked_kernel"])
-    assert "pitchspec setup" in result.reason
+    assert (result.status, kinds_of(result)) == ("failed", ["sanitizer_only"])
+    assert "pitchspec setup" in result.limitations[0]
 
 
 def test_an_include_that_the_options_find_is_not_built_from_the_cache():

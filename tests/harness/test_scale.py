@@ -98,8 +98,21 @@ def test_settings_come_from_the_nearest_pyproject_and_flags_win(tmp_path):
     lines = ["\ufeff[tool.pitchspec]", "examples = 7", "seed = 3", 'known-failures = "k.txt"', 'device = "cpu"']
     Path("pyproject.toml").write_bytes("\r\n".join([*lines, 'require = "Pages, large"']).encode())
     Path("below").mkdir()
-    wanted = Settings(examples=7, known_failures=tmp_path / "k.txt", device=["cpu"], require=("pages", "large"))
+    wanted = Settings(examples=7, known_failures=tmp_path / "k.txt", device=("cpu",), require=("pages", "large"))
     assert settings_from({"seed": 0, "examples": None}, Path("below")) == wanted
+
+
+def test_what_was_stored_for_oclgrind_still_opens():
+    allowed = '["hidden_races", "Simulated_Only", "uninitialised_values", "oclgrind_disagrees", "atomics"]'
+    Path("pyproject.toml").write_text(
+        f'[tool.pitchspec]\ndevice = "Oclgrind"\nrequire = ["oclgrind"]\nallow = {allowed}'
+    )
+    assert settings_from({}, Path()) == Settings(device=("sanitizer",), allow=("sanitizer_only", "atomics"))
+    Path("known.txt").write_text(f"crashing.cl: {CASE} launch=oclgrind")
+    done = pitchspec("check", "crashing.cl", "--known-failures", "known.txt", "--examples", 1)
+    assert "known invalid_read" in done.stdout, done.stdout + done.stderr
+    (result,) = check("right.cl", case=f"{CASE} launch=oclgrind").results
+    assert (result.status, result.sanitized) == ("passed", 1)
 
 
 def test_the_command_reads_the_settings():

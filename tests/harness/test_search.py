@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pitchspec.device.backends import Backends
 from pitchspec.harness import CannotCheck, Case, Check, check
+from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.generator import USUAL_BUDGETS, Generator
 from pitchspec.harness.generate.space import CaseSpace
@@ -177,15 +179,14 @@ def test_a_grid_that_its_local_size_does_not_divide_is_a_fault():
     assert finding.kind == "bad_grid"
 
 
-def test_protected_pages_need_no_simulator():
-    (finding,) = check(FIRST / "k24.cl", case="v1 index_select launch=page_after").findings
-    assert "protected page just after" in finding.message
-
-
-def test_a_read_before_the_buffer_meets_a_page(edited):
-    path = edited(GATHER, (COPY, f"volatile float spare = input[from - 1]; {COPY}"))
-    assert check(path, case="v1 index_select").passed
-    assert "just before" in check(path, case="v1 index_select launch=page_before").findings[0].message
+@pytest.mark.parametrize(("step", "side"), [("+ 1", "after"), ("- 1", "before")])
+def test_a_stray_read_is_reported_and_without_the_sanitizer_meets_a_page(edited, backends, step, side):
+    path = edited(GATHER, (COPY, f"volatile float spare = input[from {step}]; {COPY}"))
+    assert [finding.kind for finding in check(path, case="v1 index_select").findings] == ["invalid_read"]
+    (kernel,) = Check(path=path).kernels()
+    executor, plan = Executor(kernel, Backends(backends.main)), CaseSpace(kernel).read(Case.parse("v1 index_select"))
+    assert not executor.run(plan, 3).fault
+    assert f"just {side}" in executor.run(plan.with_settings(launch=f"page_{side}"), 3).fault.message
 
 
 def test_a_repeat_sees_old_memory_within_the_error_bound(edited):

@@ -38,7 +38,7 @@ def test_no_linker_for_the_wheel():
 
 def test_an_unknown_device_lists_the_known():
     assert re.search(
-        r"no device matches 'abacus'; there are:\n  0:0", refusal("check", "right.cl", "--device", "abacus")
+        r"no device matches 'abacus'; there are:\n  \d:0", refusal("check", "right.cl", "--device", "abacus")
     )
 
 
@@ -79,9 +79,9 @@ def device(number, name, kind, origin="system"):
 
 
 def test_the_order_in_which_devices_are_preferred():
-    devices = [device(0, "Other", "accelerator", "wheel"), device(1, "PoCL", "cpu", "wheel")]
+    devices = [device(0, "Other", "accelerator"), device(1, "PoCL", "cpu", "wheel")]
     devices += [device(2, "PoCL", "cpu"), device(3, "Card", "gpu")]
-    assert [choose(devices[:count], None).position[0] for count in (3, 4)] == [2, 3]
+    assert [choose(devices[1:count], None).position[0] for count in (2, 3, 4)] == [1, 2, 3]
     asked = {"OTHER": 0, "wheel": 1, "pocl": 2, "cpu": 2, "1": 1, " 0:0 ": 0, "card:0": 3}
     assert {wanted: choose(devices, wanted).position[0] for wanted in asked} == asked
     devices.append(device(4, "PoCL", "cpu", "setup"))

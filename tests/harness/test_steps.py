@@ -134,7 +134,7 @@ def test_retesting_stops_when_its_budget_is_spent(space_of):
     space, backends = space_of(), backends_for(right)
     retester = Retester(space, Executor(space.subject, backends), 40)
     tried = [retester.attempt({**space.defaults, "n": n}) for n in [1, *range(1, 100)]]
-    assert sum(each is not None for each in tried) - 1 == backends.main.launches == 10  # The build costs 30.
+    assert sum(each is not None for each in tried) - 1 == backends.main.launches == 25  # The build costs 15.
 
 
 @pytest.mark.parametrize(

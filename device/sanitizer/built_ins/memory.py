@@ -42,6 +42,12 @@ def _expect(out: Writer, call: BuiltInCall, _: re.Match[str]) -> Value:
     return call.operands[0]
 
 
+@expands(r"llvm\.is\.constant\..*")
+def _is_constant(out: Writer, call: BuiltInCall, _: re.Match[str]) -> Value:
+    """The front end has answered where it could, and nothing is optimised before the checks."""
+    return constant("i1", 0)
+
+
 def _is_in(out: Writer, pointer: Value, space: Space) -> Value:
     return out.apply("icmp eq", out.call("i32", "space", pointer, pure=True), constant("i32", int(space)))
 

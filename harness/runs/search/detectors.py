@@ -71,16 +71,19 @@ def _widths(context: Context) -> Iterator[Plan]:
     return (plan.with_settings(**{WIDTH: width}) for plan in plans for width in WIDTHS[1:])
 
 
-def _on_positive_data(plan: Plan, most_work: int) -> list[Plan]:
-    """A light case is run on its own data too."""
-    return [plan] * (plan.work <= most_work) + [plan.with_settings(data="positive")]
+def _positive_first(plans: Iterator[Plan], most_work: int) -> Iterator[Plan]:
+    """Among small whole numbers a maximum comes early, but sums are exact, so the light cases get those as well."""
+    light = []
+    for plan in plans:
+        light += [plan] * (plan.work <= most_work)
+        yield plan.with_settings(data="positive")
+    yield from light
 
 
 def _large(context: Context, limit: int = 2**16) -> Iterator[Plan]:
     by_sizes = large.by_sizes(context, context.roomy("sizes"), limit)
     if limit <= 2**16 and "positive" in context.generator.space.subject.data:
-        # Among small whole numbers a maximum comes early, and beside a sum that cancels a bound is wide.
-        by_sizes = (case for plan in by_sizes for case in _on_positive_data(plan, 8 * limit))
+        by_sizes = _positive_first(by_sizes, 16 * limit)
     in_turns = itertools.zip_longest(large.by_padding(context.generator, context.roomy("padding"), limit), by_sizes)
     return (plan for pair in in_turns for plan in pair if plan)
 
