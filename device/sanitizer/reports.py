@@ -57,7 +57,7 @@ _WORDS = {
 }
 _MEANINGS = {cause: (kind, words) for kind, causes in _WORDS.items() for cause, words in causes.items()}
 KINDS = ("invalid_write", "invalid_read", *_WORDS)
-"""Reports come in this order, which puts causes before the symptoms that they bring."""
+"""Reports come in this order, after any that mislead accesses. So causes come before their symptoms."""
 
 
 class Trace(NamedTuple):
@@ -109,7 +109,13 @@ def reports_of(
         first = distinct.setdefault(key, report)
         if first is not report and first.offsets is not None and report.offsets is not None:
             distinct[key] = first._replace(offsets=np.append(first.offsets, report.offsets))
-    return sorted(distinct.values(), key=lambda report: KINDS.index(report.kind))
+    return sorted(distinct.values(), key=lambda report: (not _misleads(report), KINDS.index(report.kind)))
+
+
+def _misleads(report: Report) -> bool:
+    """Whether it may be why an access strays or races."""
+    is_misuse = report.kind in ("divergent_barrier", "undefined_sub_group_use") and report.use is None
+    return is_misuse or report.use == Use.address
 
 
 def _undefined_results(

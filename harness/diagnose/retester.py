@@ -71,6 +71,6 @@ class Retester:
         if run.fault and run.fault.kind != "hang" and not is_known:
             self.first_fault = self.first_fault or (plan, run.fault)
         fault = self._judge(run)
-        cost = 1 + plan.span // 200_000 + run.work // _WORK_IN_A_LAUNCH
+        cost = 1 + plan.span // 200_000 + (run.work // _WORK_IN_A_LAUNCH if run.outcome else 0)
         self.budget -= cost + self._build_cost * builds + _COSTS.get(fault.kind if fault else "", 0)
         return None if is_known else (plan, fault)

@@ -46,8 +46,8 @@ class Launches:
 
     def queue(self, executable: Executable, options: LaunchOptions, timeout: float) -> None:
         """`timeout` is the processor time, in seconds, after which a small case counts as hanging."""
-        plan = self.workload.plan
-        arguments = plan, self.workload.buffers, options, timeout * (1 + (plan.work + plan.span) / _STEPS_PER_SECOND)
+        plan, buffers = self.workload.plan, self._laid_out(executable, options).buffers
+        arguments = plan, buffers, options, timeout * (1 + (plan.work + plan.span) / _STEPS_PER_SECOND)
         try:
             self._queued[executable] = options, executable.enqueue(*arguments)
         except BadLaunch:  # It is raised again in its turn.
@@ -60,14 +60,20 @@ class Launches:
         if executable.queues and not options.timed_runs and "expected" not in vars(self.workload):
             executable.flush()
             self.workload.expected  # noqa: B018  (It is worked out while the kernel runs.)
+        workload = self._laid_out(executable, options)
         try:
-            return Execution(self.workload, self._queued.pop(executable)[1](), None, options)
+            return Execution(workload, self._queued.pop(executable)[1](), None, options)
         except (Crash, Hang, BadLaunch) as error:
-            return Execution(self.workload, None, fault_of(error), options)
+            return Execution(workload, None, fault_of(error), options)
+
+    def _laid_out(self, executable: Executable, options: LaunchOptions) -> Workload:
+        """A host makes the guard bands part of its buffers, where they would hide stray reads from the sanitizer."""
+        is_hiding = executable.has_host and self.workload.guarded and not options.guarded
+        return self.workload.unguarded if is_hiding else self.workload
 
     def judged(self, executable: Executable, options: LaunchOptions, timeout: float) -> Execution:
         run = self.launched(executable, options, timeout)
-        return run._replace(fault=judge(self.workload, run.outcome)) if run.outcome else run
+        return run._replace(fault=judge(run.workload, run.outcome)) if run.outcome else run
 
 
 def execute(executable: Executable, plan: Plan, timeout: float, options: LaunchOptions = PLAIN) -> Execution:

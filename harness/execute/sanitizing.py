@@ -61,7 +61,9 @@ def wrong_result(executable: Executable, launches: Launches, run: Execution, tim
     if options.inexact_seed is not None:
         if exact := again(options._replace(inexact_seed=None)):
             return exact
-        if not judge(Workload(workload.plan, replace(workload.arithmetic, inexact=True), workload.guarded), outcome):
+        # With any tolerance at all, the bound no longer takes arithmetic on whole numbers for exact.
+        rounding = replace(workload.arithmetic, tolerance=workload.arithmetic.tolerance * (1 + 2**-10))
+        if not judge(Workload(workload.plan, rounding, workload.guarded), outcome):
             return None
         freedom = "if division and the built-in functions err as far as OpenCL allows"
         return fault._replace(message=f"{freedom}: {fault.message}")

@@ -61,8 +61,6 @@ class Arithmetic:
     """
     relaxed: bool = False
     """Whether built-in functions may be as rough as fast math allows."""
-    inexact: bool = False
-    """Whether a division may err even by a power of two, as OpenCL allows though no device is known to."""
     finite_math: bool = False
     """Whether a step may give anything in place of an infinity of its own making."""
     exponent_range: str = ""

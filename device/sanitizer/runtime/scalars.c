@@ -76,7 +76,10 @@ ROUGH1(sin, 4) ROUGH1(sinh, 4) ROUGH1(sinpi, 4) ROUGH1(tan, 5) ROUGH1(tanh, 5) R
 ROUGH2(atan2, 6, float, double, false) ROUGH2(atan2pi, 6, float, double, false) ROUGH2(hypot, 4, float, double, false)
 ROUGH2(pow, 16, float, double, true) ROUGH2(powr, 16, float, double, true)
 ROUGH2(pown, 16, int, int, true) ROUGH2(rootn, 16, int, int, true)
-DEFINE2(float, divide_f, float, float, grid.inexact ? inexact(x / y, (double)x / y, 2.5, "divide", x, y) : x / y)
+// The reciprocal of a power of two is exact, so no device errs there.
+INLINE bool has_fraction(float x) { return (union { float real; uint32_t bits; }){x}.bits << 9; }
+DEFINE2(float, divide_f, float, float,
+        grid.inexact && has_fraction(y) ? inexact(x / y, (double)x / y, 2.5, "divide", x, y) : x / y)
 
 // Other functions of reals.
 

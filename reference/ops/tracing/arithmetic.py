@@ -122,7 +122,7 @@ def divide(ufunc: np.ufunc, a: Account, b: Account) -> Account:
     # Only a kernel that takes the reciprocal overflows in it.
     inverse = inverse.doubted(np.isinf(inverse.value) & (b.value != 0))
     exact = (abs(np.frexp(b.value)[0]) == 0.5) & ~b.has(ROUNDED) & (inverse.mass >= a.trace.arithmetic.least_normal)
-    inverse.flags[exact & np.isfinite(inverse.slack) & (not a.trace.arithmetic.inexact)] &= ~ROUNDED
+    inverse.flags[exact & np.isfinite(inverse.slack)] &= ~ROUNDED
     if (held := a.trace.arithmetic.largest_held) < a.trace.arithmetic.largest:
         # A divisor that overflows f16 gives 0, which is off by less than the least normal number.
         inverse.slack[...] += np.where(finite_size(b.value) + b.worst() > held, np.minimum(inverse.mass, 1 / held), 0)
