@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 import time
@@ -12,12 +13,13 @@ from statistics import median
 import numpy as np
 import pytest
 
-from pitchspec.device import oclgrind
 from pitchspec.device.backends import Backends
+from pitchspec.device.sanitizer.backend import Sanitizer
 from pitchspec.device.worker import Worker
 from pitchspec.harness import Check, Result
 from pitchspec.harness.execute.compare import outputs_of
 from pitchspec.harness.execute.execution import execute
+from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.limitations import Limitations
@@ -32,19 +34,18 @@ FRIENDLY = {"f": 16, "i": 16, "o": 16, "indices": 16, "y": 8, "x": 8, "filter_y"
 FRIENDLY |= {"top": 1, "bottom": 1, "left": 1, "right": 1, "data": "reals"}
 
 
-def friendly_run(path, worker, guarded):
-    """One well-behaved shape, compiled in, with no padding, in zeroed memory."""
+def friendly(path, worker):
+    """One well-behaved shape, compiled in, with no padding."""
     (kernel,) = Check(path=path).kernels()
     space = CaseSpace(kernel)
     plan = space.plan(space.defaults | {key: value for key, value in FRIENDLY.items() if key in space.settings})
     plan = Generator(space).solver.solved(plan).with_settings(build="constants")
-    return execute(
-        kernel.executable(worker, Limitations()), plan, 60, LaunchOptions(guarded=guarded, clean=[*plan.tensors])
-    )
+    return kernel.executable(worker, Limitations()), plan
 
 
 def allclose_flags(path, worker):
-    run = friendly_run(path, worker, guarded=True)
+    executable, plan = friendly(path, worker)
+    run = execute(executable, plan, 60, LaunchOptions(clean=[*plan.tensors]))
     if run.outcome is None:
         return True
     [(buffer, after)] = outputs_of(run.workload, run.outcome)
@@ -54,8 +55,12 @@ def allclose_flags(path, worker):
 
 
 def oclgrind_flags(path, worker):
-    run = friendly_run(path, worker, guarded=False)
-    return run.outcome is None or bool(oclgrind.reports(run.outcome.log))
+    """In a process of its own. Each report names the kernel."""
+    executable, plan = friendly(path, worker)
+    buffers = Workload(plan, executable.arithmetic, False, [*plan.tensors]).buffers
+    launch = executable.launch_of(plan, buffers, LaunchOptions())
+    command = [sys.executable, Path(__file__).with_name("peer_simulator.py")]
+    return bool(subprocess.run(command, input=pickle.dumps(launch), capture_output=True).stderr.count(b"Kernel:"))
 
 
 def pitchspec_flags(path, cache):
@@ -76,10 +81,10 @@ def is_faulty(name):
 def test_table(name, benchmark, tmp_path, capsys):
     faulty = is_faulty(name)
     # A worker for timing leaves PoCL's compiler as a user's own script finds it.
-    with Worker(timing=True) as device, Worker("oclgrind") as simulator:
+    with Worker(timing=True) as device, Sanitizer() as sanitizer:
         flagged = {
             "allclose on one shape": {path: allclose_flags(path, device) for path in faulty},
-            "Oclgrind on that shape": {path: oclgrind_flags(path, simulator) for path in faulty},
+            "Oclgrind on that shape": {path: oclgrind_flags(path, sanitizer) for path in faulty},
         }
     runs = benchmark.pedantic(lambda: {path: pitchspec_flags(path, tmp_path / path.stem) for path in faulty})
     flagged["pitchspec check"] = {path: flags for path, (flags, _) in runs.items()}

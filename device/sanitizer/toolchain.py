@@ -10,7 +10,6 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-
 from pitchspec.device import emulation
 from pitchspec.device.cpu_target import cpu_flags, target_for
 from pitchspec.device.errors import BuildError, BuildLimit, CannotCheck
