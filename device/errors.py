@@ -30,7 +30,7 @@ class TooMuchLocalMemory(Unfit):
 
 
 class Declined(Unfit):
-    """A library does not take this case, as is its right."""
+    """A library does not take this case, as is its right, or takes it only on a GPU."""
 
 
 class Crash(Exception):

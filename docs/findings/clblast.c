@@ -31,5 +31,9 @@ int main(void)
                  0, output, 0, 1, &queue, NULL);
     clEnqueueReadBuffer(queue, output, CL_TRUE, 0, sizeof y, &y, 0, NULL, NULL);
     printf("B2: with a beta of 0, 1 times 1 is %g; expected 1\n", y);
-    return place != 0 || y != 1;
+
+    const int status = CLBlastStrmv(CLBlastLayoutRowMajor, CLBlastTriangleUpper, CLBlastTransposeNo, CLBlastDiagonalUnit,
+                                    1, buffer_of(&one, 1), 0, 1, buffer_of(&one, 1), 0, 2, &queue, NULL);
+    printf("B3: one element with an increment of 2 gives the status %d; expected 0\n", status);
+    return place != 0 || y != 1 || status;
 }

@@ -125,7 +125,7 @@ class Executor:
     def _run(self, launches: Launches, timeout: float, timed_runs: int) -> Execution:
         plan, sanitizer = launches.workload.plan, self._sanitizer
         options = options_for(plan)._replace(timed_runs=timed_runs)
-        if not sanitizer or (self._device and self.executable.has_host and not self.executable.route(plan)):
+        if not sanitizer:
             return self._on_device(launches, timeout, False, timed_runs)
         try:
             inside = launches.launched(sanitizer, options, _SANITIZER_SECONDS)
@@ -135,8 +135,8 @@ class Executor:
             return self._without_sanitizer(launches, timeout, timed_runs, error)
         if not inside.outcome:
             assert inside.fault
-            if not self._device:
-                return inside
+            if not self._device or (self.executable.has_host and not self.executable.route(plan)):
+                return inside  # A host that fails before any launch would do so again.
             return self._without_sanitizer(launches, timeout, timed_runs, Unfit(inside.fault.message))
         self._has_run.add(sanitizer)
         faults, is_spoilt = broken_rules(launches.workload, inside.outcome)
@@ -166,7 +166,7 @@ class Executor:
         if outcome.needs_lock_step and not faults and (symptom if outside else own):
             reason = "its lanes must run in step, or be read while idle, as only a GPU's can"
             self.limitations.add(LimitationKind.lock_step, f"some cases were not judged: {reason}")
-            raise Unfit(reason)
+            raise Declined(reason)
         if outcome.cut_short and not faults:
             reason = f"the sanitizer did not finish the cases that need more than {MAX_WORK} steps"
             self.limitations.add(LimitationKind.work_limit, reason)

@@ -28,7 +28,7 @@ from pitchspec.harness.report.console import Display
 from pitchspec.harness.runs.runner import Runner
 from pitchspec.harness.runs.settings import Settings
 from pitchspec.harness.runs.tasks import Check
-from running import CASE, pitchspec, start, statuses
+from running import CASE, pitchspec, start, statuses, write_kernel
 
 pytestmark = pytest.mark.usefixtures("copying_kernels")
 REPORTS = ("--json", "r.json", "--junit", "r.xml", "--html", "r.html")
@@ -208,6 +208,7 @@ def test_a_failed_allocation_is_no_fault_of_the_kernel(width):
 @pytest.mark.slow
 def test_a_hundred_crashes_in_one_run_leak_nothing(tmp_path, monkeypatch):
     Path("known.txt").write_text("".join(f"crashing.cl: {CASE} seed={seed}\n" for seed in range(100)))
+    write_kernel(Path("crashing.cl"), "if (x == 2) __builtin_trap();")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     this, files = psutil.Process(), os.listdir()
     before = this.num_fds(), this.children()
@@ -223,8 +224,9 @@ def test_two_runs_at_once_share_a_cache_and_damage_to_it_is_harmless():
     with start(*words, env=env) as one, start(*words, env=env) as other:
         assert [(run.communicate()[1], run.returncode) for run in (one, other)] == [("", 1)] * 2
     assert statuses(Path("r.json")) == {"right.cl": "passed", "wrong.cl": "failed"}
-    cut, replaced = Path("cache/binaries").iterdir()
-    cut.write_bytes(cut.read_bytes()[:-100])
+    replaced, *others = Path("cache/binaries").iterdir()
+    for cut in others:
+        cut.write_bytes(cut.read_bytes()[:-100])
     replaced.unlink()
     replaced.mkdir()
     assert pitchspec(*words, env=env).returncode == 1

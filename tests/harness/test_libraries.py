@@ -40,15 +40,15 @@ def test_ggml(llama_cpp, tmp_path):
     shutil.copytree(llama_cpp / "ggml", tmp_path / "ggml")
     before = sorted(tmp_path.rglob("*"))
     report = audit("ggml", tmp_path, op=["softmax", "gather", "tanh", "sub"], examples=200)
-    assert {result.name: result.status for result in report.results} == {
-        **dict.fromkeys(("ggml soft_max", "ggml get_rows", "ggml tanh"), "passed"),
-        "ggml sub": "failed",
+    kinds = {result.name: {finding.kind for finding in result.findings} for result in report.results}
+    assert kinds == {
+        "ggml soft_max": {"misaligned"},
+        "ggml get_rows": set(),
+        "ggml tanh": kinds["ggml tanh"] & {"misaligned"},
+        "ggml sub": {"misaligned", "wrong_value", "crash"},
     }, report
-    assert {kernel for finding in report.findings for kernel in finding.kernels} == {
-        "kernel_sub_row",
-        "kernel_sub_row_f16",
-    }
-    assert {finding.source.partition(":")[0] for finding in report.findings} == {"", "ggml-opencl.cpp"}
+    wrong = [finding for finding in report.findings if finding.kind == "wrong_value"]
+    assert {kernel for finding in wrong for kernel in finding.kernels} == {"kernel_sub_row", "kernel_sub_row_f16"}
     assert sorted(tmp_path.rglob("*")) == before and "kernel_add" in report.unreached
 
     shutil.copytree(tmp_path / "ggml", tmp_path / "edited/ggml")
@@ -71,9 +71,8 @@ def test_ggml(llama_cpp, tmp_path):
 def test_openvino():
     assert audit("openvino", op=["gather", "max_pool"], examples=100)
     k3 = "v1 pointwise_conv kernel=conv.pointwise input0=f32:bfyx f=2 filters=64 side=7"
-    (finding,) = audit("openvino", case=f"{k3} launch=page_after").findings
-    assert finding.kind == "crash" and "convolution_gpu_bfyx_1x1_opt" in finding.kernels
-    assert audit("openvino", case=k3)
+    (finding,) = audit("openvino", case=k3).findings
+    assert finding.kind == "invalid_read" and "convolution_gpu_bfyx_1x1_opt" in finding.kernels
 
 
 def test_a_focus_leaves_out_a_chain_that_the_host_does_not_fuse():
@@ -90,6 +89,6 @@ def test_a_focus_leaves_out_a_chain_that_the_host_does_not_fuse():
 @real_host
 @pytest.mark.skipif(not ctypes.util.find_library("clblast"), reason="libclblast is not installed")
 def test_clblast():
-    report = audit("clblast", op=["axpy", "Strmv", "gemm"], examples=200)
-    assert report and [result.op for result in report.results] == ["gemm", "trmv", "axpy"], report
+    report = audit("clblast", op=["axpy", "Sscal", "gemm"], examples=200)
+    assert report and {result.op for result in report.results} == {"gemm", "scal", "axpy"}, report
     assert {"XgemmDirectNN", "XgemmDirectTT"} <= set(report.results[0].kernels)

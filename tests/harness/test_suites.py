@@ -9,9 +9,10 @@ from importlib.metadata import EntryPoint
 
 import pytest
 
+from pitchspec import harness
 from pitchspec.device import KERNEL_FOLDER, program
 from pitchspec.device.errors import CannotCheck
-from pitchspec.harness.api import check, run
+from pitchspec.harness.api import run
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.ops import views
@@ -78,7 +79,7 @@ def test_a_plain_run_leaves_out_no_conversion_and_no_family():
 def test_no_kernel_of_the_suites_breaks_a_rule(checks, path):
     """The suites themselves run without the sanitizer."""
     own = next(check for check in checks.values() if check.path == path)
-    report = check(path, device="sanitizer", examples=30, **own.header)
+    report = harness.check(path, device="sanitizer", examples=30, **own.header)
     assert report.passed and all(result.sanitized for result in report.results), report
 
 
