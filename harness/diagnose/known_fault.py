@@ -61,11 +61,13 @@ class KnownFault:
         """Whether a case that shows it has cost a worker."""
 
     def accounts_for(self, plan: Plan, fault: Fault) -> bool:
+        if self._may_show_as(fault) and fault.source and fault.source == self.fault.source:
+            return True
         if self._is_elsewhere(plan.values) or not self._may_show_as(fault):
             return False
         if self.fault.source and (fault.source or fault.kind not in _COSTLY):
             # A host that picks a kernel for vectors without regard to alignment spoils each of its accesses.
-            return self.fault.source == fault.source or (bool(self.kernels) and fault.kind == "misaligned")
+            return bool(self.kernels) and fault.kind == "misaligned"
         if self._reach:
             return plan.span >= self._reach
         is_same = self.is_triggered_by(plan.values)

@@ -125,8 +125,10 @@ class LibraryExecutable(Executable):
             try:
                 self._last.append(relayed := self._relay.run(enqueued, options, plan.values["seed"], timeout))
             except Unsupported as refusal:
-                self._refusal = refusal
-                raise
+                self._refusal = Unsupported(
+                    str(refusal).replace(enqueued.entry, self._library.kernel_name(enqueued.entry))
+                )
+                raise self._refusal from None
             self._note(relayed, enqueued)
             return relayed.outcome.buffers
 
@@ -148,6 +150,9 @@ class LibraryExecutable(Executable):
             reason = f"on {self.device.runtime} they are emulated, at a width of {relayed.build.lanes}"
             self._limitations.add(LimitationKind.emulated_sub_groups, reason)
         name = self._library.kernel_name(enqueued.entry)
+        relayed.outcome.reports = [
+            report._replace(text=report.text.replace(enqueued.entry, name)) for report in relayed.outcome.reports
+        ]
         for warning in (line.replace(enqueued.entry, name) for line in relayed.forgiven):
             self._warnings.setdefault(warning.partition(": ")[0], warning)
 

@@ -30,7 +30,7 @@ from pitchspec.harness.model.subject import BadLaunch, LaunchOptions
 from pitchspec.reference.elements import Array
 from pitchspec.reference.selection.grids import default_local_size
 
-from .sources import source_of
+from .sources import quoted, source_of
 
 _GUARD = np.tile(np.array([0xC5, 0xFF], np.uint8), GUARD_BYTES // 2)
 """NaN as halves and as floats, and unlike the poison of a new buffer."""
@@ -110,7 +110,7 @@ class Relay:
         causes = {report.cause for report in outcome.reports}
         outcome.needs_lock_step = not causes.isdisjoint(_IN_LOCK_STEP)
         reports = [
-            report._replace(text=f"in {name} {report.text}", source=source.quoted(report.places), buffer=None)
+            report._replace(text=f"in {name} {report.text}", source=quoted(source, report.places), buffer=None)
             for report in outcome.reports
             # Here a lane may read before another has written.
             if not (report.cause == Cause.uninitialised and Cause.race_in_lock_step in causes)

@@ -1,7 +1,9 @@
 """What a host's program is made of: its kernels, and the file by which a report names its lines."""
 
+import re
 import shlex
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -37,6 +39,11 @@ def source_of(text: str, options: str, folder: Path | None) -> Source:
         pieces = list(zip((_GENERATED, paths[0], Path("<rest>")), parts, strict=True))
     files = [(path, piece.removeprefix("\ufeff").replace("\r\n", "\n")) for path, piece in pieces if piece]
     return load_source(files, [*map(Path, parse_options(shlex.split(options)).include_folders)])
+
+
+def quoted(source: Source, places: Sequence[tuple[str, int]]) -> str:
+    """A line of generated source has no number, since that would change with the shapes."""
+    return re.sub(rf"(?m)^({_GENERATED}):\d+", r"\1", source.quoted(places))
 
 
 @lru_cache(1024)
