@@ -16,6 +16,8 @@ from .workload import Workload
 
 MAX_WORK = 2**25
 """Of one launch. It takes about a second."""
+_INEXACT_TOLERANCE = 16
+"""The op's bound knows nothing of a kernel's own divisions and functions, of which `pow` may err by so many ulp."""
 _HARMLESS = ("invalid_read", "invalid_access", "misaligned")
 """After these the rest of a launch still means something."""
 _ARITHMETIC = ("overflow", "division_by_zero")
@@ -61,8 +63,7 @@ def wrong_result(executable: Executable, launches: Launches, run: Execution, tim
     if options.inexact_seed is not None:
         if exact := again(options._replace(inexact_seed=None)):
             return exact
-        # With any tolerance at all, the bound no longer takes arithmetic on whole numbers for exact.
-        rounding = replace(workload.arithmetic, tolerance=workload.arithmetic.tolerance * (1 + 2**-10))
+        rounding = replace(workload.arithmetic, tolerance=workload.arithmetic.tolerance * _INEXACT_TOLERANCE)
         if not judge(Workload(workload.plan, rounding, workload.guarded), outcome):
             return None
         freedom = "if division and the built-in functions err as far as OpenCL allows"

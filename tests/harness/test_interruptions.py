@@ -28,7 +28,7 @@ from pitchspec.harness.report.console import Display
 from pitchspec.harness.runs.runner import Runner
 from pitchspec.harness.runs.settings import Settings
 from pitchspec.harness.runs.tasks import Check
-from running import CASE, pitchspec, start, statuses, write_kernel
+from running import CASE, CRASHING, pitchspec, start, statuses, write_kernel
 
 pytestmark = pytest.mark.usefixtures("copying_kernels")
 REPORTS = ("--json", "r.json", "--junit", "r.xml", "--html", "r.html")
@@ -208,7 +208,7 @@ def test_a_failed_allocation_is_no_fault_of_the_kernel(width):
 @pytest.mark.slow
 def test_a_hundred_crashes_in_one_run_leak_nothing(tmp_path, monkeypatch):
     Path("known.txt").write_text("".join(f"crashing.cl: {CASE} seed={seed}\n" for seed in range(100)))
-    write_kernel(Path("crashing.cl"), "if (x == 2) __builtin_trap();")
+    write_kernel(Path("crashing.cl"), f'{CRASHING} __asm__("");')  # The sanitizer cannot run it.
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     this, files = psutil.Process(), os.listdir()
     before = this.num_fds(), this.children()

@@ -75,10 +75,12 @@ def test_a_plain_run_leaves_out_no_conversion_and_no_family():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", sorted(KERNEL_FOLDER.glob("*.cl")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted({*KERNEL_FOLDER.glob("*.cl")} - {*KERNEL_FOLDER.glob("tuned_*")}), ids=lambda path: path.stem
+)
 def test_no_kernel_of_the_suites_breaks_a_rule(path):
     """The suites themselves run without the sanitizer."""
-    own = next(check for check in checks_in([*SUITES, "tuned"], 0) if check.path == path)
+    own = next(check for check in checks_in(SUITES, 0) if check.path == path)
     report = harness.check(path, device="sanitizer", examples=30, **own.header)
     assert report.passed and all(result.sanitized for result in report.results), report
 

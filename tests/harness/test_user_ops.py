@@ -214,7 +214,8 @@ def check_rows(folder, result, body, dtype="f32", length="INPUT0_FEATURE_NUM", e
         ("max", "f32", "-1e30f", 1),
         ("min", "f32", "1e30f", 1),
         ("max", "i32", "-INT_MAX", 1),
-        ("max", "f32", "-FLT_MAX", 0),
+        ("max", "f32", "-FLT_MAX", 1),
+        ("max", "f32", "-INFINITY", 0),
     ],
 )
 def test_an_extreme_must_start_beyond_all_data(tmp_path, name, dtype, start, status):

@@ -25,6 +25,7 @@ __WIDTHS(__SHUFFLES, long) __WIDTHS(__SHUFFLES, ulong) __WIDTHS(__SHUFFLES, doub
 #else
 #define __READ_WRITE(V, suffix)
 __DECLARE uint get_enqueued_num_sub_groups(void);
+#define sub_group_barrier(flags, ...) sub_group_barrier(flags)  // This version has no names for scopes.
 #endif
 #define __BLOCK(T, suffix, n) \
     __BLOCK_AT(T##n, suffix##n, (const __global T*), (__global T*, T##n)) \
