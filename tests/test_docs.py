@@ -1,6 +1,6 @@
 """Runs the examples in README.md and docs/, each page from top to bottom in a folder of its own.
 
-The folder starts with a copy of `examples/`, `benchmarks/` and `tests/kernels/`.
+The folder starts with a copy of `examples/`, `benchmarks/`, `tests/kernels/` and `tests/cases/`.
 
 - A block of any language is saved, and not run, if the paragraph before it ends like "Save this as `name.cl`:",
   that is, with the word "save", "as", a file's name in backticks, and a colon.
@@ -72,7 +72,7 @@ def run_page(page, folder):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 @pytest.mark.slow
 def test_page(page, tmp_path):
-    for name in ("examples", "benchmarks", "tests/kernels"):
+    for name in ("examples", "benchmarks", "tests/kernels", "tests/cases"):
         shutil.copytree(ROOT / name, tmp_path / name)
     run_page(page, tmp_path)
 

@@ -29,6 +29,8 @@ _SEEDS = 8
 _LEAST_LARGE = 2**15
 _COSTLY = ("crash", "hang")
 
+_OF_TAILS = ("tail_not_zeroed", "tail_overwritten")
+"""Such a fault of the simplest case recurs wherever there is a tail, whether a size or a padding leaves it."""
 _BAD_VALUES = {"wrong_value", "stale_output_read", "unrepeatable", "uninitialised_value"}
 _BAD_READS = {*_BAD_VALUES, "invalid_read", "invalid_access", "crash"}
 _BAD_WRITES = {"write_outside", "padding_overwritten", "input_modified", "tail_overwritten", "invalid_write", "crash"}
@@ -68,6 +70,8 @@ class KnownFault:
         if self.fault.source and (fault.source or fault.kind not in _COSTLY):
             # A host that picks a kernel for vectors without regard to alignment spoils each of its accesses.
             return bool(self.kernels) and fault.kind == "misaligned"
+        if fault.kind == self.fault.kind in _OF_TAILS and not self._needed:
+            return True
         if self._reach:
             return plan.span >= self._reach
         is_same = self.is_triggered_by(plan.values)

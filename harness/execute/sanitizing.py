@@ -1,7 +1,6 @@
 """Runs a case under the sanitizer, and turns its reports into faults."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,15 +8,16 @@ from pitchspec.device.causes import Cause, Use
 from pitchspec.device.launch import Outcome, Report
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import Executable, LaunchOptions
+from pitchspec.reference.ops.bounds import Expected, finite_size
 
-from .compare import Fault, judge, marks, whereabouts
+from .compare import Fault, judge, marks, whereabouts, wrong_output
 from .execution import Execution, Launches
 from .workload import Workload
 
 MAX_WORK = 2**25
 """Of one launch. It takes about a second."""
-_INEXACT_TOLERANCE = 16
-"""The op's bound knows nothing of a kernel's own divisions and functions, of which `pow` may err by so many ulp."""
+_MOST_ULPS = 16
+"""Of any built-in function."""
 _HARMLESS = ("invalid_read", "invalid_access", "misaligned")
 """After these the rest of a launch still means something."""
 _ARITHMETIC = ("overflow", "division_by_zero")
@@ -63,8 +63,7 @@ def wrong_result(executable: Executable, launches: Launches, run: Execution, tim
     if options.inexact_seed is not None:
         if exact := again(options._replace(inexact_seed=None)):
             return exact
-        rounding = replace(workload.arithmetic, tolerance=workload.arithmetic.tolerance * _INEXACT_TOLERANCE)
-        if not judge(Workload(workload.plan, rounding, workload.guarded), outcome):
+        if fault.kind == "wrong_value" and not wrong_output(workload, outcome, _allowing_for_errors(workload)):
             return None
         freedom = "if division and the built-in functions err as far as OpenCL allows"
         return fault._replace(message=f"{freedom}: {fault.message}")
@@ -72,6 +71,21 @@ def wrong_result(executable: Executable, launches: Launches, run: Execution, tim
     if sizes and not again(options._replace(other_groups=False)):
         return fault._replace(message=f"with a local size of {sizes}, which the runtime may choose: {fault.message}")
     return fault
+
+
+def _allowing_for_errors(workload: Workload) -> dict[str, Expected]:
+    """The op's bound knows nothing of a kernel's own divisions and functions.
+
+    A factor that is exactly 0 for the op, such as a sine, need not be so there. So any number may leak into any result.
+    """
+    inputs = [workload.plan.tensors[name].element.values(array) for name, array in workload.arrays.items()]
+    widened = dict(workload.expected)
+    for name, expected in workload.expected.items():
+        if expected.radius is not None and expected.value.dtype.kind == "f":
+            largest = max(finite_size(array).max(initial=0) for array in (*inputs, expected.value))
+            leak = 4 * _MOST_ULPS * workload.arithmetic.unit * largest
+            widened[name] = expected._replace(radius=_MOST_ULPS * expected.radius + leak)
+    return widened
 
 
 def _leaves_int(workload: Workload) -> bool:

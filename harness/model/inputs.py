@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 _read: set[str] = set()
+_written: set[str] = set()
 _watching = False
 _WRITING = os.O_WRONLY | os.O_RDWR
 
@@ -35,5 +36,11 @@ def note_inputs(*paths: str | os.PathLike[str] | None) -> None:
         _read.update(os.path.abspath(os.fsdecode(path)) for path in paths if path)
 
 
+def note_output(path: os.PathLike[str]) -> None:
+    """It is read before it is replaced, but is no input."""
+    with suppress(OSError):
+        _written.add(os.path.abspath(path))
+
+
 def inputs_so_far() -> set[str]:
-    return set(_read)
+    return _read - _written

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from pitchspec.device.cache import write_atomically
 from pitchspec.device.errors import CannotCheck
+from pitchspec.harness.model.inputs import note_output
 
 from .stored import MAX_REPORT_BYTES
 
@@ -43,6 +44,7 @@ class Output:
         self.file: Path | None = None
         """The file that will be replaced. There is none for a pipe or a terminal, which is written as it is."""
         self._stream = _stream_behind(path)
+        note_output(path)
         if os.path.isdir(path):
             raise CannotCheck(f"cannot write {path}: it is a folder; name a file")
         if os.path.exists(path) and not os.path.isfile(path):
