@@ -163,14 +163,16 @@ class Executor:
             own = symptom
         elif is_judged:
             own = wrong_result(self._sanitizer, launches, inside, _SANITIZER_SECONDS)
-        if outcome.needs_lock_step and not faults and (symptom if outside else own):
-            reason = "its lanes must run in step, or be read while idle, as only a GPU's can"
-            self.limitations.add(LimitationKind.lock_step, f"some cases were not judged: {reason}")
-            raise Declined(reason)
+        if outcome.needs_lock_step:
+            is_wrong, own, symptom = bool(symptom if outside else own), None, None
+            is_judged &= not is_wrong
+            if is_wrong and not faults:
+                reason = "its lanes must run in step, or be read while idle, as only a GPU's can"
+                self.limitations.add(LimitationKind.lock_step, f"some cases were not judged: {reason}")
+                raise Declined(reason)
         if outcome.cut_short and not faults:
             reason = f"the sanitizer did not finish the cases that need more than {MAX_WORK} steps"
             self.limitations.add(LimitationKind.work_limit, reason)
-        own = None if outcome.needs_lock_step else own
         found = _combined([fault._replace(only_on="sanitizer") for fault in faults], own, symptom, is_judged)
         return (outside or inside)._replace(
             fault=next(iter(found), None),
