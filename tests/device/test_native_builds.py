@@ -79,8 +79,9 @@ os.mkdir(f"{tmp_path}/pid-{{compiler.pid}}")
 compiler.wait()
 """
     script = f"""
-import sys
+import signal, sys
 from pitchspec.device.toolchain import built_once, run_tool
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits it as ignored.
 built_once("x", [], lambda folder: run_tool("x", sys.executable, "-c", {tool!r}))
 """
     os.mkdir("scratch")
