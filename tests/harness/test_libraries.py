@@ -60,7 +60,7 @@ def test_ggml(llama_cpp, tmp_path):
     # This writes into the room by which ggml rounds a buffer up, where the sanitizer alone sees nothing wrong.
     path = path.with_name("argsort.cl")
     path.write_text(path.read_text().replace("if (col < ne00) {", "if (col < ne00_pad) {"))
-    assert [each.kind for each in audit("ggml", tmp_path / "edited", op="argsort", examples=100).findings] == [
+    assert [each.kind for each in audit("ggml", tmp_path / "edited", case="v1 argsort x=3").findings] == [
         "write_outside"
     ]
 
