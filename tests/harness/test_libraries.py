@@ -75,6 +75,14 @@ def test_openvino():
     assert finding.kind == "invalid_read" and "convolution_gpu_bfyx_1x1_opt" in finding.kernels
 
 
+def test_a_focus_reaches_a_kernel_that_only_a_long_row_launches():
+    def route(plan):
+        return dict.fromkeys(["scan", "carry"] if plan.values["x"] > 256 else ["scan"], frozenset())
+
+    (cumsum,) = library_subjects(Installed("ggml", Installation("")), "cumsum")
+    assert Steering(Generator(CaseSpace(cumsum)), route, lambda name, _: name == "carry", math.inf).explore()
+
+
 def test_a_focus_leaves_out_a_chain_that_the_host_does_not_fuse():
     def route(plan):
         return dict.fromkeys(["fused"] if plan.values["x"] % 2 else ["norm", "mul"], frozenset())

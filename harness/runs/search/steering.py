@@ -42,6 +42,8 @@ class Steering:
         self._generator, self._space, self._route, self._wanted = generator, generator.space, route, wanted
         self.donors: dict[str, list[Plan]] = {}
         """For each wanted kernel, the lightest cases that are known to launch it."""
+        self._lightest: dict[str, Plan] = {}
+        """For each kernel, wanted or not."""
         self._chooser = Seeded("steering")
         self.reachable: dict[str, frozenset[str]] = {}
         """Each kernel that some case launches, with its files."""
@@ -62,7 +64,7 @@ class Steering:
 
     def _long_cases(self) -> Iterator[Plan]:
         """Hosts keep other kernels for an axis that one work-group cannot cover, whatever else they ask of a case."""
-        starts = [plans[0] for plans in self.donors.values()]
+        starts = list(self._lightest.values())
         for start, key, length in itertools.product(starts, self._space.sizes, _LONG):
             plan = self._space.repaired({**start.values, key: length})
             plan = plan and self._generator.solver.solved(plan)
@@ -88,6 +90,8 @@ class Steering:
             return None
         own = {} if self._space.subject.fused and len(route) > 1 else route  # The others have routines of their own.
         self.reachable.update(own)
+        for name in route or [""]:
+            self._lightest[name] = min(self._lightest.get(name, plan), plan, key=self._weight)
         kernels = [name for name in own if self._wanted(name, own[name])] if self._wanted else [*route] or [""]
         for name in kernels:
             donors = self.donors.setdefault(name, [])
