@@ -11,9 +11,11 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-from pitchspec.device.discovery import handle_of
-from pitchspec.device.emulation import Emulation
-from pitchspec.device.worker import Worker
+from pitchspec.device.build.program import program_text
+from pitchspec.device.build.reader import Reader
+from pitchspec.device.emulate.emulation import Emulation
+from pitchspec.device.worker.backend import Worker
+from pitchspec.device.worker.discovery import handle_of
 from pitchspec.harness import Check
 from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.generator import USUAL_BUDGETS, Generator
@@ -46,16 +48,19 @@ def with_kernel_tuner(source, entry, arrays, plan):
 path, count, peer = sys.argv[1:]
 with Worker() as worker:
     handle = handle_of(worker.device)
+    (kernel,) = Check(path=Path(path)).kernels()
+    plans = itertools.islice(Generator(CaseSpace(kernel)).plans("peer", USUAL_BUDGETS), int(count))
+    workloads = [Workload(plan, Arithmetic(), guarded=False) for plan in plans]
+    reader = Reader(worker, kernel.template, {}, ())
+    codes = [reader.code(each.plan.macros) for each in workloads]
 platform, device = cl.get_platforms().index(handle.platform), handle.platform.get_devices().index(handle)
 queue = cl.CommandQueue(cl.Context([handle]))
-(kernel,) = Check(path=Path(path)).kernels()
-generator = Generator(CaseSpace(kernel))
-plans = itertools.islice(generator.plans("peer", USUAL_BUDGETS), int(count))
-workloads = [Workload(plan, Arithmetic(), guarded=False) for plan in plans]
-entry = f"{min(kernel.template.own.kernels)}_v0"
-jobs = [
-    (kernel.template.text([t.plan.macros], None, Emulation("")), [s.memory.data for s in t.buffers]) for t in workloads
+entry = f"{min(codes[0].kernels)}_v0"
+sources = [
+    program_text([(code, {n: v for n, v in each.plan.macros.items() if n in code.names})], None, Emulation(""), False)
+    for code, each in zip(codes, workloads, strict=True)
 ]
+jobs = [(source, [b.memory.data for b in each.buffers]) for source, each in zip(sources, workloads, strict=True)]
 
 start = time.perf_counter()
 for workload, (source, arrays) in zip(workloads, jobs, strict=True):

@@ -8,15 +8,14 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 import pytest
+from processes import launch_of
 from rich.console import Console
 from rich.table import Table
 
-from pitchspec.device.worker import Worker
+from pitchspec.device.worker.backend import Worker
+from pitchspec.harness.bench.tuned import tuned_plan
 from pitchspec.harness.execute.compare import judge
-from pitchspec.harness.execute.workload import Workload
-from pitchspec.harness.model.limitations import Limitations
-from pitchspec.harness.model.subject import LaunchOptions
-from pitchspec.harness.runs.tuned import tuned_plan
+from pitchspec.harness.execute.execution import LaunchOptions
 
 ROUNDS = 4
 SETTLING_SECONDS = 0.15
@@ -88,10 +87,7 @@ def tuned(worker):
         narrow = os.environ.get("POCL_KERNELLIB_NAME") == "avx2"
         device = replace(worker.device, vector_width=8) if narrow else worker.device
         plan = tuned_plan(device, case).with_settings(build="constants", data="reals")
-        executable = plan.contract.executable(worker, Limitations())
-        workload = Workload(plan, executable.arithmetic)
-        workload.arrays |= arrays
-        launch = executable.launch_of(plan, workload.buffers, LaunchOptions(timed_runs=runs))
+        workload, launch = launch_of(plan.contract, plan, worker, LaunchOptions(timed_runs=runs), **arrays)
         assert judge(workload, worker.launch(launch, 60)) is None
         return lambda: min(worker.launch(launch, 60).seconds)
 

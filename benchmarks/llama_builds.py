@@ -14,12 +14,15 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from pitchspec.device.devices import choose
-from pitchspec.device.discovery import handle_of, list_devices
-from pitchspec.device.emulation import emulation_of, features, uses_sub_groups
-from pitchspec.device.options import parse_options
-from pitchspec.device.program import Template
-from pitchspec.device.source import load_source, read_text
+from pitchspec.device.build.program import program_text
+from pitchspec.device.build.reader import Reader
+from pitchspec.device.build.template import Template
+from pitchspec.device.emulate.emulation import emulation_of, uses_sub_groups
+from pitchspec.device.errors import BuildError
+from pitchspec.device.source.files import load_source, read_text
+from pitchspec.device.source.options import parse_options
+from pitchspec.device.worker.backend import Worker
+from pitchspec.device.worker.discovery import handle_of
 
 OPTIONS = "-cl-std=CL3.0 -cl-mad-enable -cl-unsafe-math-optimizations -cl-finite-math-only -cl-fast-relaxed-math"
 # What the host adds for the files that need more. Where it builds several variants, this is one of them.
@@ -37,21 +40,20 @@ TABLES = {
 }
 
 
-def emulated(files, options, device):
-    template, parsed = Template(load_source(files), helpers=False), parse_options(options)
-    code, _ = template.preprocessor().read(features(device) | parsed.defines)
-    emulation = emulation_of(code, device, parsed, uses_sub_groups(code), non_uniform=False)
-    expanded = Template(template.source.rewritten(code.expansion), helpers=False)
-    return expanded.text([{}], None, emulation)
+def emulated(files, options, worker):
+    parsed = parse_options(options)
+    code = Reader(worker, Template(load_source(files), helpers=False), parsed.defines, parsed.flags).code({})
+    emulation = emulation_of(code, worker.device, uses_sub_groups(code), non_uniform=False)
+    return program_text([(code, {})], None, emulation, loose=False)
 
 
-def main():
+def main(worker):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("files", nargs="*", help="only these")
     parser.add_argument("--plain", action="store_true", help="without the emulation")
     given = parser.parse_args()
-    folder, device = given.checkout / "ggml/src/ggml-opencl/kernels", choose(list_devices(), None)
+    folder, device = given.checkout / "ggml/src/ggml-opencl/kernels", worker.device
     context, counts = cl.Context([handle_of(device)]), Counter()
     warnings.simplefilter("ignore", cl.CompilerWarning)
     for path in [folder / name for name in given.files] or sorted(folder.glob("*.cl")):
@@ -61,10 +63,10 @@ def main():
         options = [*OPTIONS.split(), *(f"-D{word}" for word in " ".join(defines).split())]
         tables = [folder / name for pattern, name in TABLES.items() if re.match(pattern, path.stem)]
         files = [(each, read_text(each)) for each in (*tables, path)]
-        text = "".join(text for _, text in files) if given.plain else emulated(files, options, device)
         try:
+            text = "".join(text for _, text in files) if given.plain else emulated(files, options, worker)
             kernels = cl.Program(context, text).build(options, cache_dir=False).num_kernels
-        except cl.Error as error:
+        except (cl.Error, BuildError) as error:
             outcome = "do not build"
             print(path.name, next(iter(re.findall(r"error: .*", str(error))), str(error)[-200:])[:200], flush=True)
         else:
@@ -76,4 +78,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with Worker() as default:
+        main(default)

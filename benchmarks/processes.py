@@ -9,6 +9,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from pitchspec.harness.execute.launcher import Launcher
+from pitchspec.harness.execute.workload import Workload
+from pitchspec.harness.model.limitations import Limitations
+
 HERE = Path(__file__).parent
 KERNELS = HERE.parent / "tests/kernels"
 PITCHSPEC = Path(sys.executable).with_name("pitchspec")
@@ -36,3 +40,16 @@ def held(process):
     except psutil.Error:
         return 0, 0
     return memory.rss, memory.pss
+
+
+def launcher_of(subject, backend):
+    return Launcher(subject.host(limitations := Limitations()), backend, limitations)
+
+
+def launch_of(subject, plan, backend, options, **arrays):
+    """Gives a case's workload, and the launch that the backend would get for it."""
+    launcher = launcher_of(subject, backend)
+    workload = Workload(plan, launcher.arithmetic, options.guarded, options.clean)
+    workload.arrays |= arrays
+    submission = next(launcher.host.run(plan, workload.buffers, options.guarded))
+    return workload, launcher.submitted(plan, submission, options).launch

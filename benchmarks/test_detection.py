@@ -12,21 +12,20 @@ from statistics import median
 
 import numpy as np
 import pytest
+from processes import launch_of, launcher_of
 
-from pitchspec.device.backends import Backends
 from pitchspec.device.sanitizer.backend import Sanitizer
-from pitchspec.device.worker import Worker
+from pitchspec.device.worker.backend import Worker
 from pitchspec.harness import Check, Result
+from pitchspec.harness.execute.backends import Backends
 from pitchspec.harness.execute.compare import outputs_of
-from pitchspec.harness.execute.execution import execute
-from pitchspec.harness.execute.workload import Workload
+from pitchspec.harness.execute.execution import LaunchOptions
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.harness.model.limitations import Limitations
-from pitchspec.harness.model.subject import LaunchOptions
-from pitchspec.harness.runs.search.options import SearchOptions
-from pitchspec.harness.runs.search.search import Search
-from pitchspec.harness.runs.settings import Settings
+from pitchspec.harness.model.settings import Settings
+from pitchspec.harness.search.options import SearchOptions
+from pitchspec.harness.search.search import Search
+from pitchspec.harness.search.trial import Trial
 from pitchspec.reference import convert
 
 KERNELS = Path(__file__).parent.parent / "tests/kernels"
@@ -34,18 +33,18 @@ FRIENDLY = {"f": 16, "i": 16, "o": 16, "indices": 16, "y": 8, "x": 8, "filter_y"
 FRIENDLY |= {"top": 1, "bottom": 1, "left": 1, "right": 1, "data": "reals"}
 
 
-def friendly(path, worker):
+def friendly(path):
     """One well-behaved shape, compiled in, with no padding."""
     (kernel,) = Check(path=path).kernels()
     space = CaseSpace(kernel)
     plan = space.plan(space.defaults | {key: value for key, value in FRIENDLY.items() if key in space.settings})
     plan = Generator(space).solver.solved(plan).with_settings(build="constants")
-    return kernel.executable(worker, Limitations()), plan
+    return kernel, plan
 
 
 def allclose_flags(path, worker):
-    executable, plan = friendly(path, worker)
-    run = execute(executable, plan, 60, LaunchOptions(clean=[*plan.tensors]))
+    kernel, plan = friendly(path)
+    run = launcher_of(kernel, worker).execute(plan, 60, LaunchOptions(clean=[*plan.tensors]))
     if run.outcome is None:
         return True
     [(buffer, after)] = outputs_of(run.workload, run.outcome)
@@ -56,9 +55,8 @@ def allclose_flags(path, worker):
 
 def oclgrind_flags(path, worker):
     """In a process of its own. Each report names the kernel."""
-    executable, plan = friendly(path, worker)
-    buffers = Workload(plan, executable.arithmetic, False, [*plan.tensors]).buffers
-    launch = executable.launch_of(plan, buffers, LaunchOptions())
+    kernel, plan = friendly(path)
+    _, launch = launch_of(kernel, plan, worker, LaunchOptions(guarded=False, clean=[*plan.tensors]))
     command = [sys.executable, Path(__file__).with_name("peer_simulator.py")]
     return bool(subprocess.run(command, input=pickle.dumps(launch), capture_output=True).stderr.count(b"Kernel:"))
 
@@ -111,7 +109,7 @@ def test_seeds(seed, is_wrong):
         for path in faulty:
             (kernel,) = Check(path=path).kernels()
             options = SearchOptions(examples=Settings.examples, seed=seed, explains=False)
-            search = Search(kernel, backends, options, Result(name=path.name, status="error"), lambda: None)
-            flagged[path] = search.find_fault() is not None
+            Search(Trial(kernel, backends, options, result := Result(name=path.name, status="error"))).run()
+            flagged[path] = bool(result.findings)
             backends.cancel()
     assert flagged == faulty

@@ -12,7 +12,7 @@ from pitchspec.reference import Tensor, convolution
 from pitchspec.reference.selection import read_batch
 
 NETWORKS = {
-    "ResNet-50": files("pitchspec.harness.runs.suites") / "resnet50.batch",
+    "ResNet-50": files("pitchspec.harness.suites") / "resnet50.batch",
     "MobileNet": Path(__file__).with_name("mobilenet.batch"),
 }
 LAYERS = [

@@ -8,15 +8,13 @@ import numpy as np
 import psutil
 import pytest
 from peer_simulator import simulated
-from processes import KERNELS
+from processes import KERNELS, launch_of
 
 from pitchspec.device.sanitizer.backend import Sanitizer
 from pitchspec.harness.api import Check
-from pitchspec.harness.execute.workload import Workload
+from pitchspec.harness.execute.execution import LaunchOptions
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.harness.model.limitations import Limitations
-from pitchspec.harness.model.subject import LaunchOptions
 
 REPEATS = 100
 """Of the sanitizer's launch, since its worker's time is counted in hundredths of a second."""
@@ -45,9 +43,7 @@ def test_beside_oclgrind(file, beside):
     plans = itertools.islice(Generator(CaseSpace(kernel)).plans("benchmark", [150_000]), 100)
     plan = max(plans, key=lambda plan: plan.work).with_settings(data="integers")
     with Sanitizer() as sanitizer:
-        executable = kernel.executable(sanitizer, Limitations())
-        buffers = Workload(plan, executable.arithmetic, False).buffers
-        launch = executable.launch_of(plan, buffers, LaunchOptions(guarded=False))
+        _, launch = launch_of(kernel, plan, sanitizer, LaunchOptions(guarded=False))
         ours, theirs = (lambda: sanitizer.launch(launch, 600).buffers), simulated(launch)
         for found, wanted in zip(ours(), theirs(), strict=True):
             assert found is None or np.array_equal(found, wanted, equal_nan=True)

@@ -12,7 +12,7 @@ from pitchspec.reference.selection import read_batch
 
 torch = pytest.importorskip("torch")
 
-LAYERS = read_batch(files("pitchspec.harness.runs.suites") / "resnet50.batch").layers
+LAYERS = read_batch(files("pitchspec.harness.suites") / "resnet50.batch").layers
 LAYERS += [
     layer for layer in read_batch(Path(__file__).with_name("mobilenet.batch")).layers if layer.problem.groups > 1
 ]

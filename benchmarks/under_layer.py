@@ -10,20 +10,26 @@ import ctypes
 import os
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
 from pitchspec.device.layer import hooks
-from pitchspec.device.toolchain import built_once, compiled_layer, compiler, run_tool
-from pitchspec.device.worker import Worker
-from pitchspec.harness.model.subject import LaunchOptions
+from pitchspec.device.runtimes.native_code import built_once, compiled_layer, compiler, run_tool
+from pitchspec.device.worker.backend import Worker
+from pitchspec.harness.execute.execution import LaunchOptions
+from pitchspec.harness.execute.launcher import Launcher
+from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.subjects.libraries.ggml import LIBRARY
-from pitchspec.harness.subjects.libraries.relay import Relay
+from pitchspec.harness.subjects.libraries.submissions import submission_of
+
+NO_CASE = SimpleNamespace(values={"seed": 0, "build": "arguments"}, span=0)
+"""As much of a plan as the launcher asks for."""
 
 
 class Listener:
-    def __init__(self, relay):
-        self.relay, self.launched = relay, set()
+    def __init__(self, launcher, installation):
+        self.launcher, self.installation, self.launched = launcher, installation, set()
 
     def accepts(self, text, options):
         return True
@@ -38,8 +44,10 @@ class Listener:
         if enqueued.entry not in self.launched:
             self.launched.add(enqueued.entry)
             print(f"launched {enqueued.entry}", file=sys.stderr, flush=True)
-        if self.relay:
-            results = self.relay.run(enqueued, LaunchOptions(guarded=False), 0, 600).outcome.buffers
+        if self.launcher:
+            submission = submission_of(enqueued, LIBRARY, self.installation)
+            launch = self.launcher.submitted(NO_CASE, submission, LaunchOptions(guarded=False)).launch
+            results = self.launcher.backend.launch(launch, 600).buffers[: len(enqueued.buffers)]
             pairs = [(old, new) for old, new in zip(enqueued.buffers, results, strict=True) if new is not None]
             for old, new, changed in [(old, new, old != new) for old, new in pairs]:
                 np.copyto(old, new, where=changed)
@@ -49,16 +57,17 @@ def main(checkout, source, *arguments):
     installation, source = LIBRARY.install(Path(checkout)), Path(source).resolve()
 
     def build(folder):
-        includes = "-I", installation.location / "include", "-I", installation.kernels.parents[1]
+        includes = "-I", installation.kernels.parents[2] / "include", "-I", installation.kernels.parents[1]
         run_tool(
             source.name, compiler("CXX"), "-std=c++17", "-shared", "-fPIC", *includes, source, "-o", folder / "main.so"
         )
 
     program = built_once(source.stem, [source.read_bytes(), installation.version.encode()], build) / "main.so"
     with Worker("setup") as worker:
-        relay = None if "--dry" in arguments else Relay(worker, LIBRARY.stand_in, installation.kernels)
+        host = SimpleNamespace(gpu=LIBRARY.stand_in, arithmetic=lambda device: None)
+        launcher = None if "--dry" in arguments else Launcher(host, worker, Limitations())
         environment = dict(os.environ)
-        hooks.install(compiled_layer(), LIBRARY.stand_in.all_answers(), Listener(relay))
+        hooks.install(compiled_layer(), LIBRARY.stand_in.all_answers(), Listener(launcher, installation))
         LIBRARY.open(installation)
         os.environ.clear()
         os.environ.update(environment)  # The worker must not get the layer.

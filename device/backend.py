@@ -1,14 +1,57 @@
 """What a check needs of a device: builds and launches."""
 
 from collections.abc import Callable
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Literal, Protocol
 
-from .devices import Device
 from .launch import Launch, Outcome, Program, Signatures
+
+Origin = Literal["setup", "system", "wheel"]
+"""Where a runtime comes from: `pitchspec setup`, the machine, or our dependency on PoCL. The first is preferred."""
+
+
+@dataclass(frozen=True)
+class Device:
+    position: tuple[int, int]
+    """Platform and device number, as in PYOPENCL_CTX."""
+    name: str
+    platform: str
+    runtime: str
+    """A short name with the driver's version, such as `PoCL 3.1`."""
+    opencl: str
+    kind: str
+    """cpu, gpu, accelerator or sanitizer."""
+    origin: Origin
+    extensions: frozenset[str]
+    compute_units: int
+    vector_width: int
+    denormals: bool
+    images: bool
+    max_allocation: int
+    max_group: int
+    fingerprint: str = ""
+    """Differs between devices whose builds may differ."""
+
+    @property
+    def label(self) -> str:
+        origin = "" if self.origin == "system" else f", {self.origin}"
+        return f"{self.name} ({self.runtime}{origin})"
+
+    @property
+    def half(self) -> bool:
+        return "cl_khr_fp16" in self.extensions
+
+    @property
+    def is_pocl(self) -> bool:
+        return self.runtime.startswith("PoCL")
+
+    @property
+    def sanitizer(self) -> bool:
+        return self.kind == "sanitizer"
 
 
 class Backend(Protocol):
-    """`worker.Worker` is the one for OpenCL, and `sanitizer.backend.Sanitizer` looks inside a launch."""
+    """`Worker` is the backend for OpenCL, and `Sanitizer` is one that looks inside a launch."""
 
     @property
     def device(self) -> Device:
@@ -21,7 +64,7 @@ class Backend(Protocol):
         """Raises `CannotCheck` if the runtime fails its self-test. The first build does so too."""
 
     def build_ahead(self, program: Program) -> None:
-        """It may begin what `build` will wait for."""
+        """Begin the work that `build` will wait for, if it can be done meanwhile."""
 
     def build(self, program: Program) -> Signatures:
         """Raises `BuildError`."""
@@ -30,13 +73,13 @@ class Backend(Protocol):
         """Allocate the buffers, make the calls in order, and read back. Raises `Crash`, `Hang` or `Unfit`."""
 
     def enqueue(self, launch: Launch, timeout: float) -> Callable[[], Outcome]:
-        """As `launch`, once the result is called. A `flush` lets it begin before that."""
+        """Queue a launch, and give the function that waits for its outcome."""
 
     def flush(self) -> None:
         """Begin what is queued, without waiting."""
 
     def cancel(self) -> None:
-        """What is queued is left until its result is asked for."""
+        """Leave what is queued until its result is asked for."""
 
     def close(self) -> None:
-        """It starts again if it is needed again."""
+        """End the backend's processes, which start again if they are needed again."""

@@ -29,6 +29,10 @@ class TooMuchLocalMemory(Unfit):
     """A kernel needs more local memory than its launch allows. The argument is the number of bytes."""
 
 
+class BadArgument(Unfit):
+    """A kernel's parameter does not take the argument that it is given."""
+
+
 class Declined(Unfit):
     """A library does not take this case, as is its right, or takes it only on a GPU."""
 
@@ -36,11 +40,15 @@ class Declined(Unfit):
 class Crash(Exception):
     """The launch killed the worker, or lost the device's context."""
 
-    def __init__(self, message: str, place: str = "") -> None:
-        """`place` is what a host said as it aborted, by which two of its crashes are told apart."""
+    def __init__(self, message: str, place: str = "", aborted: bool = False) -> None:
+        """A process that `aborted` ended itself. `place` is the line that it named, which tells two crashes apart."""
         super().__init__(message)
-        self.place = place
+        self.place, self.aborted = place, aborted
 
 
 class Hang(Exception):
     """The launch used up its time."""
+
+
+class Killed(Exception):
+    """A child process was ended from outside, which is no fault of what it was running."""

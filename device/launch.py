@@ -151,7 +151,3 @@ class Outcome:
     cut_short: bool = False
     """Whether it stopped at that limit. The reports so far stand, but the buffers say nothing."""
     divergence: Divergence = Divergence.none
-    divergent: bool = False
-    """Whether that is more than the emulation of these kernels can follow."""
-    needs_lock_step: bool = False
-    """Whether a library's kernel counts on what only a GPU's lanes do, so that wrong values prove nothing."""

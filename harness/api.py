@@ -7,45 +7,29 @@ from typing import TYPE_CHECKING, Any
 
 from pitchspec.harness.model.report import Report
 
+from .audits.audit import Audit, audit_with
+from .execute.backends import Backends
 from .generate.space import CaseSpace
 from .model.case import Case
-from .runs.audit import Audit, audit_with
+from .model.settings import Settings, rows_for
+from .runs.configuration import settings_from
 from .runs.runner import Runner
-from .runs.settings import Settings, settings_from
-from .runs.suites import check_for_case, checks_in
 from .runs.tasks import Check, FunctionCheck, checks_of
-from .subjects.called import CALLED_KEYS
-from .subjects.function import function_backends
-from .subjects.kernel.keys import KEYS
+from .subjects.function import NoBackend
+from .subjects.header.contract import CALLED_KEYS
+from .subjects.header.keys import KEYS
 from .subjects.libraries import name_of
 from .subjects.libraries.interface import Library
+from .suites import check_for_case, checks_in
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-_SETTINGS = (
-    "device",
-    "examples",
-    "seed",
-    "case",
-    "large",
-    "keep_going",
-    "require",
-    "strict",
-    "allow",
-    "known_failures",
-    "time_budget",
-    "shapes_from",
-    "dims",
-)
-
 
 def _split(options: dict[str, Any], header_keys: Sequence[str]) -> tuple[Settings, dict[str, object]]:
-    if strange := options.keys() - {*_SETTINGS, *header_keys}:
+    if strange := options.keys() - {*(row.name for row in rows_for("api")), *header_keys}:
         raise TypeError(f"unexpected keyword argument {min(strange)!r}")
-    given = {key: options[key] for key in _SETTINGS if options.get(key) is not None}
-    given |= {key: kind(given[key]) for key, kind in (("case", str), ("known_failures", Path)) if key in given}
-    return settings_from(given), _header({key: options.get(key) for key in header_keys})
+    return settings_from(options), _header({key: options.get(key) for key in header_keys})
 
 
 def _header(options: Mapping[str, object]) -> dict[str, object]:
@@ -61,14 +45,14 @@ def _header(options: Mapping[str, object]) -> dict[str, object]:
 def check(*paths: str | os.PathLike[str] | Callable[..., object], **options: Any) -> Report:
     """Check kernel files, or one function from arrays to arrays.
 
-    The options are the command's flags, header keys among them, with `_` for `-`.
+    The options are the command's flags with `_` for `-`, header keys among them, but for jobs, shard and the reports.
     """
     if len(paths) == 1 and callable(function := paths[0]):
         settings, header = _split(options, CALLED_KEYS)
         if "op" not in header or settings.device:
             raise TypeError("a function needs `op`, and takes no `device`, since it brings its own")
         name = Path(getattr(function, "__name__", "function"))
-        with Runner(settings, function_backends()) as runner:
+        with Runner(settings, Backends(NoBackend())) as runner:
             return runner.run([FunctionCheck(path=name, function=function, header=header)])
     settings, header = _split(options, [*KEYS])
     with Runner(settings) as runner:

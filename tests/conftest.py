@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pitchspec.device import own_runtime
-from pitchspec.device.backends import Backends
+from pitchspec.device.runtimes import own_runtime
+from pitchspec.harness.execute.backends import Backends
 
 _new_backends = Backends.for_device
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from pitchspec.device.build import Build, Request
-from pitchspec.device.builder import Builder
-from pitchspec.device.groups import is_uniform
+from pitchspec.device.build.builder import Builder
+from pitchspec.device.build.request import Build, Request
+from pitchspec.device.build.template import Template
+from pitchspec.device.emulate.groups import is_uniform
 from pitchspec.device.launch import Buffer, Launch
-from pitchspec.device.program import Template
-from pitchspec.device.source import load_source
+from pitchspec.device.source.files import load_source
 
 
 class Launched(NamedTuple):

@@ -5,14 +5,14 @@ import re
 
 import numpy as np
 
-from pitchspec.device.backends import Backends
-from pitchspec.device.devices import Device
+from pitchspec.device.backend import Device
 from pitchspec.device.errors import Crash
 from pitchspec.device.launch import Outcome, Parameter
 from pitchspec.harness import op
+from pitchspec.harness.execute.backends import Backends
 from pitchspec.harness.runs.job import Job, blank_result
-from pitchspec.harness.runs.search.options import SearchOptions
 from pitchspec.harness.runs.tasks import Check, Task
+from pitchspec.harness.search.options import SearchOptions
 
 DEVICE = Device(
     (0, 0), "NumPy", "NumPy", "NumPy", "1.2", "cpu", "system", frozenset(), 1, 1, True, False, 2**30, 1024, "numpy"

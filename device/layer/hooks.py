@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from pitchspec.device.runtimes import own_runtime
+from pitchspec.device.system.serving import die_of_error
 from pitchspec.reference.elements import Array
 
-from .. import own_runtime
 from ..launch import Local
-from ..process import die_of_error
 
 
 class Enqueued(NamedTuple):

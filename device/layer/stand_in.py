@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..emulation import EXTENSIONS
+from pitchspec.device.emulate.emulation import EXTENSIONS
 
 _TYPE, _NAME, _EXTENSIONS, _IMAGES, _SVM = 0x1000, 0x102B, 0x1030, 0x1016, 0x1053
 _MAX_GROUP, _MAX_ITEMS, _LOCAL_MEMORY, _NON_UNIFORM, _HALF_CONFIG = 0x1004, 0x1005, 0x1023, 0x1065, 0x1033

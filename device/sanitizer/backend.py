@@ -3,25 +3,21 @@
 import os
 from functools import partial
 
-from pitchspec.device.channel import Channel
-from pitchspec.device.devices import Device
-from pitchspec.device.process import Child
-from pitchspec.device.worker import Worker
+from pitchspec.device.backend import Device
+from pitchspec.device.system.channel import Channel
+from pitchspec.device.worker.backend import Worker
 
 from . import abi, toolchain
 
 
-def _environment(scratch: str) -> dict[str, str]:
-    """The worker's temporary files go with its private folder, however it ends."""
-    return os.environ | {"OPENBLAS_NUM_THREADS": "1", "TMPDIR": scratch}
-
-
 class Sanitizer(Worker):
-    """It needs no OpenCL runtime. Each outcome holds its reports."""
+    """A backend that needs no OpenCL runtime. Each outcome holds its reports."""
+
+    _SERVER = "pitchspec.device.sanitizer.server"
 
     def __init__(self) -> None:
         super().__init__()
-        self._launcher = Channel(partial(self._child, compiles=False))
+        self._launcher = Channel(self._SERVER, partial(self._environment, False))
         self._device = Device(
             position=(0, 0),
             name="sanitizer",
@@ -39,16 +35,17 @@ class Sanitizer(Worker):
             max_group=abi.MAX_GROUP,
         )
 
-    def _child(self, compiles: bool) -> Child:
-        return Child("pitchspec.device.sanitizer.server", _environment)
+    def _environment(self, compiles: bool, scratch: str) -> dict[str, str]:
+        """The worker's temporary files go with its private folder, however it ends."""
+        return os.environ | {"OPENBLAS_NUM_THREADS": "1", "TMPDIR": scratch}
 
     def start(self) -> None:
         super().start()
-        self._launcher.child  # noqa: B018
+        self._launcher.start()
 
     def devices(self) -> list[Device]:
         return [self.device]
 
     def require_sound(self) -> None:
-        """Raises `CannotCheck` if its compiler is missing, or its runtime cannot be built."""
+        """Raises `CannotCheck` if a package is missing, or its runtime cannot be built."""
         self._open(self._compiler)

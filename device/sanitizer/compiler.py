@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from pitchspec.device import emulation
+from pitchspec.device.emulate import emulation
 from pitchspec.device.errors import BuildError, BuildLimit, Unsupported
 from pitchspec.device.launch import Program
-from pitchspec.device.options import parse_options
+from pitchspec.device.source import clang
 
 from . import toolchain
 from .binary import Binary
@@ -30,13 +30,12 @@ _WITHOUT_EFFECT = re.compile(r"-w|-g|-Werror|-cl-(?!std=|single-precision-consta
 
 def compiled(program: Program) -> Binary:
     """Raises `BuildError`, or `Unsupported` for what the sanitizer cannot run."""
-    flags = parse_options(program.options).flags
-    assembly, binary = instrumented(_translated(program), "-cl-fp32-correctly-rounded-divide-sqrt" in flags)
+    assembly, binary = instrumented(_translated(program), "-cl-fp32-correctly-rounded-divide-sqrt" in program.options)
     with tempfile.TemporaryDirectory(prefix="pitchspec-") as folder:
         code, library = Path(folder, "kernels.o"), Path(folder, "kernels.so")
         try:
-            toolchain.run(
-                *("clang", "-cc1", "-triple", toolchain.TRIPLE, "-target-cpu", toolchain.processor(), "-O1", "-w"),
+            clang.run(
+                *("clang", "-cc1", "-triple", clang.TRIPLE, "-target-cpu", toolchain.processor(), "-O1", "-w"),
                 *("-mrelocation-model", "pic", "-pic-level", "2", "-ffp-contract=off", "-discard-value-names"),
                 *("-fsanitize=memory", "-fsanitize-recover=memory", "-fsanitize-memory-track-origins=1"),
                 "-fno-sanitize-memory-param-retval",
@@ -72,9 +71,8 @@ def _translated(program: Program) -> str:
             return assembly
     except BuildLimit:
         raise
-    except BuildError as error:
-        if not re.search("no matching function|ambiguous|incompatible|conflicting|overloadable", str(error)):
-            raise
+    except BuildError:
+        pass  # It may come of that, and otherwise comes again.
     return _front_end(program)
 
 
@@ -86,7 +84,7 @@ def _built_in_names() -> frozenset[str]:
 def _front_end(program: Program, *more: str) -> str:
     """SPIR passes every value as it is, where x86 would repack vectors. Nothing is optimised, so every access stays."""
     extensions = [*toolchain.BUILT_IN_EXTENSIONS, *(f"__opencl_c_{name}" for name in _FEATURES)]
-    return toolchain.run(
+    return clang.run(
         *("clang", "-cc1", "-triple", "spir64", "-cl-std=CL1.2", "-cl-kernel-arg-info", "-w", *more),
         *("-finclude-default-header", "-internal-isystem", toolchain.pocl_folder() / "include"),
         *("-cl-ext=-all," + ",".join(f"+{name}" for name in extensions), *(f"-D{name}=1" for name in _MACROS)),
@@ -100,18 +98,13 @@ def _front_end(program: Program, *more: str) -> str:
 
 
 def _options(program: Program) -> Iterator[str]:
-    options = parse_options(program.options)
-    for flag in sorted(options.flags):
+    for flag in program.options:
         if not _WITHOUT_EFFECT.fullmatch(flag):
             if not flag.startswith("-cl-"):
                 raise BuildError(f"error: invalid build option {flag}")
             yield flag
-    yield from (f"-I{folder}" for folder in options.include_folders)
 
 
 def _prelude(program: Program) -> str:
-    """The options' macros come after our declarations, which they must not change."""
-    options = parse_options(program.options)
-    macros = {"__FAST_RELAXED_MATH__": "1"} if "-cl-fast-relaxed-math" in options.flags else {}
-    defines = "".join(f"#define {name} {body}\n" for name, body in (macros | options.defines).items())
-    return f'{(toolchain.SOURCES / "prelude.h").read_text()}{defines}#line 1 "<source>"\n'
+    relaxed = "#define __FAST_RELAXED_MATH__ 1\n" if "-cl-fast-relaxed-math" in program.options else ""
+    return f'{(toolchain.SOURCES / "prelude.h").read_text()}{relaxed}#line 1 "<source>"\n'

@@ -4,8 +4,9 @@ import re
 
 from pitchspec.device.causes import Cause
 from pitchspec.device.launch import Parameter
+from pitchspec.device.source.clang import TRIPLE
 
-from . import abi, toolchain
+from . import abi
 from .abi import Space
 from .binary import Binary, Kernel, Variable
 from .built_ins.groups import MEETS
@@ -43,7 +44,7 @@ def instrumented(assembly: str, exact_division: bool) -> tuple[str, Binary]:
 
     shadows = [f"@__msan_{name}_tls" for name in _SHADOWS]
     lines = [
-        f'target triple = "{toolchain.TRIPLE}"',
+        f'target triple = "{TRIPLE}"',
         *module.types,
         numbered("\n".join([*_variables(context), *out.lines])),
         *out.declarations.values(),

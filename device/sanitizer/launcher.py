@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from pitchspec.device.causes import Cause, Divergence, Use
-from pitchspec.device.errors import CannotCheck, Unfit, Unsupported
+from pitchspec.device.errors import BadArgument, CannotCheck, Unfit, Unsupported
 from pitchspec.device.launch import Call, Launch, Local, Outcome, Signatures
 from pitchspec.reference.elements import Array
 from pitchspec.reference.selection.grids import default_local_size
@@ -22,8 +22,6 @@ from .binary import Binary, Kernel
 from .reports import Trace, reports_of
 
 _WRAPPED = Cause.signed_overflow, Use.result
-_SECONDS_A_STEP = 2e-8
-"""It has no clock, and its count of work stands in for one."""
 _MAX_PROGRAMS = 2 ** (32 - abi.SITE_BITS - abi.CAUSE_BITS) - 1
 
 
@@ -72,7 +70,7 @@ class _Bound:
         if not 0 < self.lanes <= abi.MAX_LANES:
             raise Unfit(f"a sub-group of {self.lanes} lanes is past the sanitizer's limit, {abi.MAX_LANES}")
         if len(call.arguments) != len(kernel.parameters):
-            raise Unfit(f"INVALID_KERNEL_ARGS: {len(call.arguments)} arguments for {len(kernel.parameters)} parameters")
+            raise BadArgument(f"{len(call.arguments)} arguments for {len(kernel.parameters)} parameters")
         first = len(program.objects)
         self.objects = np.zeros(first + len(allocations) + len(call.arguments), abi.OBJECT)
         self.objects[:first] = program.objects
@@ -98,7 +96,7 @@ class _Bound:
             given_image = isinstance(argument, int) and bool(self.objects["format"][first + argument])
             fits = size is None and parameter.local == isinstance(argument, Local) and is_image == given_image
         if not fits:
-            raise Unfit(f"INVALID_ARG_VALUE: `{parameter.type} {parameter.name}` is not given such a thing")
+            raise BadArgument(f"`{parameter.type} {parameter.name}` is not given such a thing")
         if argument is None:
             return b""
         number, record = spare, self.objects[spare]
@@ -190,7 +188,6 @@ class Launcher:
                 allocations[report.buffer].spoil(report.offsets)
         outcome = Outcome([allocation.read() for allocation in allocations], reports=reports, work=allowed - work)
         outcome.cut_short, outcome.divergence = status == Status.out_of_work, divergence
-        outcome.seconds = [outcome.work * _SECONDS_A_STEP] * launch.timed_runs
         outcome.strays = {n: found.stray for n, found in enumerate(allocations) if found.stray is not None}
         if self._printed.value:
             outcome.log = ctypes.string_at(self._runtime.pitchspec_printed, self._printed.value).decode(

@@ -4,12 +4,12 @@ import pickle
 from functools import cached_property, partial
 from typing import Any
 
-from pitchspec.device import cache
-from pitchspec.device.channel import answer_each
-from pitchspec.device.devices import Device
+from pitchspec.device.backend import Device
 from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.device.launch import Launch, Outcome, Program, Signatures
-from pitchspec.device.process import serve
+from pitchspec.device.system import cache
+from pitchspec.device.system.channel import answer_each
+from pitchspec.device.system.serving import serve
 
 from . import toolchain
 from .compiler import compiled

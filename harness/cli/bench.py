@@ -21,22 +21,22 @@ def bench(
 ) -> None:
     """Check a kernel, then time it on each problem, or on a large case. The flags from --op on are as for check."""
     from pitchspec.device.errors import CannotCheck
+    from pitchspec.harness.model.settings import Settings
     from pitchspec.harness.report.console import Display
     from pitchspec.harness.runs.runner import Runner
-    from pitchspec.harness.runs.settings import Settings
     from pitchspec.harness.runs.tasks import Check
 
-    from .timetable import Timetable, named_cases
+    from .bench_table import BenchTable, named_cases
 
     check = Check(path=file, header=header)
     problems, skips = named_cases(problem or (), batch or (), check)
-    timetable = Timetable(check, problems if problem or batch else None)
-    with Runner(Settings(device=[device] if device else [], examples=examples)) as runner, Display() as display:
+    table = BenchTable(check, problems if problem or batch else None)
+    with Runner(Settings(device=(device,) if device else (), examples=examples)) as runner, Display() as display:
         [(wanted, backends)] = runner.backends.items()
         if backends.main.device.sanitizer:
             raise CannotCheck("the sanitizer is no device, and its times mean nothing")
         report = runner.run([check], skips, display)
-    if report.passed and (failure := timetable.print(wanted)):
+    if report.passed and (failure := table.print(wanted)):
         report.results.append(failure)
         display.finished(failure)
     raise typer.Exit(report.exit_status)

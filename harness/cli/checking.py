@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .options import Batches, Problems, with_header_flags, with_run_flags
+from .options import Batches, Problems, with_flags, with_header_flags
 
 if TYPE_CHECKING:
-    from pitchspec.device.backends import Backends
+    from pitchspec.harness.execute.backends import Backends
     from pitchspec.harness.model.report import Report
     from pitchspec.harness.model.result import Finding, Result
+    from pitchspec.harness.model.settings import Settings
     from pitchspec.harness.runs.runner import Observer, Runner
-    from pitchspec.harness.runs.settings import Settings
     from pitchspec.harness.runs.tasks import Check
 
 Work = tuple[list["Check"], list["Result"]]
@@ -24,7 +24,7 @@ _MOST_JOBS = 8
 """By default. Each takes about a gigabyte."""
 
 
-@with_run_flags
+@with_flags()
 def run(
     flags: dict[str, Any],
     suites: Annotated[
@@ -36,9 +36,9 @@ def run(
     listing: Annotated[bool, typer.Option("--list", help="Name the suites, and run none.")] = False,
 ) -> None:
     """Run the conformance suites on a device."""
+    from pitchspec.harness import suites as catalogue
     from pitchspec.harness.model.case import Case
-    from pitchspec.harness.runs import suites as catalogue
-    from pitchspec.harness.runs.problems import read_problems
+    from pitchspec.harness.networks.benchdnn import read_problems
 
     if listing:
         for name, suite in catalogue.suites().items():
@@ -58,7 +58,7 @@ def run(
 
 
 @with_header_flags
-@with_run_flags
+@with_flags()
 def check(
     flags: dict[str, Any],
     header: dict[str, object],
@@ -68,7 +68,7 @@ def check(
     watching: Annotated[bool, typer.Option("--watch", help="Check again on each save.")] = False,
 ) -> None:
     """Check your kernels. The flags from --op on stand for lines of a kernel's header."""
-    from pitchspec.harness.runs.problems import cases_of, read_problems
+    from pitchspec.harness.networks.benchdnn import cases_of, read_problems
     from pitchspec.harness.runs.tasks import checks_of
 
     def work(settings: "Settings") -> Work:
@@ -88,14 +88,14 @@ def check(
 
     if not watching:
         raise typer.Exit(conduct().exit_status)
-    from pitchspec.harness.runs.settings import settings_from
+    from pitchspec.harness.runs.configuration import settings_from
 
     from .watch import watch
 
     raise typer.Exit(watch(conduct, files, lambda: settings_from(flags, Path.cwd(), {}).device))
 
 
-@with_run_flags
+@with_flags()
 def audit(
     flags: dict[str, Any],
     library: Annotated[str, typer.Argument(metavar="LIBRARY", help="ggml, openvino, clblast, or an installed one.")],
@@ -109,8 +109,8 @@ def audit(
     since: Annotated[str | None, typer.Option(metavar="REF", help="Only kernels changed since this git ref.")] = None,
 ) -> None:
     """Check a library's kernels, as its own host launches them. It always keeps going, by default on all cores."""
-    from pitchspec.device.machine import usable_cores
-    from pitchspec.harness.runs.audit import Audit, audit_with
+    from pitchspec.device.system.machine import usable_cores
+    from pitchspec.harness.audits.audit import Audit, audit_with
 
     def work(runner: "Runner", shown: "Observer") -> None:
         audit_with(runner, Audit(library, path, op or (), kernel or (), since), shown)
@@ -127,9 +127,9 @@ def _conduct(
     loaded: Callable[[], None] = lambda: None,
     ready: Mapping[str | None, "Backends"] = {},
 ) -> "Report":
-    from pitchspec.device.backends import Backends
-    from pitchspec.harness.model.inputs import note_inputs
-    from pitchspec.harness.runs.settings import settings_from
+    from pitchspec.harness.execute.backends import Backends
+    from pitchspec.harness.runs.configuration import settings_from
+    from pitchspec.harness.user_code.inputs import note_inputs
 
     settings = settings_from(flags, Path.cwd(), defaults)
     note_inputs(*inputs, settings.known_failures, *settings.shapes_from)
@@ -151,7 +151,7 @@ def _conduct_on(
 ) -> "Report":
     """However the run ends, the reports are written and say so."""
     from pitchspec.device.errors import CannotCheck
-    from pitchspec.device.machine import tune_process
+    from pitchspec.device.system.machine import tune_process
     from pitchspec.harness.model.report import Report
     from pitchspec.harness.report.console import Display
     from pitchspec.harness.report.files import ReportFiles

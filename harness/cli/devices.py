@@ -6,11 +6,11 @@ def devices() -> None:
     import os
     import textwrap
 
-    from pitchspec.device.devices import choose
-    from pitchspec.device.emulation import emulates_half
+    from pitchspec.device.emulate.emulation import emulates_half
     from pitchspec.device.errors import CannotCheck
+    from pitchspec.device.runtimes.choice import choose
     from pitchspec.device.sanitizer.backend import Sanitizer
-    from pitchspec.device.worker import Worker
+    from pitchspec.device.worker.backend import Worker
 
     with Worker() as worker:
         found = worker.devices()

@@ -25,7 +25,7 @@ def explain(
     device: Annotated[str | None, Option(metavar="TEXT", help="Also name this device's tuned kernel.")] = None,
 ) -> None:
     """Say which kernel is chosen for a problem, with its grid and constants, and why the others are not."""
-    from pitchspec.device.worker import Worker
+    from pitchspec.device.worker.backend import Worker
     from pitchspec.reference.selection import Hardware, read_batch
 
     from .explanation import Explainer

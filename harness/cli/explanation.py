@@ -4,13 +4,13 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from pitchspec.device.devices import Device
+from pitchspec.device.backend import Device
+from pitchspec.device.build.tensor_macros import Constants, View, tensor_constants
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.jit import Constants, View, tensor_constants
 from pitchspec.harness.model.case import Case
+from pitchspec.harness.networks.benchdnn import as_cldnn
 from pitchspec.harness.ops.convolution import case_of, convolution
 from pitchspec.harness.report.picture import coordinates
-from pitchspec.harness.runs.problems import as_cldnn
 from pitchspec.reference import SpecError, Tensor, equivalent_names
 from pitchspec.reference.layouts.catalogue import CATALOGUE
 from pitchspec.reference.layouts.names import find_layout
@@ -72,7 +72,7 @@ class Explainer:
         """A tuned kernel brings its own layouts, so only the type must agree."""
         if self.device is None:
             return
-        from pitchspec.harness.runs.tuned import tuned_plan  # The search's modules are slow to import.
+        from pitchspec.harness.bench.tuned import tuned_plan  # The search's modules are slow to import.
 
         yield "device", self.device.label
         try:

@@ -1,5 +1,6 @@
 """`pitchspec export`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +13,10 @@ from .options import Device, with_header_flags
 def export(
     header: dict[str, object],
     case: Annotated[str, typer.Option(metavar="LINE", help="The case, as a finding gives it.")],
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Leave it out for a suite's case.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE | LIBRARY]", help="Leave it out for a suite's case.")
+    ] = None,
+    checkout: Annotated[Path | None, typer.Argument(metavar="[PATH]", help="A library's source, as for audit.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE.c", help="By default, standard output.")
     ] = None,
@@ -22,22 +26,29 @@ def export(
     import sys
 
     from pitchspec.device.errors import CannotCheck
+    from pitchspec.harness.audits.audit import Audit, library_checks
     from pitchspec.harness.model.case import Case
     from pitchspec.harness.model.wording import printable
     from pitchspec.harness.report.output import REPRODUCER, Output
     from pitchspec.harness.report.reproducer import how_to_run, reproducer
-    from pitchspec.harness.runs.runner import Runner
-    from pitchspec.harness.runs.settings import settings_from
-    from pitchspec.harness.runs.suites import check_for_case
+    from pitchspec.harness.runs.configuration import settings_from
+    from pitchspec.harness.runs.runner import Observer, Runner
     from pitchspec.harness.runs.tasks import Check
+    from pitchspec.harness.subjects.libraries import entry_points_by_name
+    from pitchspec.harness.suites import check_for_case
 
     target = Output(output, REPRODUCER) if output else None
-    if header and not file:
-        raise CannotCheck("header flags need a kernel file; a suite's case line says all that is needed")
-    settings = settings_from({"device": device}, Path.cwd())
+    is_library = file and (checkout or (not file.is_file() and str(file).lower() in entry_points_by_name()))
+    if header and (is_library or not file):
+        raise CannotCheck("header flags need a kernel file; the case line of a suite or a library says all there is")
+    settings, parsed = settings_from({"device": device}, Path.cwd()), Case.parse(case)
     with Runner(settings) as runner:
-        check = Check(path=file, header=header) if file else check_for_case(Case.parse(case), settings.seed)
-        made = reproducer(check, Case.parse(case), next(iter(runner.backends.values())))
+        checks: Sequence[Check]
+        if is_library:
+            checks = library_checks(Audit(str(file), checkout), parsed, Observer())
+        else:
+            checks = [Check(path=file, header=header) if file else check_for_case(parsed, settings.seed)]
+        made = reproducer(checks, parsed, next(iter(runner.backends.values())))
     if target:
         target.write(made.text)
     else:

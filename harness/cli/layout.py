@@ -29,9 +29,9 @@ def layout(
     """Show a tensor's pitches, span and other names, and draw its buffer."""
     from rich.console import Console
 
-    from pitchspec.harness.ops.extensions import add_installed_layouts
     from pitchspec.harness.report import picture
     from pitchspec.harness.report.output import PICTURE, Output
+    from pitchspec.harness.user_code.extensions import add_installed_layouts
     from pitchspec.reference import Tensor
 
     add_installed_layouts()
@@ -49,7 +49,7 @@ def layout(
 
 def layouts() -> None:
     """List the layouts that are declared. Any other OpenVINO name or oneDNN tag is read by its grammar."""
-    from pitchspec.harness.ops.extensions import add_installed_layouts
+    from pitchspec.harness.user_code.extensions import add_installed_layouts
     from pitchspec.reference import equivalent_names
     from pitchspec.reference.layouts.names import declared_layouts
 

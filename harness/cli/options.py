@@ -4,47 +4,29 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import GenericAlias
 from typing import Annotated, Any
 
 from typer import Option
 
-from pitchspec.harness.subjects.kernel.keys import KEYS
+from pitchspec.harness.model.settings import DEVICE_HELP, Row, rows_for
+from pitchspec.harness.subjects.header.keys import KEYS
 
 Command = Callable[..., None]
 
-DEVICE_HELP = "Part of a device's name, or PLATFORM:DEVICE by number. By default PYOPENCL_CTX, or the best device."
 Device = Annotated[str | None, Option(metavar="TEXT", help=DEVICE_HELP)]
 Problems = Annotated[list[str] | None, Option("--problem", metavar="DESCRIPTOR", help="A benchdnn convolution.")]
 Batches = Annotated[list[Path] | None, Option("--batch", metavar="FILE", help="A benchdnn batch file.")]
 
-RUN_FLAGS: dict[str, Any] = {
-    "device": Annotated[list[str] | None, Option(metavar="TEXT", help=f"{DEVICE_HELP} May be repeated.")],
-    "examples": Annotated[int | None, Option(metavar="N", help="Cases for each kernel; a suite's get a share. [1000]")],
-    "seed": Annotated[int | None, Option(metavar="N", help="The same seed gives the same cases. [0]")],
-    "case": Annotated[str | None, Option(metavar="LINE", help="Run this one case.")],
-    "large": Annotated[bool | None, Option("--large", help="Add tensors past 2^24 elements.")],
-    "keep_going": Annotated[bool | None, Option("--keep-going", help="After a fault, look for different ones.")],
-    "require": Annotated[list[str] | None, Option(metavar="DETECTOR", help="Exit 2 if this detector cannot run.")],
-    "strict": Annotated[bool | None, Option("--strict", help="Exit 2 if a check has a limitation.")],
-    "allow": Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            help="A limitation that --strict accepts, or a file or kernel that an audit may leave unchecked.",
-        ),
-    ],
-    "known_failures": Annotated[Path | None, Option(metavar="FILE", help="Cases that are expected to fail.")],
-    "shapes_from": Annotated[list[Path] | None, Option(metavar="MODEL.onnx", help="Add this model's layers as cases.")],
-    "dims": Annotated[list[str] | None, Option(metavar="NAME=N,...", help="Sizes for a model's named dimensions.")],
-    "jobs": Annotated[
-        int | None, Option(metavar="N", help="Check so many kernels at once. [1; for audit, the cores, up to 8]")
-    ],
-    "time_budget": Annotated[float | None, Option(metavar="SECONDS", help="Share this time among the kernels.")],
-    "shard": Annotated[str | None, Option(metavar="I/N", help="Do the Ith of N shares of the work.")],
-    "json": Annotated[Path | None, Option(metavar="FILE", help="Write a JSON report.")],
-    "junit": Annotated[Path | None, Option(metavar="FILE", help="Write a JUnit XML report.")],
-    "html": Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")],
-}
+
+def _flag(row: Row) -> Any:
+    """Gives the annotation of a flag whose value is None unless it is given."""
+    option = Option(f"--{row.name.replace('_', '-')}", metavar=row.metavar or None, help=row.help)
+    kind: Any = GenericAlias(list, row.kind) if row.is_list else row.kind
+    return Annotated[kind | None, option]
+
+
+_RUN_FLAGS = {row.name: _flag(row) for row in rows_for("flag")}
 _REPEATED = {"defines": "-D", "include": "-I"}
 _HEADER_FLAGS: dict[str, Any] = {
     **{key: Annotated[list[str] | None, Option(metavar="TEXT", help=text)] for key, text in KEYS.items()},
@@ -77,7 +59,7 @@ def _gathering(
 
 
 def _as_header(flags: dict[str, Any]) -> dict[str, object]:
-    from pitchspec.harness.subjects.kernel.header import split_items
+    from pitchspec.harness.subjects.header.comments import split_items
 
     joined = dict.fromkeys(("op_parameters", "layouts", "dtypes", "options", "features", "defines"), " ") | {
         "include": ","
@@ -96,6 +78,9 @@ def _as_header(flags: dict[str, Any]) -> dict[str, object]:
     return {**header, **lists}
 
 
-with_run_flags = _gathering("flags", RUN_FLAGS, dict)
-with_report_flags = _gathering("flags", {name: RUN_FLAGS[name] for name in ("json", "junit", "html")}, dict)
+def with_flags(*names: str) -> Callable[[Command], Command]:
+    """Gives a command these settings of a run as flags, or all of them, in its parameter `flags`."""
+    return _gathering("flags", {name: _RUN_FLAGS[name] for name in names or _RUN_FLAGS}, dict)
+
+
 with_header_flags = _gathering("header", _HEADER_FLAGS, _as_header)

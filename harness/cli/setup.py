@@ -1,7 +1,7 @@
 """`pitchspec setup`."""
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.machine import require_linux
+from pitchspec.device.system.machine import require_linux
 
 
 def setup() -> None:
@@ -10,8 +10,8 @@ def setup() -> None:
     import os
     from contextlib import suppress
 
-    from pitchspec.device import installer, own_runtime
-    from pitchspec.device.worker import Worker
+    from pitchspec.device.runtimes import installer, own_runtime
+    from pitchspec.device.worker.backend import Worker
 
     chosen_elsewhere = [name for name in ("OCL_ICD_VENDORS", "PYOPENCL_CTX") if os.environ.pop(name, "")]
 

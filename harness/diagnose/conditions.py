@@ -69,21 +69,21 @@ def failure_conditions(
         values = {**values, "data": "reals"}
     if (outcomes := list(failures({}))).count(False):
         yield f"it needs particular values: it fails on {outcomes.count(True)} of {len(outcomes)} sets of data"
-        yield from _brinks(plan)
+        yield from _type_limits(plan)
         return
     for key, setting in (space.paddings | space.shaping).items():
         if values[key] != setting.default and key not in space.sizes and passes(key, setting.default):
             without = f"without {space.named(key)}" if key in space.paddings else f"with {key}={setting.default}"
             yield f"passes {without}"
-    if brinks := list(_brinks(plan)):
-        yield from brinks
+    if limits := list(_type_limits(plan)):
+        yield from limits
     else:
         # Sizes that the shrinking could not bring to 1 come first, while there is budget.
         for key in sorted(space.sizes, key=lambda key: values[key] == 1):
             yield from _size_rule(space, key, values[key], passes, holds_elsewhere)
 
 
-def _brinks(plan: Plan) -> Iterator[str]:
+def _type_limits(plan: Plan) -> Iterator[str]:
     """A case that stays large after shrinking mostly stops at most one row past the limit of a narrow type."""
     for name, tensor in plan.tensors.items():
         if near := [bits for bits in (15, 16, 24, 31) if 2**bits <= tensor.span <= 2 ** (bits + 1)]:

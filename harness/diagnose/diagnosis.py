@@ -3,12 +3,12 @@
 import time
 from contextlib import suppress
 
-from pitchspec.device.emulation import uses_sub_groups
+from pitchspec.device.emulate.emulation import uses_sub_groups
 from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.execution import Execution
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.result import Finding
 from pitchspec.reference import SpecError
@@ -44,6 +44,20 @@ class RuntimeInDoubt(CannotCheck):
         self.plan = plan
 
 
+def doubt_about(run: Execution | None, fault: Fault, executor: Executor, space: CaseSpace) -> RuntimeInDoubt | None:
+    """PoCL is not believed against the sanitizer where work-items wait for each other."""
+    device = executor.launcher.device
+    if not (run and fault.only_on == "device" and device.is_pocl and any(each.has_groups for each in run.submitted)):
+        return None
+    if not any(build.code.uses_barriers or uses_sub_groups(build.code) for build in run.builds):
+        return None
+    return RuntimeInDoubt(
+        f"on {device.label}: {fault.message}. The sanitizer finds the same case right, and PoCL is known to "
+        f"miscompile some kernels with barriers; try another device with --case '{space.case(run.workload.plan)}'",
+        run.workload.plan,
+    )
+
+
 class Diagnosis:
     def __init__(
         self, space: CaseSpace, executor: Executor, timeout: float, is_known: IsKnown = lambda plan, fault: False
@@ -53,6 +67,7 @@ class Diagnosis:
         self._space, self._executor, self._timeout = space, executor, max(timeout, CONFIRMING_TIMEOUT)
         self._notes: list[str] = []
         self._failed: list[Plan] = []
+        self._last: Execution | None = None
         self._other_fault: tuple[Plan, Fault] | None = None
 
     def finding(self, plan: Plan, fault: Fault, detector: str) -> Finding:
@@ -67,26 +82,23 @@ class Diagnosis:
         return self.as_found(*self._best, detector)
 
     def _route(self, plan: Plan) -> list[str]:
-        return list(self._executor.executable.route(plan) or ())
+        return list(self._executor.host.route(plan) or ())
 
-    def _avoided(self, values: Values) -> bool:
+    def _avoided(self, plan: Plan) -> bool:
         """A case that launches another kernel may have another fault."""
-        if not self._executor.executable.has_host:
-            return False
-        plan = self._space.plan(values)
-        route = self._executor.executable.route(plan) if plan else None
+        route = self._executor.host.route(plan)
         return route is None or not route.keys() <= set(self._kernels)
 
-    def _retester(self, budget: int, thrifty: bool = False) -> Retester:
+    def _retester(self, budget: int, few_builds: bool = False) -> Retester:
         return Retester(
-            self._space, self._executor, budget, avoided=self._avoided, thrifty=thrifty, is_known=self._is_known
+            self._space, self._executor, budget, avoided=self._avoided, few_builds=few_builds, is_known=self._is_known
         )
 
     def _explain(self, plan: Plan, fault: Fault) -> None:
         self._best = plan, fault = self._smallest(plan, fault)
         self._ask_peer(plan, fault)
         if fault.only_on == "device":
-            self._doubt(plan, fault)
+            self._doubt(fault)
         elif fault.only_on == "sanitizer" and not fault.source:
             self._notes.append("it is the sanitizer's run that gives this result")
         if time.time() > self._executor.deadline:
@@ -114,7 +126,7 @@ class Diagnosis:
 
     def _again(self, plan: Plan) -> Fault | None:
         with suppress(Unfit):
-            run = self._executor.run(plan, self._timeout)
+            self._last = run = self._executor.run(plan, self._timeout)
             return run.preferring(lambda fault: not self._is_known(plan, fault)).fault
         return None
 
@@ -130,10 +142,9 @@ class Diagnosis:
         return small, seen
 
     def _ask_peer(self, plan: Plan, fault: Fault) -> None:
-        executable = self._executor.executable
-        if not (executable.peer and fault.kind in ("wrong_value", "unwritten")):
+        if not ((peer := self._executor.host.peer) and fault.kind in ("wrong_value", "unwritten")):
             return
-        if verdict := peer_sides_with(executable, executable.peer, plan, self._timeout):
+        if verdict := peer_sides_with(self._executor.launcher, peer, plan, self._timeout):
             raise RuntimeInDoubt(
                 f"{fault.message}. The library's CPU backend disagrees with the op too, so suspect our mapping of it; "
                 f"see --case '{self._space.case(plan)}'",
@@ -142,42 +153,36 @@ class Diagnosis:
         if verdict is not None:
             self._notes.append("the library's CPU backend sides with the op")
 
-    def _doubt(self, plan: Plan, fault: Fault) -> None:
-        codes, device = self._executor.executable.codes(plan), self._executor.executable.device
-        has_barriers = any(code.uses_barriers or uses_sub_groups(code) for code in codes)
-        has_groups = self._executor.executable.has_host or any(dispatch.local_size for dispatch in plan.dispatches)
-        if has_barriers and device.runtime.startswith("PoCL") and has_groups:
-            raise RuntimeInDoubt(
-                f"on {device.label}: {fault.message}. The sanitizer finds the same case right, and PoCL is known to "
-                f"miscompile some kernels with barriers; try another device with --case '{self._space.case(plan)}'",
-                plan,
-            )
+    def _doubt(self, fault: Fault) -> None:
+        if doubt := doubt_about(self._last, fault, self._executor, self._space):
+            raise doubt
         self._notes.append("passes under the sanitizer: look for undefined behaviour, or a defect of the runtime")
 
     def _diagnose(self, plan: Plan, fault: Fault) -> None:
         executor = self._executor
-        retester = self._retester(_DIAGNOSIS_BUDGET, thrifty=True)
+        retester = self._retester(_DIAGNOSIS_BUDGET, few_builds=True)
         costly = fault.kind in ("crash", "hang")
-        found = list(shared_buffers(plan))
+        launcher = executor.launcher
+        found, mismatches = list(shared_buffers(plan)), executor.host.mismatches(plan, launcher.build(plan))
         if not (costly or fault.only_on == "sanitizer" or self._is_steady(plan)):
             # A launch that passes then shows nothing.
-            self._notes[:0] = [*executor.executable.mismatches(plan), *found]
+            self._notes[:0] = [*mismatches, *found]
             return
         found += failure_conditions(retester, plan, costly, self._failed, fault.kind in _BY_ORDER)
         if fault.kind == "wrong_value" and plan.span < 2**22:
             found[:0] = self._about_data(plan, fault)
-        if not (costly or fault.only_on == "sanitizer" or executor.is_risky) and plan.span < 2**22:
+        if not (costly or fault.only_on == "sanitizer" or executor.has_diverged) and plan.span < 2**22:
             if fault.kind in ("wrong_value", "stale_output_read", "unrepeatable"):
-                found += old_outputs_read(executor.executable, plan)
+                found += old_outputs_read(launcher, plan)
             others = [other for other in (self._failed[0], self._best[0]) if other.span < 2**18]
-            found += mistakes(executor.executable, plan, others)
+            found += mistakes(launcher, plan, others)
         plan = self._best[0]
-        is_shared = plan.values["build"] == "shared" and plan.dispatches and executor.executable.compiled is not None
+        is_shared = plan.values["build"] == "shared" and plan.dispatches and launcher.compiled is not None
         if is_shared and fault.only_on != "sanitizer":
             retester.budget = 1
             if tried := retester.attempt({**plan.values, "build": "constants"}):
                 found.append(f"{'fails too' if tried[1] else 'passes'} with its sizes compiled in as constants")
-        self._notes[:0] = [*executor.executable.mismatches(plan), *found]
+        self._notes[:0] = [*mismatches, *found]
 
     def _is_steady(self, plan: Plan) -> bool:
         repeats = 0 if plan.span >= 2**22 else _REPEATS
@@ -191,4 +196,4 @@ class Diagnosis:
         others = (retester.attempt({**plan.values, "seed": plan.values["seed"] + n}) for n in (1, 2, 3))
         if plan.values["data"] != "integers" or not all(tried and tried[1] for tried in others):
             self._best = plan, fault = DataShrinker(retester, plan, fault).shrink()
-        return list(sources(plan, fault.marks, self._executor.executable.arithmetic)) if fault.marks else []
+        return list(sources(plan, fault.marks, self._executor.launcher.arithmetic)) if fault.marks else []

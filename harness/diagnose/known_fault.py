@@ -49,9 +49,11 @@ _FORMS = {
 
 class KnownFault:
     def __init__(self, space: CaseSpace, executor: Executor, shrunk: Plan, fault: Fault) -> None:
-        self._space, self._route, self._plan, self._values = space, executor.executable.route, shrunk, shrunk.values
+        self._space, self._route, self._plan, self._values = space, executor.host.route, shrunk, shrunk.values
         self.fault, self.kernels = fault, frozenset(self._route(shrunk) or ())
-        self._retester = Retester(space, executor, _BUDGET, self._own_fault, avoided=self._is_elsewhere, thrifty=True)
+        self._retester = Retester(
+            space, executor, _BUDGET, self._own_fault, lambda plan: self._is_elsewhere(plan.values), few_builds=True
+        )
         self._needed = self._changed(shrunk.values)
         self._sizes = [key for key in self._needed if key in space.shaping and space.shaping[key].open]
         self._no_listings = dict.fromkeys(space.listings, "")

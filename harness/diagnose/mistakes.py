@@ -9,11 +9,11 @@ import numpy as np
 
 from pitchspec.device.launch import Buffer
 from pitchspec.harness.execute.compare import disagreement, outputs_of
-from pitchspec.harness.execute.execution import Execution, execute
+from pitchspec.harness.execute.execution import Execution, LaunchOptions
+from pitchspec.harness.execute.launcher import Launcher
 from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.case import Value
 from pitchspec.harness.model.plan import Plan
-from pitchspec.harness.model.subject import Executable, LaunchOptions
 from pitchspec.reference import Tensor
 from pitchspec.reference.elements import Array, element_type
 from pitchspec.reference.ops.bounds import Expected
@@ -84,16 +84,16 @@ def _shows_half_precision(launches: Sequence[_Seen]) -> bool:
     return bool((_halved(sizes) == sizes).all() and np.count_nonzero(np.frexp(sizes)[0] * 2**8 % 1) >= 3)
 
 
-def mistakes(executable: Executable, plan: Plan, others: Sequence[Plan]) -> Iterator[str]:
+def mistakes(launcher: Launcher, plan: Plan, others: Sequence[Plan]) -> Iterator[str]:
     """A reading counts only if it fits each failure on several sets of data, and would spoil none of the passes.
 
     One about rounding must fit the `others` too, which also failed: in a small case, many a small error looks like one.
     """
     finite = plan.with_settings(fill="noise", launch="plain")
-    if plan.values["fill"] == "nan" and execute(executable, finite, _TIMEOUT).fault:
+    if plan.values["fill"] == "nan" and launcher.execute(finite, _TIMEOUT).fault:
         plan = finite  # One NaN looks like any other, and so fits any reading or none.
     runs = [
-        execute(executable, plan.with_settings(seed=plan.values["seed"] + n, launch="plain"), _TIMEOUT)
+        launcher.execute(plan.with_settings(seed=plan.values["seed"] + n, launch="plain"), _TIMEOUT)
         for n in range(_SEEDS)
     ]
     failures = [_Seen(run) for run in runs if run.fault and run.outcome]
@@ -107,7 +107,7 @@ def mistakes(executable: Executable, plan: Plan, others: Sequence[Plan]) -> Iter
         for run in runs
         if fitting and not run.fault and all(map(_is_judged, run.workload.expected.values()))
     ]
-    again = (execute(executable, other.with_settings(launch="plain"), _TIMEOUT) for other in others if fitting)
+    again = (launcher.execute(other.with_settings(launch="plain"), _TIMEOUT) for other in others if fitting)
     elsewhere = [_Seen(run, must_judge_all=False) for run in again if run.outcome and _is_dense(run)]
     witnesses = [*passes, *(dict(_numeric_readings(seen, seen.wrong_output[0].tensor.dtype)) for seen in elsewhere)]
     fitting = [reading for reading in fitting if all(v.get(reading, True) for v in witnesses)]
@@ -117,9 +117,7 @@ def mistakes(executable: Executable, plan: Plan, others: Sequence[Plan]) -> Iter
     yield from [reading for reading in fitting if reading != _HALF_SUMS][:2] or fitting
     kind = failures[0].run.fault.kind if failures[0].run.fault else ""
     for name in plan.tensors if kind in ("wrong_value", "stale_output_read", "tail_not_zeroed") else ():
-        cleaned = (
-            execute(executable, seen.run.workload.plan, _TIMEOUT, LaunchOptions(clean=[name])) for seen in failures
-        )
+        cleaned = (launcher.execute(seen.run.workload.plan, _TIMEOUT, LaunchOptions(clean=[name])) for seen in failures)
         if not any(run.fault for run in cleaned):
             around = (
                 "the output starts as zeros" if name in plan.outputs else f"the memory around {name}'s data holds zeros"

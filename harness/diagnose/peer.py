@@ -6,18 +6,21 @@ import numpy as np
 
 from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.harness.execute.compare import disagreement, outputs_of
-from pitchspec.harness.execute.execution import Execution, execute
+from pitchspec.harness.execute.execution import Execution
+from pitchspec.harness.execute.launcher import Launcher
+from pitchspec.harness.model.host import Host
+from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.model.plan import Plan
-from pitchspec.harness.model.subject import Executable
 
 
-def peer_sides_with(subject: Executable, peer: Executable, plan: Plan, timeout: float) -> bool | None:
-    """Whether it is nearer to the subject than to the op, where the subject is wrong. None if it cannot say.
+def peer_sides_with(launcher: Launcher, peer: Host, plan: Plan, timeout: float) -> bool | None:
+    """Says whether the peer is nearer to the subject than to the op, where the subject is wrong. None if it cannot say.
 
     Its own verdict would not do, since a CPU backend may round far more coarsely than the kernels.
     """
     with suppress(CannotCheck, Unfit):
-        ours, theirs = execute(subject, plan, timeout), execute(peer, plan, timeout)
+        ours = launcher.execute(plan, timeout)
+        theirs = Launcher(peer, launcher.backend, Limitations()).execute(plan, timeout)
         if theirs.outcome and not theirs.fault:
             return False
         if ours.outcome and theirs.outcome:

@@ -14,8 +14,8 @@ from pitchspec.harness.model.plan import Plan
 _TIMEOUT = 0.4
 _COSTS = {"crash": 60, "hang": 110}
 _BUILD_COST = 15
-"""In plain launches, of a few milliseconds each. Most builds are made twice, for the device and for the sanitizer."""
-_THRIFT = 8
+"""Costs are in plain launches, of a few milliseconds each. A build is made for the sanitizer too."""
+_HOST_BUILD_FACTOR = 8
 _WORK_IN_A_LAUNCH = 100_000
 
 
@@ -30,21 +30,21 @@ class Retester:
         executor: Executor,
         budget: int,
         judge: Judge = lambda run: run.fault,
-        avoided: Callable[[Values], bool] = lambda values: False,
-        thrifty: bool = False,
+        avoided: Callable[[Plan], bool] = lambda plan: False,
+        few_builds: bool = False,
         is_known: IsKnown = lambda plan, fault: False,
     ) -> None:
-        """One that is `thrifty` tries few cases where each costs a host's build.
+        """With `few_builds`, it tries few cases where each costs a host's build.
 
         A case that is `avoided` is not run, and one whose fault `is_known` counts as if it had not been.
         """
         self._is_known = is_known
         self._judge, self._avoided, self._build_cost = judge, avoided, _BUILD_COST
-        if thrifty and executor.executable.compiles_sizes:
-            self._build_cost *= _THRIFT
+        if few_builds and executor.host.compiles_sizes:
+            self._build_cost *= _HOST_BUILD_FACTOR
         self.space, self.executor, self.budget = space, executor, budget
         self.first_fault: tuple[Plan, Fault] | None = None
-        """Of any kind but a hang, which may be mere slowness."""
+        """The first fault of any kind but a hang, which may be mere slowness."""
         self._seen: dict[Hashable, tuple[Plan, Fault | None] | None] = {}
 
     def attempt(self, values: Values) -> tuple[Plan, Fault | None] | None:
@@ -52,7 +52,7 @@ class Retester:
         key = tuple(values.items())
         if key not in self._seen and self.budget > 0 and time.time() < self.executor.deadline:
             plan = self.space.valid(values)
-            self._seen[key] = self._run(plan) if plan and not self._avoided(values) else None
+            self._seen[key] = self._run(plan) if plan and not self._avoided(plan) else None
         return self._seen.get(key)
 
     @property

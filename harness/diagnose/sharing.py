@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from pitchspec.harness.execute.compare import bits, outputs_of
-from pitchspec.harness.execute.execution import execute
+from pitchspec.harness.execute.execution import LaunchOptions
+from pitchspec.harness.execute.launcher import Launcher
 from pitchspec.harness.model.plan import Plan
-from pitchspec.harness.model.subject import Executable, LaunchOptions
 from pitchspec.reference.elements import Array
 
 _TIMEOUT = 3
@@ -17,7 +17,7 @@ def shared_buffers(plan: Plan) -> Iterator[str]:
     for name, role in plan.roles.items():
         for dispatch in plan.dispatches if role != "input" else ():
             given = enumerate(dispatch.arguments or (), 1)
-            sharing = [mapped.parameter or str(number) for number, mapped in given if mapped.value == name]
+            sharing = [binding.parameter or str(number) for number, binding in given if binding.value == name]
             if len(sharing) > 1:
                 yield f"the arguments {' and '.join(sharing)} share one buffer, that of {name}"
                 break
@@ -26,12 +26,12 @@ def shared_buffers(plan: Plan) -> Iterator[str]:
                 yield f"{name} is updated in place: its old content is an input, and shares its buffer"
 
 
-def old_outputs_read(executable: Executable, plan: Plan) -> Iterator[str]:
+def old_outputs_read(launcher: Launcher, plan: Plan) -> Iterator[str]:
     """Shown by an element that is written, and comes out the same twice, but otherwise over other old content."""
     plan = plan.with_settings(launch="plain", fill="noise")
 
     def before_and_after(name: str, clean: list[str]) -> tuple[Array, Array] | None:
-        run = execute(executable, plan, _TIMEOUT, LaunchOptions(clean=clean))
+        run = launcher.execute(plan, _TIMEOUT, LaunchOptions(clean=clean))
         for buffer, after in outputs_of(run.workload, run.outcome) if run.outcome else ():
             if buffer.operand == name:
                 return bits(buffer.logical(buffer.memory.data)), bits(buffer.logical(after))

@@ -1,20 +1,48 @@
-"""One case, launched and judged."""
+"""One case on one backend: how it is launched, and what comes of it."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from pitchspec.device.build.request import Build
 from pitchspec.device.errors import Crash, Hang
-from pitchspec.device.launch import Outcome
-from pitchspec.harness.model.plan import Plan
-from pitchspec.harness.model.subject import BadLaunch, Executable, LaunchOptions
+from pitchspec.device.launch import Launch, Outcome, Placement
+from pitchspec.harness.model.host import BadLaunch
 
 from .compare import Fault, judge
 from .workload import Workload
 
-_STEPS_PER_SECOND = 5e6
-"""Far below what any device does: a case gets its timeout again for this much work."""
+
+class LaunchOptions(NamedTuple):
+    """How one launch departs from the plain way."""
+
+    guarded: bool = True
+    placement: Placement = "aligned"
+    other_groups: bool = False
+    """Whether to choose another local size where the host leaves it to the runtime."""
+    clean: Collection[str] = ()
+    """The operands that get zeros in place of poison."""
+    timed_runs: int = 0
+    divergent: bool = False
+    """Whether work-items make different sub-group calls, so that an emulation must refuse the launch."""
+    inexact_seed: int | None = None
+    max_work: int | None = None
+    wraps: bool = False
+    """The last three are for the sanitizer, as in `Launch`."""
+
+
 PLAIN = LaunchOptions()
+
+
+class Submitted(NamedTuple):
+    """What a backend was given for one of the host's submissions."""
+
+    launch: Launch
+    builds: list[Build]
+    other_local_sizes: list[tuple[int, ...]]
+    """The local sizes that `other_groups` chooses, where they are not the usual ones."""
+    has_groups: bool
+    """Whether some local size was not left to the runtime."""
+    outcome: Outcome | None = None
 
 
 class Execution(NamedTuple):
@@ -22,63 +50,38 @@ class Execution(NamedTuple):
     outcome: Outcome | None
     fault: Fault | None
     options: LaunchOptions
+    submitted: tuple[Submitted, ...] = ()
+    divergent: bool = False
+    """Whether work-items made different calls, beyond what an emulation of these kernels can follow."""
+    needs_lock_step: bool = False
+    """Whether a kernel counts on what only a GPU's lanes do, so that wrong values prove nothing."""
     other_faults: tuple[Fault, ...] = ()
-    """Those with other causes than the first."""
+    """The faults with other causes than the first."""
     values_right: bool = False
     """Whether the results are right though there is a fault."""
     sanitized: bool = False
     work: int = 0
-    """The sanitizer's count."""
+    """The sanitizer's count of steps."""
+
+    @property
+    def builds(self) -> list[Build]:
+        return [build for each in self.submitted for build in each.builds]
+
+    def judged(self) -> "Execution":
+        """Gives the execution with whatever is wrong in its buffers as its fault."""
+        return self._replace(fault=judge(self.workload, self.outcome)) if self.outcome else self
 
     def preferring(self, wanted: Callable[[Fault], bool]) -> "Execution":
-        """With the first fault that is wanted as its `fault`, if there is one."""
+        """Gives the execution with the first wanted fault as its `fault`, if there is such a one."""
         if self.fault and self.other_faults and not wanted(self.fault):
             return self._replace(fault=next(filter(wanted, self.other_faults), self.fault))
         return self
 
-
-class Launches:
-    """The launches of one workload, which may be queued before their turn."""
-
-    def __init__(self, workload: Workload) -> None:
-        self.workload = workload
-        self._queued: dict[Executable, tuple[LaunchOptions, Callable[[], Outcome]]] = {}
-
-    def queue(self, executable: Executable, options: LaunchOptions, timeout: float) -> None:
-        """`timeout` is the processor time, in seconds, after which a small case counts as hanging."""
-        plan, buffers = self.workload.plan, self._laid_out(executable, options).buffers
-        arguments = plan, buffers, options, timeout * (1 + (plan.work + plan.span) / _STEPS_PER_SECOND)
-        try:
-            self._queued[executable] = options, executable.enqueue(*arguments)
-        except BadLaunch:  # It is raised again in its turn.
-            self._queued[executable] = options, partial(executable.launch, *arguments)
-
-    def launched(self, executable: Executable, options: LaunchOptions, timeout: float) -> Execution:
-        """Its outcome is not judged yet."""
-        if executable not in self._queued or self._queued[executable][0] != options:
-            self.queue(executable, options, timeout)
-        if executable.queues and not options.timed_runs and "expected" not in vars(self.workload):
-            executable.flush()
-            self.workload.expected  # noqa: B018  (It is worked out while the kernel runs.)
-        workload = self._laid_out(executable, options)
-        try:
-            return Execution(workload, self._queued.pop(executable)[1](), None, options)
-        except (Crash, Hang, BadLaunch) as error:
-            return Execution(workload, None, fault_of(error), options)
-
-    def _laid_out(self, executable: Executable, options: LaunchOptions) -> Workload:
-        """A host makes the guard bands part of its buffers, where they would hide stray reads from the sanitizer."""
-        is_hiding = executable.has_host and self.workload.guarded and not options.guarded
-        return self.workload.unguarded if is_hiding else self.workload
-
-    def judged(self, executable: Executable, options: LaunchOptions, timeout: float) -> Execution:
-        run = self.launched(executable, options, timeout)
-        return run._replace(fault=judge(run.workload, run.outcome)) if run.outcome else run
-
-
-def execute(executable: Executable, plan: Plan, timeout: float, options: LaunchOptions = PLAIN) -> Execution:
-    workload = Workload(plan, executable.arithmetic, options.guarded, options.clean)
-    return Launches(workload).judged(executable, options, timeout)
+    @property
+    def other_groups(self) -> str:
+        """Words for the other local sizes that a runtime may choose, or none if it has no choice."""
+        sizes = " and ".join(str(size) for each in self.submitted for size in each.other_local_sizes)
+        return sizes and f"with a local size of {sizes}, which the runtime may choose"
 
 
 def fault_of(error: Crash | Hang | BadLaunch) -> Fault:

@@ -5,21 +5,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from pitchspec.device.causes import Cause, Use
-from pitchspec.device.launch import Outcome, Report
+from pitchspec.device.launch import Report
 from pitchspec.harness.model.plan import Plan
-from pitchspec.harness.model.subject import Executable, LaunchOptions
-from pitchspec.reference.ops.bounds import Expected, finite_size
+from pitchspec.reference.ops.bounds import Expected
+from pitchspec.reference.ops.freedoms import may_overflow, with_inexact_steps
 
 from .compare import Fault, judge, marks, whereabouts, wrong_output
-from .execution import Execution, Launches
+from .execution import Execution, LaunchOptions
+from .launcher import Launcher
 from .workload import Workload
 
 MAX_WORK = 2**25
-"""Of one launch. It takes about a second."""
-_MOST_ULPS = 16
-"""Of any built-in function."""
+"""The steps that one launch may take, which last about a second."""
+SANITIZER_SECONDS = 30
+"""The sanitizer's count of steps ends a launch long before this timeout."""
 _HARMLESS = ("invalid_read", "invalid_access", "misaligned")
-"""After these the rest of a launch still means something."""
+"""After a report of these kinds, the rest of a launch still means something."""
 _ARITHMETIC = ("overflow", "division_by_zero")
 
 
@@ -31,32 +32,31 @@ def options_for(plan: Plan) -> LaunchOptions:
     )
 
 
-def broken_rules(workload: Workload, outcome: Outcome) -> tuple[list[Fault], bool]:
-    """One fault of each kind, up to the first that spoils what follows, and whether there is such a one."""
+def broken_rules(run: Execution) -> tuple[list[Fault], bool]:
+    """Gives one fault of each kind, up to the first that spoils what follows, and whether there is such a one."""
     faults: dict[str, Fault] = {}
-    for report in outcome.reports:
+    for report in run.outcome.reports if run.outcome else ():
         is_open = report.use == Use.result or (report.use == Use.branch and report.kind in _ARITHMETIC)
         if not is_open:
-            faults.setdefault(report.kind, _fault(report, workload))
+            faults.setdefault(report.kind, _fault(report, run.workload))
             if report.kind not in _HARMLESS:
                 return list(faults.values()), True
     return list(faults.values()), False
 
 
-def wrong_result(executable: Executable, launches: Launches, run: Execution, timeout: float) -> Fault | None:
-    """What is wrong with the buffers that the sanitizer left, with the freedom of OpenCL's that brought it out."""
+def wrong_result(sanitizer: Launcher, run: Execution) -> Fault | None:
+    """Says what is wrong with the buffers that the sanitizer left, and which freedom of OpenCL's brought it out."""
     assert run.outcome
     workload, options, outcome = run.workload, run.options, run.outcome
     if not (fault := judge(workload, outcome)):
         return None
 
     def again(changed: LaunchOptions) -> Fault | None:
-        other = launches.launched(executable, changed, timeout)
-        has_ended = other.outcome and not other.outcome.cut_short
-        return wrong_result(executable, launches, other, timeout) if has_ended else fault
+        other = sanitizer.start(workload, changed, SANITIZER_SECONDS)()
+        return wrong_result(sanitizer, other) if other.outcome and not other.outcome.cut_short else fault
 
     undefined = [report for report in outcome.reports if report.use == Use.result]
-    if any(report.cause == Cause.signed_overflow for report in undefined) and _leaves_int(workload):
+    if any(report.cause == Cause.signed_overflow for report in undefined) and may_overflow(workload.expected.values()):
         return again(options._replace(wraps=True))
     if culprit := next(_behind(fault, undefined, workload), None):
         return _fault(culprit, workload)
@@ -67,33 +67,14 @@ def wrong_result(executable: Executable, launches: Launches, run: Execution, tim
             return None
         freedom = "if division and the built-in functions err as far as OpenCL allows"
         return fault._replace(message=f"{freedom}: {fault.message}")
-    sizes = " and ".join(map(str, executable.other_local_sizes(workload.plan))) if options.other_groups else ""
-    if sizes and not again(options._replace(other_groups=False)):
-        return fault._replace(message=f"with a local size of {sizes}, which the runtime may choose: {fault.message}")
+    if options.other_groups and run.other_groups and not again(options._replace(other_groups=False)):
+        return fault._replace(message=f"{run.other_groups}: {fault.message}")
     return fault
 
 
 def _allowing_for_errors(workload: Workload) -> dict[str, Expected]:
-    """The op's bound knows nothing of a kernel's own divisions and functions.
-
-    A factor that is exactly 0 for the op, such as a sine, need not be so there. So any number may leak into any result.
-    """
     inputs = [workload.plan.tensors[name].element.values(array) for name, array in workload.arrays.items()]
-    widened = dict(workload.expected)
-    for name, expected in workload.expected.items():
-        if expected.radius is not None and expected.value.dtype.kind == "f":
-            largest = max(finite_size(array).max(initial=0) for array in (*inputs, expected.value))
-            leak = 4 * _MOST_ULPS * workload.arithmetic.unit * largest
-            widened[name] = expected._replace(radius=_MOST_ULPS * expected.radius + leak)
-    return widened
-
-
-def _leaves_int(workload: Workload) -> bool:
-    """Whether the op's own result, or a partial sum of its terms, may overflow."""
-    return any(
-        max(expected.largest_integer, np.abs(expected.value, dtype=np.float64).max(initial=0)) >= 2**31
-        for expected in workload.expected.values()
-    )
+    return {name: with_inexact_steps(each, inputs, workload.arithmetic) for name, each in workload.expected.items()}
 
 
 def _behind(fault: Fault, undefined: list[Report], workload: Workload) -> Iterator[Report]:

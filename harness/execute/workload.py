@@ -1,6 +1,5 @@
 """Lays a case out: data in poisoned buffers, and what must come out."""
 
-import copy
 import math
 from collections.abc import Collection, Sequence
 from functools import cached_property, reduce
@@ -76,14 +75,6 @@ class Workload:
     @cached_property
     def expected(self) -> dict[str, Expected]:
         return self.plan.expect(self.arrays, self.arithmetic)
-
-    @cached_property
-    def unguarded(self) -> "Workload":
-        """The same data and expectations, with no guard bands."""
-        other = copy.copy(self)
-        other.guarded, other.expected = False, self.expected
-        vars(other).pop("buffers", None)
-        return other
 
     @cached_property
     def buffers(self) -> list[OperandBuffer]:

@@ -78,9 +78,9 @@ class Generator:
     def _stretches(self, middling: bool) -> Iterator[Stretch | None]:
         """Every fourth case takes one size past two of the widest tile, which a few dozen draws might never do.
 
-        With `middling`, another takes it to any length below that: a division by a reciprocal is first wrong at 41.
+        With `middling`, another takes it to a length between one and four sub-groups, which the small sizes leave out.
         """
-        two_tiles = max(size for size in self.space.telling_sizes if size % 16 == 0 and size <= 512)
+        two_tiles = max(size for size in self.space.block_edges if size % 16 == 0 and size <= 512)
         yield None
         for length, key in itertools.product((two_tiles + 3, two_tiles), self.space.sizes):
             yield from ((key, range(33, 128)) if middling else None, None, (key, [length]), None)
@@ -112,7 +112,7 @@ class Generator:
 
     def _size_options(self, chooser: Chooser, setting: Setting) -> Sequence[Value]:
         """Its own, or any up to two blocks, or those around a block. A size such as the batch is seldom large."""
-        any_size, telling = range(1, 2 * self._widest_block + 7), self.space.telling_sizes
+        any_size, telling = range(1, 2 * self._widest_block + 7), self.space.block_edges
         own, others = (28, 2) if int(max(setting.options)) < 8 else (22, 5)
         kinds: list[Sequence[Value]] = [*[setting.options] * own, *[any_size] * others, *[telling] * others]
         return chooser.pick(kinds)

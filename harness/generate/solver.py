@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pitchspec.harness.model.case import Value
+from pitchspec.harness.model.contract import HOST_TAKES
 from pitchspec.harness.model.expression import Expression
 from pitchspec.harness.model.plan import Plan
 from pitchspec.reference.layouts.layout import round_up
@@ -83,9 +84,8 @@ class Solver:
         """Paddings first and sizes last, since a case keeps most of its interest in its sizes."""
         space, macros = self._space, set(macros)
         keys = macros.union(*(self._influence.get(macro, ()) for macro in macros))
-        if any(macro.startswith(("HOST_", "OUT_BLOCK_")) and macro not in self._influence for macro in macros):
-            keys |= set(space.paddings) if "HOST_TAKES" in macros else set()
-            keys |= set(space.shaping)  # No sample met the host's own conditions.
+        if unexplained := macros & space.subject.opaque_macros - self._influence.keys():
+            keys |= set(space.shaping) | (set(space.paddings) if HOST_TAKES.symbol in unexplained else set())
         return sorted((key for key in space.paddings | space.shaping if key in keys), key=space.sizes.__contains__)
 
     def solved(self, plan: Plan, turn: int = 0) -> Plan | None:
@@ -134,7 +134,7 @@ class Solver:
 
     def _moves(self, condition: Expression) -> Iterator[_Move]:
         numbers = [number for number in condition.numbers if number > 1][:_MAX_NUMBERS]
-        if condition.symbol == "HOST_TAKES":  # Its reasons are out of sight; most want a multiple of a block.
+        if condition == HOST_TAKES:  # Its reasons are out of sight; most want a multiple of a block.
             numbers = [2**power for power in range(1, 9)]
         masked = [number + 1 for number in numbers if number & (number + 1) == 0]  # As in `N & 31`.
         blocks = [*dict.fromkeys(n for c in self._earlier(condition) for n in c.numbers if n > 1)][:_MAX_NUMBERS]

@@ -3,12 +3,12 @@
 import math
 from functools import cached_property
 
+from pitchspec.device.build.tensor_macros import SIZE_STEMS
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.jit import SIZE_STEMS
-from pitchspec.harness.model.case import BUILDS, DATA_KINDS, FILLS, LAUNCHES, WIDTH, WIDTHS, Case, Value, Values
+from pitchspec.harness.model.case import Case, Value, Values
 from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.migration import migrated
-from pitchspec.harness.model.op import Setting, Shapes
+from pitchspec.harness.model.op import RUN_SETTINGS, Setting, Shapes
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.storage import storage_settings
 from pitchspec.harness.model.subject import Subject
@@ -20,15 +20,6 @@ from pitchspec.reference.layouts.layout import axes_of
 from .listing import listing_key, read_listing
 
 MAX_WORK = 2**40
-RUN_SETTINGS = {
-    "data": Setting(DATA_KINDS),
-    "seed": Setting((0,), open=True),
-    "fill": Setting(FILLS),
-    "launch": Setting(LAUNCHES),
-    "build": Setting(BUILDS),
-    WIDTH: Setting(WIDTHS),
-}
-"""The settings that leave shapes and constants alone."""
 MAX_DRAWN_BLOCK = 1024
 MAX_BOUNDARY = 2**16
 
@@ -167,6 +158,8 @@ class CaseSpace:
                 feature = self.subject.op.settings[key].feature
                 raise NotTaken(f"{key}={value} needs " + (f"`features: {feature}`" if feature else "other layouts"))
             return value
+        if key == "launch":  # The detectors bring its values, and the executor knows those.
+            return value
         if isinstance(setting.default, float) and not isinstance(value, str) and abs(value) < 1e38:
             return float(value)
         if setting.open and isinstance(value, int) and int(setting.default) <= value < 2**40:
@@ -200,7 +193,7 @@ class CaseSpace:
         return sorted(wanted, key=lambda number: not numbers[number])
 
     @cached_property
-    def telling_sizes(self) -> list[int]:
+    def block_edges(self) -> list[int]:
         """Sizes just under, at and over one and two of each number that may be a block."""
         usual = [16, 32, 64]
         numbers = dict.fromkeys([*self.boundaries, *(n for condition in self.conditions for n in condition.numbers)])

@@ -21,7 +21,6 @@ DATA_KINDS += ("offset", "matching", "masked")
 UNBOUNDED_KINDS = ("specials", "limits", "far", "masked")
 """These hold infinities, or numbers whose products are."""
 FILLS = ("nan", "noise", "huge")
-LAUNCHES = ("plain", "repeat", "page_after", "page_before")
 BUILDS = ("shared", "constants")
 WIDTH = "sub_group.width"
 """The setting for a kernel that asks for no width. The dot keeps it apart from every op's own names."""

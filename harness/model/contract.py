@@ -14,6 +14,9 @@ from .expression import Expression
 from .limitations import Limitation, LimitationKind
 from .op import Op, Setting
 
+HOST_TAKES = Expression("HOST_TAKES")
+"""The condition that a user's host rules take the case."""
+
 
 class Format(NamedTuple):
     dtype: str
@@ -61,6 +64,8 @@ class Contract:
     """Further conditions, which nobody stated. Drawn cases meet them, but a given case need not."""
     origins: Mapping[str, str] = field(default_factory=dict)
     """Where each macro in its expressions was first named."""
+    opaque_macros: frozenset[str] = frozenset()
+    """The macros that a host's own rules work out. Until a case meets those rules, any setting may lie behind one."""
     features: frozenset[str] = frozenset()
     data: tuple[str, ...] = DATA_KINDS
     index_bits: int = 32

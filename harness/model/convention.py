@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from pitchspec.device.jit import Constants
+from pitchspec.device.build.tensor_macros import Constants
 
 from .contract import Format
-from .dispatch import Mapped
+from .dispatch import Binding
 from .plan import Plan
 
 
@@ -33,7 +33,7 @@ class Convention:
         """The text that the host writes for a real parameter in a define. None if that is exact."""
         return None
 
-    def arguments(self, plan: Plan) -> tuple[Mapped, ...] | None:
+    def arguments(self, plan: Plan) -> tuple[Binding, ...] | None:
         """What a kernel with no `arguments` line is given. None for the case's operands, in order."""
         return None
 

@@ -12,7 +12,7 @@ class Members(NamedTuple):
     values: tuple[float | Expression, ...]
 
 
-class Mapped(NamedTuple):
+class Binding(NamedTuple):
     """What one parameter is given."""
 
     value: str | float | Expression | Members | None
@@ -26,7 +26,7 @@ class Mapped(NamedTuple):
         values = self.value.values if isinstance(self.value, Members) else [self.value]
         return [value for value in values if isinstance(value, Expression)]
 
-    def resolved(self, resolve: Callable[[Expression], Expression]) -> "Mapped":
+    def resolved(self, resolve: Callable[[Expression], Expression]) -> "Binding":
         if isinstance(self.value, Members):
             members = (resolve(value) if isinstance(value, Expression) else value for value in self.value.values)
             return self._replace(value=Members(tuple(members)))
@@ -36,7 +36,7 @@ class Mapped(NamedTuple):
 class Dispatch(NamedTuple):
     entry: str | None
     """None for the source's only kernel."""
-    arguments: tuple[Mapped, ...] | None
+    arguments: tuple[Binding, ...] | None
     """None for the case's operands, in order."""
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None

@@ -27,7 +27,6 @@ class LimitationKind(StrEnum):
     sanitizer_only = auto()
     work_limit = auto()
     uncompiled_code = auto()
-    unread_source = auto()
     atomics = auto()
     alignment = auto()
     # In the search.

@@ -12,7 +12,7 @@ _SUCCESSORS: dict[str, dict[object, str]] = {
     "allow": {
         "simulated_only": "sanitizer_only",
         **dict.fromkeys(("hidden_races", "uninitialised_values", "oclgrind_disagrees"), ""),
-        **dict.fromkeys(("header_line_ignored", "sub_group_width"), ""),
+        **dict.fromkeys(("header_line_ignored", "sub_group_width", "unread_source"), ""),
     },
 }
 """By setting. A name with no successor asked for what now always holds, or allowed what no longer occurs."""

@@ -6,12 +6,12 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from pitchspec.device.jit import Constants, View
+from pitchspec.device.build.tensor_macros import Constants, View
 from pitchspec.reference import Layout, Tensor
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 
-from .case import Value, Values
+from .case import BUILDS, DATA_KINDS, FILLS, WIDTH, WIDTHS, Value, Values
 from .expression import parse
 
 Shapes = dict[str, dict[str, int]]
@@ -57,6 +57,15 @@ class Setting:
 
 
 SIZE = Setting(size=True)
+RUN_SETTINGS = {
+    "data": Setting(DATA_KINDS),
+    "seed": Setting((0,), open=True),
+    "fill": Setting(FILLS),
+    "launch": Setting(("plain",)),
+    "build": Setting(BUILDS),
+    WIDTH: Setting(WIDTHS),
+}
+"""The settings that leave shapes and constants alone."""
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from pitchspec.device import jit
+from pitchspec.device.build import tensor_macros
+from pitchspec.device.build.tensor_macros import Constants, View
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.jit import Constants, View
 from pitchspec.reference import Tensor
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
@@ -21,7 +21,7 @@ from .expression import Expression, ExpressionError
 from .op import Role, Shapes
 from .storage import shared_buffers, storage_of
 
-_format_constants = lru_cache(1024)(jit.format_constants)
+_format_constants = lru_cache(1024)(tensor_macros.format_constants)
 
 
 class Plan:
@@ -130,9 +130,9 @@ class Plan:
             is_view = self.contract.views.get(name, frozenset()) & {"permuted", "broadcast"}
             layout, dtype = self.contract.layouts[name] if is_view else view.tensor.definition, view.tensor.dtype
             constants |= _format_constants(prefix, layout, dtype, self.contract.rounding_to(dtype))
-            constants |= jit.tensor_constants(prefix, view)
+            constants |= tensor_macros.tensor_constants(prefix, view)
             if is_view:
-                constants |= jit.pitched_index(prefix, layout)
+                constants |= tensor_macros.pitched_index(prefix, layout)
             if view.tensor.element.block:
                 constants[f"{prefix}_ROW_LENGTH"] = [1, *self.shapes[name].values()][-1]
         return constants | self.presentation.constants

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.op import Op
+from pitchspec.harness.user_code.extensions import loaded
+from pitchspec.harness.user_code.files import op_in_file
 from pitchspec.reference.errors import unknown
 
 from .convolution import convolution as _convolution
-from .extensions import loaded
-from .files import op_in_file
 from .index_select import index_select as _index_select
 from .reorder import reorder as _reorder
 from .views import VIEW_OPS

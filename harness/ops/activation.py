@@ -2,7 +2,7 @@
 
 import re
 
-from pitchspec.device.jit import Constants
+from pitchspec.device.build.tensor_macros import Constants
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Setting
 from pitchspec.reference.ops.activations import ACTIVATIONS

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pitchspec import reference
+from pitchspec.device.build.tensor_macros import Constants, View
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.jit import Constants, View
 from pitchspec.harness.model.case import Case, Value, Values
 from pitchspec.harness.model.op import SIZE, Operand, Presentation, Role, Setting, Shapes
 from pitchspec.reference import Layout, Tensor
@@ -163,6 +163,7 @@ def _output_role(v: Values) -> Role:
     features=["depthwise"],
     requires="INPUT0_SIMPLE || INPUT0_VIEW_OFFSET == 0",
     work=_work,
+    derivation="SPEC.md, `bound.sum`",
 )
 def convolution(
     input0: Array,

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from pitchspec.device import jit
+from pitchspec.device.build import tensor_macros
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.case import Value, Values
 from pitchspec.harness.model.expression import Expression, ExpressionError, parse, parse_list
@@ -32,6 +32,7 @@ def op(
     dtypes: Mapping[str, str] | None = None,
     ranges: Mapping[str, Range] | None = None,
     bound: Function | None = None,
+    derivation: str = "",
     alternatives: Function | None = None,
     name: str | None = None,
     shapes: ShapeFunction | None = None,
@@ -47,6 +48,7 @@ def op(
     `requires` is a C condition that every case meets.
     `dtypes` and `ranges` give, by operand, a default element type, and the data's range without its upper end.
     `bound` replaces the derived error bound. It takes what the function takes, and `result` if it names that.
+    `derivation` says where an op's own bound is derived. That bound is then no limitation.
     `alternatives` takes what the function takes, and lists other arrays whose elements are right too, as at a tie.
     `name` replaces the function's name.
     `shapes(settings, layouts)` gives the shape of each operand that a case has, in place of expressions.
@@ -91,8 +93,7 @@ def op(
             file=reference.file,
             about=inspect.getdoc(function) or "",
             any_rank=shapes is not None,
-            # Our own bounds are derived in SPEC.md, and held by tests.
-            own_bound=reference.own_bound and not function.__module__.startswith("pitchspec."),
+            own_bound=reference.own_bound and not derivation,
         )
 
     return declare
@@ -200,14 +201,18 @@ def _completed(
 
 
 def _tensor_macros(operands: Sequence[Operand]) -> list[str]:
-    view = jit.View(Tensor(plain_layout(MAX_RANK), {}))
-    formats = [m for o in operands for m in jit.format_constants(o.prefix, view.tensor.definition, "f32", "")]
-    return [*(m for o in operands for m in jit.tensor_constants(o.prefix, view)), *formats, *(o.flag for o in operands)]
+    view = tensor_macros.View(Tensor(plain_layout(MAX_RANK), {}))
+    formats = [m for o in operands for m in tensor_macros.format_constants(o.prefix, view.tensor.definition, "f32", "")]
+    return [
+        *(m for o in operands for m in tensor_macros.tensor_constants(o.prefix, view)),
+        *formats,
+        *(o.flag for o in operands),
+    ]
 
 
-def parameter_macros(parameters: Mapping[str, Setting], values: Values) -> jit.Constants:
+def parameter_macros(parameters: Mapping[str, Setting], values: Values) -> tensor_macros.Constants:
     """A number is one macro. A word is a macro for each option, of which one is 1."""
-    macros: jit.Constants = {}
+    macros: tensor_macros.Constants = {}
     for name, setting in parameters.items():
         if isinstance(setting.default, str):
             macros |= {f"{name}_{option}".upper(): int(option == values[name]) for option in setting.options}

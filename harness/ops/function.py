@@ -11,12 +11,11 @@ import numpy as np
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Operand, Shapes
+from pitchspec.harness.user_code.blame import blaming
 from pitchspec.reference.elements import Array, element_type
 from pitchspec.reference.errors import unknown
 from pitchspec.reference.ops.bounds import Arithmetic, Expected, judged
 from pitchspec.reference.ops.tracing import expected_of, expected_of_each
-
-from .blame import blaming
 
 Function = Callable[..., Any]
 

@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import Any
 
 from pitchspec import reference
-from pitchspec.device.jit import Constants
+from pitchspec.device.build.tensor_macros import Constants
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import SIZE, Operand, Presentation, Range, Setting, Shapes
 from pitchspec.reference import Layout, Tensor
@@ -51,6 +51,7 @@ def _index_range(v: Values) -> Range:
     shapes=_shapes,
     present=_present,
     requires="!INPUT1_IS_FP && (INPUT1_TYPE_SIZE != 1 || INPUT0_LENGTH < 128)",
+    derivation="SPEC.md, `select.gather`",
 )
 def index_select(input0: Array, input1: Array | None, arithmetic: Arithmetic, **v: Any) -> Expected:
     """clDNN's gather along one axis, or its flip of some."""

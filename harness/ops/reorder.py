@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pitchspec.device.jit import Constants
+from pitchspec.device.build.tensor_macros import Constants
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import SIZE, Operand, Presentation, Range, Setting, Shapes
 from pitchspec.reference import Layout, Tensor
@@ -53,6 +53,7 @@ def _mean_range(v: Values) -> Range | None:
     },
     shapes=_shapes,
     present=_present,
+    derivation="SPEC.md, `type.convert`",
 )
 def reorder(x: Array, means: Array | None, mean: str, arithmetic: Arithmetic) -> Expected:
     """A copy from one layout and type to another, with an optional mean."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
-from pitchspec.device.jit import Constants, View, tensor_constants
+from pitchspec.device.build.tensor_macros import Constants, View, tensor_constants
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import SIZE, Operand, Presentation, Shapes
 from pitchspec.reference import Layout, SpecError, Tensor, merged, merges_bytewise, reinterpretable
@@ -18,6 +18,7 @@ from .reorder import shared_sizes
 
 _SIZES = dict.fromkeys(AXES, SIZE)
 _INPUT = Operand("input0")
+_COPY = "SPEC.md, `bound.copy`"
 _RULED_OUT = Presentation({"RULE_ALLOWS": 0})
 
 
@@ -67,7 +68,9 @@ def _merged(v: Values, tensors: Mapping[str, Tensor], *_: object) -> Presentatio
 
 
 _IN_ORDER = Operand("output", layout="bf", padded=False)
-_view_op = partial(op, output=_IN_ORDER, parameters=_SIZES, shapes=_unpacked_shapes, requires="RULE_ALLOWS")
+_view_op = partial(
+    op, output=_IN_ORDER, parameters=_SIZES, shapes=_unpacked_shapes, requires="RULE_ALLOWS", derivation=_COPY
+)
 
 VIEW_OPS = UNPACK, FLATTEN, MERGE, REINTERPRET = [
     declare(_same_values)

@@ -5,8 +5,11 @@ Every pytest run loads this file, so the rest of pitchspec is imported only once
 
 import re
 from pathlib import Path
+from typing import Any
 
 import pytest
+
+from pitchspec.harness.model.settings import rows_for
 
 _MAY_HAVE_HEADER = re.compile(rb"\b(op|global[ _-]*size|layouts|dtypes)\s*:", re.IGNORECASE)
 _PEEKED_BYTES = 2**20
@@ -14,12 +17,10 @@ _PEEKED_BYTES = 2**20
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("pitchspec", "checking OpenCL kernels").addoption
-    add("--pitchspec-device", action="append", metavar="TEXT", help="By default PYOPENCL_CTX. May be repeated.")
-    add("--pitchspec-examples", type=int, metavar="N", help="Cases for each kernel.")
-    add("--pitchspec-seed", type=int, metavar="N", help="The same seed gives the same cases.")
-    add("--pitchspec-strict", action="store_true", default=None, help="Fail a check that has a limitation.")
-    add("--pitchspec-allow", action="append", metavar="NAME", help="A limitation to accept. May be repeated.")
-    add("--pitchspec-known-failures", type=Path, metavar="FILE", help="Cases that are expected to fail.")
+    for row in rows_for("pytest"):
+        taking = {"action": "append" if row.is_list else "store", "type": row.kind, "metavar": row.metavar}
+        manner: dict[str, Any] = {"action": "store_true"} if row.kind is bool else taking
+        add(f"--pitchspec-{row.name.replace('_', '-')}", default=None, help=row.help, **manner)
     add(
         "--pitchspec-suite", action="append", metavar="NAME", help="Add a conformance suite, or `all`. May be repeated."
     )

@@ -10,16 +10,16 @@ import pytest
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.settings import rows_for
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.model.wording import detail_lines
+from pitchspec.harness.runs.configuration import settings_from
 from pitchspec.harness.runs.runner import Observer, Runner
-from pitchspec.harness.runs.settings import settings_from
-from pitchspec.harness.runs.suites import checks_in
 from pitchspec.harness.runs.tasks import Check, Task, tasks_of
+from pitchspec.harness.suites import checks_in
 from pitchspec.reference import SpecError
 
 _RUNNER = pytest.StashKey[Runner]()
-_OPTIONS = ("device", "examples", "seed", "strict", "allow", "known_failures")
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def _collecting() -> Iterator[None]:
 def _runner(config: pytest.Config) -> Runner:
     """One for the whole run, so that its workers serve every test."""
     if _RUNNER not in config.stash:
-        given = {key: config.getoption(f"pitchspec_{key}") for key in _OPTIONS}
+        given = {row.name: config.getoption(f"pitchspec_{row.name}") for row in rows_for("pytest")}
         config.stash[_RUNNER] = Runner(settings_from(given, config.rootpath))
         config.add_cleanup(config.stash[_RUNNER].__exit__)
     return config.stash[_RUNNER]

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pitchspec.device.cache import write_atomically
 from pitchspec.device.errors import CannotCheck
-from pitchspec.harness.model.inputs import note_output
+from pitchspec.device.system.cache import write_atomically
+from pitchspec.harness.user_code.inputs import note_output
 
 from .stored import MAX_REPORT_BYTES
 

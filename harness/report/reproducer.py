@@ -1,27 +1,27 @@
 """Turns a case into one C file, for people who have an OpenCL loader and no pitchspec."""
 
 import shlex
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from pitchspec.device.backends import Backends
 from pitchspec.device.errors import CannotCheck, Unfit
-from pitchspec.device.launch import IMAGE_CHANNELS, IMAGE_TYPES, Argument, Buffer, Local, SparseBuffer
+from pitchspec.device.launch import Argument, Local
+from pitchspec.harness.execute.backends import Backends
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.execution import Execution
 from pitchspec.harness.execute.executor import Executor
-from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.runs.tasks import Check
+from pitchspec.harness.search.detectors import METHODS
 
+from .chain import chain_of
 from .rendering import render
-from .stretches import Rule, Stretch, stretches
 
 _TIMEOUT = 3
 _ESCAPES = {ord("\n"): "\\n", **{ord(sign): f"\\{sign}" for sign in '\\"?'}}
@@ -36,49 +36,58 @@ class Reproducer(NamedTuple):
     """What only the sanitizer finds in the case, and the file therefore cannot show."""
 
 
-def reproducer(check: Check, case: Case, backends: Backends) -> Reproducer:
+def reproducer(checks: Sequence[Check], case: Case, backends: Backends) -> Reproducer:
     """The case is run first, since some are launched in several ways, and the file must hold the one that fails."""
-    space = next((space for space in map(CaseSpace, check.kernels()) if space.names_variant(case)), None)
+    spaces = (CaseSpace(subject) for check in checks for subject in check.subjects())
+    space = next((space for space in spaces if space.names_variant(case)), None)
     if space is None:
         raise CannotCheck("the case's op, layouts, types or defines are not those of any variant of the kernel")
     plan = space.read(case).with_settings(build="constants")
     try:
-        both, executor = Executor(space.subject, backends), Executor(space.subject, Backends(backends.main))
+        both = Executor(space.subject, backends, METHODS)
         found = both.run(plan, _TIMEOUT)
-        if both.executable.device.sanitizer or (found.outcome and found.outcome.divergent):
+        if both.launcher.device.sanitizer or found.divergent:
             raise CannotCheck("only the sanitizer can run this case, so there is no launch to export")
+        executor = Executor(space.subject, Backends(backends.main), METHODS)
         run = _on_device(executor, plan, found.fault)
+        is_repeated = run.fault and run.fault.kind == "unrepeatable"
+        rounds = [*([chain_of(executor.launcher.execute(plan, _TIMEOUT))] if is_repeated else []), chain_of(run)]
     except Unfit as error:
         raise CannotCheck(f"the case cannot run on this device: {error}") from None
-    kind, executable = run.fault.kind if run.fault else "", executor.executable
-    unseen = None if run.fault else found.fault
-    seen = f"{kind}: {run.fault.message}" if run.fault else "no fault"
+    if not (run.submitted and _is_in_a_launch(run)):
+        raise CannotCheck(f"there is no launch to export: {run.fault.message if run.fault else 'the case needs none'}")
+    if run.outcome and not rounds[-1].judges_outputs:
+        raise CannotCheck("the library's host code makes the output from what its kernels leave, so no launch shows it")
+    unseen, label = None if run.fault else found.fault, executor.launcher.device.label
+    seen = f"{run.fault.kind}: {run.fault.message}" if run.fault else "no fault"
     if unseen:
         seen += f", but under its sanitizer {unseen.kind}: {unseen.message}"
-    if run.fault and kind in ("bad_grid", "narrow_argument"):
-        raise CannotCheck(f"there is no launch to export: {run.fault.message}")
-    launch = executable.launch_of(run.workload.plan, run.workload.buffers, run.options)
-    assert launch
-    workloads = [Workload(plan, executable.arithmetic), run.workload] if kind == "unrepeatable" else [run.workload]
-    added = [_added(buffer) for buffer in launch.buffers[len(run.workload.buffers) :]]
     text = render(
         "reproducer.c.jinja",
         version=version("pitchspec"),
         case=str(case),
-        seen=f"{executable.device.label}: {seen}",
-        launch=launch,
-        programs=list(dict.fromkeys(call.program for call in launch.calls)),
-        rounds=[[*(_buffer(workload, buffer) for buffer in workload.buffers), *added] for workload in workloads],
+        seen=f"{label}: {seen}",
+        placement=run.options.placement,
+        calls=rounds[-1].calls,
+        programs=list(dict.fromkeys(call.program for call in rounds[-1].calls)),
+        rounds=[chain.tables for chain in rounds],
         string=_string,
         argument=_argument,
     )
-    return Reproducer(text, run.fault, executable.device.label, unseen)
+    return Reproducer(text, run.fault, label, unseen)
+
+
+def _is_in_a_launch(run: Execution) -> bool:
+    """Says whether the fault, if any, is of the kernels. A host may also crash, or describe a launch that cannot be."""
+    if run.outcome or not run.fault:
+        return True
+    return not run.submitted[-1].outcome and run.fault.kind in ("crash", "hang", "write_outside")
 
 
 def _on_device(executor: Executor, plan: Plan, fault: Fault | None) -> Execution:
     """On a CPU, a protected page may show a stray read that changes no result."""
     run = executor.run(plan, _TIMEOUT)
-    if fault and fault.kind.startswith("invalid") and not run.fault and executor.executable.device.kind == "cpu":
+    if fault and fault.kind.startswith("invalid") and not run.fault and executor.launcher.device.kind == "cpu":
         paged = (executor.run(plan.with_settings(launch=side), _TIMEOUT) for side in ("page_after", "page_before"))
         return next((each for each in paged if each.fault), run)
     return run
@@ -86,28 +95,6 @@ def _on_device(executor: Executor, plan: Plan, fault: Fault | None) -> Execution
 
 def how_to_run(source: Path) -> str:
     return f"to run it: cc {shlex.quote(str(source))} -o reproducer -ldl && ./reproducer"
-
-
-def _buffer(workload: Workload, buffer: OperandBuffer) -> dict[str, object]:
-    table, element = stretches(workload, buffer), buffer.tensor.element
-    image = buffer.memory.image if isinstance(buffer.memory, Buffer) else None
-    return {
-        "name": buffer.operand,
-        "type": "U8" if element.block else element.name.upper(),
-        "size": 1 if element.block else element.bytes,
-        "length": sum(stretch.length for stretch in table),
-        "guard": buffer.guard * element.bytes if element.block else buffer.guard,
-        "image": (*image[:2], IMAGE_CHANNELS[image[2]], IMAGE_TYPES[element.name]) if image else (0, 0, 0, 0),
-        "stretches": table,
-    }
-
-
-def _added(buffer: Buffer | SparseBuffer) -> dict[str, object]:
-    """One of the emulation's, which is only read."""
-    words = buffer.data.view(np.uint32).tolist()
-    table = [Stretch(1, word, Rule.KEPT.name, 0, 0, "") for word in words]
-    shape = {"size": 4, "length": len(words), "guard": 0, "image": (0, 0, 0, 0)}
-    return {"name": "emulation", "type": "U32", **shape, "stretches": table}
 
 
 def _string(text: str) -> str:

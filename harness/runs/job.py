@@ -3,31 +3,32 @@
 import dataclasses
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from pitchspec.device.backends import Backends
 from pitchspec.device.errors import CannotCheck, Declined, NothingToCheck, Unsupported
-from pitchspec.harness.diagnose.diagnosis import RuntimeInDoubt
-from pitchspec.harness.generate.layers import Layer, cases_for, plain_name
-from pitchspec.harness.generate.space import CaseSpace, NotTaken
+from pitchspec.harness.execute.backends import Backends
+from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import LimitationKind, Limitations, is_unchecked
 from pitchspec.harness.model.result import INTERRUPTED, Result
 from pitchspec.harness.model.subject import Subject
-from pitchspec.harness.ops.worker import users_code_ends_by
+from pitchspec.harness.networks.layers import Layer
+from pitchspec.harness.search import given
+from pitchspec.harness.search.conclusion import conclude
+from pitchspec.harness.search.options import SearchOptions
+from pitchspec.harness.search.search import Search
+from pitchspec.harness.search.trial import Trial
+from pitchspec.harness.user_code.worker import users_code_ends_by
 from pitchspec.reference import SpecError
 
 from .known import Pin, save_case, saved_cases
-from .search.options import SearchOptions
-from .search.search import Search
 from .tasks import Task
 
 
 def blank_result(subject: Subject, device: str) -> Result:
-    """It stays an error unless the check runs to its end."""
+    """Gives a result that stays an error unless the check runs to its end."""
     formats = {name: str(form) for name, form in subject.formats.items()}
     return Result(
         name=subject.name,
@@ -43,7 +44,7 @@ def blank_result(subject: Subject, device: str) -> Result:
 
 
 def _operands_in_use(space: CaseSpace) -> list[str]:
-    """Without the optional ones that no case of this kernel has, so that no report credits their layouts."""
+    """Leaves out the optional operands that no case of this kernel has, so that no report credits their layouts."""
     choices = [
         (key, option) for key, setting in space.shaping.items() if not setting.open for option in setting.options
     ]
@@ -62,28 +63,22 @@ class Job:
     options: SearchOptions
     pins: Sequence[Pin] = ()
     case: Case | None = None
-    """To be run as it stands, in place of all else."""
+    """A case to be run as it stands, in place of all else."""
     layers: Sequence[Layer] | None = None
-    """Those of the user's models."""
+    """The layers of the user's models."""
 
     def perform(self, subject: Subject, backends: Backends, result: Result, tick: Callable[[], None]) -> None:
         start, check = time.monotonic(), self.task.check
         if check.name:  # A suite's checks have names of their own, but share a few kernels.
             result.kernel = check.path.name
-        options = dataclasses.replace(
-            self.options,
-            examples=math.ceil(self.options.examples * check.share_of(subject)),
-            wanted=check.focus.wants if check.focus else None,
-            detectors=check.detectors,
-            tests_device=check.name is not None,
-        )
+        options = self._options_for(subject)
         try:
             with users_code_ends_by(options.deadline):
                 result.formats = {name: result.formats[name] for name in _operands_in_use(CaseSpace(subject))}
-                search = Search(
+                trial = Trial(
                     subject, backends, options, result, tick, partial(check.replay_command, device=self.device)
                 )
-                search.conclude(self._examine(search, result))
+                conclude(trial, self._examine(trial))
             result.status, result.reason = "passed", ""
             if result.known:
                 result.status, result.reason = "skipped", "a known failure still fails, and no other fault was found"
@@ -106,90 +101,45 @@ class Job:
             backends.cancel()
         result.seconds = round(time.monotonic() - start, 3)
 
-    def foresee(self, subject: Subject, backends: Backends) -> None:
-        """Begin its first build, while the jobs before it run."""
-        if subject.source and self.options.deadline == math.inf:
-            check = self.task.check
-            with suppress(CannotCheck, SpecError):
-                options = dataclasses.replace(self.options, tests_device=check.name is not None)
-                search = Search(subject, backends, options, Result(name="", status="error"), lambda: None)
-                search.prepare([self.case] if self.case else (check.cases or check.first_cases)[:1])
+    def prepare(self, subject: Subject, backends: Backends) -> None:
+        """Begins its first build, while the jobs before it run."""
+        cases = [self.case] if self.case else (self.task.check.cases or self.task.check.first_cases)[:1]
+        with suppress(CannotCheck, SpecError):
+            trial = Trial(subject, backends, self._options_for(subject), Result(name="", status="error"))
+            if cases:
+                given.prepare(trial, cases)
+            else:
+                trial.executor.prepare([Search(trial).first_plan()])
 
-    def _examine(self, search: Search, result: Result) -> bool:
-        """Says whether a search was made."""
+    def _options_for(self, subject: Subject) -> SearchOptions:
         check = self.task.check
+        return dataclasses.replace(
+            self.options,
+            examples=math.ceil(self.options.examples * check.share_of(subject)),
+            wanted=check.focus.wants if check.focus else None,
+            detectors=check.detectors,
+            tests_device=check.name is not None,
+            is_users=check.is_users,
+        )
+
+    def _examine(self, trial: Trial) -> Search | None:
+        """Runs the given cases, and then any search, which it returns."""
+        check, remembers = self.task.check, self.options.explains
         if self.case:
-            search.replay(self.case)
-            return False
-        search.pin([pin.case for pin in self.pins if pin.matches(search.space)])
-        if (given := check.cases or check.first_cases) and self.options.deadline == math.inf:
-            search.prepare(given)
+            given.replay(trial, self.case)
+            return None
+        given.pin(trial, [pin.case for pin in self.pins if pin.matches(trial.space)])
+        if self.options.deadline == math.inf:
+            given.prepare(trial, check.cases or check.first_cases)
         if check.cases:
-            self._given_cases(search, result)
-            return False
-        if not self.options.keep_going:
-            self._saved_cases(search)
-        search.first_cases += check.first_cases
-        search.find_fault()
-        self._model_layers(search)
-        for found in reversed(result.findings):
+            given.add_each(trial, check.cases)
+            return None
+        if remembers and not self.options.keep_going:
+            given.add_saved(trial, saved_cases(self.task, self.device))
+        search = Search(trial)
+        search.run(check.first_cases)
+        if self.layers is not None and not trial.ended:  # The search meets most faults on far smaller cases.
+            given.add_layers(trial, self.layers)
+        for found in reversed(trial.result.findings) if remembers else ():
             save_case(self.task, self.device, found.case)
-        return True
-
-    def _model_layers(self, search: Search) -> None:
-        """They come after the search, which meets most faults on far smaller cases."""
-        if self.layers is None or search.ended:
-            return
-        subject, check = search.space.subject, self.task.check
-        names = {plain_name(name) for name in (subject.op.name, *subject.aliases)}
-        layers = [layer for layer in self.layers if names & layer.names]
-        if not layers and check.is_users:
-            search.warn(LimitationKind.cases_not_run, f"the models have no layer of the op {subject.op.name}")
-        missed = []
-        for layer in layers:
-            try:
-                for case in cases_for(layer, search.space):
-                    if time.time() > self.options.deadline:
-                        raise NotTaken("the time budget ended")
-                    search.add(case, "model")
-                    if search.ended:
-                        return
-            except NotTaken as error:
-                missed.append(f"{layer}: {error}")
-        if missed:
-            reason = f"{len(missed)} of {len(layers)} layers of the models were not run, such as {missed[0]}"
-            search.limitations.add(LimitationKind.cases_not_run, reason)
-
-    def _saved_cases(self, search: Search) -> None:
-        for line in saved_cases(self.task, self.device):
-            try:
-                case, space = Case.parse(line), search.space
-                if (
-                    not search.ended
-                    and space.names_variant(case)
-                    and space.read(case).values["data"] in space.subject.data
-                ):
-                    search.add(case, "saved")
-            except RuntimeInDoubt:
-                raise
-            except (CannotCheck, SpecError):  # The header may have changed since.
-                continue
-
-    def _given_cases(self, search: Search, result: Result) -> None:
-        refusals: Counter[str] = Counter()
-        cases = self.task.check.cases
-        for case in cases:
-            if search.ended:
-                return
-            if time.time() > self.options.deadline:
-                raise CannotCheck(f"the time budget ended after {result.cases} of {len(cases)} cases")
-            try:
-                if not search.space.names_variant(case):
-                    raise NotTaken(f"it is a case of {case.op}, or of other formats")
-                search.add(case, "given")
-            except NotTaken as error:
-                refusals[str(error)] += 1
-        if refusals.total() == len(cases):
-            raise NothingToCheck(f"it takes none of the given cases: {next(iter(refusals))}")
-        for reason, count in refusals.items():
-            search.warn(LimitationKind.cases_not_run, f"{count} given cases were not run: {reason}")
+        return search

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from pitchspec.device import cache
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.source import read_text
+from pitchspec.device.source.files import read_text
+from pitchspec.device.system import cache
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.subject import Subject

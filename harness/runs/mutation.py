@@ -6,24 +6,19 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pitchspec.device.backends import Backends
-from pitchspec.device.errors import BuildError, CannotCheck
-from pitchspec.device.source import Source, blank_comments
-from pitchspec.harness.model.result import Result
+from pitchspec.device.source.code import closing
+from pitchspec.device.source.files import Source, placed_lines
+from pitchspec.device.source.tokens import TOKEN, blank_comments
 from pitchspec.harness.subjects.kernel.kernel import Kernel
 
-from .search.options import SearchOptions
-from .search.search import Search
+from .runner import Observer, Runner
+from .tasks import Task
 
-_BETWEEN_OPERANDS = r"(?<=[\w)\]])\s*({})\s*(?=[\w(])"
-_TYPE_WORDS = re.compile(
-    r"(?:\b(?:u?(?:char|short|int|long)|float|half|double|void)\d*|_TYPE|\bconst|global|local)\s*$"
-)
+_TYPE_WORD = re.compile(r"(?:u?(?:char|short|int|long)|float|half|double|void)\d*|\w*_TYPE|const|\w*(?:global|local)")
 _SWAPS = {
     "operator": {"+": "-", "-": "+", "*": "+", "/": "%", "%": "/", "+=": "=", "&&": "||", "||": "&&", "==": "!="},
     "bound": {"<": "<=", "<=": "<", ">": ">=", ">=": ">"},
 }
-_OPERATOR = re.compile(_BETWEEN_OPERANDS.format(r"\+=|&&|\|\||==|<=|>=|[-+*/%<>]"))
 _RENAMINGS = (
     ("swapped macro", r"(?<=_)X(?=_|$)", "Y"),
     ("swapped macro", r"(?<=_)Y(?=_|$)", "X"),
@@ -33,8 +28,6 @@ _RENAMINGS = (
     ("dropped offset", r"^\w+_(OFFSET|PAD_BEFORE_\w+)$|^PADDING_SIZE_\w$", "0"),
     ("dropped step", r"^(STRIDE|DILATION)_SIZE_\w$", "1"),
 )
-_BARRIER = re.compile(r"\b\w*barrier\s*\([^()\n]*\)")
-_MARKER = re.compile(r'#line (\d+) "(.*)"')
 
 
 class Mutant(NamedTuple):
@@ -53,50 +46,47 @@ class Mutant(NamedTuple):
     def planted_in(self, kernel: Kernel) -> Kernel:
         source = kernel.template.source
         text = source.text[: self.start] + self.new + source.text[self.start + len(self.old) :]
-        return dataclasses.replace(
-            kernel, template=dataclasses.replace(kernel.template, source=Source(text, source.lines))
-        )
+        template = dataclasses.replace(kernel.template, source=dataclasses.replace(source, text=text))
+        return dataclasses.replace(kernel, template=template)
 
 
 def mutants(source: Source, seed: int) -> list[Mutant]:
-    """All that can be planted, shuffled so that any first few are a fair sample."""
-    found, start, file, number = [], 0, "", 0
-    for line, code in zip(source.text.split("\n"), blank_comments(source.text).split("\n"), strict=True):
-        if marker := _MARKER.fullmatch(line):
-            file, number = marker[2], int(marker[1]) - 1
-        elif not re.match(r"\s*#\s*(?!define)", code):
-            found += [Mutant(kind, file, number, at + 1, old, new, start + at) for kind, at, old, new in _edits(code)]
-        start, number = start + len(line) + 1, number + 1
+    """Gives all that can be planted, shuffled so that any first few are a fair sample."""
+    found, start = list[Mutant](), 0
+    kept = {directive.start for directive in source.directives if directive.word != "define"}
+    for (place, line), code in zip(placed_lines(source.text), blank_comments(source.text).split("\n"), strict=True):
+        if place and start + len(code) - len(code.lstrip()) not in kept:
+            found += [Mutant(kind, *place, at + 1, old, new, start + at) for kind, at, old, new in _edits(code)]
+        start += len(line) + 1
     random.Random(seed).shuffle(found)
     return found
 
 
-def _edits(code: str) -> Iterator[tuple[str, int, str, str]]:
-    for match in _OPERATOR.finditer(code):
-        is_pointer = match[1] == "*" and _TYPE_WORDS.search(code[: match.start(1)][-40:])
-        for kind, swaps in _SWAPS.items():
-            if match[1] in swaps and not is_pointer:
-                yield kind, match.start(1), match[1], swaps[match[1]]
-    for match in re.finditer(r"\b[A-Z][A-Z\d_]+\b", code):
-        for kind, pattern, replacement in _RENAMINGS:
-            if (new := re.sub(pattern, replacement, match[0])) != match[0]:
-                yield kind, match.start(), match[0], new
-    for match in re.finditer(r"(?<=for)\s*\([\w\s]*=\s*(0)\s*;", code):
-        yield "bound", match.start(1), "0", "1"
-    for match in _BARRIER.finditer(code):
-        yield "dropped barrier", match.start(), match[0], "(void)0"
+def _edits(line: str) -> Iterator[tuple[str, int, str, str]]:
+    matches = list(TOKEN.finditer(line))
+    tokens = [match[0] for match in matches]
+    for place, (before, token, after) in enumerate(zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False)):
+        at = matches[place].start()
+        is_binary = re.fullmatch(r"[\w.]*\w|[)\]]", before) and re.match(r"[\w(]", after)
+        if is_binary and not (token == "*" and _TYPE_WORD.fullmatch(before)):
+            yield from ((kind, at, token, swaps[token]) for kind, swaps in _SWAPS.items() if token in swaps)
+        for kind, pattern, replacement in _RENAMINGS if token.isupper() else ():
+            if (new := re.sub(pattern, replacement, token)) != token:
+                yield kind, at, token, new
+        if (before, token, after) == ("=", "0", ";") and "for" in tokens[:place] and ";" not in tokens[:place]:
+            yield "bound", at, "0", "1"
+        if token.endswith("barrier") and after == "(" and (end := closing(tokens, place + 1)) < len(tokens):
+            yield "dropped barrier", at, line[at : matches[end].end()], "(void)0"
 
 
-def fate(mutant: Mutant, kernels: Sequence[Kernel], backends: Backends, options: SearchOptions) -> tuple[str, str]:
-    """`caught` with the kind of fault, `survived`, or `unusable` with the reason. Any variant may catch it."""
-    for kernel in kernels:
-        result = Result(name=kernel.name, status="error")
-        try:
-            finding = Search(mutant.planted_in(kernel), backends, options, result, lambda: None).find_fault()
-        except BuildError:
-            return "unusable", "it does not build"
-        except CannotCheck as error:
-            return "unusable", str(error).partition("\n")[0]
-        if finding:
+def verdict_on(mutant: Mutant, tasks: Sequence[tuple[Task, Kernel]], runner: Runner) -> tuple[str, str]:
+    """Gives `caught` with the kind of fault, `survived`, or `unusable` with the reason. Any variant may catch it."""
+    for task, kernel in tasks:
+        job = runner.job(task, next(iter(runner.backends)))
+        job = dataclasses.replace(job, options=dataclasses.replace(job.options, explains=False))
+        result = runner.perform(job, mutant.planted_in(kernel), "", Observer())
+        for finding in result.findings:
             return "caught", f"{finding.kind}, by {finding.detector}, in case {result.cases}"
-    return "survived", kernels[0].template.source.line(mutant.file, mutant.line).strip()
+        if result.status != "passed":
+            return "unusable", result.reason.partition("\n")[0].removesuffix(":")
+    return "survived", tasks[0][1].template.source.line(mutant.file, mutant.line).strip()

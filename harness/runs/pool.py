@@ -1,101 +1,85 @@
-"""Carries orders out in several processes, none of which outlives the run."""
+"""Carries jobs out in several processes, none of which outlives the run."""
 
-import os
-import signal
-import subprocess
-import sys
-import threading
+import math
+import select
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection, wait
+from functools import cache, partial
 
-from pitchspec.device.backends import Backends
-from pitchspec.device.machine import tune_process
+from pitchspec.device.errors import Crash, Killed
+from pitchspec.device.system.child import Child, Limits, RestartableChild
+from pitchspec.device.system.machine import tune_process
+from pitchspec.device.system.serving import ask_parent, serve
+from pitchspec.harness.execute.backends import Backends
 from pitchspec.harness.model.result import Finding, Result
 
-from .interrupts import catch_interrupts
 from .job import Job
+
+_backends = cache(Backends.for_device)
 
 
 def in_parallel(
     blanks: Sequence[Result], job_for: Callable[[int], Job], jobs: int
 ) -> Generator[tuple[int, Result, bool], None, None]:
-    """Each result as it comes in, with its place and whether it is final: a fault is sent before it is shrunk.
+    """Yields each result as it comes in, with its place and whether it is final: a fault is sent before it is shrunk.
 
-    An order is made when a process is free, and so knows the time.
+    A job is made when a process is free, and so knows the time.
     """
     faulty: dict[int, Result] = {}
     waiting, retried = list(range(len(blanks)))[::-1], set()
-    running: dict[Connection, int] = {}
-    free: list[Connection] = []
+    running: dict[Child, tuple[RestartableChild, int]] = {}
+    free = [RestartableChild(__name__, logged=False) for _ in range(jobs)]
     with ExitStack() as processes:
+        for worker in free:
+            processes.callback(worker.close)
         while waiting or running:
-            while waiting and len(running) < jobs:
-                connection, place = free.pop() if free else _start(processes), waiting.pop()
-                running[connection] = place
-                with suppress(ConnectionError):  # The loss shows below, in place of an answer.
-                    connection.send((job_for(place), blanks[place]))
-            ready = wait(list(running))
-            for connection in [connection for connection in running if connection in ready]:
-                place = running.pop(connection)
+            while waiting and free:
+                worker, place = free.pop(), waiting.pop()
+                running[worker.start()] = worker, place
+                _send(worker.start(), (job_for(place), blanks[place]))
+            for child in select.select(running, [], [])[0]:
+                worker, place = running[child]
                 try:
-                    result, is_final = connection.recv()
-                except (EOFError, OSError):
-                    if place in faulty and faulty[place].findings:
-                        yield place, faulty[place], True
-                    elif place not in retried:
+                    result, is_final = child.receive(lambda: Limits(math.inf))
+                except (Crash, Killed):
+                    worker.close()
+                    result, is_final = (
+                        faulty[place] if place in faulty and faulty[place].findings else blanks[place],
+                        True,
+                    )
+                    if not result.findings and place not in retried:
                         retried.add(place)
                         waiting.append(place)
-                    else:
-                        blanks[place].reason = "its process died twice; is the machine out of memory?"
-                        yield place, blanks[place], True
-                    continue
+                        free.append(running.pop(child)[0])
+                        continue
+                    blanks[place].reason = "its process died twice; is the machine out of memory?"
                 if is_final:
-                    free.append(connection)
+                    free.append(running.pop(child)[0])
                 else:
-                    running[connection], faulty[place] = place, result
+                    faulty[place] = result
+                    _send(child, None)
                 yield place, result, is_final
 
 
-def _start(processes: ExitStack) -> Connection:
-    """In a session of its own, so that the parent alone decides what Ctrl-C means."""
-    ours, theirs = Pipe()
-    processes.enter_context(ours)
-    with theirs:
-        command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], start_new_session=True)
-    processes.callback(process.communicate)  # Closes its standard input, and waits while it tidies up.
-    return ours
+def _send(child: Child, request: object) -> None:
+    child.may_sleep = True  # Its own children do much of the work, and it holds them to their limits.
+    with suppress(Crash, Killed):  # The loss shows again in place of an answer.
+        child.send(request)
 
 
-def _leave_with_parent() -> None:
-    os.read(0, 1)
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+def _perform(request: tuple[Job, Result]) -> tuple[Result, bool]:
+    job, result = request
+    subject = job.task.check.subjects()[job.task.variant]
+    job.perform(subject, _backends(job.device), result, partial(_send_news, result, []))
+    return result, True
 
 
-def _serve(connection: Connection) -> None:
-    backends: dict[str | None, Backends] = {}
-    with suppress(KeyboardInterrupt, EOFError, ConnectionError), ExitStack() as closing:
-        catch_interrupts()
-        tune_process()
-        threading.Thread(target=_leave_with_parent, daemon=True).start()
-        while True:
-            job, result = connection.recv()
-            if job.device not in backends:
-                backends[job.device] = Backends.for_device(job.device)
-                closing.callback(backends[job.device].close)
-            subject = job.task.check.subjects()[job.task.variant]
-            job.perform(subject, backends[job.device], result, partial(_send_news, connection, result, []))
-            connection.send((result, True))
-
-
-def _send_news(connection: Connection, result: Result, sent: list[Finding]) -> None:
+def _send_news(result: Result, sent: list[Finding]) -> None:
     if result.findings != sent:
         sent[:] = result.findings
-        connection.send((result, False))
+        ask_parent((result, False))
 
 
 if __name__ == "__main__":
-    _serve(Connection(int(sys.argv[1])))
+    tune_process()
+    serve(_perform)

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import math
+import os
 import platform
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -10,27 +11,29 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from importlib.metadata import distributions
 from typing import Self
 
-from pitchspec.device.backends import Backends
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.machine import require_linux
-from pitchspec.device.worker import watching_builds
+from pitchspec.device.system.machine import require_linux
+from pitchspec.device.worker.backend import watching_builds
+from pitchspec.harness.execute.backends import Backends
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import refuse_limitations
 from pitchspec.harness.model.report import Report
 from pitchspec.harness.model.result import Finding, Result
+from pitchspec.harness.model.settings import Settings
 from pitchspec.harness.model.subject import Subject
-from pitchspec.harness.ops.worker import users_code_ends_by
+from pitchspec.harness.networks.onnx_models import read_models
+from pitchspec.harness.search.detectors import DETECTORS
+from pitchspec.harness.search.options import SearchOptions
+from pitchspec.harness.user_code.worker import users_code_ends_by
+from pitchspec.reference.errors import unknown
 
 from .job import Job, blank_result
 from .known import read_pins, unmatched
-from .onnx_models import read_models
 from .pool import in_parallel
-from .search.options import SearchOptions
-from .settings import Settings
 from .tasks import Check, Task, tasks_of
 
-_FORESEEN = 8
+_PREPARED = 8
 """With each job, the first builds of so many more are begun, which keeps the compiler busy."""
 
 
@@ -54,6 +57,8 @@ class Runner:
     def __init__(self, settings: Settings, backends: Backends | Mapping[str | None, Backends] | None = None) -> None:
         """`backends` stand in for the devices that the settings name."""
         self.settings = settings
+        if strange := [name for name in settings.require if name not in DETECTORS]:
+            raise CannotCheck(unknown("detector", strange[0], DETECTORS))
         if not backends:
             require_linux()
             backends = Backends.for_devices(settings.device)
@@ -90,15 +95,7 @@ class Runner:
         return {label: found[device] for label, device in named.items()}
 
     def job(self, task: Task, device: str | None, seconds: float = math.inf) -> Job:
-        settings = self.settings
-        options = SearchOptions(
-            examples=settings.examples,
-            seed=settings.seed,
-            large=settings.large,
-            require=settings.require,
-            keep_going=settings.keep_going,
-            deadline=time.time() + seconds,
-        )
+        options = SearchOptions(**vars(self.settings), deadline=time.time() + seconds)
         return Job(task, device, options, self._pins, self.case, self._model_layers)
 
     def run(
@@ -143,12 +140,10 @@ class Runner:
         if self.settings.jobs > 1 and len(work) > 1:
             self._run_in_parallel(blanks, job_for, observer)
         else:
-            foreseen = 0
             for place, (_, subject, label) in enumerate(work):
-                while foreseen < min(len(work), _FORESEEN * (place + 1)) and work[1:]:
-                    _, later, device = work[foreseen]
-                    job_for(foreseen).foresee(later, self.backends[devices[device]])
-                    foreseen += 1
+                if work[1:] and self._deadline == math.inf and "foresee" not in os.environ.get("OFF", ""):
+                    for later in range(len(work))[_PREPARED * place :][:_PREPARED]:
+                        job_for(later).prepare(work[later][1], self.backends[devices[work[later][2]]])
                 self.perform(job_for(place), subject, label, observer)
         report.partial = False
         return report

@@ -9,17 +9,17 @@ from types import FunctionType
 from typing import NamedTuple
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.preprocessor import Preprocessor
-from pitchspec.device.source import load_source, read_text
+from pitchspec.device.source.files import load_source, read_text
+from pitchspec.device.source.preprocessor import all_branches
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import skipped
 from pitchspec.harness.model.op import Op
 from pitchspec.harness.model.result import Result
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.subjects.function import function_subjects
-from pitchspec.harness.subjects.kernel.header import Entry, read_header
+from pitchspec.harness.subjects.header.comments import Entry, read_header
+from pitchspec.harness.subjects.header.keys import KEYS
 from pitchspec.harness.subjects.kernel.kernel import Kernel
-from pitchspec.harness.subjects.kernel.keys import KEYS
 from pitchspec.harness.subjects.kernel.load import load_kernels
 from pitchspec.reference import SpecError
 from pitchspec.reference.errors import unknown
@@ -155,7 +155,7 @@ def has_header(path: Path) -> bool:
 
 def _may_define_kernel(path: Path) -> bool:
     try:
-        code, _ = Preprocessor(load_source([(path, read_text(path))]).text, undecided=lambda name: True).read({})
+        code = all_branches(load_source([(path, read_text(path))])).code
     except CannotCheck:
         return True
     return not code.names.isdisjoint(("kernel", "__kernel", "KERNEL"))

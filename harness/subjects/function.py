@@ -2,7 +2,6 @@
 
 import dis
 import inspect
-import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,23 +10,23 @@ from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
-from pitchspec.device.backend import Backend
-from pitchspec.device.backends import Backends
-from pitchspec.device.devices import Device
+from pitchspec.device.backend import Device
 from pitchspec.device.errors import CannotCheck, Crash
 from pitchspec.device.launch import Outcome
 from pitchspec.harness.model.buffer import OperandBuffer
+from pitchspec.harness.model.host import BadLaunch, Conversation, Host
 from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.model.plan import Plan
-from pitchspec.harness.model.subject import BadLaunch, Executable, LaunchOptions, Subject
-from pitchspec.harness.ops.blame import UserError, blaming, file_of
+from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.ops.function import Caller
+from pitchspec.harness.user_code.blame import UserError, blaming, file_of
+from pitchspec.reference.ops.bounds import Arithmetic
 
-from .called import contract_fields
-from .kernel.entries import Entries
-from .kernel.header import Entry
+from .header.comments import Entry
+from .header.contract import contract_fields
+from .header.entries import Entries
+from .header.variants import Variant, variants_of
 from .kernel.load import named_op
-from .kernel.variants import Variant, variants_of
 from .strided import laid_out
 
 _OPAQUE = "a function's launches are out of sight"
@@ -46,8 +45,8 @@ class FunctionSubject(Subject):
     call: Caller
     file: str
 
-    def executable(self, backend: Backend, limitations: Limitations) -> Executable:
-        return _Call(self)
+    def host(self, limitations: Limitations) -> Host:
+        return _FunctionHost(self)
 
 
 def function_subjects(function: Callable[..., Any], name: str, flags: Sequence[Entry]) -> list[Subject]:
@@ -65,24 +64,27 @@ def _subject(function: Callable[..., Any], name: str, entries: Entries, variant:
         places = sum(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) and p.name not in known for p in parameters)
         while len(inputs) > places and inputs[-1].flag:
             inputs.pop()
-    told = [macro for macro in op.macros if any(f"{macro.lower()}_".startswith(f"{word}_") for word in named)]
+    named_macros = [macro for macro in op.macros if any(f"{macro.lower()}_".startswith(f"{word}_") for word in named)]
     return FunctionSubject(
-        **contract_fields(entries, variant, told, inputs, [o.name for o in op.operands if o.is_output]),
+        **contract_fields(entries, variant, named_macros, inputs, [o.name for o in op.operands if o.is_output]),
         file_name=name,
         call=Caller(function, [operand.name for operand in inputs], known),
         file=file_of(function),
     )
 
 
-class _Call(Executable):
+class _FunctionHost(Host):
     def __init__(self, subject: FunctionSubject) -> None:
-        self._subject, self.device, self.arithmetic = subject, _PYTHON, subject.arithmetic(False)
+        self._subject = subject
 
-    def launch(self, plan: Plan, buffers: Sequence[OperandBuffer], options: LaunchOptions, timeout: float) -> Outcome:
+    def arithmetic(self, device: Device) -> Arithmetic:
+        return self._subject.arithmetic(False)
+
+    def run(self, plan: Plan, buffers: Sequence[OperandBuffer], guarded: bool) -> Conversation:
+        yield from ()
         operands = laid_out(plan, buffers)
         arrays = {name: operand.array for name, operand in operands.items()}
         given = {name: array for name, array in arrays.items() if plan.roles[name] != "output"}
-        start = time.perf_counter()
         try:
             with blaming(self._subject.file, self._subject.name):
                 returned = self._subject.call({key: plan.values[key] for key in plan.contract.op.settings}, given)
@@ -90,7 +92,6 @@ class _Call(Executable):
             if _is_a_lack(error.__context__):
                 raise CannotCheck(f"the function lacks what it needs to run: {error}") from None
             raise Crash(str(error)) from None
-        seconds = time.perf_counter() - start
         results = list(returned) if isinstance(returned, tuple | list) else [returned]
         if len(results) != len(plan.outputs):
             raise CannotCheck(f"it returned {len(results)} arrays, but the outputs are {', '.join(plan.outputs)}")
@@ -100,7 +101,7 @@ class _Call(Executable):
             if result.squeeze().shape != arrays[name].squeeze().shape:
                 raise BadLaunch("wrong_shape", f"{name} has the shape {result.shape}, expected {arrays[name].shape}")
             arrays[name][...] = result.reshape(arrays[name].shape)
-        return Outcome([operands[buffer.operand].memory for buffer in buffers], seconds=[seconds])
+        return Outcome([operands[buffer.operand].memory for buffer in buffers])
 
 
 def _is_a_lack(error: BaseException | None) -> bool:
@@ -126,7 +127,7 @@ def _is_deliberate(error: BaseException) -> bool:
     return last is not None and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
-class _NoBackend:
+class NoBackend:
     """A function brings its own device."""
 
     device = _PYTHON
@@ -139,7 +140,3 @@ class _NoBackend:
     def _nothing(self, *_: Any, **__: Any) -> None: ...
 
     start = require_sound = build_ahead = flush = cancel = close = _nothing
-
-
-def function_backends() -> Backends:
-    return Backends(_NoBackend())

@@ -56,16 +56,21 @@ def _strided(plan: Plan, name: str, memory: Array, guard: int, kind: type[Stride
     return kind(memory, tensor.dtype, shape, strides, guard + base + tensor.offset(), guard)
 
 
-def laid_out(plan: Plan, buffers: Sequence[OperandBuffer]) -> dict[str, Strided]:
-    """In copies of the buffers. Operands that share a buffer are one object."""
+def laid_out(plan: Plan, buffers: Sequence[OperandBuffer], guarded: bool = True) -> dict[str, Strided]:
+    """Gives the operands in copies of their buffers. Those that share a buffer are one object."""
     if not all(isinstance(buffer.memory, Buffer) and buffer.launch is None for buffer in buffers):
         raise Unfit(_TOO_LARGE)
-    found = {each.operand: _strided(plan, each.operand, each.memory.data.copy(), each.guard) for each in buffers}
+    found = {}
+    for buffer in buffers:
+        memory, cut = buffer.memory.data, 0 if guarded else buffer.guard
+        found[buffer.operand] = _strided(
+            plan, buffer.operand, memory[cut : len(memory) - cut].copy(), buffer.guard - cut
+        )
     return found | {source: found[output] for output, source in plan.shared.items()}
 
 
 def blank(plan: Plan) -> dict[str, Strided]:
-    """Likewise, but all zeros, which takes no time."""
+    """Gives the operands filled with zeros, which takes no time."""
     if plan.span > MAX_ARRAY_ELEMENTS:
         raise Unfit(_TOO_LARGE)
     found = {

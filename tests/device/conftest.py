@@ -1,7 +1,7 @@
 import pytest
 
 from pitchspec.device.sanitizer.backend import Sanitizer
-from pitchspec.device.worker import Worker
+from pitchspec.device.worker.backend import Worker
 
 
 @pytest.fixture(scope="package")

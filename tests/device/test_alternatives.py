@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pitchspec.device.build import Request
-from pitchspec.device.builder import Builder
+from pitchspec.device.build.builder import Builder
+from pitchspec.device.build.request import Request
+from pitchspec.device.build.template import Template
 from pitchspec.device.errors import BuildError
 from pitchspec.device.launch import Buffer, Launch
-from pitchspec.device.program import Template
-from pitchspec.device.source import load_source
+from pitchspec.device.source.files import load_source
 
 BODIES = ("(v) + 1", "((v) < 0 ? 0 : (v))", "fabs(v)")
 SOURCE = """T apply(T x) { return F(x); }

@@ -4,19 +4,29 @@ from pathlib import Path
 
 import pytest
 
-from pitchspec.device import preprocessor
-from pitchspec.device.builder import Builder
-from pitchspec.device.emulation import uses_sub_groups
-from pitchspec.device.options import parse_options
-from pitchspec.device.preprocessor import Preprocessor
-from pitchspec.device.program import Template
+from pitchspec.device.build.builder import Builder
+from pitchspec.device.build.template import Template
+from pitchspec.device.emulate.emulation import uses_sub_groups
+from pitchspec.device.errors import BuildError, BuildLimit
 from pitchspec.device.sanitizer.backend import Sanitizer
-from pitchspec.device.source import load_source
+from pitchspec.device.source import preprocessor
+from pitchspec.device.source.files import load_source
+from pitchspec.device.source.numbers import numbers_in
+from pitchspec.device.source.options import parse_options
+from pitchspec.device.source.preprocessor import all_branches, preprocess
+
+
+def source(text):
+    return load_source([(Path("k.cl"), text)])
+
+
+def reader(text, backend, *options):
+    return Builder(backend, Template(source(text), helpers=False), options, None).reader
 
 
 def kernel(body, before="", **given):
     text = f"{before}\n__kernel void k(__global int* p) {{\n{body}\n}}"
-    return Preprocessor(text).read(given)[0].reached_from("k")
+    return preprocess(source(text), {name: str(value) for name, value in given.items()}).code.reached_from("k")
 
 
 @pytest.mark.parametrize(
@@ -55,41 +65,48 @@ def test_numbers_in_any_spelling_and_which_are_limits():
         "int t[] = {7, 9}; if (n < TILE || n == 0xC8UL) n = min(n, 1 << 11) * 1.25e-30f; // 77",
         "#define TILE (12 * 25)",
     )
-    assert {n for n, is_limit in code.numbers.items() if is_limit} >= {300, 200, 2048}
-    assert (code.numbers[7], code.numbers.keys() & {77, 30}) == (False, set())
+    numbers = numbers_in(code.tokens)
+    assert {n for n, is_limit in numbers.items() if is_limit} >= {300, 200, 2048}
+    assert (numbers[7], numbers.keys() & {77, 30}) == (False, set())
 
 
-def test_a_source_is_read_again_only_for_other_values_of_what_it_asks():
-    reader = Preprocessor("#ifdef M\n#if N > 1\nint a = M;\n#endif\n#endif\n")
-    first, same, other = (reader.read({"M": m, "N": n})[0] for m, n in ((1, 2), (5, 2), (1, 1)))
+def test_a_source_is_read_again_only_for_other_values_of_what_it_asks(backends):
+    read = reader("#ifdef M\n#if N > 1\nint a = M;\n#endif\n#endif\n", backends.main).code
+    first, same, other = (read({"M": m, "N": n}) for m, n in ((1, 2), (5, 2), (1, 1)))
     assert first is same and ("a" in first.names, "a" in other.names) == (True, False)
 
 
-def test_an_undecided_condition_keeps_all_its_branches():
+def test_a_number_that_is_pasted_is_put_in(backends):
+    read = reader("#define P(a, b) a##b\n#define Q(a, b) P(a, b)\nQ(float, N) v = M;", backends.main).code
+    assert [read({"N": n, "M": 3}).tokens for n in (2, 4)] == [[f"float{n}", "v", "=", "M", ";"] for n in (2, 4)]
+
+
+def test_an_open_condition_keeps_all_its_branches():
     text = "#if A\n#define M 1\n#else\n#define M 0\n#endif\n#if M\nint a;\n#else\nint b;\n#endif\n#if 0\nint c;\n#endif"
-    code, _ = Preprocessor(text, undecided=lambda name: name == "A").read({})
-    assert (code.names & {"a", "b", "c"}, code.macros) == ({"a", "b"}, {"M": {"0", "1"}})
+    found = all_branches(source(text), lambda name: name == "A")
+    assert (found.code.names & {"a", "b", "c"}, found.macros) == ({"a", "b"}, {"M": {"0", "1"}})
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "error", "said"),
     [
-        ("".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40)) + "A40", "expand past"),
-        ("#ifdef\n#endif", "malformed"),
-        ("#include NAME", "left to the compiler"),
+        ("".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40)) + "A40", BuildLimit, "expands past"),
+        ("#ifdef\n#endif", BuildError, "k.cl:1.*macro name missing"),
+        ("#include NAME", BuildError, "k.cl:1"),
     ],
+    ids=["too long", "malformed", "no file"],
 )
-def test_what_cannot_be_read_is_said(monkeypatch, text, said):
-    monkeypatch.setattr(preprocessor, "MAX_EXPANDED_TOKENS", 1000)
-    assert said in Preprocessor(text).read({})[0].unread
+def test_what_cannot_be_read_is_refused(backends, monkeypatch, text, error, said):
+    monkeypatch.setattr(preprocessor, "MAX_EXPANDED_BYTES", 2**16)
+    with pytest.raises(error, match=said):
+        reader(text, backends.main).code({})
 
 
 def test_the_compiler_is_asked_for_its_own_macros():
     text = """#if defined __SPIR__ && __OPENCL_C_VERSION__ == CL_VERSION_1_2 && !defined(cl_no_such) && OPTION == 3
     int yes;\n#else\nint no;\n#endif"""
     with Sanitizer() as worker:
-        builder = Builder(worker, Template(load_source([(Path("k.cl"), text)])), ["-D", "OPTION=3"], None)
-        assert builder.entry_code({}).names == {"int", "yes"}
+        assert reader(text, worker, "-D", "OPTION=3").code({}).names == {"int", "yes"}
 
 
 @pytest.mark.parametrize(
@@ -114,7 +131,7 @@ def test_defines_and_folders_among_options():
     )
 
 
-def test_a_reading_is_not_reused_once_one_of_its_names_is_given_as_text():
-    preprocessor = Preprocessor("int n = SIZE;")
-    readings = [preprocessor.read(given)[0].tokens[3] for given in ({}, {"SIZE": "4"}, {"SIZE": 5}, {"SIZE": "6"})]
+def test_a_reading_is_not_reused_once_one_of_its_names_is_given_as_text(backends):
+    read = reader("int n = SIZE;", backends.main).code
+    readings = [read(given).tokens[3] for given in ({}, {"SIZE": "4"}, {"SIZE": 5}, {"SIZE": "6"})]
     assert readings == ["SIZE", "4", "SIZE", "6"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pitchspec.device import jit
+from pitchspec.device.build import tensor_macros
 from pitchspec.harness.generate.space import CaseSpace, NotTaken
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.runs.tasks import Check
@@ -22,7 +22,10 @@ def each(name, wanted=lambda case: True):
 
 
 def plain(constants):
-    return {name: list(value.values) if isinstance(value, jit.Vector) else value for name, value in constants.items()}
+    return {
+        name: list(value.values) if isinstance(value, tensor_macros.Vector) else value
+        for name, value in constants.items()
+    }
 
 
 @cache
@@ -103,4 +106,4 @@ def test_index_select_is_given_no_padding_under_cldnn(case):
 
 @each("custom_layer_defines")
 def test_custom_layer(case):
-    assert plain(jit.custom_layer_constants("INPUT0", tensor_of(case["tensor"]))) == case["defines"]
+    assert plain(tensor_macros.custom_layer_constants("INPUT0", tensor_of(case["tensor"]))) == case["defines"]

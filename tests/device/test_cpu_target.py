@@ -5,10 +5,10 @@ from importlib.metadata import distribution
 
 import pytest
 
-from pitchspec.device.cpu_target import cpu_flags, target_for
 from pitchspec.device.errors import BuildError
 from pitchspec.device.launch import Program
-from pitchspec.device.worker import Worker
+from pitchspec.device.runtimes.cpu_target import cpu_flags, target_for
+from pitchspec.device.worker.backend import Worker
 
 CORE2 = {"sse", "sse2", "pni", "ssse3", "cx16"}
 NEHALEM = CORE2 | {"sse4_1", "sse4_2", "popcnt"}

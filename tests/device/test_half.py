@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from launching import launched
-from pitchspec.device import half
+from pitchspec.device.emulate import half
 from pitchspec.device.errors import Unsupported
-from pitchspec.device.worker import Worker
+from pitchspec.device.worker.backend import Worker
 
 H, F = np.float16, np.float32
 _RANDOM = np.random.default_rng(0)

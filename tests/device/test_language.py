@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from launching import launched
-from pitchspec.device.build import Request
-from pitchspec.device.builder import Builder
+from pitchspec.device.build.builder import Builder
+from pitchspec.device.build.request import Request
+from pitchspec.device.build.template import Template
 from pitchspec.device.errors import BuildError, CannotCheck
-from pitchspec.device.program import Template
-from pitchspec.device.source import load_source
+from pitchspec.device.source.files import load_source
 
 MANY = """#define NEGATED(x) -x
 #define SCALING(name, factor) \\

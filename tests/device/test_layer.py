@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.toolchain import built_once, compiler, from_setup
+from pitchspec.device.runtimes.native_code import built_once, compiler, from_setup
 from support import ROOT
 
 PRELUDE = """

@@ -12,9 +12,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from pitchspec.device import cache, toolchain
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.toolchain import built_once, compiled_layer, compiler, from_setup
+from pitchspec.device.runtimes import native_code
+from pitchspec.device.runtimes.native_code import built_once, compiled_layer, compiler, from_setup
+from pitchspec.device.system import cache
 from running import pitchspec
 from support import ROOT
 
@@ -23,7 +24,7 @@ from support import ROOT
 def _own_cache(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PITCHSPEC_CACHE_DIR", "cache")
-    monkeypatch.setattr(toolchain, "_unpacked", {})
+    monkeypatch.setattr(native_code, "_unpacked", {})
     monkeypatch.setattr(cache, "_pruned", set())
 
 
@@ -49,7 +50,7 @@ def test_a_damaged_build_is_made_again(damage, builds):
     built_once("x", [], build)
     for path in Path("cache/native").iterdir():
         damage(path)
-    toolchain._unpacked.clear()
+    native_code._unpacked.clear()
     folder = built_once("x", [], build)
     shutil.rmtree("cache")
     assert (len(made), (folder / "lib.so").is_symlink(), (folder / "lib.so").read_text()) == (builds, True, "code")
@@ -80,7 +81,7 @@ compiler.wait()
 """
     script = f"""
 import signal, sys
-from pitchspec.device.toolchain import built_once, run_tool
+from pitchspec.device.runtimes.native_code import built_once, run_tool
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits it as ignored.
 built_once("x", [], lambda folder: run_tool("x", sys.executable, "-c", {tool!r}))
 """

@@ -5,7 +5,7 @@ import pytest
 
 from pitchspec.device.errors import BuildError, Crash, Hang
 from pitchspec.device.launch import Buffer, Call, Launch, Program
-from pitchspec.device.worker import Worker
+from pitchspec.device.worker.backend import Worker
 
 PROGRAM = Program("""__kernel void k(volatile __global int* n) {
     while (n[1] == -1) {}

@@ -9,13 +9,13 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from pitchspec.device import runtime, worker
-from pitchspec.device.devices import Device
+from pitchspec.device.backend import Device
 from pitchspec.device.errors import BuildError, BuildLimit, CannotCheck, Crash, Unfit
 from pitchspec.device.launch import Buffer, Call, Launch, Outcome, Program
-from pitchspec.device.process import Child
-from pitchspec.device.self_test import require_sound
-from pitchspec.device.worker import Worker
+from pitchspec.device.runtimes.self_test import require_sound
+from pitchspec.device.system.child import Child
+from pitchspec.device.worker import backend, context
+from pitchspec.device.worker.backend import Worker
 
 SOURCE = "__kernel void k(__global int* n) { n[get_global_id(0)] += 1; }"
 COUNT = Launch([Buffer(np.zeros(4, np.int32))], [Call(Program(SOURCE), "k", [0], (4,), (1,))])
@@ -62,7 +62,7 @@ def test_a_build_has_limits(monkeypatch, limit, value, said):
     doubling = "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40))
     with Worker() as limited:
         limited.launch(COUNT, 10)
-        monkeypatch.setattr(worker, f"MAX_BUILD_{limit}", value)
+        monkeypatch.setattr(backend, f"MAX_BUILD_{limit}", value)
         with pytest.raises(BuildLimit, match=said):
             limited.build(Program(f"#define A0 ++*n;\n{doubling}__kernel void k(__global int* n) {{ A40 }}"))
 
@@ -78,25 +78,29 @@ def test_inherited_settings_change_nothing(monkeypatch):
 def test_a_command_that_failed_to_allocate_is_told_from_one_that_crashed():
     event = SimpleNamespace(command_execution_status=cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE)
     with pytest.raises(MemoryError):
-        runtime._wait_for([event])
+        context._wait_for([event])
 
 
 @pytest.mark.parametrize(
-    ("words", "deaths", "error"),
-    [(b"terminate called after throwing 'std::bad_alloc'", 1, Unfit), (b"", 2, Unfit), (b"", 1, Crash)],
-    ids=["it says so", "it dies with no kernel too", "it dies only with the kernel"],
+    ("deaths", "error"),
+    [
+        ([signal.SIGABRT], Unfit),
+        ([signal.SIGSEGV] * 2, Unfit),
+        ([signal.SIGSEGV], Crash),
+        ([signal.SIGABRT, None, signal.SIGABRT], Crash),
+    ],
+    ids=["it aborts once", "it dies with no kernel too", "it faults with the kernel", "it aborts with it each time"],
 )
-def test_a_runtime_that_dies_of_an_allocation_is_no_crash_of_the_kernel(words, deaths, error, monkeypatch):
+def test_a_runtime_that_dies_of_an_allocation_is_no_crash_of_the_kernel(deaths, error, monkeypatch):
     with Worker() as doomed:
         doomed.launch(COUNT, 10)
-        send, left = Child.send, [words] * deaths
+        send, left = Child.send, list(deaths)
 
         def dying(child, requests):
-            if requests[0][0] == "launch" and left:
-                child.log.write(left.pop())
+            if requests[0][0] == "launch" and left and (number := left.pop(0)):
                 # LLVM's handler swallows the first signal.
                 while not os.waitid(os.P_PID, child.process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
-                    os.kill(child.process.pid, signal.SIGABRT)
+                    os.kill(child.process.pid, number)
                     time.sleep(0.02)
             return send(child, requests)
 

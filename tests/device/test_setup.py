@@ -5,8 +5,8 @@ import os
 import pytest
 from rattler import Config
 
-from pitchspec.device.conda_settings import conda_forge, network_config, read_condarc
 from pitchspec.device.errors import CannotCheck
+from pitchspec.device.runtimes.conda_settings import conda_forge, network_config, read_condarc
 from running import CASE, pitchspec
 
 

@@ -9,16 +9,16 @@ from functools import partial
 
 import pytest
 
-from pitchspec.device import process
 from pitchspec.device.errors import Crash, Hang
-from pitchspec.device.process import Child
+from pitchspec.device.system import child as process
+from pitchspec.device.system.child import Child
 
 
 @pytest.fixture
 def child(monkeypatch):
     monkeypatch.setattr(process, "_IDLE_SECONDS", 0.3)
     monkeypatch.setattr(process, "_SAMPLE_SECONDS", 0.1)
-    with closing(Child("pitchspec.device.errand", lambda _: os.environ)) as started:
+    with closing(Child("pitchspec.device.system.errand", lambda _: os.environ)) as started:
         yield started
 
 
@@ -42,7 +42,7 @@ def test_a_child_that_does_nothing_hangs(child, code):
 
 
 def test_a_child_that_does_not_read_a_large_request_hangs(child):
-    assert run(child, "import pitchspec.device.process as p; p._receive = lambda _: time.sleep(1e6)") is None
+    assert run(child, "import pitchspec.device.system.serving as p; p.receive = lambda _: time.sleep(1e6)") is None
     with pytest.raises(Hang, match="did nothing"):
         child.send(bytes(2**24))
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from launching import launched
+from pitchspec.device.emulate.emulation import _header, _supplied
 from pitchspec.device.errors import BuildError, CannotCheck, Unsupported
-from pitchspec.device.headers import header, supplied_by
 
 LANES = 8
 WORDS = np.random.default_rng(0).integers(1, 1000, 2048, np.uint32)
@@ -86,7 +86,7 @@ def test_exchanges(worker, size):
 
 
 def test_every_function_is_tried():
-    assert {name for name in supplied_by(header("sub_groups.h")) if f"{name}(" not in SOURCE} == set()
+    assert {name for name, *_ in _supplied(_header("sub_groups.h")) if f"{name}(" not in SOURCE} == set()
 
 
 def test_blocks(worker):

@@ -18,15 +18,15 @@ import psutil
 import pytest
 from defusedxml import ElementTree
 
-from pitchspec.device import cache
 from pitchspec.device.errors import CannotCheck, Hang
 from pitchspec.device.launch import Buffer, Call, Launch, Program
-from pitchspec.device.process import Child
-from pitchspec.device.worker import Worker
+from pitchspec.device.system import cache
+from pitchspec.device.system.child import Child
+from pitchspec.device.worker.backend import Worker
 from pitchspec.harness import Report, check
+from pitchspec.harness.model.settings import Settings
 from pitchspec.harness.report.console import Display
 from pitchspec.harness.runs.runner import Runner
-from pitchspec.harness.runs.settings import Settings
 from pitchspec.harness.runs.tasks import Check
 from running import CASE, CRASHING, pitchspec, start, statuses, write_kernel
 
@@ -52,7 +52,7 @@ def spinning_worker(run):
     for process in psutil.Process(run.pid).children(recursive=True):
         with suppress(psutil.Error):
             busy = any(thread.id != process.pid and thread.user_time > 0.4 for thread in process.threads())
-            if busy and "pitchspec.device.server" in process.cmdline():
+            if busy and "pitchspec.device.worker.server" in process.cmdline():
                 return process
 
 
@@ -158,7 +158,7 @@ def counting(steps):
 
 
 def launching_process(worker):
-    return psutil.Process(worker._launcher.child.process.pid)
+    return psutil.Process(worker._launcher.start().process.pid)
 
 
 @contextmanager
@@ -183,7 +183,7 @@ def test_a_worker_that_is_killed_every_time_ends_in_a_message(monkeypatch):
 
 
 def test_a_stopped_worker_is_no_hang(monkeypatch):
-    monkeypatch.setattr("pitchspec.device.process._STALL_SECONDS", 0.5)
+    monkeypatch.setattr("pitchspec.device.system.child._STALL_SECONDS", 0.5)
     with ready_worker() as (ready, process):
         process.suspend()
         threading.Timer(2, process.resume).start()

@@ -10,12 +10,12 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from pitchspec.harness import CannotCheck, Installation, check
-from pitchspec.harness.generate.layers import cases_for, plain_name
 from pitchspec.harness.generate.space import CaseSpace, NotTaken
+from pitchspec.harness.networks.layers import cases_for, plain_name
+from pitchspec.harness.networks.onnx_models import read_models
 from pitchspec.harness.ops.standard import standard_op
-from pitchspec.harness.runs.onnx_models import read_models
 from pitchspec.harness.runs.tasks import FunctionCheck
-from pitchspec.harness.subjects.libraries.host import Installed
+from pitchspec.harness.subjects.libraries.process import Installed
 from pitchspec.harness.subjects.libraries.subject import library_subjects
 
 RESNET = Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"

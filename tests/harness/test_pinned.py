@@ -11,10 +11,10 @@ import pytest
 from pitchspec.harness import Case, Check, Installation
 from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.harness.runs.suites import checks_in, suites
 from pitchspec.harness.subjects.libraries import find_library
-from pitchspec.harness.subjects.libraries.host import Installed
+from pitchspec.harness.subjects.libraries.process import Installed
 from pitchspec.harness.subjects.libraries.subject import library_subjects
+from pitchspec.harness.suites import checks_in, suites
 from pitchspec.reference.ops.bounds import Arithmetic
 from support import ROOT
 

@@ -83,6 +83,6 @@ def test_an_unrelated_run_imports_nothing_heavy(tmp_path):
     test = """import sys
 def test_light(pytestconfig):
     assert pytestconfig.pluginmanager.has_plugin("pitchspec")
-    assert {"numpy", "pyopencl", "pitchspec.reference", "pitchspec.device"}.isdisjoint(sys.modules)
+    assert {"numpy", "pyopencl", "pitchspec.reference", "pydantic"}.isdisjoint(sys.modules)
 """
     assert run_pytest(tmp_path, {"test_it.py": test, "other.cl": "__kernel void k() {}"}).returncode == 0

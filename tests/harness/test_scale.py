@@ -10,7 +10,9 @@ import pytest
 
 from numpy_backend import check_of, result_of, right
 from pitchspec.harness import CannotCheck, check
-from pitchspec.harness.runs.settings import Settings, settings_from
+from pitchspec.harness.model.settings import Settings
+from pitchspec.harness.runs.configuration import settings_from
+from pitchspec.harness.runs.runner import Runner
 from running import CASE, pitchspec, start, statuses
 
 pytestmark = pytest.mark.usefixtures("copying_kernels")
@@ -137,4 +139,4 @@ def test_the_command_reads_the_settings():
 def test_bad_settings_are_refused(line, complaint):
     Path("pyproject.toml").write_text(f"[tool.pitchspec]\n{line}\n")
     with pytest.raises(CannotCheck, match=complaint):
-        settings_from({}, Path())
+        Runner(settings_from({}, Path()))

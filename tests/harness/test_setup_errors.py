@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from defusedxml import ElementTree
 
-from pitchspec.device.devices import Device, choose
+from pitchspec.device.backend import Device
 from pitchspec.device.errors import CannotCheck
+from pitchspec.device.runtimes.choice import choose
 from running import CASE, pitchspec, write_kernel
 
 pytestmark = pytest.mark.usefixtures("copying_kernels")

@@ -10,18 +10,19 @@ from importlib.metadata import EntryPoint
 import pytest
 
 from pitchspec import harness
-from pitchspec.device import KERNEL_FOLDER, program
+from pitchspec.device import KERNEL_FOLDER
+from pitchspec.device.build import template
 from pitchspec.device.errors import CannotCheck
+from pitchspec.harness import suites as catalogue
 from pitchspec.harness.api import run
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.settings import Settings
 from pitchspec.harness.ops import views
 from pitchspec.harness.ops.standard import FAMILIES
-from pitchspec.harness.runs import suites as catalogue
 from pitchspec.harness.runs.runner import Runner
-from pitchspec.harness.runs.settings import Settings
-from pitchspec.harness.runs.suites import check_for_case, checks_for_problems, checks_in
-from pitchspec.harness.runs.suites.reorder import CONVERSIONS
+from pitchspec.harness.suites import check_for_case, checks_for_problems, checks_in
+from pitchspec.harness.suites.reorder import CONVERSIONS
 from pitchspec.reference import HostTensor, PostOp
 from pitchspec.reference.selection import Problem, parse_descriptor
 from support import outside_vectors, vectors
@@ -104,9 +105,9 @@ def test_the_seed_draws_other_layouts_under_the_same_names():
 
 
 def with_index_function(monkeypatch, right, wrong):
-    original = program.header
+    original = template.header
     assert original("layouts.h").count(right) == 1
-    monkeypatch.setattr(program, "header", lambda name: original(name).replace(right, wrong))
+    monkeypatch.setattr(template, "header", lambda name: original(name).replace(right, wrong))
 
 
 @pytest.mark.parametrize(
@@ -186,7 +187,7 @@ def test_a_grouped_1d_problem_with_post_ops_passes(outcome):
 
 
 def test_an_installed_package_adds_a_suite(monkeypatch):
-    points = [EntryPoint("Mine", "pitchspec.harness.runs.suites.sse42:sse42", "pitchspec.suites")]
+    points = [EntryPoint("Mine", "pitchspec.harness.suites.sse42:sse42", "pitchspec.suites")]
     monkeypatch.setattr(catalogue, "entry_points", lambda group: [point for point in points if point.group == group])
     assert checks_in(["mine"], 0) == checks_in(["sse42"], 0)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from pitchspec.device.source import MAX_FILE_BYTES, read_text
+from pitchspec.device.source.files import MAX_FILE_BYTES, read_text
 from pitchspec.harness import CannotCheck
 from pitchspec.harness.runs.tasks import checks_of
 from running import CASE, COMMAND, pitchspec, statuses

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pitchspec.device import jit
+from pitchspec.device.build import tensor_macros
 from pitchspec.reference import Tensor
 
 PACKAGE = importlib.util.find_spec("openvino")
@@ -50,7 +50,7 @@ def test_every_element_lies_where_openvino_puts_it(name, header, tmp_path):
     features = {"o": 1, "i": 1, "g": 35} if name.startswith("gs_") else {"o": 67, "i": 34, "g": 2}
     sizes = features | {"z": 2, "y": 3, "x": 3}
     tensor = Tensor(name, {axis: sizes[axis] for axis in Tensor(name, {}).axes})
-    constants = jit.tensor_constants("W", jit.View(tensor))
+    constants = tensor_macros.tensor_constants("W", tensor_macros.View(tensor))
     macro, more = MACROS[name]
     source = [
         *(f"#define {key} {value}" for key, value in ({"W_GROUPS_PITCH": 0} | constants).items()),

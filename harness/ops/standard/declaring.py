@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pitchspec.device.jit import Constants
+from pitchspec.device.build.tensor_macros import Constants
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Op, Operand, Presentation, Shapes, count_elements
 from pitchspec.harness.ops.declared import op, parameter_macros

@@ -6,18 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pitchspec.device.code import Code
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.launch import Argument, Local, Parameter
-from pitchspec.harness.model.dispatch import Mapped, Members
+from pitchspec.device.source.structs import SCALARS, WIDTHS, layout_of
+from pitchspec.harness.model.dispatch import Binding, Members
 from pitchspec.harness.model.expression import Expression, parse
-from pitchspec.harness.model.subject import BadLaunch
+from pitchspec.harness.model.host import BadLaunch
+from pitchspec.harness.subjects.header.comments import split_items
 from pitchspec.reference.errors import unknown
 
-from .aggregates import SCALARS, VECTOR, aggregate
-from .header import split_items
-
-_ITEM = re.compile(rf"(?:(\w+)=(?!=))?(?:\( ?({VECTOR.pattern}) ?\) ?)?(?P<value>.*)", re.IGNORECASE)
+_TYPE = f"({'|'.join(SCALARS)})({'|'.join(map(str, WIDTHS))})?"
+_ITEM = re.compile(rf"(?:(\w+)=(?!=))?(?:\( ?({_TYPE}) ?\) ?)?(?P<value>.*)", re.IGNORECASE)
 _REAL = re.compile(r"(-?(?:\d+\.\d*|\.\d+|\d+(?=e))(?:e[-+]?\d+)?)f?", re.IGNORECASE)
 
 
@@ -28,60 +27,60 @@ class Given(NamedTuple):
     evaluate: Callable[[Expression], float]
     images: Mapping[str, str] = {}
     """The C type of each operand that is an image."""
-    code: Code = Code(())
-    """Where structs are declared."""
+    program: str = ""
+    """The text in which structs are declared."""
 
 
-def read_arguments(text: str, buffers: Collection[str]) -> list[Mapped]:
-    mapped = [read_argument(item, buffers) for item in split_items(text, ",")]
-    if len({item.parameter is None for item in mapped}) > 1:
+def read_arguments(text: str, buffers: Collection[str]) -> list[Binding]:
+    bindings = [read_argument(item, buffers) for item in split_items(text, ",")]
+    if len({item.parameter is None for item in bindings}) > 1:
         raise CannotCheck("name every parameter, as in src=input0, or none")
-    return mapped
+    return bindings
 
 
-def read_argument(item: str, buffers: Collection[str]) -> Mapped:
+def read_argument(item: str, buffers: Collection[str]) -> Binding:
     match = _ITEM.fullmatch(item)
     assert match
     parameter, cast, value = match[1], match[2] and match[2].lower(), match["value"]
     if value.lower() in (*buffers, "null"):
-        return Mapped(value.lower() if value.lower() in buffers else None, None, parameter)
+        return Binding(value.lower() if value.lower() in buffers else None, None, parameter)
     if local := re.fullmatch(r"local ?(\(.*\))", value, re.IGNORECASE):
-        return Mapped(parse(local[1]), "local", parameter)
+        return Binding(parse(local[1]), "local", parameter)
     if re.fullmatch(r"\{.*\}", value) or (match[4] and re.fullmatch(r"\(.*\)", value)):
         members = split_items(re.sub("[{}]", " ", value[1:-1]), ",")  # Inner braces are for the reader.
-        return Mapped(Members(tuple(map(_number, members))), cast, parameter)
+        return Binding(Members(tuple(map(_number, members))), cast, parameter)
     if cast in ("half", "float", "double") and len(split_items(value, "/")) > 1:
         raise CannotCheck(f"`{item[:60]}` would divide integers; if that is meant, put the quotient in brackets")
-    return Mapped(_number(value), cast, parameter)
+    return Binding(_number(value), cast, parameter)
 
 
 def _number(text: str) -> float | Expression:
     return float(real[1]) if (real := _REAL.fullmatch(text)) else parse(text)
 
 
-def bind(mapped: Sequence[Mapped], parameters: Sequence[Parameter], case: Given) -> list[Argument]:
+def bind(bindings: Sequence[Binding], parameters: Sequence[Parameter], case: Given) -> list[Argument]:
     """What each parameter is given. An operand that the case lacks is a null pointer."""
-    if len(mapped) != len(parameters):
+    if len(bindings) != len(parameters):
         taken = ", ".join(f"{parameter.type} {parameter.name}" for parameter in parameters)
-        given = ", ".join(str(item.value) for item in mapped)
+        given = ", ".join(str(item.value) for item in bindings)
         raise CannotCheck(
-            f"the kernel takes {len(parameters)} arguments ({taken}), but would be given {len(mapped)} ({given}). "
+            f"the kernel takes {len(parameters)} arguments ({taken}), but would be given {len(bindings)} ({given}). "
             "Say what each one is with `arguments`, or rule out an optional operand with the precondition"
         )
-    if mapped[0].parameter:
+    if bindings[0].parameter:
         # The launch's number, which has no name, comes last.
-        by_name = {item.parameter or parameters[-1].name: item for item in mapped}
+        by_name = {item.parameter or parameters[-1].name: item for item in bindings}
         names = [parameter.name for parameter in parameters]
         for name in by_name:
             if name not in names:
                 raise CannotCheck(f"arguments: {unknown('parameter', name, names)}")
         if missing := [name for name in names if name not in by_name]:
             raise CannotCheck(f"arguments: a parameter is named twice, and {missing[0]} not at all")
-        mapped = [by_name[parameter.name] for parameter in parameters]
-    return [_argument(item, parameter, case) for item, parameter in zip(mapped, parameters, strict=True)]
+        bindings = [by_name[parameter.name] for parameter in parameters]
+    return [_argument(item, parameter, case) for item, parameter in zip(bindings, parameters, strict=True)]
 
 
-def _argument(item: Mapped, parameter: Parameter, case: Given) -> Argument:
+def _argument(item: Binding, parameter: Parameter, case: Given) -> Argument:
     declared = parameter.type.replace("unsigned ", "u")
     named = f"the parameter `{declared} {parameter.name}`"
     takes = "a buffer" if declared.endswith("*") else f"an {declared}" if declared.startswith("image") else "a number"
@@ -124,7 +123,7 @@ def _scalar(value: float | Expression, scalar: np.dtype[Any], named: str, case: 
 
 
 def _packed(members: Members, declared: str, named: str, case: Given) -> np.void:
-    layout = aggregate(declared, case.code)
+    layout = layout_of(declared, case.program)
     if len(members.values) != len(layout.fields):
         raise CannotCheck(f"{named} holds {len(layout.fields)} numbers, but is given {len(members.values)}")
     content = bytearray(layout.size)

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 
+from pitchspec.device.build.tensor_macros import SIZE_STEMS
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.jit import SIZE_STEMS
-from pitchspec.device.source import read_text
+from pitchspec.device.source.files import read_text
 from pitchspec.harness.model.op import Op, Operand
+from pitchspec.harness.subjects.header.comments import Entry
 from pitchspec.reference.errors import unknown
 from pitchspec.reference.layouts.names import find_layout
 
-from .header import Entry
 from .xml_file import Element, read_elements
 
 # By element: its attributes, and then its children.

@@ -4,32 +4,40 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
-from pitchspec.device.code import Code, tokens_of
+from pitchspec.device.build.template import Template
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.options import parse_options
-from pitchspec.device.preprocessor import Preprocessor
-from pitchspec.device.program import Template
-from pitchspec.device.source import Source
+from pitchspec.device.source.files import Source
+from pitchspec.device.source.options import parse_options
+from pitchspec.device.source.preprocessor import Expansion, all_branches
+from pitchspec.device.source.tokens import names_in
 from pitchspec.harness.model.case import DATA_KINDS, UNBOUNDED_KINDS, Value
-from pitchspec.harness.model.contract import Format, InPlace
-from pitchspec.harness.model.dispatch import Dispatch, Mapped
+from pitchspec.harness.model.contract import HOST_TAKES, Format, InPlace
+from pitchspec.harness.model.dispatch import Binding, Dispatch
 from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.limitations import Limitation, LimitationKind
 from pitchspec.harness.model.op import Op
 from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.subjects.header.buffers import (
+    Sides,
+    byte_macros,
+    read_images,
+    read_in_place,
+    read_scratch,
+    storage_conditions,
+    unpadded_sides,
+)
+from pitchspec.harness.subjects.header.comments import Entry
+from pitchspec.harness.subjects.header.entries import Entries
+from pitchspec.harness.subjects.header.macros import Macros, over_our_macros, own_macros
+from pitchspec.harness.subjects.header.variants import variants_of
 
-from .buffers import Sides, byte_macros, read_images, read_in_place, read_scratch, storage_conditions, unpadded_sides
 from .conventions import conventions
-from .entries import Entries
-from .header import Entry
-from .host import TAKEN, Host, HostRules, Stage
+from .host_rules import launches_of, rules_in_file
 from .kernel import Kernel
-from .macros import Macros, over_our_macros, own_macros
+from .known_padding import gapless_axes, unknown_sides
 from .optional_operands import by_parameter_count
-from .python_host import launches_of, rules_in_file
+from .plan import Dispatcher, HostRules, Stage
 from .stages import STAGE_KEYS, read_stages
-from .told import gapless_axes, untold_sides
-from .variants import variants_of
 
 
 def options_in(entries: Sequence[Entry]) -> list[str]:
@@ -63,9 +71,13 @@ class Declaration:
         return partial(launches_of, rules, f"{entry.origin}: host_rules")
 
     @cached_property
-    def _code(self) -> Code:
-        """All that some variant, case or device may compile."""
-        return Preprocessor(self._source.text, undecided=lambda name: True).read({})[0]
+    def _whole(self) -> Expansion:
+        return all_branches(self._source)
+
+    @cached_property
+    def _free_names(self) -> frozenset[str]:
+        """The names that some branch of the source uses, and that it neither defines nor declares."""
+        return self._whole.code.names - self._whole.macros.keys() - self._whole.code.variables
 
     @cached_property
     def _template(self) -> Template:
@@ -73,13 +85,13 @@ class Declaration:
         lanes = int(self._entries.number("sub_group_size", 1, 64) or 0) or None
         # A source that knows none of our macros may use their names for itself.
         ours = {"KERNEL", "GET_DATA_INDEX", *(f"{operand.prefix}_TYPE" for operand in self._op.operands)}
-        is_mapped = self._entries.read("arguments", bool) or self._launches is not None
-        knows_none = is_mapped and ours.isdisjoint(self._code.names - self._code.macros.keys())
+        has_arguments = self._entries.read("arguments", bool) or self._launches is not None
+        knows_none = has_arguments and ours.isdisjoint(self._whole.code.names - self._whole.macros.keys())
         return Template(self._source, not self._convention.has_own_macros and not knows_none, bits, lanes)
 
     @cached_property
     def _own_macros(self) -> dict[str, str]:
-        found = own_macros(self._code, [operand.prefix for operand in self._op.operands])
+        found = own_macros(self._whole.macros, [operand.prefix for operand in self._op.operands])
         # The source's definition of a macro that it is given is a stand-in for other builds.
         return {name: body for name, body in found.items() if not (self._template.helpers and name in self._op.macros)}
 
@@ -89,8 +101,7 @@ class Declaration:
         if self._convention.has_own_macros:
             return {}
         prefixes = tuple(f"{operand.prefix}_" for operand in self._op.operands)
-        free = self._code.names - self._code.macros.keys() - self._code.variables
-        return {name: name for name in sorted(free) if name.startswith(prefixes) or name in self._op.macros}
+        return {name: name for name in sorted(self._free_names) if name.startswith(prefixes) or name in self._op.macros}
 
     def _kernel(
         self, name: str, formats: Mapping[str, Format], defines: Mapping[str, str], identity: Mapping[str, Value]
@@ -108,24 +119,28 @@ class Declaration:
 
         stated = [*self._stated_conditions(macros, features), *storage_conditions(op, formats, in_place, images)]
         conditions = [part for whole in stated for part in whole.conjuncts()]
-        read = {*macros.origins, *tokens_of(" ".join([*defines.values(), *parsed.defines.values()]))}
-        read |= self._code.names - self._code.macros.keys() - self._code.variables - defines.keys()
+        read = {*macros.origins, *names_in(" ".join([*defines.values(), *parsed.defines.values()]))}
+        read |= self._free_names - defines.keys()
         narrow = entries.narrowed(read, formats)
         flags = {operand.flag for operand in op.operands if operand.implied}
         if flags and flags.isdisjoint(macros.origins) and not arguments and self._template.helpers:
             conditions += by_parameter_count(narrow.op, formats, self._template, defines, stages[0].entry, read)
-        conditions += [*narrow.conditions, *self._presence_conditions(arguments), *([TAKEN] if self._launches else [])]
+        conditions += [
+            *narrow.conditions,
+            *self._presence_conditions(arguments),
+            *([HOST_TAKES] if self._launches else []),
+        ]
 
         views = entries.views(formats) | {name: frozenset[str]() for name in images}
         unpadded = unpadded_sides(op, views)
-        is_told_all = self._template.helpers or convention.has_own_macros or self._launches
-        untold: Sides = frozenset()
+        knows_all = self._template.helpers or convention.has_own_macros or self._launches
+        unknown: Sides = frozenset()
         presumed: list[Expression] = []
-        if not (is_told_all or entries.last("tensor_views")):
+        if not (knows_all or entries.last("tensor_views")):
             passed = [*computed.values(), *(value for item in arguments for value in item.expressions)]
-            told = {name for expression in passed for name in expression.names}
-            untold = untold_sides(op, told)
-            presumed += gapless_axes(op, formats, told)
+            named = {name for expression in passed for name in expression.names}
+            unknown = unknown_sides(op, named)
+            presumed += gapless_axes(op, formats, named)
         absent = {operand.name for operand in op.operands if operand.flag} - {item.value for item in arguments}
         data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in UNBOUNDED_KINDS)]
         written = [operand.name for operand in op.operands if operand.role == "output"]
@@ -140,19 +155,20 @@ class Declaration:
             conditions=tuple(conditions),
             presumed=tuple(presumed),
             origins=macros.origins,
+            opaque_macros=frozenset([str(HOST_TAKES), *(self._host.opaque if self._host else ())]),
             features=features,
             data=tuple(entries.words("data", DATA_KINDS) or data),
             index_bits=self._template.index_bits,
-            unpadded=unpadded | untold,
+            unpadded=unpadded | unknown,
             views=views,
             in_place=in_place,
             scratch=scratch,
             zeroed=frozenset(entries.words("zeroed_buffers", [*written, *scratch])),
             images=images,
-            caveats=tuple(self._caveats(unpadded, frozenset(s for s in untold - unpadded if s[0] not in absent))),
+            caveats=tuple(self._caveats(unpadded, frozenset(s for s in unknown - unpadded if s[0] not in absent))),
             template=self._template,
             options=self._options,
-            host=Host(
+            dispatcher=Dispatcher(
                 convention=convention,
                 gives_constants=self._template.helpers,
                 defines=defines,
@@ -171,12 +187,12 @@ class Declaration:
         if self._host:
             yield parse(self._host.requires(features))
 
-    def _caveats(self, ruled_out: Sides, untold: Sides) -> Iterator[Limitation]:
+    def _caveats(self, ruled_out: Sides, unknown: Sides) -> Iterator[Limitation]:
         if ruled_out:
             listed = ", ".join(sorted({name for name, _ in ruled_out}))
             yield Limitation(LimitationKind.no_padding, f"the header rules out padding of {listed}")
         for side, lacking in (("lower", "offset"), ("upper", "pitch")):
-            if listed := ", ".join(sorted(name for name, each in untold if each == side)):
+            if listed := ", ".join(sorted(name for name, each in unknown if each == side)):
                 reason = f"the arguments give no {lacking} of {listed}, so those get no {side} padding"
                 yield Limitation(LimitationKind.no_padding, reason)
 
@@ -189,7 +205,7 @@ class Declaration:
             raise CannotCheck(
                 f"{self._name}: the grid is not given; add `global_size:`, or pass --global-size or --like"
             )
-        passed = {item.value for stage in stages for item in stage.arguments or map(Mapped, buffers)}
+        passed = {item.value for stage in stages for item in stage.arguments or map(Binding, buffers)}
         passed |= {output for output, (source, optional) in in_place.items() if source in passed and not optional}
         for operand in self._op.operands:
             if operand.is_output and not operand.flag and operand.name not in passed:
@@ -197,11 +213,11 @@ class Declaration:
                     raise CannotCheck(f"no argument is the `{operand.name}`; separate the arguments with commas")
         return stages
 
-    def _presence_conditions(self, arguments: Sequence[Mapped] | None) -> Iterator[Expression]:
+    def _presence_conditions(self, arguments: Sequence[Binding] | None) -> Iterator[Expression]:
         """An optional operand is always there if it is an argument, and never if not, unless its flag is one too."""
         given = [item.value for item in arguments or ()]
-        told = {name for item in arguments or () for value in item.expressions for name in value.names}
-        told |= self._code.names if self._template.helpers else set()
+        named = {name for item in arguments or () for value in item.expressions for name in value.names}
+        named |= self._whole.code.names if self._template.helpers else set()
         for operand in self._op.operands:
-            if arguments and operand.flag and not (operand.flag in told and operand.name in given):
+            if arguments and operand.flag and not (operand.flag in named and operand.name in given):
                 yield parse(f"{operand.flag} == {int(operand.name in given)}")

@@ -1,121 +1,96 @@
-"""The host's part for a kernel file: it turns a case into macros and launches."""
+"""The host of a kernel file: it turns a plan's dispatches into launches."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import lru_cache, partial
 
-from pitchspec.device import jit
-from pitchspec.device.jit import Constants
-from pitchspec.device.program import spell
-from pitchspec.harness.model.case import Values
+from pitchspec.device.backend import Device
+from pitchspec.device.build.builder import MOST_IN_FLIGHT
+from pitchspec.device.build.request import Build
+from pitchspec.device.build.template import Template
+from pitchspec.device.build.tensor_macros import C_TYPES
+from pitchspec.device.errors import Unsupported
+from pitchspec.device.launch import Argument, Outcome
+from pitchspec.device.runtimes.quirks import may_relax_math
+from pitchspec.device.source.options import parse_options
+from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.contract import Contract
-from pitchspec.harness.model.convention import Convention
-from pitchspec.harness.model.dispatch import Dispatch, Mapped
-from pitchspec.harness.model.expression import Expression
-from pitchspec.harness.model.op import Setting, Shapes
+from pitchspec.harness.model.dispatch import Binding, Dispatch
+from pitchspec.harness.model.host import Binder, Conversation, Host, KernelLaunch, Submission
+from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
-from pitchspec.harness.ops import activation
+from pitchspec.reference.ops.bounds import Arithmetic
 
-TAKEN = Expression("HOST_TAKES")
-"""The condition that the user's host rules take the case."""
-_NO_ACTIVATION = activation.constants("none", 0, 0) | {"ACTIVATION_TYPE": "float"}
+from .arguments import Given, bind
 
 
-class HostRules(NamedTuple):
-    """What a host works out for a case, beyond the constants of the op and its tensors."""
+class KernelHost(Host):
+    def __init__(
+        self, contract: Contract, template: Template, options: tuple[str, ...], limitations: Limitations
+    ) -> None:
+        self._contract, self._template, self._options, self._limitations = contract, template, options, limitations
+        self._planned = lru_cache(MOST_IN_FLIGHT)(self._launches_of)
 
-    constants: Callable[[Plan], Constants]
-    settings: Mapping[str, Setting] = {}
-    requires: Callable[[frozenset[str]], str] = lambda features: "1"
-    """A further precondition."""
+    def arithmetic(self, device: Device) -> Arithmetic:
+        contract, options, limit = self._contract, parse_options(self._options), self._limitations.add
+        if (contract.images or any(layout.image for layout in contract.layouts.values())) and not device.images:
+            raise Unsupported("the device has no images")
+        if flushes := options.flushes or not device.denormals:
+            cause = "the options allow it" if options.flushes else f"{device.runtime} does so"
+            limit(LimitationKind.flushed_subnormals, f"subnormal numbers may be taken as zero, as {cause}")
+        relaxed = options.relaxed and may_relax_math(device)
+        arithmetic = contract.arithmetic(flushes or contract.accumulator == "f16", relaxed, options.finite_only)
+        if arithmetic.relaxed:
+            limit(LimitationKind.relaxed_math, "built-in functions may be rough, as the options allow it")
+        return arithmetic
 
+    def planned(self, plan: Plan) -> list[KernelLaunch]:
+        return self._planned(plan)
 
-class Stage(NamedTuple):
-    """A `Dispatch` as a header gives it, for any case."""
+    def _launches_of(self, plan: Plan) -> list[KernelLaunch]:
+        return [
+            KernelLaunch(
+                self._template,
+                self._options,
+                each.entry,
+                {**plan.macros, **each.defines},
+                each.global_size,
+                each.local_size,
+                alternatives=plan.presentation.alternatives,
+            )
+            for each in plan.dispatches
+        ]
 
-    entry: str | None
-    arguments: tuple[Mapped, ...] | None
-    global_size: tuple[Expression, ...]
-    local_size: tuple[Expression, ...] | None
+    def run(self, plan: Plan, buffers: Sequence[OperandBuffer], guarded: bool) -> Conversation:
+        """A kernel is given what lies between the guard bands, so they are never in its reach."""
+        launches: list[tuple[KernelLaunch, Binder]] = [
+            (launch, partial(_arguments, plan, dispatch, buffers, number))
+            for launch, dispatch in zip(self.planned(plan), plan.dispatches, strict=True)
+            for number in range(plan.presentation.launches or 1)
+        ]
+        if not launches:
+            return Outcome([None] * len(buffers))
+        return (yield Submission([buffer.memory for buffer in buffers], launches))
 
-
-@dataclass(frozen=True, kw_only=True)
-class Host:
-    convention: Convention
-    gives_constants: bool
-    """Whether the source gets the plan's constants as macros."""
-    defines: Mapping[str, str]
-    computed: Mapping[str, Expression]
-    """Defines that are worked out for each case, since the source is not given the macros that they name."""
-    stages: tuple[Stage, ...]
-    rules: HostRules | None
-    launches: Callable[[Plan, Callable[[], Dispatch]], list[Dispatch] | None] | None = None
-    """The user's own rules, which take the place of `stages`. None from them means that the case is not taken."""
-
-
-class KernelPlan(Plan):
-    def __init__(self, contract: Contract, host: Host, values: Values, shapes: Shapes | None) -> None:
-        super().__init__(contract, values, shapes)
-        self._host = host
-
-    def _constants(self) -> Constants:
-        constants = _NO_ACTIVATION | _unit_constants(self.contract, tuple(self.tensors))
-        constants |= super()._constants()
-        constants |= self._host.convention.constants(self)
-        if self._host.rules:
-            constants |= self._host.rules.constants(self)
-        return constants
-
-    @cached_property
-    def macros(self) -> Constants:
-        host, constants = self._host, self.constants
-        given = constants if host.gives_constants else {}
-        if host.convention.has_own_macros:
-            given = host.convention.own_macros(self)
-        computed = {
-            name: self._computed(expression)
-            for name, expression in host.computed.items()
-            if all(macro in constants and macro not in given for macro in expression.names)
-        }
-        return {**given, **host.defines, **computed}
-
-    def _computed(self, expression: Expression) -> int | float | str | jit.Vector:
-        if expression.symbol == "int[]":
-            return jit.Vector("int", tuple(map(self.evaluate, expression.operands)))
-        if expression.symbol == "float[]":
-            items = (self._spelt(self.scalar(item)) for item in expression.operands)
-            return f"(float []){{ {', '.join(map(spell, items))} }}"
-        return self.evaluate(expression) if expression.operands else self._spelt(self.constants[expression.names[0]])
-
-    def _spelt(self, value: int | float | str | jit.Vector) -> int | float | str | jit.Vector:
-        return (self._host.convention.spelt(value) if isinstance(value, float) else None) or value
-
-    def _dispatch(self, stage: Stage) -> Dispatch:
-        return Dispatch(
-            stage.entry,
-            stage.arguments or self._host.convention.arguments(self),
-            tuple(map(self.evaluate, stage.global_size)),
-            tuple(map(self.evaluate, stage.local_size or ())) or None,
-        )
-
-    @cached_property
-    def _hosted(self) -> list[Dispatch] | None:
-        """The rules are asked only about cases that meet the precondition."""
-        assert self._host.launches
-        if any(self.shortfall(condition) for condition in self.contract.conditions if condition != TAKEN):
-            return None
-        return self._host.launches(self, lambda: self._dispatch(self._host.stages[0]))
-
-    def shortfall(self, condition: Expression) -> int:
-        return int(self._hosted is None) if condition is TAKEN else super().shortfall(condition)
-
-    @cached_property
-    def dispatches(self) -> list[Dispatch]:
-        return self._hosted or [] if self._host.launches else list(map(self._dispatch, self._host.stages))
+    def mismatches(self, plan: Plan, builds: Sequence[Build]) -> list[str]:
+        """A kernel may well take bytes or words."""
+        found = []
+        for build in (build for build, dispatch in zip(builds, plan.dispatches, strict=True) if not dispatch.arguments):
+            for (name, tensor), parameter in zip(plan.tensors.items(), build.parameters, strict=False):
+                element = parameter.type.rstrip("*0123456789")
+                if element in C_TYPES.values() and element != C_TYPES.get(tensor.dtype, element):
+                    declared = f"{parameter.type} {parameter.name}"
+                    found.append(f"the parameter `{declared}` is given {name}, which holds {tensor.dtype}")
+        return found
 
 
-@lru_cache(64)
-def _unit_constants(contract: Contract, present: tuple[str, ...]) -> Constants:
-    counted = [o.name for o in contract.op.operands if o.name in present and o.prefix.startswith(("INPUT", "OUTPUT"))]
-    return jit.unit_constants(contract.formats[name].dtype for name in counted)
+def _arguments(
+    plan: Plan, dispatch: Dispatch, buffers: Sequence[OperandBuffer], number: int, build: Build
+) -> list[Argument]:
+    """Gives the arguments of the launch of this number, which an op may ask to have as a last one."""
+    own = [(n, buffer) for n, buffer in enumerate(buffers) if buffer.launch in (None, number)]
+    places = {name: n for n, buffer in own for name in (buffer.operand, buffer.holds) if name}
+    shapes = {name: image for name in plan.tensors if (image := plan.image(name))}
+    images = {name: "image2d_t" if height else "image1d_buffer_t" for name, (_, height, _) in shapes.items()}
+    bindings = [*(dispatch.arguments or map(Binding, (*plan.tensors, *plan.scratch)))]
+    bindings += [Binding(number, "uint")] if plan.presentation.launches else []
+    return bind(bindings, build.parameters, Given(places, plan.scalar, images, build.program.text))

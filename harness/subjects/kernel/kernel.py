@@ -4,68 +4,70 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from pitchspec.device.backend import Backend
-from pitchspec.device.code import Code
-from pitchspec.device.options import parse_options
-from pitchspec.device.predefined import is_reserved
-from pitchspec.device.program import Template
-from pitchspec.device.source import Source
+from pitchspec.device.build.predefined import is_reserved
+from pitchspec.device.build.program import spell
+from pitchspec.device.build.template import Template
+from pitchspec.device.source.files import Place
+from pitchspec.device.source.numbers import numbers_in
+from pitchspec.device.source.options import parse_options
+from pitchspec.device.source.preprocessor import all_branches
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.expression import Expression
+from pitchspec.harness.model.host import Host
 from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.model.op import Shapes
 from pitchspec.harness.model.plan import Plan
-from pitchspec.harness.model.subject import Executable, Subject
+from pitchspec.harness.model.subject import Subject
 
-from .executable import KernelExecutable
-from .host import Host, KernelPlan
+from .host import KernelHost
+from .plan import Dispatcher, KernelPlan
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Kernel(Subject):
     template: Template
     options: tuple[str, ...]
-    host: Host
+    dispatcher: Dispatcher
 
     def plan(self, values: Values, shapes: Shapes | None = None) -> Plan:
-        return KernelPlan(self, self.host, values, shapes)
+        return KernelPlan(self, self.dispatcher, values, shapes)
 
-    def executable(self, backend: Backend, limitations: Limitations) -> Executable:
-        return KernelExecutable(self, self.template, self.options, backend, limitations)
-
-    @property
-    def source(self) -> Source:
-        return self.template.source
+    def host(self, limitations: Limitations) -> Host:
+        return KernelHost(self, self.template, self.options, limitations)
 
     @cached_property
     def defines(self) -> dict[str, str]:
-        """Those of the options too."""
-        return parse_options(self.options).defines | dict(self.host.defines)
+        """The defines of the header and of the options."""
+        return parse_options(self.options).defines | dict(self.dispatcher.defines)
 
     @cached_property
     def numbers(self) -> Mapping[int, bool]:
         known = {head.partition("(")[0] for head in self.defines}
-        return self.template.preprocessor(lambda name: name not in known).read(self.defines)[0].numbers
+        found = all_branches(self.template.source, lambda name: name not in known, self.defines) if known else None
+        return numbers_in((found or self.template.whole).code.tokens)
 
     @property
     def grids(self) -> Sequence[Expression]:
-        return [extent for stage in self.host.stages for extent in stage.global_size]
+        return [extent for stage in self.dispatcher.stages for extent in stage.global_size]
 
     @property
     def has_own_macros(self) -> bool:
-        return self.host.convention.has_own_macros or self.host.launches is not None
+        return self.dispatcher.convention.has_own_macros or self.dispatcher.launches is not None
 
     def constants_behind(self, macros: Collection[str]) -> set[str]:
-        computed = self.host.computed
+        computed = self.dispatcher.computed
         return {*macros, *(name for macro in macros if macro in computed for name in computed[macro].names)}
 
-    def possible_code(self, plan: Plan, varies: Callable[[str], bool]) -> Code:
-        def undecided(name: str) -> bool:
-            if name in self.defines and name not in self.host.computed:
+    def possible_lines(self, plan: Plan, varies: Callable[[str], bool]) -> Collection[Place]:
+        def is_open(name: str) -> bool:
+            if name in self.defines and name not in self.dispatcher.computed:
                 return False
             if any(name in dispatch.defines for dispatch in plan.dispatches):
                 return True
-            behind = self.host.computed[name].names if name in self.host.computed else ()
+            behind = self.dispatcher.computed[name].names if name in self.dispatcher.computed else ()
             return is_reserved(name) or name.endswith("_SUPPORTED") or any(map(varies, (name, *behind)))
 
-        return self.template.preprocessor(undecided).read(self.defines | plan.macros)[0]
+        if not any(directive.word.startswith("if") for directive in self.template.source.directives):
+            return ()
+        given = {name: spell(value) for name, value in (self.defines | plan.macros).items()}
+        return all_branches(self.template.source, is_open, given, self.template.prelude, with_conditions=False).lines

@@ -7,18 +7,18 @@ from pathlib import Path
 
 from pitchspec.device import KERNEL_FOLDER
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.options import parse_options
-from pitchspec.device.source import load_source, read_text
+from pitchspec.device.source.files import load_source, read_text
+from pitchspec.device.source.options import parse_options
 from pitchspec.harness.model.op import Op
 from pitchspec.harness.ops import find_op
-from pitchspec.harness.ops.extensions import add_installed_layouts
+from pitchspec.harness.subjects.header.comments import Entry, header_with_flags, read_header, split_items
+from pitchspec.harness.user_code.extensions import add_installed_layouts
 from pitchspec.reference.errors import unknown
 
 from . import custom_layer
 from .declaration import Declaration, options_in
-from .header import Entry, header_with_flags, read_header, split_items
-from .host import HostRules
 from .kernel import Kernel
+from .plan import HostRules
 from .upstream import UPSTREAM, declared_by_host
 
 _INHERITED = ("op", "layouts", "dtypes", "global_size", "local_size", "precondition", "defines", "sub_group_size")

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.harness.model.dispatch import Mapped
+from pitchspec.harness.model.dispatch import Binding
 from pitchspec.harness.model.expression import Expression
+from pitchspec.harness.subjects.header.comments import Entry
+from pitchspec.harness.subjects.header.macros import Macros
 
 from .arguments import read_arguments
-from .header import Entry
-from .host import Stage
-from .macros import Macros
+from .plan import Stage
 
 STAGE_KEYS = ("entry", "arguments", "global_size", "local_size")
 _MAX_STAGES = 64
@@ -34,7 +34,7 @@ def read_stages(name: str, entries: Mapping[str, Entry], macros: Macros, buffers
         with entries[key].blamed():
             return macros.read_list(text, 3, f"{entries[key].origin}: {key}")
 
-    def arguments(number: int) -> tuple[Mapped, ...] | None:
+    def arguments(number: int) -> tuple[Binding, ...] | None:
         if (text := text_of("arguments", number)) is None:
             return None
         with entries["arguments"].blamed():

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from pitchspec.device.jit import SIZE_STEMS, Constants
+from pitchspec.device.build.tensor_macros import SIZE_STEMS, Constants
 from pitchspec.harness.model.op import Setting
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.ops.index_select import axes_of
@@ -12,7 +12,7 @@ from pitchspec.reference.selection import grids
 from pitchspec.reference.selection.kernels import KERNELS
 from pitchspec.reference.selection.problems import DATA_AXES
 
-from .host import HostRules
+from .plan import HostRules
 
 
 def _grid(size: Sequence[int], local: Sequence[int] | None = None) -> Constants:
@@ -68,6 +68,9 @@ _POINTWISE = (
     " && OUTPUT_FEATURE_NUM % 64 == 0 && (OUTPUT_SIZE_X != 28 || OUTPUT_SIZE_Y % 2 == 0)"
     " && HOST_ACCEPTS"
 )
+_OF_BLOCKS = frozenset(
+    ["HOST_ACCEPTS", *_grid((1, 1, 1)), *(f"OUT_BLOCK_{side.upper()}" for side in grids.Block._fields)]
+)
 _COMPUTE_UNITS = Setting((24, 1, 1, 2, 4, 72), about="of the device that the host chooses the block for")
 
 UPSTREAM: dict[str, tuple[dict[str, str], HostRules]] = {
@@ -81,7 +84,7 @@ UPSTREAM: dict[str, tuple[dict[str, str], HostRules]] = {
             "sub_group_size": str(grids.LANES),
             **_GRID,
         },
-        HostRules(_blocked, {"compute_units": _COMPUTE_UNITS}, _same_extent),
+        HostRules(_blocked, {"compute_units": _COMPUTE_UNITS}, _same_extent, _OF_BLOCKS),
     ),
     "index_select_gpu_ref": ({"op": "index_select", **_GRID}, HostRules(_index_select, requires=_dense)),
 }

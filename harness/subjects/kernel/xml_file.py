@@ -10,7 +10,7 @@ from xml.sax.xmlreader import AttributesImpl, Locator
 from defusedxml.sax import parseString
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.source import read_text
+from pitchspec.device.source.files import read_text
 
 MAX_ELEMENTS = 2000
 MAX_NESTING = 8

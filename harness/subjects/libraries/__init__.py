@@ -1,4 +1,4 @@
-"""Libraries as subjects. The real host runs in a process of its own, and its launches are relayed to a backend."""
+"""Libraries as subjects. The real host runs in a process of its own, and its launches come back to the launcher."""
 
 import sys
 from dataclasses import replace
@@ -7,7 +7,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import NoReturn
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.harness.ops.extensions import derived
+from pitchspec.harness.user_code.extensions import derived
 from pitchspec.reference.errors import unknown
 
 from .interface import Library
@@ -16,7 +16,7 @@ _GROUP = "pitchspec.libraries"
 _BUILT_IN = {name: EntryPoint(name, f"{__name__}.{name}:LIBRARY", _GROUP) for name in ("ggml", "openvino", "clblast")}
 
 
-def _entry_points() -> dict[str, EntryPoint]:
+def entry_points_by_name() -> dict[str, EntryPoint]:
     return {point.name.lower(): point for point in entry_points(group=_GROUP)} | _BUILT_IN
 
 
@@ -24,7 +24,7 @@ def name_of(library: object) -> str:
     """The name under which a `Library` is installed. The host's process loads it by that, so it must have one."""
     if not isinstance(library, Library):
         raise CannotCheck(f"a library is given by its name or as a `Library`, not as a {type(library).__name__}")
-    for name, point in _entry_points().items():
+    for name, point in entry_points_by_name().items():
         if point.module in sys.modules and point.load() is library:
             return name
     raise CannotCheck(
@@ -33,7 +33,7 @@ def name_of(library: object) -> str:
 
 
 def entry_point(name: str) -> EntryPoint:
-    known = _entry_points()
+    known = entry_points_by_name()
     if name not in known:
         raise CannotCheck(unknown("library", name, known))
     return known[name]

@@ -1,109 +1,141 @@
-"""A library's host, in a process whose crash or abort costs one case."""
+"""The host of a library's routine: the library is called in its own process, and its launches come back from there."""
 
-import atexit
-import os
-from collections.abc import Callable
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing, suppress
 
-from pitchspec.device import quirks
-from pitchspec.device.errors import CannotCheck, Crash, Hang, Unfit
+import numpy as np
+
+from pitchspec.device.backend import Device
+from pitchspec.device.errors import Crash, Declined, Hang, Unfit, Unsupported
+from pitchspec.device.launch import Outcome
 from pitchspec.device.layer.hooks import Enqueued
-from pitchspec.device.process import Child, Killed
-from pitchspec.device.toolchain import compiled_layer
+from pitchspec.device.runtimes.quirks import may_relax_math
+from pitchspec.harness.model.buffer import OperandBuffer
+from pitchspec.harness.model.contract import Contract
+from pitchspec.harness.model.host import Conversation, Host, Route
+from pitchspec.harness.model.limitations import LimitationKind, Limitations
+from pitchspec.harness.model.op import RUN_SETTINGS
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.subjects.strided import Strided, blank, laid_out
+from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.bounds import Arithmetic
 
 from . import find_library
-from .interface import Installation
-from .messages import Done, Invoke, Open
+from .messages import Done, Invoke, Mode
+from .process import HostCrash, Installed, process_of
+from .reach import keep_reach
+from .submissions import submission_of
 
-MAX_SECONDS = 60
-"""The processor time that a host may take between two launches."""
-_MAX_RESIDENT_BYTES = 2**30
-
-Serve = Callable[[Enqueued], object]
-
-
-class Installed(NamedTuple):
-    library: str
-    installation: Installation
+_MOST_ROUTES = 4096
+_PROBES, _LEAST_PROBES = 600, 24
+"""The first is for a share of 1."""
 
 
-class HostCrash(Crash):
-    """In the host's own code, and not in a kernel."""
+class LibraryHost(Host):
+    def __init__(
+        self, contract: Contract, installed: Installed, routine: int, limitations: Limitations, mode: Mode = "run"
+    ) -> None:
+        self._contract, self._installed, self._routine, self._limitations = contract, installed, routine, limitations
+        self._library, self._process, self._mode = find_library(installed.library), process_of(installed), mode
+        self.gpu, self.compiles_sizes = self._library.stand_in, self._library.compiles_sizes
+        self.probes = max(_LEAST_PROBES, _PROBES * self._library.share * self._library.routines[routine].share)
+        self._routes: dict[tuple[object, ...], Route | None] = {}
+        self._crashes: list[tuple[Plan, Crash | Hang]] = []
+        self._has_crashed, self._invalid = False, ""
+        self._faulty_places: set[str] = set()
+        if self._library.second_opinion and mode == "run":
+            self.peer = LibraryHost(contract, installed, routine, Limitations(), "peer")
 
+    def arithmetic(self, device: Device) -> Arithmetic:
+        arithmetic, limit = self._contract.arithmetic(True, may_relax_math(device)), self._limitations.add
+        limit(LimitationKind.flushed_subnormals, "subnormal numbers may be taken as zero, as a GPU may do")
+        if arithmetic.relaxed:
+            limit(LimitationKind.relaxed_math, "built-in functions may be rough, as libraries use fast math")
+        return arithmetic
 
-class Host:
-    """Starts its process when first needed, and again after each loss."""
+    @property
+    def created(self) -> frozenset[str]:
+        return frozenset(self._process.created)
 
-    def __init__(self, installed: Installed) -> None:
-        self._open = Open(*installed, compiled_layer(), find_library(installed.library).stand_in.all_answers())
-        self._child: Child | None = None
-        self._stalled: CannotCheck | None = None
-        self.created: set[str] = set()
-        """The kernels that it has made so far."""
-        atexit.register(self.close)
+    def remember(self, reachable: Route) -> None:
+        keep_reach(self._installed, self._contract.name, reachable, self._process.created)
 
-    def close(self) -> None:
-        child, self._child = self._child, None
-        if child:
-            child.close()
+    def take_crash(self) -> tuple[Plan, Crash | Hang] | None:
+        return self._crashes.pop(0) if self._crashes else None
 
-    def _environment(self, scratch: str) -> dict[str, str]:
-        return quirks.environment(scratch, False) | {"POCL_DEVICES": "basic", "PYTHONPATH": _python_path()}
+    def route(self, plan: Plan) -> Route | None:
+        key = tuple(value for name, value in plan.values.items() if name not in RUN_SETTINGS)
+        if key not in self._routes:
+            if len(self._routes) == _MOST_ROUTES:
+                self._routes.clear()
+            try:
+                self._routes[key] = self._without_launches(plan, blank(plan), "dry").launched
+            except Unfit:
+                self._routes[key] = None
+            except (Crash, Hang) as error:
+                self._routes[key] = {}
+                self._crashes.append((plan, error))
+        return self._routes[key]
 
-    def _start(self, serve: Serve) -> None:
-        if self._child and self._child.process.poll() is None and self._child.resident_bytes < _MAX_RESIDENT_BYTES:
-            return
-        if self._stalled:
-            raise self._stalled
-        self.close()
-        self._child = Child(f"{__package__}.server", self._environment)
-        try:
-            self._converse(self._open, serve)
-        except (Crash, Hang, Unfit, CannotCheck) as error:
-            self.close()
-            refusal = CannotCheck(f"{self._open.library} did not start: {error}")
-            self._stalled = refusal if isinstance(error, Hang) else None  # Each variant would wait as long again.
-            raise refusal from None
-
-    def invoke(self, request: Invoke, serve: Serve) -> Done:
-        """Raises what `serve` raises, `Declined`, `HostCrash` or `Hang`."""
-        self._start(serve)
-        return self._converse(request, serve)
-
-    def _converse(self, request: object, serve: Serve) -> Done:
-        """After a launch that fails, the host finishes with no more launches, which saves starting it again."""
-        assert self._child
-        self._child.log.truncate(0)
-        failure: Exception | None = None
-        try:
-            answer = self._child.ask(request, MAX_SECONDS)
+    def run(self, plan: Plan, buffers: Sequence[OperandBuffer], guarded: bool) -> Conversation:
+        """A library makes the guard bands part of its own buffers, where they would hide a stray read."""
+        operands, outcomes = laid_out(plan, buffers, guarded), list[Outcome]()
+        with closing(self._invoke(plan, operands, self._mode)) as call:
+            answer = next(call)
             while isinstance(answer, Enqueued):
-                reply: object = []
-                try:
-                    reply = [] if failure else serve(answer)
-                except Exception as error:
-                    failure = failure or error
-                answer = self._child.ask(reply, MAX_SECONDS)
-        except BaseException as error:
-            self.close()
-            if not isinstance(error, Crash | Killed):
-                raise
-            answer = error
-        if isinstance(answer, Killed):
-            answer = Unfit("the host was killed from outside; is the machine out of memory?")
-        if failure or isinstance(answer, Exception):
-            raise failure or (
-                HostCrash(f"in the host, {answer}", answer.place) if isinstance(answer, Crash) else answer
-            )
-        assert isinstance(answer, Done)
-        self.created |= answer.created
-        return answer
+                outcomes.append(outcome := (yield submission_of(answer, self._library, self._installed.installation)))
+                if outcome.cut_short:
+                    break
+                answer = call.send(outcome.buffers)
+        memories = answer.memories if isinstance(answer, Done) else {}
+        return Outcome(
+            [_within_guards(buffer, memories.get(buffer.operand)) for buffer in buffers],
+            log="".join(each.log for each in outcomes),
+            # A launch's buffers are not known as operands.
+            reports=[report._replace(buffer=None) for each in outcomes for report in each.reports],
+            work=sum(each.work for each in outcomes),
+            cut_short=any(each.cut_short for each in outcomes),
+        )
+
+    def _without_launches(self, plan: Plan, operands: Mapping[str, Strided], mode: Mode) -> Done:
+        (done,) = self._invoke(plan, operands, mode)
+        assert isinstance(done, Done)
+        return done
+
+    def _invoke(
+        self, plan: Plan, operands: Mapping[str, Strided], mode: Mode
+    ) -> Generator[Enqueued | Done, object, None]:
+        settings = {key: plan.values[key] for key in (*plan.contract.op.settings, *plan.tensors)}
+        in_a_fork = self._library.survives_fork and self._has_crashed and mode != "run"
+        try:
+            yield from self._process.invoke(Invoke(self._routine, settings, operands, mode, in_a_fork))
+        except Unsupported as lack:  # It may be an older release, or a function may have been renamed.
+            if mode != "peer":
+                self._limitations.add(LimitationKind.unchecked_kernel, str(lack))
+            raise Declined(str(lack)) from None
+        except HostCrash as crash:
+            self._has_crashed = True
+            if mode != "peer" and self._peer_crashes(plan, operands, crash.place):
+                self._invalid = self._invalid or f"the CPU backend fails too, so they are no valid calls: {crash}"
+                self._limitations.add(LimitationKind.cases_not_run, f"on some cases {self._invalid}")
+                raise Declined(self._invalid) from None
+            raise
+
+    def _peer_crashes(self, plan: Plan, operands: Mapping[str, Strided], place: str) -> bool:
+        """Once the peer has taken a call on which the host aborts at some place, that abort is a fault."""
+        if self.peer and place not in self._faulty_places:
+            try:
+                with suppress(Declined):
+                    self._without_launches(plan, operands, "peer")
+            except HostCrash:
+                return True
+            self._faulty_places.update(filter(None, [place]))
+        return False
 
 
-def _python_path() -> str:
-    """Absolute, since a host may change folder."""
-    return os.pathsep.join(map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))))
-
-
-host_of = cache(Host)
+def _within_guards(buffer: OperandBuffer, after: Array | None) -> Array | None:
+    """Gives what the library left, with any guard bands that it was not given."""
+    before, guard = buffer.memory.data, buffer.guard
+    if after is None or len(after) == len(before):
+        return after
+    return np.concatenate([before[:guard], after, before[-guard:]])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pitchspec.harness.model.case import Values
-from pitchspec.harness.model.subject import Route
+from pitchspec.harness.model.host import Route
 from pitchspec.harness.subjects.strided import Strided
 from pitchspec.reference.elements import Array
 

@@ -11,12 +11,12 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from pitchspec.device.cache import keep, recall
+from pitchspec.device.system.cache import keep, recall
 
 from . import entry_point
-from .host import Installed
+from .process import Installed
 
-_SHELF = "reach"
+_SECTION = "reach"
 _OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL")
 
 
@@ -47,10 +47,10 @@ def _key(installed: Installed) -> str:
 
 
 def keep_reach(installed: Installed, variant: str, reachable: Collection[str], created: Collection[str]) -> None:
-    keep(_SHELF, f"{_key(installed)} {variant}", json.dumps([sorted(reachable), sorted(created)]).encode())
+    keep(_SECTION, f"{_key(installed)} {variant}", json.dumps([sorted(reachable), sorted(created)]).encode())
 
 
 def recall_reach(installed: Installed, variant: str) -> tuple[list[str], list[str]] | None:
     """The kernels that it can launch, and those that the host had made by then."""
-    stored = recall(_SHELF, f"{_key(installed)} {variant}")
+    stored = recall(_SECTION, f"{_key(installed)} {variant}")
     return None if stored is None else tuple(json.loads(stored))

@@ -7,8 +7,8 @@ import numpy as np
 
 from pitchspec.device.errors import CannotCheck, Crash, Declined, Unsupported
 from pitchspec.device.layer import hooks
-from pitchspec.device.process import ask_parent, in_a_fork, serve
-from pitchspec.harness.ops.blame import blaming, file_of
+from pitchspec.device.system.serving import ask_parent, in_a_fork, serve
+from pitchspec.harness.user_code.blame import blaming, file_of
 
 from . import entry_point
 from .interface import Library

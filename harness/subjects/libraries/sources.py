@@ -1,21 +1,18 @@
 """What a host's program is made of: its kernels, and the file by which a report names its lines."""
 
-import re
 import shlex
-import subprocess
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
-from pitchspec.device.code import Code, blank_directives, tokens_of
-from pitchspec.device.emulation import EXTENSIONS
+from pitchspec.device.build.template import Template
+from pitchspec.device.emulate.emulation import EXTENSIONS
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.options import parse_options
-from pitchspec.device.source import Source, load_source
-from pitchspec.device.toolchain import compiler
+from pitchspec.device.source.files import GENERATED, Source, load_source
+from pitchspec.device.source.options import parse_options
+from pitchspec.device.source.preprocessor import preprocess
 
-_GENERATED = Path("<program>")
+_GENERATED = Path(GENERATED)
 
 
 @cache
@@ -41,9 +38,9 @@ def source_of(text: str, options: str, folder: Path | None) -> Source:
     return load_source(files, [*map(Path, parse_options(shlex.split(options)).include_folders)])
 
 
-def quoted(source: Source, places: Sequence[tuple[str, int]]) -> str:
-    """A line of generated source has no number, since that would change with the shapes."""
-    return re.sub(rf"(?m)^({_GENERATED}):\d+", r"\1", source.quoted(places))
+@lru_cache(32)
+def template_of(text: str, options: str, folder: Path | None) -> Template:
+    return Template(source_of(text, options, folder), helpers=False, loose_vectors=True)
 
 
 @lru_cache(1024)
@@ -58,8 +55,5 @@ def files_behind(text: str, options: str, folder: Path | None) -> frozenset[str]
 
 @lru_cache(64)
 def kernels_in(text: str, options: str) -> list[str]:
-    """Most programs are never launched, and the C compiler reads one in a thirtieth of our preprocessor's time."""
     defines = dict.fromkeys(EXTENSIONS, "1") | parse_options(shlex.split(options)).defines
-    command = [compiler("CC"), "-E", "-P", "-undef", "-x", "c", *(f"-D{name}={body}" for name, body in defines.items())]
-    expansion = subprocess.run([*command, "-"], input=text, capture_output=True, errors="replace").stdout
-    return sorted(Code(tokens_of(blank_directives(expansion))).kernels)
+    return sorted(preprocess(Source(text, {}), defines).code.kernels)

@@ -4,22 +4,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pitchspec.device.backend import Backend
 from pitchspec.device.errors import CannotCheck
+from pitchspec.harness.model.host import Host
 from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.model.op import Op
-from pitchspec.harness.model.subject import Executable, Subject
+from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.ops import find_op
-from pitchspec.harness.subjects.called import CALLED_KEYS, contract_fields
-from pitchspec.harness.subjects.kernel.entries import Entries
-from pitchspec.harness.subjects.kernel.header import Entry
-from pitchspec.harness.subjects.kernel.variants import variants_of
+from pitchspec.harness.subjects.header.comments import Entry
+from pitchspec.harness.subjects.header.contract import CALLED_KEYS, contract_fields
+from pitchspec.harness.subjects.header.entries import Entries
+from pitchspec.harness.subjects.header.variants import variants_of
 from pitchspec.reference.errors import unknown
 
 from . import find_library
-from .executable import LibraryExecutable
-from .host import Installed
+from .host import LibraryHost
 from .interface import Routine
+from .process import Installed
 
 _KEYS = (*CALLED_KEYS[1:], "in_place")
 
@@ -29,8 +29,8 @@ class LibrarySubject(Subject):
     installed: Installed
     routine: int
 
-    def executable(self, backend: Backend, limitations: Limitations) -> Executable:
-        return LibraryExecutable(self, self.installed, self.routine, backend, limitations)
+    def host(self, limitations: Limitations) -> Host:
+        return LibraryHost(self, self.installed, self.routine, limitations)
 
 
 def op_of(routine: Routine) -> Op:

@@ -5,15 +5,15 @@ import sys
 import numpy as np
 import pytest
 
-from pitchspec.device.build import Request
-from pitchspec.device.builder import Builder
+from pitchspec.device.build.builder import Builder
+from pitchspec.device.build.request import Request
+from pitchspec.device.build.template import Template
 from pitchspec.device.causes import Divergence
 from pitchspec.device.errors import BuildError, Crash, Hang, Unfit, Unsupported
 from pitchspec.device.launch import Buffer, Call, Launch, Parameter, Program
-from pitchspec.device.program import Template
 from pitchspec.device.sanitizer import toolchain
 from pitchspec.device.sanitizer.backend import Sanitizer
-from pitchspec.device.source import load_source
+from pitchspec.device.source.files import load_source
 
 SPINS = Program("kernel void k(global int* y, int n) { y[n] = 1; while (n) {} }")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from pitchspec.device import jit
+from pitchspec.device.build import tensor_macros
 from pitchspec.harness.model.contract import Format
 from pitchspec.harness.model.convention import Convention
 from pitchspec.harness.model.plan import Plan
@@ -16,10 +16,10 @@ class Cldnn(Convention):
         habits = {"output_tail": "untouched", "rounding": "toward_zero"}
         return habits | {"accumulator": "f16"} if next(iter(formats.values())).dtype == "f16" else habits
 
-    def constants(self, plan: Plan) -> jit.Constants:
-        constants: jit.Constants = {"ACTIVATION_TYPE": "UNIT_TYPE"}
+    def constants(self, plan: Plan) -> tensor_macros.Constants:
+        constants: tensor_macros.Constants = {"ACTIVATION_TYPE": "UNIT_TYPE"}
         for operand in plan.operands:
-            constants |= jit.array_constants(operand.prefix, plan.view(operand.name))
+            constants |= tensor_macros.array_constants(operand.prefix, plan.view(operand.name))
         return constants
 
 

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from pitchspec.device import jit
+from pitchspec.device.build import tensor_macros
 from pitchspec.harness.model.convention import Convention
 from pitchspec.harness.model.plan import Plan
 
 
 class OpenVino(Convention):
-    def own_macros(self, plan: Plan) -> jit.Constants:
+    def own_macros(self, plan: Plan) -> tensor_macros.Constants:
         inputs = [tensor for name, tensor in plan.tensors.items() if name not in plan.outputs]
-        macros: jit.Constants = {"NUM_INPUTS": len(inputs)}
-        macros |= jit.array_with_size("GLOBAL_WORKSIZE", plan.dispatches[0].global_size, "size_t")
-        macros |= jit.array_with_size("LOCAL_WORKSIZE", plan.dispatches[0].local_size or (), "size_t")
+        macros: tensor_macros.Constants = {"NUM_INPUTS": len(inputs)}
+        macros |= tensor_macros.array_with_size("GLOBAL_WORKSIZE", plan.dispatches[0].global_size, "size_t")
+        macros |= tensor_macros.array_with_size("LOCAL_WORKSIZE", plan.dispatches[0].local_size or (), "size_t")
         for stem, tensors in (("INPUT", inputs), ("OUTPUT", plan.outputs.values())):
             for port, tensor in enumerate(tensors):
-                macros |= jit.custom_layer_constants(f"{stem}{port}", tensor)
+                macros |= tensor_macros.custom_layer_constants(f"{stem}{port}", tensor)
         return macros
 
     def spelt(self, number: float) -> str:

@@ -1,34 +1,59 @@
-"""ggml's C interface through ctypes. Prototypes and constants are read from its headers, since both change."""
+"""ggml's C interface through ctypes. Prototypes and constants change between releases, so clang reads them."""
 
 import ctypes
-import re
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pitchspec.device.errors import Unsupported
-from pitchspec.device.source import blank_comments
+from pitchspec.device.source import clang
 
-_HEADERS = ("ggml.h", "ggml-alloc.h", "ggml-backend.h", "ggml-cpu.h", "ggml-opencl.h", "fields.h")
+DECLARATIONS = "declarations.json"
 _LIBRARIES = ("ggml-base", "ggml-cpu", "ggml-opencl", "ggml", "fields")
-_PROTOTYPE = re.compile(r"GGML_(?:BACKEND_)?API\s+([\w\s*]+?)\s*\bggml_(\w+)\s*\(([^()]*)\)")
-_TYPES = {
-    r"[*\[]|\bggml_backend\w*_t\b": ctypes.c_void_p,
-    r"\bfloat\b": ctypes.c_float,
-    r"\b(int64_t|size_t)\b": ctypes.c_int64,
-    r"\bbool\b": ctypes.c_bool,
-    "": ctypes.c_int,
-}
+_TYPES = {"float": ctypes.c_float, "long": ctypes.c_int64, "bool": ctypes.c_bool, "_Bool": ctypes.c_bool}
+
+
+def declarations(text: str, include: Path) -> str:
+    """Gives, as JSON, the functions and the integer constants of ggml that a C file declares."""
+    command = ("clang", "-xc", *clang.c_library_options(), f"-I{include}", "-")
+    nodes = json.loads(clang.run(*command, "-fsyntax-only", "-Xclang", "-ast-dump=json", text=text))["inner"]
+    plain = {node["name"]: _plain(node) for node in nodes if node["kind"] == "TypedefDecl"}
+    functions = {}
+    for node in nodes:
+        if node["kind"] == "FunctionDecl" and node["name"].startswith("ggml_"):
+            result = node["type"]["qualType"].partition("(")[0].strip()
+            listed = [(_plain(p), p.get("name", "")) for p in node.get("inner", ()) if p["kind"] == "ParmVarDecl"]
+            functions[node["name"]] = plain.get(result, result), listed
+    macros = map(str.split, clang.run(*command, "-E", "-dM", text=text).splitlines())
+    constants = {name: int(value[0]) for _, name, *value in macros if len(value) == 1 and value[0].isdecimal()}
+    constants |= {name: value for node in nodes if node["kind"] == "EnumDecl" for name, value in _members(node)}
+    return json.dumps([functions, {name.upper(): n for name, n in constants.items() if name.startswith("GGML_")}])
+
+
+def _plain(node: dict[str, Any]) -> str:
+    return str(node["type"].get("desugaredQualType", node["type"]["qualType"]))
+
+
+def _members(enumeration: dict[str, Any]) -> Iterator[tuple[str, int]]:
+    value = -1
+    for member in enumeration.get("inner", ()):
+        if member["kind"] == "EnumConstantDecl":
+            stated = member
+            while "value" not in stated and stated.get("inner"):
+                stated = stated["inner"][0]
+            yield member["name"], (value := int(stated.get("value", value + 1)))
 
 
 class Function(NamedTuple):
     call: Callable[..., Any]
-    parameters: list[str]
+    parameters: list[tuple[str, str]]
+    """The type and the name of each."""
 
 
-def _ctype(declaration: str) -> Any:
-    return next(kind for pattern, kind in _TYPES.items() if re.search(pattern, declaration))
+def _ctype(spelling: str) -> Any:
+    return ctypes.c_void_p if "*" in spelling else _TYPES.get(spelling.split()[-1], ctypes.c_int)
 
 
 class Api:
@@ -38,27 +63,20 @@ class Api:
         for name in _LIBRARIES:
             ctypes.CDLL(str(folder / f"lib{name}.so"), ctypes.RTLD_GLOBAL)
         self._library = ctypes.CDLL(None)
-        text = blank_comments("\n".join((folder / "include" / name).read_text(errors="replace") for name in _HEADERS))
-        self._prototypes = {name: (result, listed) for result, name, listed in _PROTOTYPE.findall(text)}
-        self._constants = {name: int(value) for name, value in re.findall(r"#define\s+GGML_(\w+)\s+(\d+)\s", text)}
-        for members in re.findall(r"\benum\s+\w+\s*\{(.*?)\}", text, re.DOTALL):
-            value = -1
-            for name, stated, shift in re.findall(r"GGML_(\w+)(?:\s*=\s*\(?(\d+)(?:\s*<<\s*(\d+))?)?", members):
-                self._constants[name.upper()] = value = int(stated) << int(shift or 0) if stated else value + 1
+        self._prototypes, self._constants = json.loads((folder / DECLARATIONS).read_bytes())
         self.function = cache(self._function)
 
     def _function(self, name: str) -> Function:
-        if name not in self._prototypes:
-            raise Unsupported(f"this release has no ggml_{name}")
-        (result, listed), call = self._prototypes[name], self._library[f"ggml_{name}"]
-        parameters = [parameter for parameter in listed.split(",") if parameter.strip() not in ("", "void")]
-        call.restype, call.argtypes = _ctype(result), [*map(_ctype, parameters)]
+        if (name := f"ggml_{name}") not in self._prototypes:
+            raise Unsupported(f"this release has no {name}")
+        (result, parameters), call = self._prototypes[name], self._library[name]
+        call.restype, call.argtypes = _ctype(result), [_ctype(spelling) for spelling, _ in parameters]
         return Function(call, parameters)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         return self.function(name).call
 
     def __getitem__(self, name: str) -> int:
-        if name.upper() not in self._constants:
-            raise Unsupported(f"this release has no GGML_{name.upper()}")
-        return self._constants[name.upper()]
+        if (name := f"GGML_{name.upper()}") not in self._constants:
+            raise Unsupported(f"this release has no {name}")
+        return int(self._constants[name])

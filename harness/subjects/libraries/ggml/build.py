@@ -2,16 +2,16 @@
 
 import hashlib
 import os
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.machine import usable_cores
-from pitchspec.device.toolchain import built_once, compiler, from_setup, run_tool
+from pitchspec.device.runtimes.native_code import built_once, compiler, from_setup, run_tool
+from pitchspec.device.system.machine import usable_cores
 
 from ..interface import Installation
+from .api import DECLARATIONS, declarations
 
 _KERNELS = "src/ggml-opencl/kernels"
 _PLACES = ("ggml", ".", "vendor/llama.cpp/ggml")
@@ -24,6 +24,10 @@ target_link_libraries(fields ggml)
 """
 # The layout of a tensor differs between releases, so the compiler is asked.
 _FIELDS = """#include "ggml.h"
+#include "ggml-alloc.h"
+#include "ggml-backend.h"
+#include "ggml-cpu.h"
+#include "ggml-opencl.h"
 struct ggml_tensor* ggml_view_source(struct ggml_tensor* tensor) { return tensor->view_src; }
 struct ggml_context* ggml_new_context(size_t size) { return ggml_init((struct ggml_init_params){size, NULL, true}); }
 """
@@ -45,7 +49,7 @@ def install(checkout: Path | None) -> Installation:
     root = root.resolve()
     files = sorted(path for part in _PARTS for path in root.glob(part) if path.is_file())
     ingredients = [os.fsencode(path.relative_to(root)) + path.read_bytes() for path in files]
-    recipe = [text.encode() for text in (_PROJECT, _FIELDS, *_SETTINGS)]
+    recipe = [text.encode() for text in (_PROJECT, _FIELDS, DECLARATIONS, *_SETTINGS)]
     folder = built_once("ggml", [*recipe, *ingredients], lambda made: _build(root, made))
     version = f"host {hashlib.sha256(b''.join(ingredients)).hexdigest()[:12]}"
     return Installation(version, folder, root / _KERNELS, tuple(root / part for part in _PARTS))
@@ -69,7 +73,4 @@ def _build(root: Path, made: Path) -> None:
         defines, folder = [f"-D{name}={value}" for name, value in given.items()], Path(project, "build")
         run_tool("ggml", cmake, "-S", project, "-B", folder, "-G", "Ninja", *_SETTINGS, *defines)
         run_tool("ggml", cmake, "--build", folder, "--parallel", str(usable_cores()))
-    shutil.copytree(root / "include", made / "include")
-    (made / "include/fields.h").write_text(
-        "".join(f"GGML_API {line.partition(' {')[0]};\n" for line in _FIELDS.splitlines()[1:])
-    )
+    (made / DECLARATIONS).write_text(declarations(_FIELDS, root / "include"))

@@ -78,8 +78,3 @@ def indices(name: str, shape: str, below: str, distinct: bool = False) -> Operan
         return np.take_along_axis(picked, np.argsort(uniform * 2**16 % 1, axis=-1, kind="stable"), axis=-1)
 
     return Operand(name, shape, dtype="i32", between=(0, below), data=each_once if distinct else None)
-
-
-def tiled(x: Any, shape: Sequence[int]) -> Any:
-    """ggml broadcasts by repeating the whole of an axis."""
-    return np.tile(x, [whole // part for whole, part in zip(shape, x.shape, strict=True)])

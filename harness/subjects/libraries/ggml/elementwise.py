@@ -1,6 +1,5 @@
 """Functions of one element, of two with broadcasting, and gated units."""
 
-import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -13,10 +12,11 @@ from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Op, Operand
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.libraries.ggml import elementwise as formulas
 from pitchspec.reference.ops.standard.elementwise import gelu, relu, sigmoid
 
 from ..interface import Routine
-from .declaring import ANY, ROWS, TIMES, VIEW, in_f32_and_f16, indices, routine, tiled
+from .declaring import ANY, ROWS, TIMES, VIEW, in_f32_and_f16, indices, routine
 from .graph import Graph, Tensor
 
 _ONE_INPUT: Any = {"tensor_views": f"input0={VIEW}", "in_place": "output=input0|none", "share": 0.6}
@@ -39,23 +39,6 @@ def _unary(name: str, formula: Any, data: Any = _moderate, **parameters: Any) ->
     return op(Operand("input0", ANY, data=data), output=ANY, name=name, parameters=parameters)(function)
 
 
-def silu(x: Any) -> Any:
-    return x * sigmoid(x)
-
-
-def softplus(x: Any) -> Any:
-    return np.log(1 + np.exp(x))
-
-
-def _gelu_quick(x: Any) -> Any:
-    return x * sigmoid(1.702 * x)
-
-
-def _xielu(x: Any, alpha_n: float, alpha_p: float, beta: float, epsilon: float) -> Any:
-    below, above = beta + math.log1p(math.exp(alpha_n)), math.log1p(math.exp(alpha_p))
-    return np.where(x > 0, above * x * x, (np.exp(np.minimum(x, epsilon)) - 1 - x) * below) + beta * x
-
-
 _UNARY: dict[str, Op | str] = {
     **{name: name for name in ("abs", "neg", "tanh", "relu", "sqrt", "elu")},
     **{"hardswish": "hard_swish", "gelu_erf": "gelu"},
@@ -63,25 +46,25 @@ _UNARY: dict[str, Op | str] = {
         name: _unary(name, formula)
         for name, formula in {
             "exp": np.exp,
-            "expm1": lambda x: np.exp(x) - 1,
+            "expm1": formulas.expm1,
             "sigmoid": sigmoid,
-            "softplus": softplus,
-            "sqr": lambda x: x * x,
-            "silu": silu,
+            "softplus": formulas.softplus,
+            "sqr": formulas.sqr,
+            "silu": formulas.silu,
             "gelu": partial(gelu, approximate="tanh"),
-            "gelu_quick": _gelu_quick,
-            "hardsigmoid": lambda x: np.minimum(1, np.maximum(0, (x + 3) / 6)),
+            "gelu_quick": formulas.gelu_quick,
+            "hardsigmoid": formulas.hardsigmoid,
         }.items()
     },
     **{
         name: _unary(name, formula, _halves)
         for name, formula in {
-            "sgn": lambda x: np.where(x > 0, 1.0, np.where(x < 0, -1.0, 0.0)),
-            "step": lambda x: np.where(x > 0, 1.0, 0.0),
+            "sgn": formulas.sgn,
+            "step": formulas.step,
             "floor": np.floor,
             "ceil": np.ceil,
             "trunc": np.trunc,
-            "round": lambda x: np.trunc(x) + np.where(abs(x - np.trunc(x)) >= 0.5, np.sign(x), 0),
+            "round": formulas.round_away,
         }.items()
     },
 }
@@ -98,7 +81,7 @@ def _divisor(x: Array, uniform: Array, case: Values) -> Array:
 def _binary(name: str, formula: Callable[[Any, Any], Any], data: Any = None) -> list[Routine]:
     first, second = Operand("input0", _TILED, data=_moderate), Operand("input1", ANY, finite=True, data=data)
     tiling = op(first, second, output=_TILED, name=f"tiled_{name}", parameters=_TILES)
-    function = tiling(lambda a, b: formula(a, tiled(b, a.shape)))
+    function = tiling(lambda a, b: formulas.binary(formula, a, b))
     header: Any = {"tensor_views": f"input0={VIEW} input1={VIEW}", "in_place": "output=input0|none"}
     routines = in_f32_and_f16(name, function, **header)
     if name == "add":
@@ -106,29 +89,12 @@ def _binary(name: str, formula: Callable[[Any, Any], Any], data: Any = None) -> 
     return routines
 
 
-@op(
+add_id = op(
     "1, tokens, used, x",
     "1, 1, experts, x",
     indices("input2", "1, 1, tokens, used", "experts"),
     output="1, tokens, used, x",
-)
-def add_id(x: Array, biases: Array, ids: Array) -> Any:
-    """Each row, plus the bias of its expert."""
-    return x + biases[0, 0][ids[0]]
-
-
-def _clamped(gate: Any, up: Any, limit: float) -> tuple[Any, Any]:
-    return np.minimum(gate, limit), np.clip(up, -limit, limit)
-
-
-def _swiglu_oai(gate: Any, up: Any, alpha: float, limit: float) -> Any:
-    gate, up = _clamped(gate, up, limit)
-    return gate * sigmoid(alpha * gate) * (up + 1)
-
-
-def _swiglu_clamp(gate: Any, up: Any, limit: float) -> Any:
-    gate, up = _clamped(gate, up, limit)
-    return silu(gate) * up
+)(formulas.add_id)
 
 
 def _rows_apart(graph: Graph, *tensors: Tensor | None) -> None:
@@ -137,11 +103,8 @@ def _rows_apart(graph: Graph, *tensors: Tensor | None) -> None:
 
 
 def _gated(name: str, activation: Callable[[Any], Any]) -> list[Routine]:
-    """The gate and what it scales are two inputs, or the halves of one."""
-
     def function(x: Array, other: Array | None, swapped: int) -> Any:
-        gate, up = np.split(x, 2, axis=-1)[:: -1 if swapped else 1] if other is None else (x, other)
-        return activation(gate) * up
+        return formulas.gated(activation, x, other, swapped)
 
     def build(graph: Graph, case: Values, x: Tensor, other: Tensor | None) -> Any:
         _rows_apart(graph, x, other)
@@ -178,15 +141,15 @@ ROUTINES = [
     routine("add_id", add_id, tensor_views=f"input0={ROWS} input1={ROWS} input2={ROWS}"),
     *_gated("reglu", relu),
     *_gated("geglu", partial(gelu, approximate="tanh")),
-    *_gated("swiglu", silu),
+    *_gated("swiglu", formulas.silu),
     *_gated("geglu_erf", gelu),
-    *_gated("geglu_quick", _gelu_quick),
-    *_limited("swiglu_oai", _swiglu_oai, alpha=(1.702, 0.5), limit=(7.0, 2.0, 0.5)),
-    *_limited("swiglu_clamp", _swiglu_clamp, limit=(7.0, 2.0, 0.5)),
+    *_gated("geglu_quick", formulas.gelu_quick),
+    *_limited("swiglu_oai", formulas.swiglu_oai, alpha=(1.702, 0.5), limit=(7.0, 2.0, 0.5)),
+    *_limited("swiglu_clamp", formulas.swiglu_clamp, limit=(7.0, 2.0, 0.5)),
     *(each for name, unary in _UNARY.items() for each in in_f32_and_f16(name, unary, **_ONE_INPUT)),
     *in_f32_and_f16(
         "xielu",
-        _unary("xielu", _xielu, **_XIELU),
+        _unary("xielu", formulas.xielu, **_XIELU),
         lambda g, case, x: g.xielu(x, *(case[key] for key in _XIELU)),
         **_ONE_INPUT,
     ),
@@ -199,7 +162,7 @@ ROUTINES = [
     ),
     routine(
         "scale",
-        _unary("scale", lambda x, factor, bias: x * factor + bias, None, factor=(2.0, -0.3), bias=(0.0, 1.5)),
+        _unary("scale", formulas.scale, None, factor=(2.0, -0.3), bias=(0.0, 1.5)),
         lambda g, case, x: (
             g.scale_bias(x, case["factor"], case["bias"]) if case["bias"] else g.scale(x, case["factor"])
         ),

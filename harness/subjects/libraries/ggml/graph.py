@@ -69,14 +69,14 @@ class Graph(ExitStack):
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         call, parameters = self._api.function(name)
-        return partial(call, self._context) if "ggml_context" in parameters[0] else call
+        return partial(call, self._context) if "ggml_context" in parameters[0][0] else call
 
     def __getitem__(self, name: str) -> int:
         return self._api[name]
 
     def takes(self, function: str, parameter: str) -> bool:
-        """For those that only some releases have."""
-        return any(each.split()[-1] == parameter for each in self._api.function(function).parameters)
+        """Says whether a function has a parameter that only some releases have."""
+        return any(name == parameter for _, name in self._api.function(function).parameters)
 
     def tensor(self, operand: Strided) -> Tensor:
         kind, block = self[f"TYPE_{operand.dtype}"], element_type(operand.dtype).block

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Operand, Setting
 from pitchspec.harness.ops.declared import op
-from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.libraries.ggml import movement as formulas
 
 from .declaring import ANY, ROWS, VIEW, routine
 from .graph import Graph, Tensor
@@ -16,24 +14,14 @@ _INWARDS = "xyfb"
 _STARTS = {f"start_{axis}": Setting((0, 0, 1, 2), open=True) for axis in "bfyx"}
 _RESTS = {f"rest_{axis}": Setting((0, 0, 1, 3), open=True) for axis in "bfyx"}
 _AROUND = ", ".join(f"start_{axis} + {axis} + rest_{axis}" for axis in "bfyx")
-_TRIANGLES = {"upper_diag": (np.triu, 0), "upper": (np.triu, 1), "lower_diag": (np.tril, 0), "lower": (np.tril, -1)}
 
 
-@op(
+reshape = op(
     "b * of_b, f * of_f, y * folded, x",
     output="b, f * of_b, y * of_f, x * folded",
     parameters={"folded": Setting((2, 2, 3, 4), size=True), "of_f": (1, 1, 2, 3), "of_b": (1, 1, 2, 3)},
-)
-def reshape(x: Array, b: int, f: int, y: int, of_f: int, of_b: int) -> Any:
-    """The same elements, with a factor of each axis moved to the next."""
-    return x.reshape(b, f * of_b, y * of_f, -1)
-
-
-@op(_AROUND, ANY, output=_AROUND, parameters=_STARTS | _RESTS, name="set")
-def _set(whole: Array, part: Array, /, **case: Any) -> Any:
-    """The first input, with the second in place of a box of it."""
-    margins = [(case[f"start_{axis}"], case[f"rest_{axis}"]) for axis in "bfyx"]
-    return np.where(np.pad(np.ones(part.shape, bool), margins), np.pad(part, margins), whole)
+)(formulas.reshape)
+_set = op(_AROUND, ANY, output=_AROUND, parameters=_STARTS | _RESTS, name="set")(formulas.set_box)
 
 
 def _build_set(graph: Graph, case: Values, whole: Tensor, part: Tensor) -> Any:
@@ -51,29 +39,12 @@ def _build_pad(graph: Graph, case: Values, x: Tensor) -> Any:
     return graph.pad_ext(x, *(count for pair in zip(before, after, strict=True) for count in pair))
 
 
-@op("b, f, x, x", output="b, f, x, x", parameters={"part": list(_TRIANGLES)})
-def tri(x: Array, part: str) -> Any:
-    """A triangle of each matrix, and zeros elsewhere."""
-    triangle, diagonal = _TRIANGLES[part]
-    return np.where(triangle(np.ones(x.shape[2:], bool), diagonal), x, 0)
-
-
-@op("b, f, 1, x", output="b, f, x, x")
-def diag(x: Array) -> Any:
-    """Each row as the diagonal of a matrix."""
-    return np.where(np.eye(x.shape[3], dtype=bool), x, 0)
-
-
-@op(ANY, output=ANY, parameters={"value": (3.0, -0.75)})
-def fill(x: Array, value: float) -> Any:
-    """One value, in the shape of the input."""
-    return np.full(x.shape, value)
-
-
-@op(Operand("input0", "1, 1, 1, 1"), output="1, 1, 1, x", parameters={"start": (1.0, -3.5), "step": (1.0, 0.25, 3.0)})
-def arange(_: Array, x: int, start: float, step: float) -> Any:
-    """Evenly spaced numbers. The input is not read."""
-    return start + step * np.arange(x)
+tri = op("b, f, x, x", output="b, f, x, x", parameters={"part": list(formulas.TRIANGLES)})(formulas.tri)
+diag = op("b, f, 1, x", output="b, f, x, x")(formulas.diag)
+fill = op(ANY, output=ANY, parameters={"value": (3.0, -0.75)})(formulas.fill)
+arange = op(
+    Operand("input0", "1, 1, 1, 1"), output="1, 1, 1, x", parameters={"start": (1.0, -3.5), "step": (1.0, 0.25, 3.0)}
+)(formulas.arange)
 
 
 _COPY: Any = {"tensor_views": f"input0={VIEW} output={VIEW}", "any_order": True, "aliases": ["cont", "dup", "copy"]}

@@ -4,15 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Operand, Setting
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.libraries.ggml import normalisation as formulas
 
 from ..interface import Routine
-from .declaring import ANY, EPSILON, ROWS, TIMES, VIEW, routine, tiled
+from .declaring import ANY, EPSILON, ROWS, TIMES, VIEW, routine
 from .graph import Graph, Tensor
 
 _GROUPS = {"groups": Setting((1, 2, 2, 3, 4), open=True)}
@@ -25,30 +24,6 @@ def _spreads(x: Array, uniform: Array, case: Values) -> Array:
     return (2 * uniform - 1) * 2.0 ** -(5 + case["seed"] % 6) if case["data"] == "ties" else x
 
 
-def _standardised(x: Any, axes: tuple[int, ...], epsilon: float) -> Any:
-    centred = x - np.mean(x, axis=axes, keepdims=True)
-    return centred / np.sqrt(np.mean(centred * centred, axis=axes, keepdims=True) + epsilon)
-
-
-def _norm(x: Any, case: Values) -> Any:
-    return _standardised(x, (3,), case["epsilon"])
-
-
-def _rms_norm(x: Any, case: Values) -> Any:
-    return x / np.sqrt(np.mean(x * x, axis=3, keepdims=True) + case["epsilon"])
-
-
-def _l2_norm(x: Any, case: Values) -> Any:
-    return x / np.maximum(np.sqrt(np.sum(x * x, axis=3, keepdims=True)), case["epsilon"])
-
-
-def _group_norm(x: Any, case: Values) -> Any:
-    """The last group may be short."""
-    size = -(-x.shape[1] // case["groups"])
-    groups = [x[:, start : start + size] for start in range(0, x.shape[1], size)]
-    return np.concatenate([_standardised(group, (1, 2, 3), case["epsilon"]) for group in groups], axis=1)
-
-
 def _family(name: str, formula: Callable[[Any, Values], Any], alias: str, views: str, *chains: str) -> list[Routine]:
     parameters: dict[str, Any] = EPSILON | (_GROUPS if name == "group_norm" else {})
     no_empty_group = "(groups - 1) * ceil_div(INPUT0_FEATURE_NUM, groups) < INPUT0_FEATURE_NUM"
@@ -58,8 +33,7 @@ def _family(name: str, formula: Callable[[Any, Values], Any], alias: str, views:
         return formula(x, case)
 
     def chained(x: Array, scale: Array, bias: Array | None = None, /, **case: Any) -> Any:
-        scaled = formula(x, case) * tiled(scale, x.shape)
-        return scaled if bias is None else scaled + tiled(bias, x.shape)
+        return formulas.mul_add(formula(x, case), scale, bias)
 
     def build(graph: Graph, case: Values, x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None) -> Any:
         result = getattr(graph, name)(x, *(case[key] for key in reversed(parameters)))
@@ -91,8 +65,8 @@ def _family(name: str, formula: Callable[[Any, Values], Any], alias: str, views:
 
 
 ROUTINES = [
-    *_family("norm", _norm, "layer_normalization", VIEW, "mul_add"),
-    *_family("rms_norm", _rms_norm, "rms_normalization", VIEW, "mul", "mul_add"),
-    *_family("group_norm", _group_norm, "group_normalization", "offset", "mul_add"),
-    *_family("l2_norm", _l2_norm, "lp_normalization", VIEW),
+    *_family("norm", formulas.norm, "layer_normalization", VIEW, "mul_add"),
+    *_family("rms_norm", formulas.rms_norm, "rms_normalization", VIEW, "mul", "mul_add"),
+    *_family("group_norm", formulas.group_norm, "group_normalization", "offset", "mul_add"),
+    *_family("l2_norm", formulas.l2_norm, "lp_normalization", VIEW),
 ]

@@ -8,35 +8,28 @@ from pitchspec.harness.model.op import Operand, Setting
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.blocks import BLOCK_FORMATS
 from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.libraries.ggml import products as formulas
 
 from .declaring import ROWS, TIMES, VIEW, indices, routine
 
 _SPARE = Setting((0, 1, 2, 5), open=True)
 
 
-@op(
+mul_mat = op(
     Operand("input0", "b, f, m, k", finite=True),
     Operand("input1", "b * times_b, f * times_f, n, k", dtype="f32"),
     output=Operand("output", "b * times_b, f * times_f, n, m", dtype="f32"),
     parameters=dict.fromkeys(("b", "f", "times_b", "times_f"), TIMES),
     work=lambda case, shapes: case["k"] * int(np.prod([*shapes["output"].values()])) // 4,
-)
-def mul_mat(weights: Array, x: Array, times_b: int, times_f: int) -> Any:
-    """x times the transposed weights, each matrix of which serves a run of x's."""
-    return x @ np.swapaxes(np.repeat(np.repeat(weights, times_b, axis=0), times_f, axis=1), 2, 3)
-
-
-@op(
+)(formulas.mul_mat)
+mul_mat_id = op(
     Operand("input0", "1, used + spare, m, k", finite=True),
     Operand("input1", "1, tokens, shared ? 1 : used, k", dtype="f32"),
     indices("input2", "1, 1, tokens, used", "used + spare", distinct=True),
     output=Operand("output", "1, tokens, used, m", dtype="f32"),
     parameters={"used": TIMES, "spare": _SPARE, "shared": (0, 1)},
     work=lambda case, shapes: case["k"] * int(np.prod([*shapes["output"].values()])),
-)
-def mul_mat_id(weights: Array, x: Array, ids: Array) -> Any:
-    """Each token's rows, times the transposed weights of the experts that it uses."""
-    return np.sum(weights[0][ids[0]] * x[:, :, :, None, :], axis=-1)
+)(formulas.mul_mat_id)
 
 
 def _dominant(x: Array, uniform: Array, case: Any) -> Array:
@@ -44,21 +37,12 @@ def _dominant(x: Array, uniform: Array, case: Any) -> Array:
     return np.where(np.eye(x.shape[-1], dtype=bool), 1 + uniform, (uniform - 0.5) / x.shape[-1])
 
 
-@op(
+solve_tri = op(
     Operand("input0", "b, f, n, n", data=_dominant),
     Operand("input1", "b, f, n, k", finite=True),
     output="b, f, n, k",
     requires="n <= 80",
-)
-def solve_tri(a: Array, right: Array, n: int) -> Any:
-    """The x for which the lower triangle of a, times x, is the right side."""
-    x = right[:, :, :1] / a[:, :, :1, :1]
-    for row in range(1, n):
-        known = a[:, :, row : row + 1, :row] @ x
-        x = np.concatenate([x, (right[:, :, row : row + 1] - known) / a[:, :, row : row + 1, row : row + 1]], axis=2)
-    return x
-
-
+)(formulas.solve_tri)
 _SHARED = "INPUT1_FEATURE_NUM > INPUT0_FEATURE_NUM"
 _UNPACKED = "input0=q4_0|q8_0"
 _OTHERS = "input0=" + "|".join(name for name in BLOCK_FORMATS if name not in _UNPACKED)

@@ -1,35 +1,25 @@
-"""The steps of state-space and delta-rule models. Each scan gives its outputs and then its last states, listed flat."""
+"""The steps of state-space and delta-rule models."""
 
-import math
 from typing import Any
-
-import numpy as np
 
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Operand, Setting
 from pitchspec.harness.ops.declared import op
-from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.libraries.ggml import recurrent as formulas
 
 from .declaring import TIMES, indices, routine
-from .elementwise import softplus
 from .graph import Graph, Tensor
 
 _FEW_TOKENS = {"tokens": Setting((1, 1, 2, 3, 4, 7)), "b": TIMES, "heads": TIMES}
 """The bound widens with each step."""
 
 
-def _flat(outputs: list[Any], state: Any) -> Any:
-    return np.concatenate([np.stack(outputs, axis=1).reshape(-1), state.reshape(-1)])
+ssm_conv = op("1, b, f, taps + tokens - 1", Operand("input1", "1, 1, f, taps", finite=True), output="1, b, tokens, f")(
+    formulas.ssm_conv
+)
 
 
-@op("1, b, f, taps + tokens - 1", Operand("input1", "1, 1, f, taps", finite=True), output="1, b, tokens, f")
-def ssm_conv(x: Array, weights: Array, taps: int, tokens: int) -> Any:
-    """A convolution of each channel along the tokens."""
-    windows = x[..., np.arange(tokens)[:, None] + np.arange(taps)]
-    return np.swapaxes(np.sum(windows * weights[:, :, :, None], axis=-1), 2, 3)
-
-
-@op(
+ssm_scan = op(
     Operand("input0", "b, groups * heads, width, state", finite=True),
     Operand("input1", "b, tokens, groups * heads, width", finite=True),
     Operand("input2", "1, b, tokens, groups * heads", between=(-2.0, 2.0)),
@@ -39,24 +29,11 @@ def ssm_conv(x: Array, weights: Array, taps: int, tokens: int) -> Any:
     indices("input6", "1, 1, 1, b", "b"),
     output="1, 1, 1, b * groups * heads * width * (tokens + state)",
     parameters=_FEW_TOKENS | {"groups": TIMES, "width": TIMES, "state": (4, 16, 16, 128, 256), "per_state": (0, 1)},
-)
-def ssm_scan(
-    states: Array, x: Array, dt: Array, a: Array, b: Array, c: Array, ids: Array, heads: int, tokens: int
-) -> Any:
-    """Mamba's selective scan."""
-    state, outputs = states[ids[0, 0, 0]], []
-    for token in range(tokens):
-        step = softplus(dt[0, :, token])[:, :, None, None]
-        into, out_of = (np.repeat(each[:, token], heads, axis=1)[:, :, None] for each in (b, c))
-        state = state * np.exp(step * a[0, 0][:, None]) + into * (x[:, token][..., None] * step)
-        outputs.append(np.sum(state * out_of, axis=-1))
-    return _flat(outputs, state)
-
-
+)(formulas.ssm_scan)
 _BY_TOKEN = "b, tokens, heads, width"
 
 
-@op(
+gated_delta_net = op(
     *(Operand(f"input{place}", _BY_TOKEN, between=(-0.25, 0.25)) for place in range(2)),
     Operand("input2", _BY_TOKEN, finite=True),
     Operand("input3", "b, tokens, heads, per_channel ? width : 1", between=(-2.0, 0.0)),
@@ -64,18 +41,7 @@ _BY_TOKEN = "b, tokens, heads, width"
     Operand("input5", "b, heads, width, width", finite=True),
     output="1, 1, 1, b * heads * width * (tokens + width)",
     parameters=_FEW_TOKENS | {"width": (16, 32), "per_channel": (0, 1)},
-)
-def gated_delta_net(
-    q: Array, k: Array, v: Array, gate: Array, beta: Array, state: Array, tokens: int, width: int
-) -> Any:
-    """The gated delta rule. A state is held transposed."""
-    outputs = []
-    for token in range(tokens):
-        key = k[:, token, :, None]
-        state = state * np.exp(gate[:, token, :, None])
-        state = state + key * ((v[:, token] - np.sum(state * key, axis=-1)) * beta[:, token])[..., None]
-        outputs.append(np.sum(state * q[:, token, :, None], axis=-1) / math.sqrt(width))
-    return _flat(outputs, state)
+)(formulas.gated_delta_net)
 
 
 def _scan(name: str) -> Any:

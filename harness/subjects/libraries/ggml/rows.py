@@ -9,8 +9,9 @@ from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import SIZE, Operand, Setting
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.libraries.ggml import rows as formulas
 
-from .declaring import ANY, ROWS, TIMES, VIEW, indices, routine, tiled
+from .declaring import ANY, ROWS, TIMES, VIEW, indices, routine
 
 _SPARE = {"spare": Setting((0, 1, 2, 5), open=True)}
 
@@ -21,46 +22,27 @@ def _distinct(x: Array, uniform: Array, case: Values) -> Array:
     return np.asarray((ranks - x.shape[-1] * (0.5, 2, -1)[case["seed"] % 3]) / 4)
 
 
-@op(ANY, indices("input1", "1, b, f, n", "y"), output="b, f, n, x")
-def get_rows(x: Array, rows: Array) -> Any:
-    """The rows of each matrix that its indices name."""
-    return np.take_along_axis(x, rows[0][..., None], axis=2)
-
-
-@op(
+get_rows = op(ANY, indices("input1", "1, b, f, n", "y"), output="b, f, n, x")(formulas.get_rows)
+set_rows = op(
     "b * tiles_b, f * tiles_f, n, x",
     indices("input1", "1, b, f, n", "n + spare", distinct=True),
     output=Operand("output", "b * tiles_b, f * tiles_f, n + spare, x", role="in_place"),
     parameters={"tiles_b": TIMES, "tiles_f": TIMES} | _SPARE,
+)(formulas.set_rows)
+argsort = op(
+    Operand("input0", ANY, data=_distinct), output=ANY, dtypes={"output": "i32"}, parameters={"order": ("asc", "desc")}
+)(formulas.argsort)
+argmax = op(Operand("input0", "1, 1, y, x", data=_distinct), output="1, 1, 1, y", dtypes={"output": "i32"})(
+    formulas.argmax
 )
-def set_rows(x: Array, rows: Array, output: Array) -> Any:
-    """The output, with the rows that the indices name replaced."""
-    sources = np.broadcast_to(np.arange(output.shape[2]), output.shape[:3]).copy()
-    np.put_along_axis(sources, tiled(np.asarray(rows[0]), x.shape[:3]), output.shape[2] + np.arange(x.shape[2]), axis=2)
-    return np.take_along_axis(np.concatenate([output, x], axis=2), sources[..., None], axis=2)
 
 
-@op(Operand("input0", ANY, data=_distinct), output=ANY, dtypes={"output": "i32"}, parameters={"order": ("asc", "desc")})
-def argsort(x: Array, order: str) -> Any:
-    """The places of each row's elements, in order."""
-    return np.argsort(x if order == "asc" else -x, axis=-1)
-
-
-@op(Operand("input0", "1, 1, y, x", data=_distinct), output="1, 1, 1, y", dtypes={"output": "i32"})
-def argmax(x: Array) -> Any:
-    """The place of each row's greatest element."""
-    return np.argmax(x, axis=-1)
-
-
-@op(
+top_k_places = op(
     Operand("input0", "b, f, y, k + others - 1", data=_distinct),
     output="b, f, y, k",
     dtypes={"output": "i32"},
     parameters={"k": SIZE},
-)
-def top_k_places(x: Array, k: int) -> Any:
-    """The places of each row's greatest elements, in rising order, since ggml gives them in any."""
-    return np.sort(np.asarray(np.argsort(-x, axis=-1)[..., :k]), axis=-1)
+)(formulas.top_k_places)
 
 
 def _sorted(plain: Any) -> Any:

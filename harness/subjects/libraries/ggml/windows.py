@@ -1,6 +1,5 @@
 """Convolutions, their unfolding into columns, and resizing."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Op, Operand, Setting
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.libraries.ggml import windows as formulas
 
 from .declaring import ANY, TIMES, VIEW, routine
 from .graph import Graph, Tensor
@@ -37,28 +37,13 @@ def _fits(axes: str) -> str:
     return " && ".join(f"{_room(axis)} >= 0" for axis in axes)
 
 
-def _columns(x: Any, case: Values, axes: str) -> Any:
-    """(b, channels, places..., taps), from (b, channels, axes...)."""
-    padded = np.pad(x, [(0, 0), (0, 0), *((case[f"pad_{axis}"],) * 2 for axis in axes)])
-    starts = itertools.product(*(range(case[f"kernel_{axis}"]) for axis in axes))
-
-    def along(axis: str, tap: int, size: int) -> slice:
-        step = case[f"dilation_{axis}"]
-        return slice(tap * step, size - (case[f"kernel_{axis}"] - 1 - tap) * step, case[f"stride_{axis}"])
-
-    return np.stack([padded[:, :, *map(along, axes, taps, padded.shape[2:])] for taps in starts], axis=-1)
-
-
 def _arguments(case: Values, axes: str) -> list[int]:
     return [case[f"{name}_{axis}"] for name in ("stride", "pad", "dilation") for axis in reversed(axes)]
 
 
 def _im2col(name: str, axes: str, given: str, output: str) -> Op:
     def function(x: Array, /, **case: Any) -> Any:
-        columns = _columns(x.reshape(case["b"], case["f"], *(case[axis] for axis in axes)), case, axes)
-        by_place = np.moveaxis(columns, 1, -2)
-        leading = (-1, *by_place.shape[2:-2]) if len(axes) == 3 else by_place.shape[:-2]
-        return by_place.reshape(*leading, by_place.shape[-2] * by_place.shape[-1])
+        return formulas.im2col(x, case, axes)
 
     sizes = dict.fromkeys(("f", *axes), Setting(size=True))
     return op(given, output=output, name=name, parameters=sizes | _window(axes), requires=_fits(axes))(function)
@@ -90,7 +75,7 @@ _UNFOLDINGS = {
 }
 
 
-@op(
+conv_2d = op(
     Operand("input0", "filters, f, kernel_y, kernel_x", finite=True),
     "b, f, y, x",
     output=Operand("output", f"b, filters, {_PLANE}", dtype="input1"),
@@ -99,29 +84,17 @@ _UNFOLDINGS = {
     work=lambda case, shapes: (
         case["f"] * case["kernel_y"] * case["kernel_x"] * int(np.prod([*shapes["output"].values()]))
     ),
-)
-def conv_2d(weights: Array, x: Array, /, **case: Any) -> Any:
-    """A convolution, with the same padding on both sides."""
-    columns = np.moveaxis(_columns(x, case, "yx"), 1, -2)
-    return np.moveaxis(columns.reshape(*columns.shape[:3], -1) @ weights.reshape(case["filters"], -1).T, -1, 1)
-
-
-@op(
+)(formulas.conv_2d)
+conv_2d_dw = op(
     Operand("input0", "f, 1, kernel_y, kernel_x", finite=True),
     Operand("input1", "b, f, y, x", dtype="f32"),
     output=Operand("output", f"b, f, {_PLANE}", dtype="f32"),
     parameters=_window("yx"),
     requires=_fits("yx"),
-)
-def conv_2d_dw(weights: Array, x: Array, /, **case: Any) -> Any:
-    """Likewise, of each channel alone."""
-    return np.sum(_columns(x, case, "yx") * weights.reshape(1, case["f"], 1, 1, -1), axis=-1)
-
-
-@op(ANY, output="b, f, y * times_y, x * times_x", parameters=dict.fromkeys(("times_y", "times_x"), (1, 2, 3, 4)))
-def upscale(x: Array, times_y: int, times_x: int) -> Any:
-    """To the nearest element, by small whole factors. At others, the rounding of a float picks the element."""
-    return np.repeat(np.repeat(x, times_y, axis=2), times_x, axis=3)
+)(formulas.conv_2d_dw)
+upscale = op(
+    ANY, output="b, f, y * times_y, x * times_x", parameters=dict.fromkeys(("times_y", "times_x"), (1, 2, 3, 4))
+)(formulas.upscale)
 
 
 def _build_nearest(graph: Graph, case: Values, x: Tensor) -> Any:

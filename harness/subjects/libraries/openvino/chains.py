@@ -9,16 +9,15 @@ import numpy as np
 from pitchspec.harness.model.op import Op, Operand, Setting
 from pitchspec.harness.ops.declared import op
 from pitchspec.harness.ops.standard.call import Call
-from pitchspec.reference.elements import Array
-from pitchspec.reference.ops.standard import OPERATORS
+from pitchspec.reference.ops.libraries import openvino as formulas
 
 from .declaring import routines
 
 _LAYERS = {
-    "b": Setting((1, 1, 1, 1, 1, 2, 16)),
-    "f": Setting((1, 3, 3, 6, 8, 16, 17, 32), size=True),
-    "filters": Setting((1, 8, 16, 24, 32, 64, 64, 64)),
-    "side": Setting((1, 4, 7, 7, 7, 9, 14)),
+    "b": Setting((1, 1, 1, 2, 16)),
+    "f": Setting((1, 3, 6, 8, 16, 17, 32), size=True),
+    "filters": Setting((1, 8, 16, 24, 32, 64, 128)),
+    "side": Setting((1, 4, 7, 9, 14)),
 }
 _X, _Y = "b, f, side, side", "b, filters, side, side"
 
@@ -35,10 +34,6 @@ def _chain(*operands: str | Operand, output: str = _Y, **parameters: Any) -> Cal
     return op(*operands, output=output, parameters=_LAYERS | parameters, work=work)
 
 
-def _same(x: Any, weights: Any, group: int = 1) -> Any:
-    return OPERATORS["Conv"].formula(x, weights, pads=[weights.shape[-1] // 2] * 4, group=group)
-
-
 def _same_node(o: Any, x: Any, weights: Any, grouped: bool = False) -> Any:
     pads = [weights.shape[3] // 2] * 2
     if grouped:
@@ -46,39 +41,25 @@ def _same_node(o: Any, x: Any, weights: Any, grouped: bool = False) -> Any:
     return o.convolution(x, weights, [1, 1], pads, pads, [1, 1])
 
 
-@_chain(_X, _weights(1, "filters, f, 1, 1"))
-def pointwise_conv(x: Array, weights: Array) -> Any:
-    return _same(x, weights)
+pointwise_conv = _chain(_X, _weights(1, "filters, f, 1, 1"))(formulas.pointwise_conv)
+conv_bias_add_relu = _chain(
+    _X, _weights(1, "filters, f, window, window"), _weights(2, "1, filters, 1, 1"), _Y, window=(1, 3, 3, 5)
+)(formulas.conv_bias_add_relu)
+conv_relu_depthwise = _chain(_X, _weights(1, "filters, f, 1, 1"), _weights(2, "filters, 1, 3, 3"))(
+    formulas.conv_relu_depthwise
+)
 
 
-@_chain(_X, _weights(1, "filters, f, window, window"), _weights(2, "1, filters, 1, 1"), _Y, window=(1, 3, 3, 5))
-def conv_bias_add_relu(x: Array, weights: Array, bias: Array, residual: Array) -> Any:
-    return np.maximum(_same(x, weights) + bias + residual, 0)
+conv_max_pool = _chain(_X, _weights(1, "filters, f, 3, 3"), output="b, filters, (side + 1) / 2, (side + 1) / 2")(
+    formulas.conv_max_pool
+)
 
 
-@_chain(_X, _weights(1, "filters, f, 1, 1"), _weights(2, "filters, 1, 3, 3"))
-def conv_relu_depthwise(x: Array, first: Array, second: Array, filters: int) -> Any:
-    return _same(np.maximum(_same(x, first), 0), second, filters)
-
-
-@_chain(_X, _weights(1, "filters, f, 3, 3"), output="b, filters, (side + 1) / 2, (side + 1) / 2")
-def conv_max_pool(x: Array, weights: Array) -> Any:
-    return OPERATORS["MaxPool"].formula(_same(x, weights), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)[0]
-
-
-@_chain(_X, _weights(1, "filters, f, 1, 1"), _weights(2, "filters, f, 3, 3"), output="b, 2 * filters, side, side")
-def convs_concat(x: Array, first: Array, second: Array) -> Any:
-    return np.concatenate([_same(x, first), _same(x, second)], axis=1)
-
-
-@_chain(_X, _weights(1, "filters, f, 3, 3"), output="b, filters, 1, 1")
-def conv_mean(x: Array, weights: Array) -> Any:
-    return np.mean(_same(x, weights), axis=(2, 3), keepdims=True)
-
-
-@_chain(_X, _weights(1, "filters, f, 3, 3"), output="b, filters, 2 * side, 2 * side")
-def conv_resize(x: Array, weights: Array) -> Any:
-    return np.repeat(np.repeat(_same(x, weights), 2, axis=2), 2, axis=3)
+convs_concat = _chain(
+    _X, _weights(1, "filters, f, 1, 1"), _weights(2, "filters, f, 3, 3"), output="b, 2 * filters, side, side"
+)(formulas.convs_concat)
+conv_mean = _chain(_X, _weights(1, "filters, f, 3, 3"), output="b, filters, 1, 1")(formulas.conv_mean)
+conv_resize = _chain(_X, _weights(1, "filters, f, 3, 3"), output="b, filters, 2 * side, 2 * side")(formulas.conv_resize)
 
 
 def _resized(o: Any, call: Call, x: Any, weights: Any) -> Any:
@@ -109,6 +90,5 @@ ROUTINES = [
         name="conv" if chain is pointwise_conv else "",
         tag="pointwise" if chain is pointwise_conv else "",
         constants=[place for place, operand in enumerate(chain.operands) if operand.finite],
-        share=2 if chain is pointwise_conv else 1,
     )
 ]

@@ -6,7 +6,7 @@ import numpy as np
 
 from pitchspec.harness.model.op import Operand
 from pitchspec.harness.ops.declared import op
-from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.libraries import openvino as formulas
 
 from .declaring import routines
 
@@ -14,34 +14,24 @@ _ANY = "b, f, y, x"
 _AXIS = {"axis": range(4)}
 
 
-@op("1, f, 1, x", output=_ANY)
-def broadcast(row: Array, b: int, y: int) -> Any:
-    return np.tile(row, (b, 1, y, 1))
+broadcast = op("1, f, 1, x", output=_ANY)(formulas.broadcast)
+roll = op(_ANY, output=_ANY, parameters=_AXIS | {"shift": (1, -2, 19)})(formulas.roll)
+space_to_depth = op("b, f, y * block, x * block", output="b, f * block * block, y, x", parameters={"block": (2, 3)})(
+    formulas.space_to_depth
+)
 
 
-@op(_ANY, output=_ANY, parameters=_AXIS | {"shift": (1, -2, 19)})
-def roll(x: Array, axis: int, shift: int) -> Any:
-    return np.roll(x, shift, axis)
+shuffle_channels = op("b, f * groups, y, x", output="b, f * groups, y, x", parameters={"groups": (2, 3)})(
+    formulas.shuffle_channels
+)
 
 
-@op("b, f, y * block, x * block", output="b, f * block * block, y, x", parameters={"block": (2, 3)})
-def space_to_depth(image: Array, b: int, f: int, y: int, x: int, block: int) -> Any:
-    return image.reshape(b, f, y, block, x, block).transpose(0, 3, 5, 1, 2, 4).reshape(b, -1, y, x)
+one_hot = op(Operand("input0", "b, f, y, 1", dtype="i32", between=(0, "x")), output=_ANY, dtypes={"output": "f32"})(
+    formulas.one_hot
+)
 
 
-@op("b, f * groups, y, x", output="b, f * groups, y, x", parameters={"groups": (2, 3)})
-def shuffle_channels(x: Array, b: int, f: int, groups: int) -> Any:
-    return np.swapaxes(x.reshape(b, groups, f, -1), 1, 2).reshape(x.shape)
-
-
-@op(Operand("input0", "b, f, y, 1", dtype="i32", between=(0, "x")), output=_ANY, dtypes={"output": "f32"})
-def one_hot(places: Array, x: int) -> Any:
-    return np.where(places == np.arange(x), 1.0, 0.0)
-
-
-@op(_ANY, output=_ANY)
-def normalize_l2(x: Array) -> Any:
-    return x / np.sqrt(np.sum(x * x, axis=1, keepdims=True) + 0.25)
+normalize_l2 = op(_ANY, output=_ANY)(formulas.normalize_l2)
 
 
 _FEW: Any = {"share": 0.5}

@@ -1,0 +1,1 @@
+"""From a source and a case's macros to a built program."""

@@ -1,0 +1,1 @@
+"""Half, sub-groups and non-uniform work-groups, for devices that lack them."""

@@ -1,0 +1,1 @@
+"""Installing and testing OpenCL runtimes, and working round their defects."""

@@ -1,0 +1,1 @@
+"""The one reading of OpenCL C: files, tokens, the preprocessor and declarations."""

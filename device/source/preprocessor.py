@@ -1,0 +1,180 @@
+"""Has clang preprocess a source. A number from outside keeps its name, so that one expansion serves all its values."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from . import clang
+from .code import Code, reachable
+from .files import Place, Source, line_marker, placed_lines
+from .tokens import TOKEN, names_in, whole_number
+
+MAX_EXPANDED_BYTES = 2**23
+_OF_CLANG = (
+    *(f"CL_VERSION_{version}" for version in ("1_0", "1_1", "1_2", "2_0", "3_0")),
+    *("__OPENCL_C_VERSION__", "__ENDIAN_LITTLE__"),
+)
+"""Clang defines these whatever it is told, but they are for the device's compiler to define."""
+_QUERIES = ("__has_builtin", "__has_attribute", "__has_extension", "__has_feature")
+_OUTSIDE = ("<stdin>", "<built-in>", "<command line>")
+
+# A number N is defined as the identifier $N$. Clang warns of it in a condition, and pasting leaves it in a longer word.
+_NUMBER = re.compile(r"\$(\w+)\$")
+_UNPASTED = re.compile(r"\(\$(\w+)\$\+-?\w+\)|(?<![\w$.])\$(\w+)\$(?![\w$])")
+_UNDEFINED = re.compile(r"'([\w$]+)' is not defined, evaluates to 0")
+
+
+class Expansion(NamedTuple):
+    code: Code
+    lines: frozenset[Place]
+    """The source's lines that gave tokens or a definition."""
+    macros: Mapping[str, set[str]]
+    """The bodies of each macro that the source defines. One with parameters has the empty body."""
+    needed: frozenset[str]
+    """The numbers whose values the preprocessor needs. Until they are given as text, the rest is not to be trusted."""
+    undefined: frozenset[str]
+    """The other names, and the queries such as `__has_builtin(x)`, that counted as 0 in a condition."""
+    errors: str
+
+
+def preprocess(
+    source: Source, given: Mapping[str, object], prelude: str = "", predefined: Mapping[str, int | None] = {}
+) -> Expansion:
+    """Expands a source after the `given` macros, of which a text is put in and a number is not, and the `prelude`.
+
+    `predefined` are the macros of the device's compiler, with their values where conditions need those.
+    """
+    lines = [f"#undef {name}" for name in (*_OF_CLANG, *_QUERIES)]
+    lines += [f"#define {query}(name) ${query}$##name" for query in _QUERIES]
+    for name, value in predefined.items():
+        if name.endswith(")"):
+            lines.append(f"#define ${name[:-1].replace('(', '$')} {value}")
+        elif name not in _QUERIES:
+            lines.append(f"#define {name} {name if value is None else f'(${name}$+{value})'}")
+    lines += [f"#define {head} {body if isinstance(body, str) else f'${head}$'}" for head, body in given.items()]
+    numbers = frozenset(name for name, body in given.items() if not isinstance(body, str))
+    return _expansion("\n".join([*lines, prelude, source.text]), tuple(map(str, source.folders)), numbers)
+
+
+@lru_cache(64)
+def _expansion(text: str, folders: Sequence[str], numbers: frozenset[str]) -> Expansion:
+    output, log, failed = clang.attempt(
+        *("clang", "-cc1", "-triple", "spir64", "-E", "-dD", "-fuse-line-directives", "-undef", "-Wundef"),
+        *("-fno-caret-diagnostics", *(word for folder in folders for word in ("-I", folder)), "-x", "cl", "-"),
+        text=text,
+        most_bytes=MAX_EXPANDED_BYTES,
+    )
+    lines = [(place, line) for place, line in placed_lines(output) if place and line.strip()]
+    own = [(place, line) for place, line in lines if place[0] not in _OUTSIDE]
+    in_pragmas = _named_by_pragmas(lines)
+    kept = [(place, line) for place, line in lines if _is_for_the_compiler(line, in_pragmas)]
+    expanded = _UNPASTED.sub(lambda match: match[1] or match[2], "".join(_with_markers(kept)))
+
+    macros: dict[str, set[str]] = {}
+    for name, rest in filter(None, (_definition(line) for _, line in own)):
+        macros.setdefault(name, set()).add("" if rest.startswith("(") else rest.strip())
+    removed = [line.split()[1] for _, line in own if line.startswith("#undef ")]
+    undefined = (_NUMBER.sub(r"\1(", name) + ")" if "$" in name else name for name in _UNDEFINED.findall(log))
+    errors = [line for line in log.splitlines() if ": warning: " not in line and ": note: " not in line]
+    return Expansion(
+        Code(expanded),
+        frozenset((_unescaped(name), number) for (name, number), _ in own),
+        macros,
+        numbers.intersection([*_NUMBER.findall(f"{log} {expanded}"), *removed, *in_pragmas]),
+        frozenset(name for name in undefined if "(" not in name or name.startswith(_QUERIES)),
+        "\n".join(errors) if failed else "",
+    )
+
+
+def _definition(line: str) -> tuple[str, str] | None:
+    match = re.match(r"#define ([\w$]+)(.*)", line)
+    return (match[1], match[2]) if match else None
+
+
+def _named_by_pragmas(lines: Sequence[tuple[Place, str]]) -> set[str]:
+    """Finds the macros behind a loop's pragma. Clang expands them only as it compiles, so their definitions stay."""
+    pragmas = [names_in(line)[1:] for _, line in lines if line.startswith("#pragma")]
+    named = [name for words in pragmas if words[:1] not in (["OPENCL"], ["STDC"]) for name in words[1:]]
+    mentions: dict[str, list[str]] = {}
+    for name, rest in filter(None, (_definition(line) for _, line in lines if named)):
+        mentions.setdefault(name, []).extend(names_in(rest))
+    return reachable(named, mentions)
+
+
+def _is_for_the_compiler(line: str, in_pragmas: set[str]) -> bool:
+    return not line.startswith(("#define ", "#undef ")) or bool(in_pragmas and names_in(line)[1] in in_pragmas)
+
+
+def _with_markers(lines: Sequence[tuple[Place, str]]) -> Iterator[str]:
+    expected = None
+    for (name, number), line in lines:
+        yield f"{'' if (name, number) == expected else line_marker(number, name)}{line}\n"
+        expected = name, number + 1
+
+
+def _unescaped(name: str) -> str:
+    return name.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace") if "\\" in name else name
+
+
+@lru_cache(256)
+def evaluated(arguments: str) -> tuple[int, ...]:
+    """Gives the values of whole-number expressions with commas between them, or none if any is no such thing."""
+    numbers = [whole_number(word.strip("() ")) for word in arguments.split(",")]
+    if None not in numbers:
+        return tuple(number or 0 for number in numbers)
+    array = f"typedef unsigned uint; const int values[] = {{{arguments}}}; const int* use = values;"
+    output = clang.attempt("clang", "-cc1", "-emit-llvm", "-w", "-x", "c", "-", "-o", "-", text=array).output
+    values = re.search(r"@values = .*", output)
+    return tuple(map(int, re.findall(r"i32 (-?\d+)", values[0]))) if values else ()
+
+
+def all_branches(
+    source: Source,
+    is_open: Callable[[str], bool] = lambda name: True,
+    given: Mapping[str, object] = {},
+    prelude: str = "",
+    with_conditions: bool = True,
+) -> Expansion:
+    """Expands all that may be compiled, where the names that are open may have any value. Errors are passed over.
+
+    Each body of a macro that has several stays among the tokens. So does an open condition, `with_conditions`.
+    """
+    found = preprocess(replace(source, text="".join(_opened(source, is_open, with_conditions))), given, prelude)
+    mentions: dict[str, list[str]] = {}
+    for directive in source.directives:
+        if directive.word == "define" and (names := directive.names) and names[0] in found.macros:
+            mentions.setdefault(names[0], []).append(directive.rest.replace("\\\n", " ").replace("#", " "))
+    several = [name for name, bodies in mentions.items() if bodies[1:]]
+    behind = reachable(several, {name: TOKEN.findall(" ".join(bodies)) for name, bodies in mentions.items()})
+    bodies = "".join(f";{body}\n" for name in mentions if name in behind for body in mentions[name])
+    return found._replace(code=Code(found.code.text + bodies))
+
+
+def _opened(source: Source, is_open: Callable[[str], bool], with_conditions: bool) -> Iterator[str]:
+    """Gives the text with each open condition made a plain line or an empty one, so that all its branches are taken."""
+    chains: list[str] = []
+    """For each `#if` that is not yet closed, the directive from which on its branches are open."""
+    in_doubt: set[str] = set()
+    position = 0
+    for directive in source.directives:
+        word, names = directive.word, [name for name in directive.names if name != "defined"]
+        new = None
+        if word in ("define", "undef"):
+            in_doubt.update(names[:1] if any(chains) or any(n in in_doubt or is_open(n) for n in names[1:]) else ())
+        elif word.startswith("if"):
+            chains.append("if" if any(name in in_doubt or is_open(name) for name in names) else "")
+            new = " " if chains[-1] else None
+        elif word in ("elif", "else") and chains:
+            if chains[-1]:
+                new = " "
+            elif any(name in in_doubt or is_open(name) for name in names):
+                chains[-1], new = "elif", "#else "
+        elif (word == "endif" and chains and chains.pop() == "if") or word == "include":
+            new = " "
+        if new:
+            yield source.text[position : directive.start] + new
+            position = directive.start + 1 if with_conditions else directive.end
+            yield "\n" * source.text.count("\n", directive.start, position)
+    yield source.text[position:]

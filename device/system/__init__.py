@@ -1,0 +1,1 @@
+"""The operating system's part: child processes, temporary folders and the cache."""

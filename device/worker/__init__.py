@@ -1,0 +1,1 @@
+"""The backend for OpenCL, which runs in worker processes."""

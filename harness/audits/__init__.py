@@ -1,0 +1,1 @@
+"""A run over a library's ops."""

@@ -1,0 +1,204 @@
+"""A run over a library's ops. Each variant is a task, and each op one result."""
+
+import dataclasses
+import shlex
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from pitchspec.device.errors import CannotCheck
+from pitchspec.device.runtimes.native_code import compiled_layer
+from pitchspec.device.system.machine import require_linux
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.limitations import LimitationKind
+from pitchspec.harness.model.report import Report
+from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.subject import Subject
+from pitchspec.harness.networks.layers import plain_name
+from pitchspec.harness.runs.runner import Observer, Runner
+from pitchspec.harness.runs.tasks import Check, Focus
+from pitchspec.harness.search.detectors import DETECTORS
+from pitchspec.harness.subjects.libraries import find_library
+from pitchspec.harness.subjects.libraries.interface import Routine
+from pitchspec.harness.subjects.libraries.process import Installed
+from pitchspec.harness.subjects.libraries.reach import recall_reach
+from pitchspec.harness.subjects.libraries.subject import library_subjects, op_of
+from pitchspec.reference.errors import unknown
+
+from .changes import Changes, changes_since
+from .variants import united
+
+_FOCUSED_FACTOR = 5
+"""How many times their usual cases the variants that launch a kernel in focus get."""
+_MOST_FOCUSED = 2
+"""Where more variants than this are known to launch it, they share the extra cases."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibraryCheck(Check):
+    """Its `path` is the name of the routines."""
+
+    installed: Installed
+    checkout: Path | None
+    only: Focus | None = None
+    elsewhere: frozenset[str] = frozenset()
+    """The variants that are known to launch no kernel in focus."""
+    factor: float = _FOCUSED_FACTOR
+
+    @property
+    def focus(self) -> Focus | None:
+        return self.only
+
+    @property
+    def is_users(self) -> bool:
+        return False
+
+    def share_of(self, subject: Subject) -> float:
+        return min(1, subject.share * self.factor) if self.only else subject.share
+
+    def shard_key(self, subject: Subject) -> str:
+        return subject.file_name
+
+    def subjects(self) -> Sequence[Subject]:
+        return [each for each in _subjects(self.installed, str(self.path)) if each.name not in self.elsewhere]
+
+    def replay_command(self, case: str, device: str | None) -> str:
+        place = [f"./{self.checkout}" if str(self.checkout).startswith("-") else str(self.checkout)]
+        words = ["audit", self.installed.library, *(place if self.checkout else [])]
+        return shlex.join(["pitchspec", *words, *(["--device", device] if device else []), "--case", case])
+
+
+@cache
+def _subjects(installed: Installed, name: str) -> list[Subject]:
+    return list(library_subjects(installed, name))
+
+
+def _chosen(routines: Sequence[Routine], ops: Sequence[str], case: Case | None) -> list[str]:
+    """A routine's own name wins over another's alias."""
+    chosen = []
+    for op in ops:
+        own = [each.name for each in routines if plain_name(each.name) == plain_name(op)]
+        others = [
+            each.name for each in routines if plain_name(op) in map(plain_name, (op_of(each).name, *each.aliases))
+        ]
+        if not own + others:
+            raise CannotCheck(unknown("op", op, [each.name for each in routines]))
+        chosen += own or others
+    possible = [each.name for each in routines if case is None or op_of(each).name == case.op]
+    return [name for name in dict.fromkeys(possible) if name in chosen or not ops]
+
+
+class Audit(NamedTuple):
+    library: str
+    checkout: Path | None = None
+    ops: Sequence[str] = ()
+    kernels: Sequence[str] = ()
+    since: str | None = None
+
+
+def library_checks(audit: Audit, case: Case | None, observer: Observer) -> list[LibraryCheck]:
+    """Installs the library, and gives a check for each of the chosen ops."""
+    require_linux()
+    library = find_library(name := audit.library.lower())
+    names = _chosen(library.routines, audit.ops, case)
+    if not names:
+        raise CannotCheck(f"the case is of no op of {name}" + (" that --op names" if audit.ops else ""))
+    with observer.preparing(name):
+        compiled_layer()
+        installed = Installed(name, library.install(audit.checkout))
+    wanted = [detector for detector in DETECTORS if detector != "constants"]
+    return [LibraryCheck(path=Path(n), installed=installed, checkout=audit.checkout, detectors=wanted) for n in names]
+
+
+def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -> Report:
+    checks = library_checks(audit, runner.case, observer := observer or Observer())
+    installed = checks[0].installed
+    runner.report.versions[installed.library] = installed.installation.version
+    changes = None if audit.since is None else changes_since(audit.since, installed.installation)
+    if changes and not (changes.sources or changes.affects_host):
+        runner.report.nothing_changed = True
+        return runner.report
+    files = frozenset(changes.sources) if changes and not changes.affects_host else None
+    focus = Focus(frozenset(audit.kernels), files) if audit.kernels or files else None
+    checks = [dataclasses.replace(check, only=focus) for check in checks]
+    made = set[str]()
+    # Shards must agree on the list of tasks, and what a change affects must not depend on what is cached.
+    if focus and not (runner.settings.shard or changes):
+        checks = _narrowed(checks, focus, made)
+    runner.settings = dataclasses.replace(runner.settings, keep_going=True)
+    try:
+        return runner.run(checks, observer=_ByOp(observer, quiet=focus is not None))
+    finally:
+        report = runner.report
+        if changes and not (audit.ops or audit.kernels or runner.case):
+            _name_unchecked(report, changes, runner.settings.allow)
+        _conclude(report, focus, made)
+        report.nothing_changed = files is not None and not (report.results or report.unchecked or report.partial)
+
+
+def _narrowed(checks: Sequence[LibraryCheck], focus: Focus, made: set[str]) -> list[LibraryCheck]:
+    """Adds to `made` the kernels of the variants that it leaves out."""
+    elsewhere, launching = set(), 0
+    for check in checks:
+        for subject in check.subjects():
+            known = recall_reach(check.installed, subject.name)
+            if known and not focus.kernels.isdisjoint(known[0]):
+                launching += 1
+            elif known:
+                elsewhere.add(subject.name)
+                made.update(known[1])
+    factor = max(1, _FOCUSED_FACTOR * _MOST_FOCUSED / max(launching, _MOST_FOCUSED))
+    return [dataclasses.replace(check, elsewhere=frozenset(elsewhere), factor=factor) for check in checks]
+
+
+def _name_unchecked(report: Report, changes: Changes, allowed: Collection[str]) -> None:
+    checked: dict[str, set[str]] = defaultdict(set)
+    for result in report.results:
+        for name, files in result.kernel_files.items():
+            checked[name].update(files)
+    if LimitationKind.unchecked_change in allowed:
+        report.warnings += [] if report.shards else changes.unchecked(checked)
+    else:
+        report.unchecked = list(changes.unchecked(checked))
+
+
+def _conclude(report: Report, focus: Focus | None, made: set[str]) -> None:
+    parts = defaultdict(list)
+    for result in report.results:
+        parts[result.kernel, result.device].append(result)
+    made |= {name for result in report.results for name in result.unreached}
+    report.results = [united(each) for each in parts.values() if not (focus and _is_declined(each))]
+    reached = {name for result in report.results for name in result.kernels}
+    report.unreached = sorted(made - reached)
+    missed = sorted(focus.kernels - reached) if focus and not (report.partial or report.shards) else []
+    if focus and focus.files is not None:  # A kernel whose files are as they were needs no case.
+        missed = [name for name in missed if name not in made]
+    if missed and not any(result.status == "error" for result in report.results):
+        report.error = f"no case launches {missed[0]}" if missed[0] in made else unknown("kernel", missed[0], made)
+
+
+def _is_declined(parts: Sequence[Result]) -> bool:
+    return all(part.status == "skipped" and not part.limitations for part in parts)
+
+
+class _ByOp(Observer):
+    """Passes a result on once all variants of its op are done."""
+
+    def __init__(self, observer: Observer, quiet: bool) -> None:
+        self._observer, self._quiet = observer, quiet
+        self._parts: dict[tuple[str, str], list[Result]] = defaultdict(list)
+        self.loaded, self.working, self.building = observer.loaded, observer.working, observer.building  # type: ignore[method-assign]
+        self.found = observer.found  # type: ignore[method-assign]
+
+    def began(self, report: Report, blanks: Sequence[Result]) -> None:
+        self._blanks = [(blank.kernel, blank.device) for blank in blanks]
+        self._observer.began(report, list({(blank.kernel, blank.device): blank for blank in blanks}.values()))
+
+    def finished(self, result: Result) -> None:
+        parts = self._parts[key := (result.kernel, result.device)]
+        parts.append(result)
+        if len(parts) == self._blanks.count(key) and not (self._quiet and _is_declined(parts)):
+            self._observer.finished(united(parts))

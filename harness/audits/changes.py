@@ -1,0 +1,100 @@
+"""What has changed in a library's checkout since a git ref, and which of its kernels that can affect."""
+
+import os
+import subprocess
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pitchspec.device.errors import CannotCheck
+from pitchspec.device.source.code import Code
+from pitchspec.device.source.files import load_source, read_text
+from pitchspec.device.source.preprocessor import all_branches
+from pitchspec.harness.subjects.libraries.interface import Installation
+
+_PROSE = (".md", ".rst", ".adoc")
+_HOST_SUFFIXES = "py pyx c cc cpp cxx h hh hpp hxx inc inl in cl cmake rs so"
+_ANY_HOST = tuple(
+    f":(top,glob)**/{name}" for name in ("CMakeLists.txt", "Makefile", *(f"*.{s}" for s in _HOST_SUFFIXES.split()))
+)
+"""For a library that does not say which files its host is made of."""
+
+
+class Changes(NamedTuple):
+    sources: Mapping[str, frozenset[str]]
+    """Each changed file of the kernels, with those kernels that it defines otherwise than it did."""
+    affects_host: bool
+    """Whether another file has changed that the host may be made of, or may read."""
+
+    def unchecked(self, checked: Mapping[str, Collection[str]]) -> Iterator[str]:
+        """What is missing, given the files behind each kernel that was judged."""
+        for file, kernels in sorted(self.sources.items()):
+            launched = {name for name, files in checked.items() if file in files}
+            yield from (
+                f"{os.path.basename(file)} has changed, and no case checked its kernel {name}"
+                for name in sorted(kernels - launched)
+            )
+            if not launched:
+                yield f"{os.path.basename(file)} has changed, and no case checked a kernel of it"
+
+
+def changes_since(ref: str, installation: Installation) -> Changes:
+    folder = installation.kernels
+    if folder is None:
+        raise CannotCheck("--since needs a library whose kernels are files in a checkout")
+    host = [f":(glob){os.path.relpath(pattern, folder)}" for pattern in installation.host_files] or _ANY_HOST
+    changed = {path for path in _differing(folder, ref, ".", *host) if path.suffix.lower() not in _PROSE}
+    # A file that git ignores is still read, if it lies among the kernels.
+    changed |= {(folder / name).resolve() for name in _git(folder, ref, "ls-files", "-oz", "*.cl")}
+    sources = changed & _kernel_sources(folder)
+    return Changes({str(path): _edited_kernels(folder, ref, path) for path in sources}, bool(changed - sources))
+
+
+def _git(folder: Path, ref: str, *words: str) -> list[str]:
+    try:
+        done = subprocess.run(["git", "-C", folder, *words], capture_output=True, errors="surrogateescape")
+    except OSError:
+        raise CannotCheck("--since needs git; on Debian or Ubuntu: apt install git") from None
+    if done.returncode:
+        raise CannotCheck(f"--since {ref}: git says: {done.stderr.strip().partition(chr(10))[0]}")
+    return list(filter(None, done.stdout.split("\0")))
+
+
+def _differing(folder: Path, ref: str, *patterns: str) -> set[Path]:
+    """The files that were edited, added or deleted since the ref, and those that are untracked."""
+    top = Path(_git(folder, ref, "rev-parse", "--show-toplevel")[0].removesuffix("\n"))
+    diff = "diff", "--name-only", "--no-relative", "--no-renames", "-z", "--end-of-options", ref
+    untracked = "ls-files", "-oz", "--full-name", "--exclude-standard"
+    return {
+        (top / name).resolve() for words in (diff, untracked) for name in _git(folder, ref, *words, "--", *patterns)
+    }
+
+
+def _kernel_sources(folder: Path) -> set[Path]:
+    """The `.cl` files of the folder, and the files that they include."""
+    found = set()
+    for path in filter(Path.is_file, folder.rglob("*.cl")):
+        found.add(path.resolve())
+        with suppress(CannotCheck):
+            found |= load_source([(path, read_text(path))], [folder]).paths
+    return found
+
+
+def _edited_kernels(folder: Path, ref: str, path: Path) -> frozenset[str]:
+    """Those that differ, or call something that does. A new file has none: any one kernel of it will do."""
+    try:
+        before = _git(folder, ref, "show", "--end-of-options", f"{ref}:./{os.path.relpath(path, folder.resolve())}")
+        old, new = _code("".join(before)), _code(read_text(path))
+    except CannotCheck:
+        return frozenset()
+    return frozenset(name for name in new.kernels if _tokens(new, name) != _tokens(old, name))
+
+
+def _code(text: str) -> Code:
+    return all_branches(load_source([(Path("<text>", "<text>"), text)])).code
+
+
+def _tokens(code: Code, kernel: str) -> list[str]:
+    functions = code.reached_from(kernel).functions.values() if kernel in code.kernels else ()
+    return [token for overloads in functions for function in overloads for token in (*function.head, *function.body)]

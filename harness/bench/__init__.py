@@ -1,0 +1,1 @@
+"""What `pitchspec bench` needs: timing, and the choice of a tuned kernel."""

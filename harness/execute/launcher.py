@@ -1,0 +1,235 @@
+"""The one launcher: it builds and runs on one backend whatever launches a subject's host yields."""
+
+import math
+import time
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import lru_cache, partial
+
+from pitchspec.device.backend import Backend
+from pitchspec.device.build.builder import MOST_IN_FLIGHT, Builder
+from pitchspec.device.build.request import Build, Request
+from pitchspec.device.emulate.emulation import DIVERGENT, is_divergent
+from pitchspec.device.errors import (
+    BadArgument,
+    BuildError,
+    CannotCheck,
+    Crash,
+    Hang,
+    TooMuchLocalMemory,
+    Unfit,
+    Unsupported,
+)
+from pitchspec.device.launch import Argument, Call, Launch, Local, Outcome
+from pitchspec.device.source.files import Place
+from pitchspec.harness.model.case import WIDTH
+from pitchspec.harness.model.host import BadLaunch, Conversation, Host, KernelLaunch, Submission
+from pitchspec.harness.model.limitations import LimitationKind, Limitations
+from pitchspec.harness.model.plan import Plan
+
+from . import grid, guards
+from .execution import PLAIN, Execution, LaunchOptions, Submitted, fault_of
+from .forgiven import Forgiven
+from .workload import Workload
+
+_STEPS_PER_SECOND = 5e6
+"""A case gets its timeout again for this much work, which is far below what any device does."""
+_MOST_BUILDERS = 32
+
+
+class Launcher:
+    def __init__(self, host: Host, backend: Backend, limitations: Limitations) -> None:
+        """Raises `Unsupported` if the backend's device cannot serve the host."""
+        self.host, self.backend, self.device, self.limitations = host, backend, backend.device, limitations
+        self.arithmetic = host.arithmetic(self.device)
+        self.forgiven = Forgiven(host.gpu)
+        self.any_width = False
+        """Whether it has run sub-groups at a width that nobody asked for."""
+        self.builds = 0
+        """How many builds it has waited for."""
+        self.has_run = False
+        self._builders: dict[Hashable, Builder] = {}
+        self._request = lru_cache(MOST_IN_FLIGHT)(self._request_of)
+
+    @property
+    def compiled(self) -> frozenset[str] | None:
+        """The numbers that must be known at build time; None for all."""
+        each = [builder.compiled for builder in self._builders.values()]
+        return None if None in each else frozenset().union(*filter(None, each))
+
+    @property
+    def compiled_lines(self) -> set[Place]:
+        return set().union(*(builder.reader.lines for builder in self._builders.values()))
+
+    def build_key(self, plan: Plan) -> Hashable:
+        """Gives a key that plans have in common only if they share their builds."""
+        return tuple((each.entry, self._builder(each).key(self._for(plan, each))) for each in self.host.planned(plan))
+
+    def prepare(self, plans: Sequence[Plan]) -> None:
+        """Begin the builds of the launches that are planned."""
+        requests: dict[Builder, list[Request]] = {}
+        for plan in plans:
+            for launch in self.host.planned(plan):
+                requests.setdefault(self._builder(launch), []).append(self._for(plan, launch))
+        for builder, wanted in requests.items():
+            builder.prepare(wanted)
+
+    def build(self, plan: Plan) -> list[Build]:
+        """Waits for the builds of the launches that are planned."""
+        return [self._build(plan, launch) for launch in self.host.planned(plan)]
+
+    def execute(self, plan: Plan, timeout: float, options: LaunchOptions = PLAIN) -> Execution:
+        """Lays a case out, runs it and judges it."""
+        return self.start(Workload(plan, self.arithmetic, options.guarded, options.clean), options, timeout)().judged()
+
+    def start(self, workload: Workload, options: LaunchOptions, timeout: float) -> Callable[[], Execution]:
+        """Queues a case's launches if they are planned, and gives the function that finishes it, with no judging.
+
+        `timeout` is the processor time, in seconds, after which a small case counts as hanging.
+        """
+        plan = workload.plan
+        steps = self._steps(workload, options, timeout * (1 + (plan.work + plan.span) / _STEPS_PER_SECOND))
+        early = next(steps) if self.host.planned(plan) else None
+        return lambda: early or next(filter(None, steps))
+
+    def _steps(self, workload: Workload, options: LaunchOptions, timeout: float) -> Iterator[Execution | None]:
+        """Yields None whenever launches are queued, and at last the execution."""
+        run, began = Execution(workload, None, None, options), time.perf_counter()
+        conversation: Conversation = self.host.run(workload.plan, workload.buffers, options.guarded)
+        try:
+            with closing(conversation):
+                submission = next(conversation)
+                while True:
+                    with _named(submission.launches[0][0]):
+                        submitted = self.submitted(workload.plan, submission, options)
+                        run = run._replace(submitted=(*run.submitted, submitted))
+                        wait = self._enqueue(submitted.launch, timeout)
+                        yield None
+                        run, outcome = self._awaited(run, submission, wait)
+                    submission = conversation.send(outcome)
+        except StopIteration as end:
+            self.has_run = True
+            run = run._replace(outcome=replace(end.value, seconds=end.value.seconds or [time.perf_counter() - began]))
+        except (Crash, Hang, BadLaunch) as error:
+            run = run._replace(fault=fault_of(error))
+        yield run
+
+    def submitted(self, plan: Plan, submission: Submission, options: LaunchOptions) -> Submitted:
+        """Builds a submission's kernels, and gives the calls that stand for its launches on this backend."""
+        buffers = list(map(guards.guarded, submission.buffers) if options.guarded else submission.buffers)
+        calls: list[Call] = []
+        gpu, builds, others, room = self.host.gpu, [], [], math.inf
+        for launch, bind in submission.launches:
+            grid.check_grid(launch, gpu)
+            builds.append(build := self._build(plan, launch))
+            self._note(build, options.divergent)
+            other = grid.other_local_size(launch, gpu, build.code, plan.values["seed"])
+            local = other if other and options.other_groups else grid.usual_local_size(launch, gpu)
+            constants, arguments = self._builder(launch).as_built(self._for(plan, launch)).constants, bind(build)
+            others.append(other)
+            if min(launch.global_size):
+                calls += build.calls(constants, buffers, arguments, launch.global_size, local)
+                if gpu:  # The emulation's own local memory is not the kernel's.
+                    room = gpu.local_memory + _local_bytes(calls[-1].arguments) - _local_bytes(arguments)
+        sanitizing = options.inexact_seed, options.max_work, options.wraps
+        whole = Launch(buffers, calls, options.placement, options.timed_runs, room, *sanitizing)
+        has_groups = any(grid.usual_local_size(launch, gpu) for launch, _ in submission.launches)
+        return Submitted(whole, builds, list(filter(None, others)), has_groups)
+
+    def _enqueue(self, launch: Launch, timeout: float) -> Callable[[], Outcome]:
+        return self.backend.enqueue(launch, timeout) if launch.calls else partial(Outcome, [None] * len(launch.buffers))
+
+    def _awaited(
+        self, run: Execution, submission: Submission, wait: Callable[[], Outcome]
+    ) -> tuple[Execution, Outcome]:
+        """Gives the execution so far, and the outcome of its last submission in the terms of the host."""
+        *earlier, last = run.submitted
+        try:
+            outcome = wait()
+        except BadArgument as error:
+            raise BadLaunch("bad_argument", f"an argument does not fit its parameter: {error}") from None
+        except TooMuchLocalMemory as error:
+            most = self.host.gpu.local_memory if self.host.gpu else 0
+            needed = int(error.args[0] - (last.launch.local_memory - most))
+            message = f"it needs {needed} bytes of local memory, but the GPU has {most}"
+            raise BadLaunch("past_device_limit", message) from None
+        buffers = outcome.buffers[: len(submission.buffers)]
+        for number, after in enumerate(buffers):
+            if after is not None and submission.buffers[number] is not last.launch.buffers[number]:
+                buffers[number] = guards.unguarded(after, partial(_name, submission, last, number))
+        launch = submission.launches[0][0]
+        reports = [
+            each._replace(
+                text=f"in {launch.name} {each.text}" if launch.name else each.text,
+                source=launch.template.source.quoted(each.places),
+            )
+            for each in outcome.reports
+        ]
+        run = run._replace(
+            submitted=(*earlier, last._replace(outcome=outcome)),
+            divergent=run.divergent or is_divergent(outcome.divergence, (build.code for build in last.builds)),
+            needs_lock_step=run.needs_lock_step or self.forgiven.needs_lock_step(reports),
+        )
+        return run, replace(outcome, buffers=buffers, reports=self.forgiven.others(reports, launch.name))
+
+    def _builder(self, launch: KernelLaunch) -> Builder:
+        if (key := (launch.template, launch.options, launch.entry)) not in self._builders:
+            if len(self._builders) == _MOST_BUILDERS:  # A host may write a new source for each shape.
+                del self._builders[next(iter(self._builders))]
+            self._builders[key] = Builder(self.backend, *key)
+        return self._builders[key]
+
+    def _for(self, plan: Plan, launch: KernelLaunch) -> Request:
+        # Constants change what an optimiser makes of the code, and the sanitizer checks it before any has.
+        compile_all = (plan.values["build"] == "constants" and not self.device.sanitizer) or plan.span >= 2**31
+        return self._request(launch, compile_all, self.host.gpu.lanes if self.host.gpu else plan.values[WIDTH])
+
+    def _request_of(self, launch: KernelLaunch, compile_all: bool, lanes: int) -> Request:
+        local, non_uniform = grid.usual_local_size(launch, self.host.gpu), grid.is_non_uniform(launch)
+        return Request(launch.macros, local, compile_all, non_uniform, launch.alternatives, lanes)
+
+    def _build(self, plan: Plan, launch: KernelLaunch) -> Build:
+        before = len(builder := self._builder(launch))
+        try:
+            return builder.get(self._for(plan, launch))
+        except BuildError as error:
+            raise type(error)(f"it does not build on {self.device.label}:\n{error}") from None
+        except Unsupported as error:  # The backend keeps its own, which must not get the kernel's name again.
+            raise Unsupported(*error.args) from None
+        finally:
+            self.builds += len(builder) - before
+
+    def _note(self, build: Build, divergent: bool) -> None:
+        is_free = build.any_width and not self.host.gpu
+        self.any_width |= is_free
+        if build.emulation.exchanges:
+            if divergent:
+                raise Unsupported(DIVERGENT)
+            width = "the width that each case names" if is_free else f"a width of {build.lanes}"
+            reason = f"on {self.device.runtime} they are emulated, at {width}"
+            self.limitations.add(LimitationKind.emulated_sub_groups, reason)
+
+
+@contextmanager
+def _named(launch: KernelLaunch) -> Iterator[None]:
+    """Puts the kernel's name, if it has one, before whatever goes wrong."""
+    try:
+        yield
+    except (BadLaunch, CannotCheck, Crash, Hang, Unfit) as error:
+        error.args = (f"in {launch.name}, {error}",) if launch.name else error.args
+        raise
+
+
+def _local_bytes(arguments: Sequence[Argument]) -> int:
+    return sum(argument.size for argument in arguments if isinstance(argument, Local))
+
+
+def _name(submission: Submission, submitted: Submitted, buffer: int) -> str:
+    """Names a buffer by the parameters that are given it."""
+    pairs = (
+        pair
+        for (_, bind), build in zip(submission.launches, submitted.builds, strict=True)
+        for pair in zip(bind(build), build.parameters, strict=True)
+    )
+    return " or ".join(f"`{parameter.name}`" for given, parameter in pairs if type(given) is int and given == buffer)

@@ -1,0 +1,72 @@
+"""Joins what the sanitizer saw in a case with what the device left, into one fault for each cause."""
+
+from pitchspec.device.errors import Declined
+from pitchspec.device.launch import Outcome
+from pitchspec.harness.model.limitations import LimitationKind
+
+from .compare import Fault, bits
+from .execution import Execution
+from .launcher import Launcher
+from .sanitizing import MAX_WORK, broken_rules, wrong_result
+
+_STRAY = ("invalid_read", "invalid_write")
+
+
+def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -> Execution:
+    """Gives the device's execution if there is one, and otherwise the sanitizer's, with the faults of both."""
+    assert inside.outcome
+    outcome, symptom = inside.outcome, outside.fault if outside else None
+    faults, is_spoilt = broken_rules(inside)
+    is_judged, own = not (is_spoilt or outcome.cut_short), None
+    is_alike = bool(outside and outside.outcome and _are_alike(outcome, outside.outcome))
+    if is_judged and is_alike and not (symptom and outcome.reports):
+        own = symptom
+    elif is_judged:
+        own = wrong_result(sanitizer, inside)
+    if inside.needs_lock_step:
+        is_wrong, own, symptom = bool(symptom if outside else own), None, None
+        is_judged &= not is_wrong
+        if is_wrong and not faults:
+            reason = "its lanes must run in step, or be read while idle, as only a GPU's can"
+            sanitizer.limitations.add(LimitationKind.lock_step, f"some cases were not judged: {reason}")
+            raise Declined(reason)
+    if outcome.cut_short and not faults:
+        reason = f"the sanitizer did not finish the cases that need more than {MAX_WORK} steps"
+        sanitizer.limitations.add(LimitationKind.work_limit, reason)
+    found = _combined([fault._replace(only_on="sanitizer") for fault in faults], own, symptom, is_judged)
+    return (outside or inside)._replace(
+        fault=next(iter(found), None),
+        other_faults=tuple(found[1:]),
+        divergent=inside.divergent,
+        values_right=is_judged and not (own or symptom),
+        sanitized=bool(faults) or not outcome.cut_short,
+        work=outcome.work,
+    )
+
+
+def is_stray(fault: Fault) -> bool:
+    """Says whether it is an access outside one of the case's own buffers."""
+    return fault.kind in _STRAY and fault.marks is not None
+
+
+def _are_alike(one: Outcome, other: Outcome) -> bool:
+    return one.strays == other.strays and all(
+        a is b or (a is not None and b is not None and a.shape == b.shape and (bits(a) == bits(b)).all())
+        for a, b in zip(one.buffers, other.buffers, strict=True)
+    )
+
+
+def _combined(rules: list[Fault], own: Fault | None, symptom: Fault | None, is_judged: bool) -> list[Fault]:
+    """Gives one fault for each cause, from the rules that were broken, the sanitizer's results and the device's."""
+    if own and symptom and (own.kind, own.marks, own.source) == (symptom.kind, symptom.marks, symptom.source):
+        return [symptom, *rules]
+    stray = next((fault for fault in reversed(rules) if fault.kind in _STRAY), None)
+    if stray and symptom and is_stray(stray) and symptom.kind not in ("crash", "hang"):
+        return [symptom._replace(source=stray.source, note=stray.message), *(f for f in rules if f is not stray)]
+    if stray or (rules and not is_judged):  # The results follow from what was read or written.
+        return rules
+    if own and (own.source or not symptom):
+        return [*rules, own._replace(only_on="sanitizer")]
+    if symptom and not (rules and symptom.kind == "crash"):
+        return [symptom._replace(only_on="device" if is_judged and not own else ""), *rules]
+    return rules

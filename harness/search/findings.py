@@ -1,0 +1,123 @@
+"""What a search does with a failing case: it is put down to a known fault, or becomes a finding."""
+
+import dataclasses
+import itertools
+import time
+from collections.abc import Callable, Iterator
+
+from pitchspec.harness.diagnose.diagnosis import Diagnosis, RuntimeInDoubt
+from pitchspec.harness.diagnose.known_fault import KnownFault
+from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.executor import Executor
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.limitations import LimitationKind
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.result import Finding, Result
+
+from .options import SearchOptions
+
+MOST_FINDINGS = 16
+_MOST_FORMS = 48
+"""Failures that were shrunk, and proved to be other forms of a known fault."""
+_MOST_WORKAROUNDS = 64
+
+
+class Findings:
+    def __init__(
+        self,
+        space: CaseSpace,
+        executor: Executor,
+        options: SearchOptions,
+        result: Result,
+        tick: Callable[[], None],
+        replay_command: Callable[[str], str],
+    ) -> None:
+        self._space, self._executor, self._options, self._result = space, executor, options, result
+        self._tick, self._replay_command = tick, replay_command
+        self._known: list[KnownFault] = []
+        self._turn = self._forms = 0
+        self.doubts: list[str] = []
+        """Failures that may be the runtime's or ours, which the search has stepped round."""
+        self.ended = False
+        """Whether the search can go no further."""
+
+    def as_found(self, plan: Plan, fault: Fault, detector: str) -> Finding:
+        return self._signed(Diagnosis(self._space, self._executor, 0).as_found(plan, fault, detector))
+
+    def _signed(self, finding: Finding) -> Finding:
+        return dataclasses.replace(finding, replay=self._replay_command(finding.case))
+
+    def pin(self, plan: Plan, fault: Fault) -> KnownFault:
+        """Take a known failure that still fails."""
+        self._result.known.append(self.as_found(plan, fault, "known"))
+        self._known.append(known := KnownFault(self._space, self._executor, plan, fault))
+        return known
+
+    def is_known(self, plan: Plan, fault: Fault) -> bool:
+        return any(known.accounts_for(plan, fault) for known in self._known)
+
+    def would_crash(self, plan: Plan) -> bool:
+        """Whether a known fault would cost a worker in this case, which is then not worth running."""
+        return any(known.is_costly and known.is_triggered_by(plan.values) for known in self._known)
+
+    def workarounds(self, plan: Plan) -> Iterator[Plan]:
+        """Gives the case with changes that keep the known faults from it. Each call prefers other changes."""
+        self._turn += 1
+        choices = []
+        for known in (known for known in self._known if known.is_triggered_by(plan.values)):
+            start = self._turn % (len(known.escapes) or 1)
+            choices.append(known.escapes[start:] + known.escapes[:start])
+        for changes in itertools.islice(itertools.product(*choices), _MOST_WORKAROUNDS if choices else 0):
+            other = self._space.valid({**plan.values, **dict(changes)})
+            if other and not any(known.is_triggered_by(other.values) for known in self._known):
+                yield other
+
+    def add(self, plan: Plan, fault: Fault, detector: str, timeout: float) -> None:
+        """Report a failure at once, and then shrink and explain it. Raises `NotHanging` or `RuntimeInDoubt`."""
+        result, options = self._result, self._options
+        before, found = (result.status, result.reason, result.findings), self.as_found(plan, fault, detector)
+        if fault.kind != "hang":  # That may be mere slowness until it is confirmed.
+            result.status, result.reason, result.findings = "failed", "", [*result.findings, found]
+            self._tick()
+        diagnosis = Diagnosis(self._space, self._executor, timeout, self.is_known)
+        try:
+            if options.explains:
+                found = self._signed(diagnosis.finding(plan, fault, detector))
+        except RuntimeInDoubt as doubt:
+            result.status, result.reason, result.findings = before
+            self._step_round_doubt(doubt, fault)
+            return
+        shrunk, fault = self._space.read(Case.parse(found.case)), Fault(found.kind, "", found.marks, found.source)
+        if any(known.is_cause_of(shrunk, fault) for known in self._known):
+            result.status, result.reason, result.findings = before
+            self._add_form(shrunk, fault)
+        else:
+            result.status, result.reason, result.findings = "failed", "", [*before[2], found]
+            self._step_round(shrunk, fault)
+        self._tick()
+
+    def _step_round(self, shrunk: Plan, fault: Fault) -> None:
+        self.ended = not self._options.keep_going or time.time() > self._options.deadline
+        if self.ended:
+            return
+        self._known.append(KnownFault(self._space, self._executor, shrunk, fault))
+        if len(self._result.findings) >= MOST_FINDINGS:
+            self._end(f"the search ended after {MOST_FINDINGS} findings")
+
+    def _add_form(self, shrunk: Plan, fault: Fault) -> None:
+        self._known.append(KnownFault(self._space, self._executor, shrunk, fault))
+        self._forms += 1
+        if self._forms == _MOST_FORMS:
+            self._end(reason := f"the search ended after stepping round {_MOST_FORMS} forms of the known faults")
+            self._executor.limitations.add(LimitationKind.unchecked_kernel, reason)
+
+    def _step_round_doubt(self, doubt: RuntimeInDoubt, fault: Fault) -> None:
+        if not self._options.keep_going:
+            raise doubt
+        self.doubts.append(str(doubt))
+        self._add_form(doubt.plan, fault._replace(source=""))
+
+    def _end(self, warning: str) -> None:
+        self._result.warnings.append(warning)
+        self.ended = True

@@ -1,0 +1,157 @@
+"""Steers cases towards the kernels that few have reached, where a host chooses the kernels and may decline a case."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from pitchspec.harness.generate.chooser import Seeded
+from pitchspec.harness.generate.generator import USUAL_BUDGETS, Generator
+from pitchspec.harness.model.case import Value, Values
+from pitchspec.harness.model.host import Host
+from pitchspec.harness.model.op import RUN_SETTINGS
+from pitchspec.harness.model.plan import Plan
+from pitchspec.reference.layouts.layout import round_up
+
+_BLOCKS = (4, 4, 16, 32, 64, 256, 256, 1024, 4096)
+_LONG = (2**12, 2**12 + 1)
+_MOST_WEIGHT = 600_000
+_MOST_EXAMPLES = 6
+_STEPS = 14
+"""The probes that may go into one case."""
+
+
+class Steering:
+    def __init__(
+        self, generator: Generator, host: Host, wanted: Callable[[str, frozenset[str]], bool] | None, most_shapes: float
+    ) -> None:
+        """`wanted` picks, by name and files, the kernels that every case must launch one of.
+
+        After `most_shapes` cases, each takes an earlier one's shapes, unless it is for a kernel that has had none.
+        """
+        self._most_shapes = most_shapes
+        self._turns: Counter[str] = Counter()
+        self.shapes: list[Plan] = []
+        self.borrowed = 0
+        self._generator, self._space, self._host, self._wanted = generator, generator.space, host, wanted
+        self.examples: dict[str, list[Plan]] = {}
+        """The lightest cases that are known to launch each wanted kernel."""
+        self._lightest: dict[str, Plan] = {}
+        """The lightest case of each kernel, wanted or not."""
+        self._chooser = Seeded("steering")
+        self.reachable: dict[str, frozenset[str]] = {}
+        """Each kernel that some case launches, with its files."""
+
+    def explore(self) -> bool:
+        """Asks the host for the routes of many cases, and says whether it takes any. It depends on no seed."""
+        patience, idle = self._host.probes, 0
+        for drawn in itertools.islice(
+            self._generator.plans("exploring", USUAL_BUDGETS[:4], 0.5), 1 + int(6 * patience)
+        ):
+            known = len(self.reachable)
+            plan = self._rounded(drawn) if idle % 4 else drawn
+            self._kernels(plan or drawn)
+            idle = 0 if len(self.reachable) > known else idle + 1
+            if idle > patience:
+                break
+        for plan in self._long_cases() if patience else ():
+            self._kernels(plan)
+        return bool(self.examples)
+
+    def _long_cases(self) -> Iterator[Plan]:
+        """Hosts keep other kernels for an axis that one work-group cannot cover, whatever else they ask of a case."""
+        starts = list(self._lightest.values())
+        for start, key, length in itertools.product(starts, self._space.sizes, _LONG):
+            plan = self._space.repaired({**start.values, key: length})
+            plan = plan and self._generator.solver.solved(plan)
+            if plan and self._weight(plan) <= _MOST_WEIGHT:
+                yield plan
+
+    def _rounded(self, plan: Plan) -> Plan | None:
+        """Hosts keep special kernels for sizes of 1, and for whole blocks."""
+        values, sizes = dict(plan.values), self._space.sizes
+        for key in sizes:
+            block = self._chooser.pick(_BLOCKS)
+            values[key] = self._chooser.pick((1, 1, values[key], round_up(values[key], block)))
+        rounded = self._space.repaired(values)
+        rounded = rounded and self._generator.solver.solved(rounded)
+        return rounded if rounded and self._weight(rounded) <= _MOST_WEIGHT else None
+
+    def _weight(self, plan: Plan) -> int:
+        return self._space.weight(plan.values, plan.shapes)
+
+    def _kernels(self, plan: Plan) -> list[str] | None:
+        """Names a case's wanted kernels, or gives None if it is not to be run. An empty name means no choice."""
+        if (route := self._host.route(plan)) is None:
+            return None
+        own = {} if self._space.subject.fused and len(route) > 1 else route  # The others have routines of their own.
+        self.reachable.update(own)
+        for name in route or [""]:
+            self._lightest[name] = min(self._lightest.get(name, plan), plan, key=self._weight)
+        kernels = [name for name in own if self._wanted(name, own[name])] if self._wanted else [*route] or [""]
+        for name in kernels:
+            examples = self.examples.setdefault(name, [])
+            if plan not in examples:
+                examples[:] = sorted([*examples, plan], key=self._weight)[:_MOST_EXAMPLES]
+        return kernels or None
+
+    def takes(self, plan: Plan) -> bool:
+        return self._kernels(plan) is not None
+
+    def steered(self, plans: Iterator[Plan], keeps_sizes: bool) -> Iterator[Plan]:
+        """Each kernel in turn gets a case. With `keeps_sizes`, only those that would not be run are changed."""
+        for number, plan in enumerate(plans):
+            target = min(filter(None, self.examples), key=self._turns.__getitem__, default="")
+            if len(self.shapes) >= self._most_shapes and (self._turns[target] or not target) and not keeps_sizes:
+                self.borrowed += 1
+                yield _with_manner_of(plan, self.shapes[number % len(self.shapes)])
+                continue
+            kernels = self._kernels(plan)
+            if not kernels or (target and target not in kernels and not keeps_sizes):
+                plan = self._moved(plan, target, 1 if keeps_sizes else 4)
+            self._turns.update(self._kernels(plan) or ())
+            if self._most_shapes < math.inf and not keeps_sizes:
+                self.shapes.append(plan)
+            yield plan
+
+    def _moved(self, plan: Plan, target: str, growth: int) -> Plan:
+        """Gives a case that launches the target, keeps much of the plan, and is at most `growth` times as heavy."""
+        best, steps = self._chooser.pick(self.examples[target]), itertools.count()
+        limit = growth * max(self._weight(plan), self._weight(best))
+
+        def adopted(changes: Values) -> bool:
+            nonlocal best
+            mixed = self._space.valid({**best.values, **changes})
+            if (
+                mixed
+                and self._weight(mixed) <= limit
+                and next(steps) < _STEPS
+                and target in (self._kernels(mixed) or ())
+            ):
+                best = mixed
+            return best is mixed
+
+        def adopt(keys: Sequence[str]) -> None:
+            if not keys or adopted({key: plan.values[key] for key in keys}):
+                return
+            if keys[1:]:
+                for half in self._chooser.pick(((0, 1), (1, 0))):
+                    adopt((keys[: len(keys) // 2], keys[len(keys) // 2 :])[half])
+            elif keys[0] in self._space.sizes:
+                any(adopted({keys[0]: size}) for size in _near(plan.values[keys[0]], best.values[keys[0]]))
+
+        others = [key for key in self._space.shaping if key not in self._space.sizes]
+        for keys in (self._space.sizes, others, list(self._space.paddings)):
+            steps = itertools.count()
+            adopt([key for key in keys if plan.values[key] != best.values[key]])
+        return _with_manner_of(plan, best)
+
+
+def _with_manner_of(plan: Plan, shapes: Plan) -> Plan:
+    return shapes.with_settings(**{key: plan.values[key] for key in RUN_SETTINGS})
+
+
+def _near(size: int, example: int) -> list[Value]:
+    """Gives sizes that may keep a remainder, or stay above a threshold, as the example's does."""
+    sizes = (round_up(size, 4), size + 1, round_up(size, example & -example), size + example)
+    return [each for each in dict.fromkeys(sizes) if each not in (size, example)]

@@ -1,0 +1,149 @@
+"""The trial of one subject: it runs the cases that it is given, and keeps the record of what passed and what failed."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.harness.diagnose.diagnosis import NotHanging
+from pitchspec.harness.execute.backends import Backends
+from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.execution import Execution, fault_of
+from pitchspec.harness.execute.executor import Executor
+from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.limitations import LimitationKind, Limitations
+from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.subject import Subject
+
+from .coverage import Coverage
+from .detectors import METHODS
+from .dropped_nans import DroppedNans
+from .findings import Findings
+from .options import SearchOptions
+from .steering import Steering
+
+_TIMEOUT = 3.0
+_MAX_TIMEOUT = 200
+_CASES_FOR_A_SHAPE = 6
+
+
+class Trial:
+    def __init__(
+        self,
+        subject: Subject,
+        backends: Backends,
+        options: SearchOptions,
+        result: Result,
+        tick: Callable[[], None] = lambda: None,
+        replay_command: Callable[[str], str] = lambda case: "",
+    ) -> None:
+        """The verdict is written into `result` as it forms, so that an interrupted run keeps what it has."""
+        self.options, self.result, self._tick = options, result, tick
+        self.space = CaseSpace(subject)
+        self.generator, self.limitations = Generator(self.space), Limitations(result.limitations)
+        if options.tests_device and backends.main is not backends.sanitizer:
+            backends = Backends(backends.main)
+        self.executor = Executor(subject, backends, METHODS, self.limitations, options.deadline)
+        host = self.executor.host
+        most_shapes = options.examples / _CASES_FOR_A_SHAPE if host.compiles_sizes else math.inf
+        self.steering = Steering(self.generator, host, options.wanted, most_shapes)
+        self.coverage = Coverage(self.generator, self.steering.takes)
+        self.dropped_nans = DroppedNans(self.space, self.executor)
+        self.findings = Findings(self.space, self.executor, options, result, tick, replay_command)
+        self.timeout = _TIMEOUT
+        self.first_pass: Plan | None = None
+        self.has_launched = False
+        self.passed_kernels: set[str] = set()
+        """The kernels that a host has chosen for a case that passed."""
+        self.excused = 0
+        """How many cases a known fault has spoiled."""
+        self._seen: set[int] = set()
+
+    @property
+    def ended(self) -> bool:
+        """Whether a finding has ended the trial."""
+        return self.findings.ended
+
+    @property
+    def is_over(self) -> bool:
+        return self.ended or time.time() > self.options.deadline
+
+    def attempt(self, plan: Plan, detector: str) -> None:
+        """Runs a case. One that a known fault spoils is run again with a change that avoids this fault."""
+        if self.findings.would_crash(plan) or not self._is_judged(plan, detector):
+            self.excused += 1
+            if other := next(filter(self.steering.takes, self.findings.workarounds(plan)), None):
+                self._is_judged(other, detector)
+
+    def _is_judged(self, plan: Plan, detector: str) -> bool:
+        """Runs a case, and says whether it passed or gave a finding, and did not merely fail as a known fault does."""
+        run = self.run(plan, detector, self.timeout).preferring(partial(self.is_new, plan))
+        is_right = not run.fault or (run.values_right and not self.is_new(plan, run.fault))
+        met = (plan, run.fault) if run.fault and not is_right else self.note_pass(run)
+        return met is None or self.report(*met, detector)
+
+    def is_new(self, plan: Plan, fault: Fault) -> bool:
+        return not self.findings.is_known(plan, fault)
+
+    def report(self, plan: Plan, fault: Fault, detector: str) -> bool:
+        """Makes a finding of a failure, unless it is a known fault's, and says whether it is more than that."""
+        if self.findings.is_known(plan, fault):
+            return False
+        try:
+            self.findings.add(plan, fault, detector, 3 * self.timeout)
+        except NotHanging:
+            self.timeout *= 4
+            if self.timeout > _MAX_TIMEOUT:
+                raise CannotCheck(f"the kernel is too slow to check: {fault.message}") from None
+            return self._is_judged(plan, detector)
+        return True
+
+    def run(self, plan: Plan, detector: str, timeout: float) -> Execution:
+        """Runs a case and counts it, but leaves its verdict to the caller."""
+        run, result = self.executor.run(plan, timeout), self.result
+        if (key := hash(plan.key)) not in self._seen:
+            self._seen.add(key)
+            result.cases += 1
+            result.sanitized += run.sanitized
+            result.detectors[detector] = result.detectors.get(detector, 0) + 1
+            for name, files in (self.executor.host.route(plan) or {}).items():
+                result.kernel_files[name] = sorted({*files, *result.kernel_files.get(name, ())})
+            self.note_kernels()
+        self._tick()
+        return run
+
+    def note_kernels(self) -> None:
+        self.result.kernels = sorted(self.result.kernel_files)
+        self.result.unreached = sorted(self.executor.host.created.difference(self.result.kernels))
+
+    def note_pass(self, run: Execution) -> tuple[Plan, Fault] | None:
+        """Records a case that passed. Returns a fault, should one turn up while the case of a warning is shrunk."""
+        plan = run.workload.plan
+        self.coverage.add(run.workload)
+        self.first_pass = self.first_pass or plan
+        self.has_launched |= bool(run.submitted)
+        self.passed_kernels.update(self.executor.host.route(plan) or ())
+        return self.dropped_nans.add(run) if self.options.explains and self.options.is_users else None
+
+    def follow_crashes(self) -> None:
+        """Runs each case on which the host crashed while it was only asked what it would launch."""
+        kinds = self.space.subject.data
+        while not self.is_over and (crashed := self.executor.host.take_crash()):
+            plan, crash = crashed
+            plan = plan if plan.values["data"] in kinds else plan.with_settings(data=kinds[0])
+            if not (self.space.broken(plan) or self.findings.is_known(plan, fault_of(crash))):
+                with suppress(Unfit):
+                    self._is_judged(plan, "host")
+
+    def unjudged_kernels(self) -> list[str]:
+        """Names the kernels that the host chooses for some case, and that have neither passed a case nor a finding."""
+        faulty = {name for finding in self.result.findings for name in finding.kernels}
+        return sorted(self.steering.examples.keys() - self.passed_kernels - faulty - {""})
+
+    def warn(self, kind: LimitationKind, reason: str) -> None:
+        self.result.warnings.append(reason)
+        self.limitations.add(kind, reason)

@@ -1,0 +1,1 @@
+"""The header's syntax, and the meaning of the keys that every subject has."""

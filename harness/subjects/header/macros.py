@@ -1,0 +1,62 @@
+"""Names in a header's expressions: its defines and the source's own macros are put in place, and the rest are ours."""
+
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+
+from pitchspec.harness.model.expression import Expression, ExpressionError, parse, parse_list
+
+_ARRAY = re.compile(r"\( ?(int|float) ?\[ ?\] ?\) ?\{(.*)\}")
+_MAX_SUBSTITUTIONS = 100
+
+
+def own_macros(macros: Mapping[str, set[str]], prefixes: Collection[str]) -> dict[str, str]:
+    """The macros that a source defines in just one way. A stand-in for one of a tensor's constants is left out."""
+    single = {name: min(bodies) for name, bodies in macros.items() if len(bodies) == 1}
+    return {name: body for name, body in single.items() if body and name.partition("_")[0] not in prefixes}
+
+
+class Macros:
+    def __init__(self, bodies: Mapping[str, str]) -> None:
+        self._bodies = bodies
+        self._substitutions = 0
+        self.origins: dict[str, str] = {}
+        """Where each of our macros was first named."""
+
+    def read_list(self, text: str, most: int, origin: str) -> tuple[Expression, ...]:
+        expressions = parse_list(text)
+        if len(expressions) > most:
+            raise ExpressionError("join conditions with &&" if most == 1 else f"there are more than {most} axes")
+        return tuple(self.resolve(expression, origin) for expression in expressions)
+
+    def resolve(self, expression: Expression, origin: str) -> Expression:
+        self._substitutions = 0
+        try:
+            return expression.renamed(lambda name: self._meaning(name, origin))
+        except RecursionError:
+            raise ExpressionError("its macros nest too deeply; does one name itself?") from None
+
+    def _meaning(self, name: str, origin: str) -> Expression:
+        body = self._bodies.get(name) or self._bodies.get(name.upper())
+        if body in (None, name.upper()):
+            self.origins.setdefault(name.upper(), origin)
+            return Expression(name.upper())
+        self._substitutions += 1
+        if self._substitutions > _MAX_SUBSTITUTIONS:
+            raise ExpressionError(f"its macros expand more than {_MAX_SUBSTITUTIONS} times; does {name} name itself?")
+        try:
+            inner = parse(str(body))
+        except ExpressionError:
+            raise ExpressionError(f"{name} is {str(body)[:40]!r}, which is no integer expression") from None
+        return inner.renamed(lambda name: self._meaning(name, origin))
+
+
+def over_our_macros(defines: Mapping[str, str]) -> dict[str, Expression]:
+    """The defines that may stand for our macros, as `WIDTH=INPUT0_SIZE_X` does. An array's symbol is its type."""
+    found = {}
+    for name, text in defines.items():
+        with suppress(ExpressionError):
+            array = _ARRAY.fullmatch(text)
+            if (expression := Expression(f"{array[1]}[]", parse_list(array[2])) if array else parse(text)).names:
+                found[name] = expression
+    return found

@@ -1,0 +1,1 @@
+"""Loads and calls users' Python, in a process of its own."""

@@ -1,0 +1,97 @@
+"""The masked softmax, rotary embeddings, and attention."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ....elements import Array
+from ...standard.normalisation import softmax
+from .elementwise import tiled
+
+BASE, CONTEXT, BETA_FAST, BETA_SLOW = 10_000.0, 512, 32.0, 1.0
+"""The settings of a rotary embedding that no case varies."""
+
+
+def _slopes(heads: int, max_bias: float) -> Array:
+    """Gives ALiBi's slope for each head."""
+    whole, head = 2 ** int(math.log2(heads)), np.arange(heads)
+    return np.asarray(2 ** (-max_bias / whole * np.where(head < whole, head + 1, head - whole + 0.5))).reshape(-1, 1, 1)
+
+
+def _weights(scores: Any, mask: Array | None, sinks: Array | None, max_bias: float) -> Any:
+    """A sink is one more score, whose weight is dropped."""
+    if mask is not None:
+        whole = tiled(mask[:, :, : scores.shape[2]], scores.shape)
+        scores = scores + (whole * _slopes(scores.shape[1], max_bias) if max_bias else whole)
+    if sinks is None:
+        return softmax(scores)
+    column = np.broadcast_to(sinks.reshape(1, -1, 1, 1), (*scores.shape[:3], 1))
+    return softmax(np.concatenate([scores, column], axis=-1))[..., :-1]
+
+
+def soft_max(x: Array, mask: Array | None, sinks: Array | None, scale: float, max_bias: float) -> Any:
+    """The softmax of each row, scaled and then masked."""
+    return _weights(x * scale, mask, sinks, max_bias)
+
+
+def sections_of(case: Mapping[str, Any]) -> list[int]:
+    """How many pairs follow each of a token's four positions."""
+    first, second = -(-case["pairs"] // 3), case["pairs"] // 3
+    return (
+        [-(-case["pairs"] // 2), case["pairs"] // 2, 0, 0] if case["mode"] == "vision" else [first, second, second, 0]
+    )
+
+
+def _angles(positions: Any, factors: Any, case: Mapping[str, Any]) -> Any:
+    """Gives the angles, in the shape (tokens, 1, pairs)."""
+    pairs, mode, sections = case["pairs"], case["mode"], sections_of(case)
+    pair = np.arange(pairs)
+    sector, source, turn = pair % sum(sections), 0 * pair, pair
+    if mode in ("mrope", "vision"):
+        source = np.searchsorted(np.cumsum(sections), sector, side="right")
+    if mode == "imrope":
+        source = np.where(sector < 3 * np.array(sections)[sector % 3], sector % 3, 3)
+    if mode == "vision":
+        turn = 2 * (sector - np.cumsum([0, *sections])[source])
+    angles = positions.reshape(-1, case["tokens"]).astype(np.float32)[source].T[:, None] * BASE ** (-turn / pairs)
+    angles = angles if factors is None else angles / factors.reshape(-1)
+    turned = n_dims(case)
+    betas = BETA_FAST, BETA_SLOW
+    low, high = (turned * math.log(CONTEXT / (2 * math.pi * beta)) / (2 * math.log(BASE)) for beta in betas)
+    low, high = max(0, math.floor(low)), min(turned - 1, math.ceil(high))
+    kept = (1 - np.clip((pair - low) / max(0.001, high - low), 0, 1)) * case["ext_factor"]
+    return angles * (case["freq_scale"] * (1 - kept) + kept)
+
+
+def n_dims(case: Mapping[str, Any]) -> int:
+    """Gives the number of elements of a row that are turned, as ggml counts them."""
+    return int(case["pairs"] * (1 if case["mode"] == "vision" else 2))
+
+
+def timestep_embedding(steps: Array, x: int, period: int) -> Any:
+    """The cosines and then the sines of each step, at falling frequencies; and a zero, if one is left over."""
+    half = (x + 1) // 2
+    angles = steps.reshape(-1, 1) * float(period) ** (-np.arange(half) / half)
+    return np.pad(np.concatenate([np.cos(angles), np.sin(angles)], axis=1), [(0, 0), (0, (x + 1) % 2)])
+
+
+def flash_attn_ext(q: Array, k: Array, v: Array, mask: Array | None, sinks: Array | None, /, **case: Any) -> Any:
+    k, v = (np.repeat(each, case["heads_per_kv"], axis=1) for each in (k, v))
+    scores = q @ np.swapaxes(k, 2, 3) * (case["scale"] / 8)
+    if cap := case["softcap"]:
+        scores = cap * np.tanh(scores / cap)
+    return np.swapaxes(_weights(scores, mask, sinks, case["max_bias"]) @ v, 1, 2)
+
+
+def rope(x: Array, places: Array, factors: Array | None, /, **case: Any) -> Any:
+    pairs, angles = case["pairs"], _angles(places, factors, case)
+    gain = case["attn_factor"] * (1 + 0.1 * math.log(1 / case["freq_scale"]) * (case["ext_factor"] != 0))
+    cos, sin, side_by_side = np.cos(angles) * gain, np.sin(angles) * gain, case["mode"] == "normal"
+    if side_by_side:
+        a, b = x[..., 0 : 2 * pairs : 2], x[..., 1 : 2 * pairs : 2]
+    else:
+        a, b = x[..., :pairs], x[..., pairs : 2 * pairs]
+    turned = np.stack([a * cos - b * sin, a * sin + b * cos], axis=-1 if side_by_side else -2)
+    return np.concatenate([turned.reshape(*x.shape[:3], -1), x[..., 2 * pairs :]], axis=-1)

@@ -1,0 +1,109 @@
+"""The built-in libraries: their declarations, and a few ops of each through the real host."""
+
+import ctypes.util
+import importlib.util
+import math
+import shutil
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from pitchspec.harness import Installation, audit
+from pitchspec.harness.execute.workload import Workload
+from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.search.steering import Steering
+from pitchspec.harness.subjects.libraries import find_library
+from pitchspec.harness.subjects.libraries.process import Installed
+from pitchspec.harness.subjects.libraries.subject import library_subjects
+
+real_host = pytest.mark.usefixtures("layered_runtime", "shared_workers")
+
+
+@pytest.mark.parametrize("name", ["ggml", "openvino", "clblast"])
+def test_each_variant_has_a_name_a_case_line_and_a_traced_result_of_its_own(name):
+    installed, routines = Installed(name, Installation("")), find_library(name).routines
+    subjects = [each for op in dict.fromkeys(r.name for r in routines) for each in library_subjects(installed, op)]
+    spaces = [CaseSpace(subject) for subject in subjects]
+    assert max(Counter(subject.name for subject in subjects).values()) == 1
+    for space in spaces:
+        plan = next(Generator(space).plans("any", [2000]))
+        assert [other.subject.name for other in spaces if other.names_variant(space.case(plan))] == [space.subject.name]
+        for expected in Workload(plan, space.subject.arithmetic(True)).expected.values():
+            assert not expected.untraced and np.isfinite(expected.value).all(), space.subject.name
+
+
+@pytest.mark.slow
+@real_host
+def test_ggml(llama_cpp, tmp_path):
+    shutil.copytree(llama_cpp / "ggml", tmp_path / "ggml")
+    before = sorted(tmp_path.rglob("*"))
+    report = audit("ggml", tmp_path, op=["softmax", "gather", "tanh", "sub"], examples=200)
+    kinds = {result.name: {finding.kind for finding in result.findings} for result in report.results}
+    assert kinds == {
+        "ggml soft_max": {"misaligned"},
+        "ggml get_rows": set(),
+        "ggml tanh": kinds["ggml tanh"] & {"misaligned"},
+        "ggml sub": {"misaligned", "wrong_value", "crash"},
+    }, report
+    wrong = [finding for finding in report.findings if finding.kind == "wrong_value"]
+    assert {kernel for finding in wrong for kernel in finding.kernels} == {"kernel_sub_row", "kernel_sub_row_f16"}
+    assert sorted(tmp_path.rglob("*")) == before and "kernel_add" in report.unreached
+
+    shutil.copytree(tmp_path / "ggml", tmp_path / "edited/ggml")
+    path = tmp_path / "edited/ggml/src/ggml-opencl/kernels/tanh.cl"
+    path.write_text(path.read_text().replace("i2*nb02", "i2*nb2"))
+    findings = audit("ggml", tmp_path / "edited", op="tanh", kernel="kernel_tanh_f32_nc", examples=100).findings
+    assert {(finding.kind, *finding.kernels) for finding in findings} == {("wrong_value", "kernel_tanh_f32_nc")}
+
+    # This writes into the room by which ggml rounds a buffer up, where the sanitizer alone sees nothing wrong.
+    path = path.with_name("argsort.cl")
+    path.write_text(path.read_text().replace("if (col < ne00) {", "if (col < ne00_pad) {"))
+    assert [each.kind for each in audit("ggml", tmp_path / "edited", case="v1 argsort x=3").findings] == [
+        "write_outside"
+    ]
+
+
+@pytest.mark.slow
+@real_host
+@pytest.mark.skipif(not importlib.util.find_spec("openvino"), reason="the extra `openvino` is not installed")
+def test_openvino():
+    assert audit("openvino", op=["gather", "max_pool"], examples=100)
+    k3 = "v1 pointwise_conv kernel=conv.pointwise input0=f32:bfyx f=2 filters=64 side=7"
+    (finding,) = audit("openvino", case=k3).findings
+    assert finding.kind == "invalid_read" and "convolution_gpu_bfyx_1x1_opt" in finding.kernels
+
+
+def choosing(route):
+    return SimpleNamespace(route=route, probes=600)
+
+
+def test_a_focus_reaches_a_kernel_that_only_a_long_row_launches():
+    def route(plan):
+        return dict.fromkeys(["scan", "carry"] if plan.values["x"] > 256 else ["scan"], frozenset())
+
+    (cumsum,) = library_subjects(Installed("ggml", Installation("")), "cumsum")
+    assert Steering(Generator(CaseSpace(cumsum)), choosing(route), lambda name, _: name == "carry", math.inf).explore()
+
+
+def test_a_focus_leaves_out_a_chain_that_the_host_does_not_fuse():
+    def route(plan):
+        return dict.fromkeys(["fused"] if plan.values["x"] % 2 else ["norm", "mul"], frozenset())
+
+    (chain,) = library_subjects(Installed("ggml", Installation("")), "rms_norm_mul")
+    for wanted, is_taken in (("fused", True), ("mul", False)):
+        steering = Steering(
+            Generator(CaseSpace(chain)), choosing(route), lambda name, _, wanted=wanted: name == wanted, math.inf
+        )
+        assert (steering.explore(), steering.reachable) == (is_taken, {"fused": frozenset()})
+
+
+@pytest.mark.slow
+@real_host
+@pytest.mark.skipif(not ctypes.util.find_library("clblast"), reason="libclblast is not installed")
+def test_clblast():
+    report = audit("clblast", op=["axpy", "Sscal", "gemm"], examples=200)
+    assert report and {result.op for result in report.results} == {"gemm", "scal", "axpy"}, report
+    assert {"XgemmDirectNN", "XgemmDirectTT"} <= set(report.results[0].kernels)
