@@ -1,13 +1,20 @@
-"""The sanitizer as a backend: one worker process compiles, and another launches."""
+"""The sanitizer as a backend: one worker process compiles, and one or two others launch."""
 
+import itertools
+import math
 import os
 from functools import partial
 
 from pitchspec.device.backend import Device
+from pitchspec.device.launch import Launch
 from pitchspec.device.system.channel import Channel
+from pitchspec.device.system.machine import usable_cores
 from pitchspec.device.worker.backend import Worker
 
 from . import abi, toolchain
+
+_LONG = 2**16
+"""A launch with more work-items than this, or a buffer with more elements, takes a good part of a second."""
 
 
 class Sanitizer(Worker):
@@ -17,7 +24,8 @@ class Sanitizer(Worker):
 
     def __init__(self) -> None:
         super().__init__()
-        self._launcher = Channel(self._SERVER, partial(self._environment, False))
+        self._launcher, self._second = (Channel(self._SERVER, partial(self._environment, False)) for _ in range(2))
+        self._turns = itertools.cycle([self._second, self._launcher][usable_cores() < 2 :])
         self._device = Device(
             position=(0, 0),
             name="sanitizer",
@@ -38,6 +46,16 @@ class Sanitizer(Worker):
     def _environment(self, compiles: bool, scratch: str) -> dict[str, str]:
         """The worker's temporary files go with its private folder, however it ends."""
         return os.environ | {"OPENBLAS_NUM_THREADS": "1", "TMPDIR": scratch}
+
+    @property
+    def _channels(self) -> list[Channel]:
+        return [*super()._channels, self._second]
+
+    def _launcher_for(self, launch: Launch) -> Channel:
+        """A launch runs on one core. So long ones that would wait for others go to each process in turn."""
+        counts = [*(math.prod(call.global_size) for call in launch.calls), *(each.data.size for each in launch.buffers)]
+        is_busy = not (self._launcher.is_idle and self._second.is_idle)
+        return next(self._turns) if is_busy and max(counts) > _LONG else self._launcher
 
     def start(self) -> None:
         super().start()

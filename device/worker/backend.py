@@ -65,8 +65,8 @@ class Worker:
 
     def close(self) -> None:
         self._building = {}
-        self._compiler.close()
-        self._launcher.close()
+        for channel in self._channels:
+            channel.close()
 
     def devices(self) -> list[Device]:
         found: list[Device] = self._outside_kernel(self._compiler, _limited("list"))
@@ -120,14 +120,17 @@ class Worker:
 
     def build(self, program: Program) -> Signatures:
         self.require_sound()
-        if program.key not in self._launcher.held:
+        return self._held_by(self._launcher, program)
+
+    def _held_by(self, launcher: Channel, program: Program) -> Signatures:
+        if program.key not in launcher.held:
             built = self._outside_kernel(self._compiler, self._compiling(program))
             del self._building[program.key]  # A failure stays, so that asking again costs nothing.
             if self._builds_apart:
-                _renew(self._launcher)
-                built = self._outside_kernel(self._launcher, _limited("build", program, built))
-            self._launcher.held[program.key] = built
-        signatures: Signatures = self._launcher.held[program.key]
+                _renew(launcher)
+                built = self._outside_kernel(launcher, _limited("build", program, built))
+            launcher.held[program.key] = built
+        signatures: Signatures = launcher.held[program.key]
         return signatures
 
     def launch(self, launch: Launch, timeout: float) -> Outcome:
@@ -135,46 +138,54 @@ class Worker:
 
     def enqueue(self, launch: Launch, timeout: float) -> Callable[[], Outcome]:
         """`timeout` counts the worker's processor time."""
-        ticket = _launching(launch, timeout)
-        self._load(launch)
-        self._launcher.enqueue(ticket)
-        return partial(self._outcome, launch, ticket)
+        self.require_sound()
+        ticket, launcher = _launching(launch, timeout), self._launcher_for(launch)
+        self._load(launcher, launch)
+        launcher.enqueue(ticket)
+        return partial(self._outcome, launcher, launch, ticket)
+
+    def _launcher_for(self, launch: Launch) -> Channel:
+        return self._launcher
+
+    @property
+    def _channels(self) -> list[Channel]:
+        return [self._launcher, self._compiler]
 
     def flush(self) -> None:
-        self._launcher.flush()
-        self._compiler.flush()
+        for channel in self._channels:
+            channel.flush()
 
     def cancel(self) -> None:
-        self._launcher.cancel()
-        self._compiler.cancel()
+        for channel in self._channels:
+            channel.cancel()
         self._building = {key: ticket for key, ticket in self._building.items() if ticket in self._compiler}
 
-    def _load(self, launch: Launch) -> None:
-        while missing := [call.program for call in launch.calls if call.program.key not in self._launcher.held]:
-            self.build(missing[0])
-        self._open(self._launcher)
+    def _load(self, launcher: Channel, launch: Launch) -> None:
+        while missing := [call.program for call in launch.calls if call.program.key not in launcher.held]:
+            self._held_by(launcher, missing[0])
+        self._open(launcher)
 
-    def _outcome(self, launch: Launch, ticket: Ticket) -> Outcome:
+    def _outcome(self, launcher: Channel, launch: Launch, ticket: Ticket) -> Outcome:
         try:
-            return self._awaited(launch, ticket)
+            return self._awaited(launcher, launch, ticket)
         except Crash as crash:
             # A driver that cannot allocate may die of it. Then it does so with no kernel as well, or only once.
             empty = dataclasses.replace(launch, calls=[], timed_runs=0)
             try:
-                self._awaited(empty, _launching(empty, ticket.seconds))
+                self._awaited(launcher, empty, _launching(empty, ticket.seconds))
             except (Crash, Hang):
                 raise Unfit(f"the runtime cannot make its buffers: {crash}") from None
             if crash.aborted:
-                self._awaited(launch, _launching(launch, ticket.seconds))
+                self._awaited(launcher, launch, _launching(launch, ticket.seconds))
                 raise Unfit(f"the runtime aborted, and did not do so again: {crash}") from None
             raise
 
-    def _awaited(self, launch: Launch, ticket: Ticket) -> Outcome:
+    def _awaited(self, launcher: Channel, launch: Launch, ticket: Ticket) -> Outcome:
         for _ in range(3):
             if not ticket.is_answered:
-                self._load(launch)
+                self._load(launcher, launch)
             with suppress(Killed):
-                outcome: Outcome = self._launcher.wait(ticket)
+                outcome: Outcome = launcher.wait(ticket)
                 return outcome
         raise CannotCheck(_KILLED_AGAIN)
 

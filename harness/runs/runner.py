@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import math
-import os
 import platform
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -141,7 +140,7 @@ class Runner:
             self._run_in_parallel(blanks, job_for, observer)
         else:
             for place, (_, subject, label) in enumerate(work):
-                if work[1:] and self._deadline == math.inf and "foresee" not in os.environ.get("OFF", ""):
+                if work[1:] and self._deadline == math.inf:
                     for later in range(len(work))[_PREPARED * place :][:_PREPARED]:
                         job_for(later).prepare(work[later][1], self.backends[devices[work[later][2]]])
                 self.perform(job_for(place), subject, label, observer)

@@ -121,24 +121,38 @@ def by_sizes(context: Context, limit: int) -> Iterator[Plan]:
 def _grown(
     generator: Generator, start: Plan, keys: tuple[str, ...], side: int, limit: int, limitations: Limitations
 ) -> Plan | None:
-    """Paddings, and then the other settings, are given up for as long as the case is too heavy."""
+    """Gives up paddings, and then the other settings, for as long as the case is heavier than its sizes must make it.
+
+    One other size stays at 2 if it can: the one that makes the longest step in a tensor, so that a pitch is large too.
+    """
     space = generator.space
     values = {**start.values, **dict.fromkeys(keys, side)}
     others = [key for key, setting in space.shaping.items() if setting.open and key not in keys]
     most_span, most_work = (24 * limit, 120 * limit) if limit <= 2**16 else (2 * limit, 4 * limit)
-    for dropped in ([], list(space.paddings), [key for key in others if key not in space.sizes], others):
+
+    def solved(**changes: int) -> Plan | None:
+        plan = space.repaired(values | changes)
+        return plan and generator.solver.solved(plan)
+
+    for dropped in ([], list(space.paddings), [key for key in others if key not in space.sizes]):
         values |= {key: space.defaults[key] for key in dropped}
-        plan = space.repaired(values)
-        plan = plan and generator.solver.solved(plan)
-        if (
-            plan
-            and plan.span <= most_span * (5 if dropped is others and limit <= 2**16 else 1)
-            and plan.work <= most_work
-        ):
+        if (plan := solved()) and plan.span <= most_span and plan.work <= 4 * limit:
             return plan
+    values |= {key: space.defaults[key] for key in others}
+    doubled = filter(None, (solved(**{key: 2}) for key in others if key in space.sizes))
+    if fitting := [plan for plan in doubled if plan.span <= most_span and plan.work <= most_work]:
+        return max(fitting, key=_longest_step)
+    if (plan := solved()) and plan.span <= most_span * (5 if limit <= 2**16 else 1) and plan.work <= most_work:
+        return plan
     if plan and len(keys) == 1:
         limitations.add(LimitationKind.large_sizes, f"a case with {keys[0]}={side} is too heavy to run")
     return None
+
+
+def _longest_step(plan: Plan) -> int:
+    """Adds up, over the tensors, the greatest pitch of an axis that has several elements."""
+    tensors = plan.tensors.values()
+    return sum(max(pitch * (each.sizes.get(axis, 1) > 1) for axis, pitch in each.pitches.items()) for each in tensors)
 
 
 def is_quick(context: Context, plan: Plan, key: str, limitations: Limitations) -> bool:

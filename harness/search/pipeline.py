@@ -1,7 +1,6 @@
 """Three steps at once: some cases are built, while earlier ones run, while yet earlier ones are judged."""
 
 import itertools
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pitchspec.harness.execute.executor import Executor
@@ -18,8 +17,7 @@ def batches(plans: Iterator[Plan], most: int) -> Iterator[Batch]:
 
 def pipelined(drawn: Iterable[Batch], executor: Executor, timeout: float, may_stop: bool) -> Iterator[Plan]:
     """Yields each case in its turn. If the caller `may_stop` short, none is launched ahead, lest it go unjudged."""
-    drawn = _one_ahead(drawn, executor.prepare) if "prepare" not in os.environ.get("OFF", "") else drawn
-    may_stop |= "start" in os.environ.get("OFF", "")
+    drawn = _one_ahead(drawn, executor.prepare)
     drawn = drawn if may_stop else _one_ahead(drawn, lambda batch: executor.start(batch, timeout))
     return itertools.chain.from_iterable(drawn)
 

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -68,15 +67,6 @@ class Search:
         trial.executor.build(first)  # The first build is slow, and must not use up a detector's time.
         chosen = [name for name in DETECTORS if name in options.require or self._is_wanted(name)]
         for place, name in enumerate(chosen):
-            if place == 1 and "constants" in chosen and "early" not in os.environ.get("OFF", ""):
-                trial.executor.prepare(
-                    list(
-                        itertools.islice(
-                            DETECTORS["constants"].cases(self._context("constants")),
-                            math.ceil(DETECTORS["constants"].quota(options.examples)),
-                        )
-                    )
-                )
             # Under a time limit each detector gets a part of what is left.
             until = time.time() + (options.deadline - time.time()) / (len(chosen) - place + 1)
             self._run_detector(name, math.ceil(DETECTORS[name].quota(options.examples)), until)
