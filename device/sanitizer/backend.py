@@ -25,7 +25,7 @@ class Sanitizer(Worker):
     def __init__(self) -> None:
         super().__init__()
         self._launcher, self._second = (Channel(self._SERVER, partial(self._environment, False)) for _ in range(2))
-        self._turns = itertools.cycle([self._second, self._launcher][usable_cores() < 2 :])
+        self._turns = itertools.cycle([self._second, self._launcher])
         self._device = Device(
             position=(0, 0),
             name="sanitizer",
@@ -54,8 +54,12 @@ class Sanitizer(Worker):
     def _launcher_for(self, launch: Launch) -> Channel:
         """A launch runs on one core. So long ones that would wait for others go to each process in turn."""
         counts = [*(math.prod(call.global_size) for call in launch.calls), *(each.data.size for each in launch.buffers)]
-        is_busy = not (self._launcher.is_idle and self._second.is_idle)
-        return next(self._turns) if is_busy and max(counts) > _LONG else self._launcher
+        if max(counts) <= _LONG or (self._launcher.is_idle and self._second.is_idle) or usable_cores() < 2:
+            return self._launcher
+        if not self._second.is_running:
+            self._second.start()  # It is ready by the next one.
+            return self._launcher
+        return next(self._turns)
 
     def start(self) -> None:
         super().start()

@@ -68,6 +68,8 @@ class Detector(NamedTuple):
     """Whether it runs, where it applies, even in a check that lists other detectors."""
     shares_builds: bool = True
     """Whether its cases may take their compiled-in sizes from earlier ones, to save builds."""
+    builds_each: bool = False
+    """Whether each of its cases has a build of its own. Those are begun early, while other detectors run."""
     extra_builds: float = 0
     """The builds that each of its cases may cost beyond the search's own budget."""
     grows: bool = False

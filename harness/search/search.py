@@ -72,7 +72,14 @@ class Search:
             self._run_detector(name, math.ceil(DETECTORS[name].quota(options.examples)), until)
             if trial.ended:
                 return
+            if place == 0:  # Most faults have been found by now, and need not wait for these builds.
+                trial.executor.prepare([plan for later in chosen[1:] for plan in self._with_own_builds(later)])
         self._run_detector("shapes", options.examples - trial.result.cases, options.deadline, "rest")
+
+    def _with_own_builds(self, name: str) -> Iterator[Plan]:
+        detector, context = DETECTORS[name], self._context(name)
+        if detector.builds_each and not detector.obstacle(context):
+            yield from itertools.islice(detector.cases(context), math.ceil(detector.quota(context.options.examples)))
 
     def _is_wanted(self, name: str) -> bool:
         detector, listed = DETECTORS[name], self.trial.options.detectors or DETECTORS

@@ -8,4 +8,5 @@ DETECTOR = Detector(
     order=90,
     obstacle=lambda context: context.subject.opaque,
     shares_builds=False,
+    builds_each=True,
 )
