@@ -12,7 +12,7 @@ class Cause(IntEnum):
 
     race_between_groups = auto()
     race_in_group = auto()
-    """Between two sub-groups of one work-group."""
+    """A race between two sub-groups of one work-group."""
     lost_update = auto()
     """Lanes of one sub-group write different values to one place in the same statement."""
     race_in_lock_step = auto()
@@ -21,7 +21,7 @@ class Cause(IntEnum):
     missing_work_items = auto()
     """Not all of a work-group reach a barrier, or another function that they must call together."""
     work_items_disagree = auto()
-    """They give such a function different fences, addresses or ids."""
+    """Work-items give such a function different fences, addresses or ids."""
 
     # Each of these makes an undefined value, which is reported only with a `Use`.
     uninitialised = auto()
@@ -60,7 +60,7 @@ class Use(IntEnum):
     address = 64
     branch = auto()
     result = auto()
-    """It is in a buffer when the launch ends."""
+    """The value is in a buffer when the launch ends."""
 
 
 class Divergence(IntEnum):

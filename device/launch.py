@@ -42,7 +42,7 @@ class Program:
 class Parameter(NamedTuple):
     name: str
     type: str
-    """As the compiler spells it: `float*`, `uint`, `image2d_t`."""
+    """The type as the compiler spells it: `float*`, `uint`, `image2d_t`."""
     local: bool
 
 
@@ -86,7 +86,7 @@ class Call(NamedTuple):
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
     lanes: int | None = None
-    """For the sanitizer: the width of a sub-group. Without it, that is what the kernel requires, or else 1."""
+    """The width of the sanitizer's sub-groups. None stands for what the kernel requires, or else 1."""
 
 
 @dataclass(frozen=True)
@@ -100,11 +100,11 @@ class Launch:
     local_memory: float = math.inf
     """The bytes that a call may use, where that is less than the device has."""
     inexact_seed: int | None = None
-    """For the sanitizer: with a seed, arithmetic errs as far as OpenCL allows."""
+    """The seed with which the sanitizer's arithmetic errs as far as OpenCL allows."""
     max_work: int | None = None
-    """For the sanitizer: it stops after so many work-items, accesses, iterations and meetings."""
+    """The number of work-items, accesses, iterations and meetings after which the sanitizer stops."""
     wraps: bool = False
-    """For the sanitizer: whether a signed overflow that reaches a buffer is left to wrap round, with no report."""
+    """Whether the sanitizer lets a signed overflow that reaches a buffer wrap round, with no report."""
 
 
 class Report(NamedTuple):
@@ -115,15 +115,15 @@ class Report(NamedTuple):
     places: tuple[tuple[str, int], ...]
     """File and line of each access involved."""
     buffer: int | None = None
-    """For global memory: the buffer's number, and how many bytes in."""
+    """The number of a buffer in global memory. `offset` is how many bytes in."""
     offset: int = 0
     source: str = ""
     """`file:line: text` for the places in the user's source."""
     cause: Cause | None = None
     use: Use | None = None
-    """For an undefined value. The places are then those of the use and of the value's origin."""
+    """The use of an undefined value. The places are then those of the use and of the value's origin."""
     name: str = ""
-    """Of the parameter, array or variable."""
+    """The name of the parameter, array or variable."""
     size: int = 0
     """The bytes accessed."""
     call: int = 0
@@ -131,7 +131,7 @@ class Report(NamedTuple):
     work_items: tuple[tuple[int, ...], ...] = ()
     """The global id of the work-item, and for a race that of the earlier one."""
     offsets: Array | None = None
-    """For an undefined result: each byte of the buffer that has this origin."""
+    """Each byte of the buffer that has the origin of an undefined result."""
 
 
 @dataclass
@@ -139,7 +139,7 @@ class Outcome:
     buffers: list[Array | None]
     """Each buffer's `data` afterwards, or None if it has not changed."""
     strays: dict[int, int] = field(default_factory=dict)
-    """For sparse buffers, by index: the first element outside `places` that changed."""
+    """The first element outside `places` that changed, by the index of each sparse buffer."""
     seconds: list[float] = field(default_factory=list)
     """Each timed run, by the device's own clock."""
     log: str = ""
@@ -147,7 +147,7 @@ class Outcome:
     reports: list[Report] = field(default_factory=list)
     """This and the rest come from the sanitizer. It sets each undefined byte of a buffer to 0xFF."""
     work: int = 0
-    """What it counted against `Launch.max_work`."""
+    """The steps that the sanitizer counted against `Launch.max_work`."""
     cut_short: bool = False
     """Whether it stopped at that limit. The reports so far stand, but the buffers say nothing."""
     divergence: Divergence = Divergence.none

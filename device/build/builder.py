@@ -26,7 +26,7 @@ from .tensor_macros import Constants
 
 _MAX_BATCH = 16
 MOST_IN_FLIGHT = 256
-"""What is worked out for so many requests is kept, since each is asked about several times."""
+"""The number of requests whose workings are kept, since each is asked about several times."""
 
 
 class _Variant(NamedTuple):

@@ -29,7 +29,7 @@ class Predefined:
         self._answers: dict[tuple[str, bool], int | None] = {
             (name, valued): value for name, value in features(backend.device).items() for valued in (False, True)
         }
-        """For each name, and whether its value was asked for: that value, or None if it is not defined."""
+        """The value of each name, or None if it is not defined. The key says whether its value was asked for."""
 
     def among(self, tested: Collection[str], evaluated: Collection[str]) -> dict[str, int | None]:
         """Gives those of the names that are defined, with the values of the evaluated ones."""

@@ -106,7 +106,7 @@ def array_constants(prefix: str, view: View) -> Constants:
 
 
 def format_constants(prefix: str, layout: Layout, dtype: str, rounding: str) -> Constants:
-    """What follows from layout and element type alone. `rounding` is that of a store of this type."""
+    """Gives the macros that follow from layout and element type alone. `rounding` is that of a store of this type."""
     element = element_type(dtype)
     if element.block:  # A kernel declares the struct for itself. Indices and pitches count blocks.
         numbers = {"TYPE_SIZE": element.bytes, "BLOCK_SIZE": element.block.elements, "IS_FP": 1, "CHANNELS": 0}

@@ -74,7 +74,7 @@ class Emulation:
 
 
 def emulates_half(device: Device) -> bool:
-    """It rests on how Clang behaves in this runtime."""
+    """Says whether half is emulated, which rests on how clang behaves in this runtime."""
     return not device.half and device.is_pocl
 
 

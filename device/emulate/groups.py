@@ -12,7 +12,7 @@ from pitchspec.device.launch import Argument, Buffer, Local, SparseBuffer
 from .emulation import Emulation
 
 _SCRATCH_BYTES = 2 * 64
-"""For each work-item: two slots that hold a `uint16`."""
+"""The scratch memory of each work-item: two slots that hold a `uint16`."""
 
 
 class Part(NamedTuple):

@@ -26,7 +26,7 @@ class Enqueued(NamedTuple):
     arguments: list[int | bytes | Local]
     """A plain int is the index of a buffer. One that was never set is `Local(0)`."""
     buffers: list[Array]
-    """As bytes. In the host's process they are the buffers' own memory."""
+    """The buffers as bytes. In the host's process they are the buffers' own memory."""
     offset: tuple[int, ...]
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
@@ -62,7 +62,7 @@ _kept: list[object] = []
 
 
 def install(layer: Path, answers: Mapping[int, bytes], listener: Listener) -> None:
-    """From now on, whatever this process loads finds the stand-in as its only device. Any thread may call."""
+    """Makes the stand-in the only device that whatever this process loads can find. Any thread may call."""
     for name in ("OCL_ICD_FILENAMES", "OPENCL_LAYER_PATH"):
         os.environ.pop(name, None)
     # The loader splits its list of layers at colons, so it gets a name for the file that has none.

@@ -27,9 +27,9 @@ class StandIn:
     max_group: int = 256
     local_memory: int = 2**15
     answers: Mapping[int, bytes] = field(default_factory=dict)
-    """To other queries of `clGetDeviceInfo`."""
+    """The answers to other queries of `clGetDeviceInfo`."""
     macros: Mapping[str, str] = field(default_factory=dict)
-    """For built-in functions whose results OpenCL leaves to the GPU. A macro's parameters are part of its key."""
+    """Macros for built-in functions whose results OpenCL leaves to the GPU. A key includes any parameters."""
     refused: Sequence[str] = ()
     """A build with one of these options or kernels fails. It is a host's probe for what the stand-in lacks."""
 

@@ -26,7 +26,7 @@ _HUGE_PAGES = "glibc.malloc.hugetlb=1", f"glibc.malloc.top_pad={2**23}"
 
 
 def environment(scratch: str, timing: bool) -> dict[str, str]:
-    """For a worker whose private folder is `scratch`."""
+    """Gives the environment of a worker whose private folder is `scratch`."""
     inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     return inherited | {
         # Processes that share PoCL's cache fail at random. Ours, of finished binaries, can be shared.
@@ -39,7 +39,7 @@ def environment(scratch: str, timing: bool) -> dict[str, str]:
 
 
 def use_huge_pages(environment: dict[str, str]) -> None:
-    """For a compiler. In a virtual machine, page faults are a quarter of its first build's time."""
+    """Lets a compiler use huge pages. In a virtual machine, page faults are a quarter of its first build's time."""
     environment["GLIBC_TUNABLES"] = ":".join(filter(None, [*_HUGE_PAGES, environment.get("GLIBC_TUNABLES")]))
 
 

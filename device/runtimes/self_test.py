@@ -22,7 +22,7 @@ Launcher = Callable[[Launch, float], Outcome]
 
 
 def pending_test(device: Device, again: bool = False) -> Program | None:
-    """What `require_sound` will build, unless it remembers a pass."""
+    """Gives the program that `require_sound` will build, unless it remembers a pass."""
     program, key = _test_of(device)
     return program if again or cache.recall(_SECTION, key) != _PASSED else None
 
@@ -32,7 +32,7 @@ def _test_of(device: Device) -> tuple[Program, str]:
 
 
 def require_sound(device: Device, launch: Launcher, again: bool = False) -> None:
-    """Only a pass is trusted later, since a failure may come of a full disk. With `again`, not even that is."""
+    """Runs the self-test. Only a pass is remembered, since a failure may come of a full disk. `again` forgets it."""
     if not pending_test(device, again):
         return
     program, key = _test_of(device)

@@ -19,7 +19,7 @@ MAX_VALUES = 64
 BRANCH, FUSED = ARENA + 2**15, ARENA + 2**15 + 4
 """Where a kernel notes the site of each branch, and where it reads whether `mad` rounds only once."""
 UNDEFINED = ARENA + 2**16
-"""For each site, eight bytes that are zero but count as undefined, with that site as their origin."""
+"""Eight bytes for each site, which are zero but count as undefined, with that site as their origin."""
 FIBERS, FIBER_BYTES, MAX_GROUP = ARENA + 2**24, 2**21, 4096
 MAX_PRIVATE_BYTES = FIBER_BYTES // 2
 HEAP = FIBERS + MAX_GROUP * FIBER_BYTES
@@ -27,7 +27,7 @@ MAX_LANES = 128
 MAX_FINDINGS = 256
 PAGE_BYTES = 4096
 MAY_BE_STALE = 2**31
-"""In the description of a read: it may fetch the expected value of a compare-and-swap."""
+"""The flag of a read that may fetch the expected value of a compare-and-swap."""
 
 
 class Space(IntEnum):
@@ -49,7 +49,7 @@ class Status(IntEnum):
 
 
 class Scope(IntEnum):
-    """Of an atomic function or a fence, as clang numbers them."""
+    """The scope of an atomic function or a fence, as clang numbers them."""
 
     item = 0
     group = auto()
@@ -84,7 +84,7 @@ class Collective(IntEnum):
 
 
 class Operation(IntEnum):
-    """Of a reduction, a scan or an atomic function."""
+    """The operation of a reduction, a scan or an atomic function."""
 
     add = 0
     sub = auto()
@@ -145,7 +145,7 @@ def pointer(number: int) -> int:
 
 
 def header() -> str:
-    """All of this module's numbers and records, in C."""
+    """Gives all of this module's numbers and records, in C."""
     lines = [f"#define {name} {value}ul" for name, value in globals().items() if name.isupper() and type(value) is int]
     for kind in (Cause, Use, Divergence, Space, Status, Scope, Party, Collective, Operation, Query):
         members = ", ".join(f"{kind.__name__}_{member.name.rstrip('_')} = {member.value}".upper() for member in kind)

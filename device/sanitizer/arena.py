@@ -15,7 +15,7 @@ from .abi import Space
 
 _HUGE_PAGE_BYTES = 2**21
 _KEPT_BYTES = 2**23
-"""After a launch that used more, its pages go back to the system."""
+"""The memory that is kept after a launch. Any more pages go back to the system."""
 
 
 def bytes_at(address: int, size: int = abi.ARENA_BYTES) -> Array:
@@ -77,7 +77,7 @@ class Allocation:
         self._filled: Array | None = None
         self.stray: int | None = None
         self.record = np.zeros((), abi.OBJECT)
-        """As the runtime knows it."""
+        """The object as the runtime knows it."""
         self.record["space"] = Space.global_memory
         if isinstance(content, SparseBuffer):
             self._size = content.length * content.data.itemsize
@@ -118,12 +118,12 @@ class Allocation:
             self._arena.advise(self._start, end, advice)
         self._filled[:] = 0
         self._filled[content.places.astype(np.int64) * content.data.itemsize // abi.PAGE_BYTES] = 1
-        for start, stop in self._stretches():
+        for start, stop in self._extents():
             self._bytes[start:stop] = content.fill
         self._bytes.view(content.data.dtype)[content.places] = content.data
 
-    def _stretches(self) -> Iterator[tuple[int, int]]:
-        """Where each part that holds anything starts and stops."""
+    def _extents(self) -> Iterator[tuple[int, int]]:
+        """Says where each part that holds anything starts and stops."""
         if self._filled is None:
             yield 0, self._size
             return
@@ -133,12 +133,12 @@ class Allocation:
     def undefined(self) -> tuple[Array, Array]:
         """The offsets of the bytes that are undefined, and their origins."""
         shadow = self._arena.shadow[self._start :]
-        found = [start + np.flatnonzero(shadow[start:stop]) for start, stop in self._stretches()]
+        found = [start + np.flatnonzero(shadow[start:stop]) for start, stop in self._extents()]
         offsets = np.concatenate([np.zeros(0, np.int64), *found])
         return offsets, self._arena.origins[(self._start + offsets) // 4]
 
     def spoil(self, offsets: Array) -> None:
-        """All ones are a NaN in every float type, so an undefined result cannot pass for a right one."""
+        """Sets undefined results to all ones, a NaN in every float type, so that none can pass for a right one."""
         self._bytes[offsets] = 0xFF
 
     def read(self) -> Array | None:
@@ -153,6 +153,6 @@ class Allocation:
             return after.view(content.data.dtype).reshape(content.data.shape)
         after = self._bytes.view(content.data.dtype)[content.places]
         self._bytes.reshape(content.length, -1)[content.places] = content.fill
-        changes = (start + np.flatnonzero(self._bytes[start:stop] != content.fill) for start, stop in self._stretches())
+        changes = (start + np.flatnonzero(self._bytes[start:stop] != content.fill) for start, stop in self._extents())
         self.stray = next((int(found[0]) // content.data.itemsize for found in changes if len(found)), None)
         return None if after.tobytes() == content.data.tobytes() else after

@@ -14,7 +14,7 @@ class Site(NamedTuple):
     file: str
     line: int
     name: str = ""
-    """Of the variable that is declared here."""
+    """The name of the variable that is declared here."""
     cause: Cause | None = None
     """Why a value from here is undefined."""
 
@@ -34,14 +34,14 @@ class Kernel(NamedTuple):
     sites: list[int]
     """Where each parameter is declared."""
     structures: dict[int, int]
-    """By the index of each parameter that is a structure: the number of the variable that holds it."""
+    """The number of the variable that holds each parameter that is a structure, by the parameter's index."""
     required_size: tuple[int, ...] | None
     required_lanes: int | None
 
 
 class Binary(NamedTuple):
     library: bytes
-    """It exports each kernel, and `pitchspec_variables`: the size of each variable and the address of its value."""
+    """A shared library of each kernel, and of `pitchspec_variables`: each variable's size and its value's address."""
     kernels: dict[str, Kernel]
     sites: list[Site]
     variables: list[Variable]

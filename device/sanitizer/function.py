@@ -66,7 +66,7 @@ def _mask(shuffle: Instruction) -> list[int]:
 
 
 def _loops(body: list[Instruction]) -> dict[int, int]:
-    """By the index at which each loop begins, after its label and any phi: that of the last branch back to it."""
+    """Gives the index of each loop's last branch back, by the index at which it begins, after its label and any phi."""
     starts, label = {}, ""
     ends: dict[int, int] = {}
     for index, each in enumerate(body):
@@ -229,7 +229,7 @@ class _Rewriter:
         return bool(base and base.rest.startswith("ptr, ptr %pitchspec_sizes.addr,"))
 
     def _check_subscripts(self, pointer: Value) -> None:
-        """Those of rows and of members. The subscript of an array that is a whole object is checked with the access."""
+        """Checks the subscripts of rows and members. A whole object's subscript is checked with the access."""
         made = self._definitions.get(pointer.name)
         while made and made.opcode == "getelementptr" and (found := _ARRAY_ELEMENT.fullmatch(made.rest)):
             kind, count, base, index = found.groups()
@@ -247,7 +247,7 @@ class _Rewriter:
         return [long(n) for n in sorted(set(_mask(user))) if 0 <= n < shape(loaded.type)[0]]
 
     def _written_components(self, store: Instruction) -> list[Value] | None:
-        """Their indices, if the store puts back a vector that was loaded from there with only those changed."""
+        """Gives the changed components, if the store puts back a vector that was loaded from there."""
         stored, pointer, _ = _access(store)
         change = self._definitions.get(stored.name)
         if not change or change.opcode not in ("insertelement", "shufflevector"):

@@ -15,7 +15,7 @@ from .ir import NAME, Function, Module, renamed, size_of, value
 from .writer import Writer
 
 _SPACES = {1: Space.global_memory, 3: Space.local_memory}
-"""By SPIR's numbers. Other variables outside functions are constant."""
+"""The address spaces, by SPIR's numbers. Other variables outside functions are constant."""
 _SHADOWS = {"param": "[100 x i64]", "param_origin": "[200 x i32]", "retval": "[100 x i64]", "retval_origin": "i32"}
 """Declared ahead of MemorySanitizer, which would make them thread-local; few such can be loaded at run time."""
 
@@ -68,7 +68,7 @@ def _variables(context: Context) -> list[str]:
 
 
 def _entry(out: Writer, function: Function, symbol: str, structures: dict[int, int]) -> Kernel:
-    """It takes each argument from a place of its own in a block."""
+    """Writes a kernel's entry, which takes each argument from a place of its own in a block."""
     kinds = [value(parameter).type for parameter in function.parameters]
     out.lines.append(f"define void @{symbol}(ptr %block) #0 {{")
     places = [out.let("ptr", f"getelementptr i8, ptr %block, i64 {n * abi.VALUE_BYTES}") for n in range(len(kinds))]

@@ -23,7 +23,7 @@ _MANGLED_PART = re.compile(r"Dv\d+_|Dh|S\d*_|\d+|.")
 class Value(NamedTuple):
     type: str
     name: str
-    """Or a constant."""
+    """The value's name, or a constant."""
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
@@ -61,7 +61,7 @@ class Global(NamedTuple):
 class Symbol(NamedTuple):
     name: str
     codes: tuple[str, ...]
-    """Of the scalar types in its parameters, as C++ mangles them. Repeats of a vector type are left out."""
+    """The scalar types in the parameters, as C++ mangles them. Repeats of a vector type are left out."""
     rest: str
 
 
@@ -116,7 +116,7 @@ class Module:
 
 
 def _plain(text: str) -> str:
-    """Without address spaces, which our pointers carry in themselves, and without promises to the optimiser."""
+    """Takes out address spaces, which our pointers carry in themselves, and promises to the optimiser."""
     return _ATTRIBUTES.sub("", text).replace("addrspacecast", "bitcast")
 
 
@@ -129,12 +129,12 @@ def _global(name: str, definition: str) -> Global:
 
 
 def renamed(function: str) -> str:
-    """What a function of the source's is called, clear of the C library's names and of the runtime's."""
+    """Gives a function of the source's a name that is clear of the C library's and of the runtime's."""
     return '@"-' + function.strip('"') + '"'
 
 
 def split(text: str) -> list[str]:
-    """At the commas that no brackets enclose."""
+    """Splits a text at the commas that no brackets enclose."""
     pieces, start, depth = [], 0, 0
     for found in _BRACKET.finditer(text):
         if found[0] != ",":
@@ -146,7 +146,7 @@ def split(text: str) -> list[str]:
 
 
 def value(text: str) -> Value:
-    """From a type, any attributes that are left, and a name or a constant."""
+    """Reads a value from a type, any attributes that are left, and a name or a constant."""
     end, depth = text.find(" "), 0
     for found in _BRACKET.finditer(text) if text[0] in "[{<" else ():
         depth += 0 if found[0] == "," else 1 if found[0] in "[({<" else -1
@@ -175,7 +175,7 @@ def is_plain(kind: str) -> bool:
 
 @cache
 def size_of(kind: str, padded: bool = False) -> int:
-    """In bytes. If `padded`, a vector of three takes the room of four."""
+    """Gives a type's size in bytes. If `padded`, a vector of three takes the room of four."""
     if not is_plain(kind):
         raise Unsupported(f"the sanitizer cannot move a whole {kind}")
     count, scalar = shape(kind)

@@ -38,7 +38,7 @@ class _Loaded:
         self.objects = np.zeros(1 + len(binary.variables), abi.OBJECT)
         self.objects["space"][0] = Space.constant_memory
         self.initial_values: list[tuple[int, Array]] = []
-        """Of the variables in global memory, which each launch starts afresh."""
+        """The initial values of the variables in global memory, which each launch starts afresh."""
         table = (ctypes.c_uint64 * 2 * len(self.objects)).in_dll(self.library, "pitchspec_variables")
         private = 0
         for record, variable, (size, initial) in zip(self.objects[1:], binary.variables, table[1:], strict=True):
@@ -77,7 +77,7 @@ class _Bound:
         for number, allocation in enumerate(allocations, first):
             self.objects[number] = allocation.record
         self.names: dict[int, str] = {}
-        """By the number of each object that a parameter points to."""
+        """The name of each parameter, by the number of the object that it points to."""
         values = (
             self._passed(kernel, index, first + len(allocations) + index, arena) for index in range(len(call.arguments))
         )

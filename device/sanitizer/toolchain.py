@@ -24,7 +24,7 @@ BUILT_IN_EXTENSIONS = (
     ),
     "cl_intel_subgroups_short",
 )
-"""Those that clang must be told of by name. Of the others it needs only the macros."""
+"""The extensions that clang must be told of by name. Of the others it needs only the macros."""
 EXTENSIONS = tuple(dict.fromkeys((*BUILT_IN_EXTENSIONS, *emulation.EXTENSIONS)))
 
 
@@ -38,7 +38,7 @@ def processor() -> str:
 
 
 def link(code: Path, library: Path) -> None:
-    """What the library leaves undefined is found in the process that loads it."""
+    """Links a library. What it leaves undefined is found in the process that loads it."""
     run("ld.lld", "-shared", "-Bsymbolic", "-z", "now", "--threads=1", code, "-o", library)
 
 
@@ -63,7 +63,7 @@ def runtime_library() -> Path:
 
 
 def _runtime_in(folder: Path) -> Path:
-    """It appears whole or not at all, and other processes wait for it."""
+    """Builds the runtime in a folder. It appears whole or not at all, and other processes wait for it."""
     from filelock import FileLock  # Only a worker needs it.
 
     library = folder / f"runtime-{fingerprint()}.so"
@@ -79,7 +79,7 @@ def _runtime_in(folder: Path) -> Path:
 
 
 def _built_runtime(folder: Path) -> Path:
-    """Its parts are compiled as one, so that the hooks can inline what they call."""
+    """Compiles the runtime's parts as one, so that the hooks can inline what they call."""
     (folder / "abi.h").write_text(abi.header())
     built_ins = pocl_folder() / f"kernel-{TRIPLE}-{'avx2' if processor() == 'haswell' else 'sse2'}.bc"
     run(

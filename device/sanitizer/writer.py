@@ -36,7 +36,7 @@ def _typed(operand: Operand) -> Value:
 
 
 class Writer:
-    """What it writes has no branches, so the blocks of a function stay as they are."""
+    """A writer of instructions with no branches, so that the blocks of a function stay as they are."""
 
     def __init__(self, exact_division: bool) -> None:
         self.exact_division = exact_division
@@ -45,7 +45,7 @@ class Writer:
         self.declarations: dict[str, str] = {}
         self.sites = [Site("", 0)]
         self.place = ("", 0)
-        """Of the instruction that is being rewritten."""
+        """The place of the instruction that is being rewritten."""
 
     def site(self, name: str = "", cause: Cause | None = None) -> int:
         if len(self.sites) == 2**abi.SITE_BITS:
@@ -90,7 +90,7 @@ class Writer:
         return whole
 
     def call(self, kind: str, name: str, *operands: Operand, pure: bool = False, signed: bool = False) -> Value:
-        """Of the runtime's `pitchspec_NAME`. `signed` says how a char or a short is widened on the way."""
+        """Writes a call of the runtime's `pitchspec_NAME`. `signed` says how a char or a short is widened."""
         values, widening = list(map(_typed, operands)), " signext" if signed else " zeroext"
         kinds = [each.type + (widening if each.type in ("i8", "i16") else "") for each in values]
         effects = "nounwind nonlazybind" + (" willreturn speculatable memory(none)" if pure else "")
@@ -117,7 +117,7 @@ class Writer:
         return self.let("ptr", f"getelementptr [{step} x i8], {pointer}, {index}")
 
     def description(self, kind: str, alignment: int, site: int, flags: int = 0) -> Value:
-        """Of an access, as memory.c reads it."""
+        """Gives the description of an access, as memory.c reads it."""
         return long(size_of(kind) << 32 | flags | min(alignment, 256) - 1 << abi.SITE_BITS | site)
 
     def load_real(self, kind: str, real: Value, alignment: int = 4) -> Value:
@@ -142,5 +142,5 @@ class Writer:
             self.lines.append(f"store {each}, {address(abi.EXCHANGE + n * abi.VALUE_BYTES)}, align 16")
 
     def take(self, kind: str) -> Value:
-        """What the runtime left in the exchange."""
+        """Loads what the runtime left in the exchange."""
         return self.load_real(kind, address(abi.EXCHANGE))

@@ -40,7 +40,7 @@ class Declaration(NamedTuple):
 @dataclass(frozen=True)
 class Code:
     text: str = ""
-    """It has no comments, and only the directives that are the compiler's to act on."""
+    """The text has no comments, and only the directives that are the compiler's to act on."""
 
     @cached_property
     def tokens(self) -> list[str]:

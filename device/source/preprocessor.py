@@ -155,7 +155,7 @@ def all_branches(
 def _opened(source: Source, is_open: Callable[[str], bool], with_conditions: bool) -> Iterator[str]:
     """Gives the text with each open condition made a plain line or an empty one, so that all its branches are taken."""
     chains: list[str] = []
-    """For each `#if` that is not yet closed, the directive from which on its branches are open."""
+    """The directive from which on the branches are open, for each `#if` that is not yet closed."""
     in_doubt: set[str] = set()
     position = 0
     for directive in source.directives:

@@ -86,7 +86,7 @@ class Allocation:
         return buffer
 
     def start_reading(self) -> None:
-        """Without waiting, since each wait on a CPU device is two thread switches."""
+        """Begins to read without waiting, since each wait on a CPU device is two thread switches."""
         content = self._content
         if not isinstance(content, SparseBuffer):
             pixels = content.image[:2] if content.image and content.image[1] else None

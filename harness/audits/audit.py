@@ -29,12 +29,12 @@ from pitchspec.harness.subjects.libraries.subject import library_subjects, op_of
 from pitchspec.reference.errors import unknown
 
 from .changes import Changes, changes_since
-from .variants import united
+from .variants import merged
 
 _FOCUSED_FACTOR = 5
 """How many times their usual cases the variants that launch a kernel in focus get."""
 _MOST_FOCUSED = 2
-"""Where more variants than this are known to launch it, they share the extra cases."""
+"""A kernel's extra cases are shared out once more variants than this are known to launch it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,7 +170,7 @@ def _conclude(report: Report, focus: Focus | None, made: set[str]) -> None:
     for result in report.results:
         parts[result.kernel, result.device].append(result)
     made |= {name for result in report.results for name in result.unreached}
-    report.results = [united(each) for each in parts.values() if not (focus and _is_declined(each))]
+    report.results = [merged(each) for each in parts.values() if not (focus and _is_declined(each))]
     reached = {name for result in report.results for name in result.kernels}
     report.unreached = sorted(made - reached)
     missed = sorted(focus.kernels - reached) if focus and not (report.partial or report.shards) else []
@@ -201,4 +201,4 @@ class _ByOp(Observer):
         parts = self._parts[key := (result.kernel, result.device)]
         parts.append(result)
         if len(parts) == self._blanks.count(key) and not (self._quiet and _is_declined(parts)):
-            self._observer.finished(united(parts))
+            self._observer.finished(merged(parts))

@@ -18,7 +18,7 @@ _HOST_SUFFIXES = "py pyx c cc cpp cxx h hh hpp hxx inc inl in cl cmake rs so"
 _ANY_HOST = tuple(
     f":(top,glob)**/{name}" for name in ("CMakeLists.txt", "Makefile", *(f"*.{s}" for s in _HOST_SUFFIXES.split()))
 )
-"""For a library that does not say which files its host is made of."""
+"""The patterns of a host's files, where a library does not say which they are."""
 
 
 class Changes(NamedTuple):
@@ -28,7 +28,7 @@ class Changes(NamedTuple):
     """Whether another file has changed that the host may be made of, or may read."""
 
     def unchecked(self, checked: Mapping[str, Collection[str]]) -> Iterator[str]:
-        """What is missing, given the files behind each kernel that was judged."""
+        """Says what is missing, given the files behind each kernel that was judged."""
         for file, kernels in sorted(self.sources.items()):
             launched = {name for name, files in checked.items() if file in files}
             yield from (
@@ -82,7 +82,7 @@ def _kernel_sources(folder: Path) -> set[Path]:
 
 
 def _edited_kernels(folder: Path, ref: str, path: Path) -> frozenset[str]:
-    """Those that differ, or call something that does. A new file has none: any one kernel of it will do."""
+    """Names the kernels that differ, or call something that does. A new file has none: any kernel of it will do."""
     try:
         before = _git(folder, ref, "show", "--end-of-options", f"{ref}:./{os.path.relpath(path, folder.resolve())}")
         old, new = _code("".join(before)), _code(read_text(path))

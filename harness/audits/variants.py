@@ -15,8 +15,8 @@ def _variant(result: Result) -> str:
     return result.name.removeprefix(result.kernel).strip("[]")
 
 
-def united(variants: Sequence[Result]) -> Result:
-    """Those that the host declines count only if all do."""
+def merged(variants: Sequence[Result]) -> Result:
+    """Merges the results. The variants that the host declines count only if it declines all."""
     variants = sorted(variants, key=lambda variant: variant.name)
     parts = [part for part in variants if part.status != "skipped" or part.limitations] or variants[:1]
     status = next(status for status in _GRAVEST_FIRST if any(part.status == status for part in parts))

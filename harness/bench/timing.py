@@ -32,7 +32,7 @@ _LARGE_WEIGHT = 2**24
 class Timing(NamedTuple):
     plan: Plan
     seconds: float
-    """Of the fastest run, which other load on the machine disturbs least."""
+    """The time of the fastest run, which other load on the machine disturbs least."""
 
     @property
     def rate(self) -> tuple[float, str]:
@@ -111,7 +111,7 @@ def _untuned_plans(case: Case, header: dict[str, str]) -> Iterator[Plan]:
 
 
 def _timings(plans: Iterable[Plan], worker: Worker) -> Iterator[Timing]:
-    """Of the kernels that this device can run, and gets right."""
+    """Times the kernels that this device can run, and gets right."""
     for plan in plans:
         with suppress(CannotCheck, Faulty, Unfit, Unsupported):
             yield measure(plan, worker)

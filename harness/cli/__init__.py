@@ -10,7 +10,7 @@ from pitchspec.harness.runs.interrupts import catch_interrupts, defer_interrupts
 from .streams import guard_streams
 
 _REPORTING = ("run", "check", "audit")
-"""These catch interrupts themselves, once they know which reports to write."""
+"""The commands that catch interrupts themselves, once they know which reports to write."""
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Work = tuple[list["Check"], list["Result"]]
 _MOST_JOBS = 8
-"""By default. Each takes about a gigabyte."""
+"""The limit on the default number of jobs, since each takes about a gigabyte."""
 
 
 @with_flags()

@@ -29,7 +29,7 @@ from pitchspec.reference.selection.kernels import KERNELS
 from .moves import Move, read_move
 
 Rows = Iterator[tuple[str, str]]
-Told = tuple[Constants, dict[str, View]]
+Macros = tuple[Constants, dict[str, View]]
 """What a kernel is told beyond its own constants: those of the op, and a view for each prefix of macros."""
 
 _WIDTH = 100
@@ -53,7 +53,7 @@ class Explainer:
     def convolution(self, problem: Problem) -> Rows:
         asked = as_cldnn(problem, self._cldnn_layout, self.dtype)
         yield from _shapes(input=asked.input, weights=asked.weights, output=asked.output)
-        yield from self._choice(asked, lambda found: _told(problem, asked, found))
+        yield from self._choice(asked, lambda found: _macros(problem, asked, found))
         yield from self._sse42(problem)
         yield from self._tuned(lambda: case_of(problem))
 
@@ -95,7 +95,7 @@ class Explainer:
             raise CannotCheck(f"--layout must have the axes b f y x, but {found.name} has {' '.join(found.axes)}")
         return next((name for name in (found.name, *equivalent_names(found.name)) if name in CATALOGUE), found.name)
 
-    def _choice(self, problem: Convolution | IndexSelect, told: Callable[[Dispatch], Told]) -> Rows:
+    def _choice(self, problem: Convolution | IndexSelect, macros_of: Callable[[Dispatch], Macros]) -> Rows:
         try:
             found = select(problem, self.hardware, self.upstream)
         except SpecError:
@@ -114,7 +114,7 @@ class Explainer:
             yield "launches", "1, as the groups are merged" if problem.merged else f"{found.launches}, one a group"
         if found.weights_layout:
             yield "weights layout", found.weights_layout
-        constants, views = told(found)
+        constants, views = macros_of(found)
         yield from _wrapped("constants", {**found.constants, **constants})
         if self.lists_tensors:
             for prefix, view in views.items():
@@ -142,8 +142,8 @@ class Explainer:
             yield "errata", "upstream's own kernel meets K12 here; see SPEC.md"
 
 
-def _told(problem: Problem, asked: Convolution, found: Dispatch) -> Told:
-    """What a check would tell a kernel of clDNN's convention. Post-ops are oneDNN's, so their macros are left out."""
+def _macros(problem: Problem, asked: Convolution, found: Dispatch) -> Macros:
+    """Gives what a check would tell a kernel of clDNN's convention, without the macros of oneDNN's post-ops."""
     values = {name: setting.default for name, setting in convolution.settings.items()}
     values.update(case_of(replace(problem, post_ops=())).settings)
     tensors = {"input0": asked.input, "output": asked.output}

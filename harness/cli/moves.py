@@ -19,7 +19,7 @@ class Move(NamedTuple):
     kind: str
     shape: dict[str, int] | list[int]
     axes: tuple[str, ...]
-    """Those that are gathered along, or reversed."""
+    """The axes that are gathered along, or reversed."""
     counts: dict[str, int]
     """The indices of a gather."""
 
@@ -34,7 +34,7 @@ class Move(NamedTuple):
 
 
 def read_move(text: str) -> Move | None:
-    """None for any other text, such as a convolution's descriptor."""
+    """Reads a move, or gives None for any other text, such as a convolution's descriptor."""
     kind, *parts = (part.strip().lower() for part in text.split(":"))
     if kind not in _SPELLINGS:
         return None

@@ -101,7 +101,7 @@ def _smaller(size: int) -> list[int]:
 
 
 def _roundings(single: Array) -> Iterator[float]:
-    """To ever more significant digits."""
+    """Yields roundings to ever more significant digits."""
     number = single.item()
     if isinstance(number, float):
         yield from (float(f"{number:.{digits}g}") for digits in range(1, 7))

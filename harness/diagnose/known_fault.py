@@ -20,7 +20,7 @@ from pitchspec.reference.layouts.layout import round_up
 from .retester import Retester
 
 _BUDGET = 1500
-"""For each question about the fault, in the retester's units."""
+"""The budget of each question about the fault, in the retester's units."""
 _MOST_OPTIONS = 4
 _MOST_SCANNED = 1024
 """A larger size is not surely the least that fails, and is too costly to look round."""
@@ -44,7 +44,7 @@ _FORMS = {
     ),
     **dict.fromkeys(_BAD_WRITES, _BAD_READS | _BAD_WRITES | _GAPS | {"data_race"}),
 }
-"""By the kind of a fault's smallest case, the other kinds as which it may show in a larger one."""
+"""The other kinds as which a fault may show in a larger case, by the kind of its smallest case."""
 
 
 class KnownFault:
@@ -251,7 +251,7 @@ class KnownFault:
         return is_within and any(values[key] != self._values[key] for key in self._needed)
 
     def _causes(self, shrunk: Plan) -> set[str]:
-        """What a shrunk case needs besides sizes. Padding counts by what it does: it moves a tensor, or spreads it."""
+        """Gives what a shrunk case needs besides sizes. Padding counts as moving a tensor, or spreading it."""
         causes = set()
         for key in self._changed(shrunk.values):
             if key.count(".") == 2 or key.endswith(".offset"):

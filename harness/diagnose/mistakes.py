@@ -192,7 +192,7 @@ def _halved(values: Array) -> Array:
 
 
 def _misplacements(tensor: Tensor) -> Iterator[tuple[str, Array]]:
-    """Where a kernel that had lost sight of the padding would look for each element."""
+    """Says where a kernel that had lost sight of the padding would look for each element."""
     if not any([*tensor.lower.values(), *tensor.upper.values()]):
         return
     offsets, start = tensor.offsets(), tensor.offset()

@@ -12,7 +12,7 @@ _TIMEOUT = 3
 
 
 def shared_buffers(plan: Plan) -> Iterator[str]:
-    """Only those that are written, since reading through two names does no harm."""
+    """Finds the shared buffers that are written, since reading through two names does no harm."""
     yield from (f"{output} shares its buffer with {source}" for output, source in plan.shared.items())
     for name, role in plan.roles.items():
         for dispatch in plan.dispatches if role != "input" else ():

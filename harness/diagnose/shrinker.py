@@ -78,7 +78,7 @@ class Shrinker:
         return len(kinds) == 1 or kinds <= _VALUE_KINDS or (self.fault.kind == "crash" and fault.kind != "hang")
 
     def _reset(self, keys: Sequence[str]) -> None:
-        """All at once if that still fails, and otherwise each half."""
+        """Resets the settings all at once if the case still fails then, and otherwise tries each half."""
         defaults = self._space.defaults
         keys = [key for key in keys if self.plan.values[key] != defaults[key]]
         if keys and not self._take({key: defaults[key] for key in keys}) and len(keys) > 1:

@@ -61,7 +61,7 @@ class _Probe:
         return False
 
     def few(self, elements: list[tuple[str, int]]) -> list[tuple[str, int]]:
-        """Those that matter, if they are few and all the others together make no difference."""
+        """Gives the elements that matter, if they are few and all the others together make no difference."""
         waiting, found = [elements], list[tuple[str, int]]()
         while waiting and len(found) <= _FEW:
             some = waiting.pop()

@@ -14,7 +14,7 @@ from pitchspec.device.worker.backend import Worker
 class Backends:
     main: Backend
     sanitizer: Backend | None = None
-    """It may be the main one too."""
+    """The sanitizer, which may be the main backend too."""
 
     @classmethod
     def for_device(cls, wanted: str | None) -> "Backends":
@@ -24,7 +24,7 @@ class Backends:
 
     @classmethod
     def for_devices(cls, wanted: Iterable[str]) -> "dict[str | None, Backends]":
-        """By how each was asked for. With none, it is the default device."""
+        """Gives each device's backends, by how it was asked for. An empty list means the default device."""
         names = dict.fromkeys(wanted) or [os.environ.get("PYOPENCL_CTX") or None]
         return {name: cls.for_device(name) for name in names}
 

@@ -17,7 +17,7 @@ from pitchspec.reference.ops.bounds import Expected
 from .workload import Workload
 
 _PIECE = 2**16
-"""So many elements are compared at once, so that the temporary arrays stay small."""
+"""The number of elements that are compared at once, so that the temporary arrays stay small."""
 
 
 class Fault(NamedTuple):
@@ -101,7 +101,7 @@ def judge(workload: Workload, outcome: Outcome) -> Fault | None:
 
 
 def _cause(workload: Workload, buffer: OperandBuffer, after: Array) -> str:
-    """What to add to the message of a wrong value, if other algebra than the op's would excuse it."""
+    """Gives words to add to the message of a wrong value, if other algebra than the op's would excuse it."""
     expected, arithmetic = workload.expected[buffer.operand], workload.arithmetic
     if arithmetic.operation_order == "any" or expected.radius is None or not expected.radius.any():
         return ""
@@ -154,7 +154,7 @@ def _trespass(buffer: OperandBuffer, after: Array) -> Fault | None:
 
 
 def disagreement(expected: Expected, found: Array, dtype: str, rounding: str) -> Array:
-    """Where `found` is not what `expected` allows, once that is converted to the output's type with this rounding."""
+    """Marks where `found` is not what `expected` allows, once that is converted to the output's type."""
     element = element_type(dtype)
     wrong = _beyond_radius(expected, found, element, rounding)
     if expected.finite is not None and element.is_float:
@@ -167,7 +167,7 @@ def disagreement(expected: Expected, found: Array, dtype: str, rounding: str) ->
 
 
 def may_differ(expected: Expected, other: Array) -> Array:
-    """Where one of the alternatives counts: it is not the value again, and is finite if the result must be."""
+    """Marks where an alternative counts: it is not the value again, and is finite if the result must be."""
     differs = (other != expected.value) & ~(np.isnan(other) & np.isnan(expected.value))
     return np.asarray(differs if expected.finite is None else differs & (np.isfinite(other) | ~expected.finite))
 

@@ -20,7 +20,7 @@ MAX_WORK = 2**25
 SANITIZER_SECONDS = 30
 """The sanitizer's count of steps ends a launch long before this timeout."""
 _HARMLESS = ("invalid_read", "invalid_access", "misaligned")
-"""After a report of these kinds, the rest of a launch still means something."""
+"""The kinds of report after which the rest of a launch still means something."""
 _ARITHMETIC = ("overflow", "division_by_zero")
 
 

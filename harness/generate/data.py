@@ -18,7 +18,7 @@ _SPECIALS = np.array([np.inf, -np.inf, np.nan, -0.0, 0.0, -np.nan, _FULL_NAN])
 _LEAST_WEIGHT = 2.0**-10
 _POISON_TILE = 8191
 _SHARED = 2**16
-"""In place of an operand's place, it seeds what all operands have in common."""
+"""The number that seeds what all operands have in common, in place of an operand's place."""
 _QUIET_NANS = {"f16": 0x7EB0, "bf16": 0x7FD0, "f32": 0x7FC5B5B0, "f64": 0x7FF8B5B5B5B5B5B0}
 
 
@@ -162,7 +162,7 @@ def hardened(drawn: Array, dtype: str, harden: Callable[[Array, Array], Array], 
 
 
 def poison(length: int, dtype: str, fill: str, place: int) -> Array:
-    """What lies around an operand's data. It differs between operands, so that a copy of it shows."""
+    """Makes what lies around an operand's data. Each operand gets other poison, so that a copy of it shows."""
     tile = _poison_tile(dtype, fill, place)
     return tile[:length].copy() if length <= len(tile) else np.resize(tile, length)
 

@@ -17,7 +17,7 @@ from .solver import Solver
 from .space import CaseSpace
 
 USUAL_BUDGETS = (2_000, 2_000, 10_000, 10_000, 40_000, 150_000)
-"""Of a case's weight, in arithmetic steps."""
+"""The limits on a case's weight, in arithmetic steps."""
 _TRAINING_CASES = 24
 _MAX_MISSES = 60
 
@@ -33,7 +33,7 @@ class Generator:
         self._check_macros()
 
     def _check_macros(self) -> None:
-        """In an expression a misspelt macro would count as 0."""
+        """Refuses a misspelt macro, which would count as 0 in an expression."""
         subject = self.space.subject
         if not self.solver.samples:
             raise CannotCheck(f"{subject.name}: no case of {subject.op.name} fits these layouts")
@@ -44,7 +44,7 @@ class Generator:
                 raise CannotCheck(f"{origin}: {self._as_macro(name) or unknown('macro', name, known)}")
 
     def _as_macro(self, name: str) -> str | None:
-        """What to write in place of one of the op's own sizes."""
+        """Says what to write in place of one of the op's own sizes."""
         samples = self.solver.samples
         for size in (size for size in self.space.sizes if size.upper() == name):
             for macro in samples[0].constants:
@@ -54,7 +54,7 @@ class Generator:
 
     @cached_property
     def _trained_solver(self) -> Solver:
-        """It has learnt from a fixed sample and learns no more, so that no case depends on those before it."""
+        """The solver learns from a fixed sample and then no more, so that no case depends on those before it."""
         chooser, learning = Seeded("training"), self.solver.fresh()
         for turn in range(_TRAINING_CASES if self.space.conditions else 0):
             if plan := self._unsolved(chooser, USUAL_BUDGETS[0], chooser.pick(self.space.sizes or [""]), 0.15, None):
@@ -111,10 +111,10 @@ class Generator:
         return space.repaired(self._trimmed(values, budget, focus))
 
     def _size_options(self, chooser: Chooser, setting: Setting) -> Sequence[Value]:
-        """Its own, or any up to two blocks, or those around a block. A size such as the batch is seldom large."""
-        any_size, telling = range(1, 2 * self._widest_block + 7), self.space.block_edges
+        """Gives a size's own options, or any up to two blocks, or those around a block. A batch is seldom large."""
+        any_size, edges = range(1, 2 * self._widest_block + 7), self.space.block_edges
         own, others = (28, 2) if int(max(setting.options)) < 8 else (22, 5)
-        kinds: list[Sequence[Value]] = [*[setting.options] * own, *[any_size] * others, *[telling] * others]
+        kinds: list[Sequence[Value]] = [*[setting.options] * own, *[any_size] * others, *[edges] * others]
         return chooser.pick(kinds)
 
     def _paddings(self, chooser: Chooser) -> Values:

@@ -67,7 +67,7 @@ class Solver:
 
     @property
     def _influence(self) -> dict[str, set[str]]:
-        """For each macro, the settings that were seen to change it."""
+        """Gives the settings that were seen to change each macro."""
         space, found = self._space, self._seen_influence
         if found:
             return found

@@ -29,7 +29,7 @@ class CaseSpace:
         self.subject = subject
         every = {**subject.op.settings, **subject.settings}
         self.paddings = dict(storage_settings(subject))
-        """And the other ways in which a tensor may depart from a dense one."""
+        """The paddings, and the other ways in which a tensor may depart from a dense one."""
         self.defaults = {key: setting.default for key, setting in (every | self.paddings | RUN_SETTINGS).items()}
         self.defaults |= {name: str(form) for name, form in subject.formats.items()}
         read = [operand for operand in subject.op.operands if operand.role not in ("output", "scratch")]
@@ -56,7 +56,7 @@ class CaseSpace:
         return self.subject.op.shapes(values, self.subject.layouts)
 
     def weight(self, values: Values, shapes: Shapes) -> int:
-        """What a case costs, in arithmetic steps."""
+        """Gives the cost of a case, in arithmetic steps."""
         return max(self.subject.op.work(values, shapes), 4 * sum(map(math.prod, [s.values() for s in shapes.values()])))
 
     def _misfit(self, shapes: Shapes) -> int:
@@ -69,7 +69,7 @@ class CaseSpace:
         )
 
     def plan(self, values: Values) -> Plan | None:
-        """None if the values give no tensors. The precondition is not looked at."""
+        """Gives the plan, or None if the values give no tensors. The precondition is not looked at."""
         try:
             shapes = self.shapes(values)
             plan = None if self._misfit(shapes) else self.subject.plan(values, shapes)

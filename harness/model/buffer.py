@@ -15,10 +15,10 @@ class OperandBuffer(NamedTuple):
     operand: str
     role: Role
     tensor: Tensor
-    """Of one part, if several lie end to end."""
+    """The tensor, or one part of it if several lie end to end."""
     memory: Buffer | SparseBuffer
     regions: Array | None = None
-    """None if all is data."""
+    """The region of each element, or None if all is data."""
     launch: int | None = None
     """The launch that gets it, if not all do."""
     base: int = 0
@@ -36,7 +36,7 @@ class OperandBuffer(NamedTuple):
 
     @property
     def start(self) -> int:
-        """Of the tensor, in the memory."""
+        """The place of the tensor's start in the memory."""
         return self.guard + self.base
 
     def inside(self, content: Array) -> Array:

@@ -19,7 +19,7 @@ Values = Mapping[str, Any]
 DATA_KINDS: tuple[str, ...] = ("integers", "reals", "wide", "ties", "limits", "specials", "tiny", "far", "positive")
 DATA_KINDS += ("offset", "matching", "masked")
 UNBOUNDED_KINDS = ("specials", "limits", "far", "masked")
-"""These hold infinities, or numbers whose products are."""
+"""The kinds of data that hold infinities, or numbers whose products are infinite."""
 FILLS = ("nan", "noise", "huge")
 BUILDS = ("shared", "constants")
 WIDTH = "sub_group.width"
@@ -33,7 +33,7 @@ class Case:
 
     op: str
     settings: tuple[tuple[str, Value], ...]
-    """Those that a line needs to say; the others have their defaults."""
+    """The settings that a line needs to say. The others have their defaults."""
 
     def __str__(self) -> str:
         return " ".join([FORMAT, self.op, *(f"{key}={quote(str(value), ':+/')}" for key, value in self.settings)])

@@ -38,7 +38,7 @@ class Scratch(NamedTuple):
 
 
 def widest_accumulator(formats: Mapping[str, Format]) -> str:
-    """What a kernel is held to, unless it says otherwise."""
+    """Gives the type that a kernel is held to, unless it says otherwise."""
     floats = {form.dtype for form in formats.values() if element_type(form.dtype).is_float}
     return "f64" if floats == {"f64"} else "f32"
 
@@ -72,13 +72,13 @@ class Contract:
     unpadded: frozenset[tuple[str, str]] = frozenset()
     """Each operand and side that gets no padding."""
     views: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """By operand, the ways in which it may depart from a dense tensor."""
+    """The ways in which each operand may depart from a dense tensor."""
     in_place: Mapping[str, InPlace] = field(default_factory=dict)
     scratch: Mapping[str, Scratch] = field(default_factory=dict)
     zeroed: frozenset[str] = frozenset()
     """The outputs and the scratch buffers that start as zeros."""
     images: Mapping[str, tuple[Expression, ...]] = field(default_factory=dict)
-    """By operand: channels, width, and perhaps height."""
+    """The channels, the width, and perhaps the height of each operand that is an image."""
     input_padding: str = "any"
     input_tail: str = "zero"
     output_tail: str = "zero"
@@ -106,7 +106,7 @@ class Contract:
 
     @cached_property
     def limitations(self) -> list[Limitation]:
-        """Those that are known before any case has run."""
+        """The limitations that are known before any case has run."""
         return [*self._declared_limitations(), *self.caveats]
 
     def _declared_limitations(self) -> Iterator[Limitation]:

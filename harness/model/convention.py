@@ -10,10 +10,10 @@ from .plan import Plan
 
 
 class Convention:
-    """As it stands, the plain one. Another overrides what differs."""
+    """The plain convention. A subclass overrides what differs."""
 
     options: tuple[str, ...] = ()
-    """For the compiler."""
+    """The compiler's options."""
     features: frozenset[str] = frozenset()
     """Which every kernel has, without its header listing them."""
 
@@ -34,7 +34,7 @@ class Convention:
         return None
 
     def arguments(self, plan: Plan) -> tuple[Binding, ...] | None:
-        """What a kernel with no `arguments` line is given. None for the case's operands, in order."""
+        """Gives the arguments of a kernel with no `arguments` line. None stands for the case's operands, in order."""
         return None
 
     @property

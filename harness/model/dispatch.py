@@ -35,9 +35,9 @@ class Binding(NamedTuple):
 
 class Dispatch(NamedTuple):
     entry: str | None
-    """None for the source's only kernel."""
+    """The kernel's name, or None for the source's only kernel."""
     arguments: tuple[Binding, ...] | None
-    """None for the case's operands, in order."""
+    """The arguments, or None for the case's operands, in order."""
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
     defines: Mapping[str, str] = {}

@@ -28,7 +28,7 @@ class KernelLaunch:
     template: Template
     options: tuple[str, ...]
     entry: str | None
-    """None stands for the source's only kernel."""
+    """The kernel's name, or None for the source's only kernel."""
     macros: Constants
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
@@ -67,7 +67,7 @@ class Host(ABC):
     gpu: StandIn | None = None
     """The GPU that it believes in, whose limits and habits then hold."""
     probes = 0.0
-    """For how many cases in a row it is worth asking for the route, though none brings a new kernel."""
+    """The number of cases in a row whose route is worth asking for, though none brings a new kernel."""
     compiles_sizes = False
     """Whether it builds anew for each shape."""
     peer: "Host | None" = None

@@ -53,7 +53,7 @@ class Limitation(NamedTuple):
     reason: str
 
     def __str__(self) -> str:
-        """As reports hold it."""
+        """Gives the limitation as reports hold it."""
         return f"{self.kind}: {self.reason}"
 
 

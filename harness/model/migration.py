@@ -15,7 +15,7 @@ _SUCCESSORS: dict[str, dict[object, str]] = {
         **dict.fromkeys(("header_line_ignored", "sub_group_width", "unread_source"), ""),
     },
 }
-"""By setting. A name with no successor asked for what now always holds, or allowed what no longer occurs."""
+"""The successors of each setting's former names. A name has none if it no longer makes a difference."""
 
 
 def migrated(setting: str, value: T) -> T | str:

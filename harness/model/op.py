@@ -38,15 +38,15 @@ class Setting:
     size: bool = False
     """Whether it is a tensor's extent, to be tried around blocks and grown large. A size is always open."""
     feature: str | None = None
-    """It keeps its default unless the kernel's header lists this feature."""
+    """The feature that a kernel's header must list, or the setting keeps its default."""
     implied: bool = False
     """Whether a kernel also opts in to that feature by reading a macro whose name begins like the feature's."""
     axis: str = ""
-    """It keeps its default unless the first operand's layout has this axis."""
+    """The axis that the first operand's layout must have, or the setting keeps its default."""
     spelt: Callable[[Sequence[str], Sequence[str]], Value] | None = None
     """Gives the value that a list in `op_parameters` stands for, given its items and the first operand's axes."""
     about: str = ""
-    """What it means, where its name does not say."""
+    """The setting's meaning, where its name does not say."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "open", self.open or self.size)
@@ -73,25 +73,25 @@ class Operand:
     """A tensor argument. `@op` fills in the fields that are left empty."""
 
     name: str
-    """As headers and case lines call it."""
+    """The operand's name in headers and case lines."""
     shape: str | None = None
     """C expressions for its sizes, unless the op has a function for all shapes."""
     _: KW_ONLY
     role: Role | Callable[[Values], Role] = "input"
     """A function may choose between `output` and `in_place`."""
     when: str = ""
-    """For an optional operand with a `shape`: the C condition on which a case has it."""
+    """The C condition on which a case has an optional operand with a `shape`."""
     flag: str = ""
-    """For an optional operand: the macro that is 1 when it is there."""
+    """The macro that is 1 when an optional operand is there."""
     implied: bool = False
-    """For an optional operand: whether a kernel that ignores the flag has it just if it has a parameter to spare."""
+    """Whether a kernel that ignores the flag has this optional operand just if it has a parameter to spare."""
     prefix: str = ""
-    """Of its macros."""
+    """The prefix of the operand's macros."""
     layout: str = ""
     dtype: str = ""
     """Defaults: a layout and a type, or the name of an operand to take them from."""
     about: str = ""
-    """What it holds."""
+    """What the operand holds."""
     padded: bool = True
     finite: bool = False
     """Whether its data is never infinite, NaN or subnormal."""
@@ -121,7 +121,7 @@ class Presentation:
 
     constants: Constants = field(default_factory=dict)
     views: Mapping[str, View] = field(default_factory=dict)
-    """For tensors that the constants describe in part only."""
+    """The views of tensors that the constants describe in part only."""
     launches: int | None = None
     """If set, the kernel is launched so many times, with the launch's number as a last argument."""
     divided: Mapping[str, str] = field(default_factory=dict)
@@ -129,7 +129,7 @@ class Presentation:
     apart: bool = False
     """Whether each launch gets its own part, and not all the parts end to end."""
     alternatives: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """For a macro that is an expression, all that it is in any case. Those cases then share a build."""
+    """All the expressions that a macro stands for in any case. Those cases then share a build."""
 
 
 def count_elements(values: Values, shapes: Shapes) -> int:
@@ -142,7 +142,7 @@ class Op:
 
     name: str
     operands: Sequence[Operand]
-    """In the order of the kernel's arguments. Data is seeded by this order, so it must never change."""
+    """The operands, in the order of the kernel's arguments. Data is seeded by this order, so it must never change."""
     settings: Mapping[str, Setting]
     shapes: Callable[[Values, Mapping[str, Layout]], Shapes]
     expect: Callable[[Values, Shapes, Mapping[str, Array], Arithmetic, Mapping[str, Array]], dict[str, Expected]]
@@ -164,7 +164,7 @@ class Op:
 
     @cached_property
     def default_constants(self) -> Constants:
-        """Those that its simplest case brings, beyond those of the tensors."""
+        """The constants that the simplest case brings, beyond those of the tensors."""
         defaults = {name: setting.default for name, setting in self.settings.items()}
         tensors = {operand.name: Tensor("bfyx", {}) for operand in self.operands}
         return self.present(defaults, tensors, frozenset()).constants

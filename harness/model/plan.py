@@ -45,7 +45,7 @@ class Plan:
         self.presentation = contract.op.present(values, as_op_sees, contract.features)
 
     def with_settings(self, **settings: Value) -> Self:
-        """The same shapes and constants, with other data, or launched in another way."""
+        """Gives a plan with the same shapes and constants, but with other data or another way of launching."""
         other = copy.copy(self)
         other.values = {**self.values, **settings}
         vars(other).pop("key", None)
@@ -98,13 +98,13 @@ class Plan:
 
     @cached_property
     def span(self) -> int:
-        """Of the longest buffer."""
+        """The length of the longest buffer."""
         return max(storage.base + storage.tensor.span for storage in self.storage.values())
 
     def expect(
         self, arrays: Mapping[str, Array], arithmetic: Arithmetic, changes: Mapping[str, Value] = {}
     ) -> dict[str, Expected]:
-        """What the op makes of these stored items, perhaps with some settings taken otherwise."""
+        """Gives what the op makes of these stored items, perhaps with some settings taken otherwise."""
         given, masses = {}, {}
         for name, items in arrays.items():
             element, shape = self.tensors[name].element, self.shapes[name]
@@ -139,12 +139,12 @@ class Plan:
 
     @cached_property
     def macros(self) -> Constants:
-        """Those that the subject's source is given, if it has one."""
+        """The macros that the subject's source is given, if it has one."""
         return {}
 
     @cached_property
     def dispatches(self) -> list[Dispatch]:
-        """In order. There are none if the subject makes its own launches."""
+        """The dispatches, in order. There are none if the subject makes its own launches."""
         return []
 
     def numbers(self, expression: Expression) -> Mapping[str, float]:

@@ -13,7 +13,7 @@ class Report:
     results: list[Result] = field(default_factory=list)
     seed: int = 0
     devices: list[dict[str, str]] = field(default_factory=list)
-    """For each: `label`, which results name, and `name`, `platform`, `runtime`, `opencl` and `kind`."""
+    """Each device's `label`, which results name, and its `name`, `platform`, `runtime`, `opencl` and `kind`."""
     versions: dict[str, str] = field(default_factory=dict)
     shards: list[str] = field(default_factory=list)
     """`I/N` for each share of the work that it holds; empty if the work was not split."""
@@ -26,7 +26,7 @@ class Report:
     error: str = ""
     """Why the run as a whole could not be made."""
     unreached: list[str] = field(default_factory=list)
-    """In an audit, the kernels that the library made and no case launched."""
+    """The kernels that an audited library made and no case launched."""
     unchecked: list[str] = field(default_factory=list)
     """With `--since`, the changes that no case checked. Another shard may have done so."""
     nothing_changed: bool = False
@@ -65,7 +65,7 @@ class Report:
         return self.exit_status == 0
 
     def __bool__(self) -> bool:
-        """So that `assert check(...)` cannot pass by accident."""
+        """Says whether the run passed, so that `assert check(...)` cannot pass by accident."""
         return self.passed
 
     def __repr__(self) -> str:

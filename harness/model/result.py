@@ -38,7 +38,7 @@ class Finding:
     """A shell command."""
     marks: Marks | None = None
     kernels: list[str] = field(default_factory=list)
-    """In an audit, those that the case launches."""
+    """The kernels that an audit's case launches."""
 
 
 @dataclass(kw_only=True)
@@ -50,7 +50,7 @@ class Result:
     cases: int = 0
     """The distinct cases that were launched and compared."""
     sanitized: int = 0
-    """Those of them that the sanitizer judged."""
+    """The number of cases that the sanitizer judged."""
     findings: list[Finding] = field(default_factory=list)
     reason: str = ""
     """Why it was skipped, or could not be checked. It may hold a compiler's log."""
@@ -76,8 +76,8 @@ class Result:
     """Pinned case lines that no longer fail."""
     seconds: float = 0.0
     kernels: list[str] = field(default_factory=list)
-    """In an audit, those that its cases launched."""
+    """The kernels that an audit's cases launched."""
     unreached: list[str] = field(default_factory=list)
-    """Those that the host made besides. They move to the report's list when the audit ends."""
+    """The other kernels that the host made. They move to the report's list when the audit ends."""
     kernel_files: dict[str, list[str]] = field(default_factory=dict)
     """The files behind each kernel that was launched, which an audit needs until it ends."""

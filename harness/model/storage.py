@@ -20,7 +20,7 @@ class Storage(NamedTuple):
     tensor: Tensor
     """The items in the buffer: one along a repeated axis, and one for each block."""
     sizes: Mapping[str, int] = {}
-    """Those that differ from the tensor's, as the op sees them."""
+    """The sizes that differ from the tensor's, as the op sees them."""
     repeated: Sequence[str] = ()
     """The axes whose pitch is 0."""
     base: int = 0
@@ -71,7 +71,7 @@ def shared_buffers(contract: Contract, values: Values, shapes: Mapping[str, Mapp
 
 
 def storage_of(contract: Contract, values: Values, names: Sequence[str], shape: Mapping[str, int]) -> Storage:
-    """Of the operands that share one buffer. It has the first one's settings, as far as all of them take those."""
+    """Lays out operands that share a buffer. It has the first one's settings, as far as all of them take those."""
     dtype, layout = contract.formats[names[0]]
     if len(names) > 1:
         own = {key.partition(".")[2]: value for key, value in values.items() if key.startswith(f"{names[0]}.")}

@@ -19,17 +19,11 @@ def counted(number: int, noun: str) -> str:
 
 
 def verdict_line(result: Result) -> str:
-    """Without the status."""
+    """Gives a result's line, without its status."""
     line = result.name
     if result.cases:
         line += f": {counted(result.cases, 'case')}, {result.seconds:.1f} s"
     return line
-
-
-def limitation_lines(result: Result) -> list[str]:
-    """A report of an earlier release has only the fields that `limitations` now takes in."""
-    earlier = [*result.allowances, *(f"not run: {name} ({why})" for name, why in result.not_run.items())]
-    return result.limitations or earlier
 
 
 def finding_lines(finding: Finding) -> Iterator[str]:
@@ -53,7 +47,7 @@ def detail_lines(result: Result, coverage: bool = False, brief: bool = False) ->
         yield f"limited: {', '.join(kinds_of(result))}"
     else:
         repeated = [f"skipped: {line}" for line in (result.reason, *result.reason.splitlines())]
-        yield from (f"limited: {line}" for line in limitation_lines(result) if line not in repeated)
+        yield from (f"limited: {line}" for line in result.limitations if line not in repeated)
     stated = {line.partition(": ")[2] for line in result.limitations}
     yield from (f"warning: {warning}" for warning in result.warnings if warning not in stated)
     if coverage and result.status == "passed":

@@ -35,7 +35,7 @@ _MOST_CHOICES = 256
 class Layer(NamedTuple):
     op: str
     inputs: tuple[Shape | None, ...]
-    """None for one that is left out."""
+    """The shape of each input, or None for one that is left out."""
     outputs: tuple[Shape | None, ...]
     attributes: Mapping[str, Any]
     title: str
@@ -53,7 +53,7 @@ def plain_name(name: str) -> str:
 
 
 def cases_for(layer: Layer, space: CaseSpace) -> list[Case]:
-    """On whole numbers, where it must be exact, and on real ones. Raises `NotTaken` if there is no such case."""
+    """Gives a case on whole numbers, where it must be exact, and one on reals. Raises `NotTaken` if there is none."""
     if not (layer.inputs[:1] and layer.inputs[0] is not None and layer.outputs[:1] and layer.outputs[0] is not None):
         raise NotTaken("it has no input or no output")
     if any(0 in (shape or ()) for shape in (*layer.inputs, *layer.outputs)):
@@ -120,7 +120,7 @@ def _as_convolution(layer: Layer) -> Values:
 
 
 def _arrangements(layer: Layer) -> Iterator[Layer]:
-    """As written; a product with no transposing or bias; and, as in ggml, with the weights first."""
+    """Yields the layer as written; as a product with no transposing or bias; and with the weights first."""
     yield layer
     first, second = (*layer.inputs, None)[:2]
     if layer.op == "Conv":
@@ -146,7 +146,7 @@ class _Fit:
         self._flat = {o.name for o in operands if not o.padded}
 
     def solutions(self) -> Iterator[Values]:
-        space, told = self._space, dict[str, Value]()
+        space, fixed = self._space, dict[str, Value]()
         for key, spellings in self._attributes():
             if key not in space.defaults:
                 continue
@@ -154,17 +154,17 @@ class _Fit:
             options = setting.options if setting else [space.defaults[key]]
             if isinstance(spellings[0], float):  # It may be compiled into the kernel, and seldom changes a shape.
                 reals = (each for each in options if isinstance(each, float))
-                told.update((key, each) for each in reals if math.isclose(each, spellings[0], rel_tol=1e-6))
+                fixed.update((key, each) for each in reals if math.isclose(each, spellings[0], rel_tol=1e-6))
             else:
-                told[key] = next((each for each in spellings if each in options), spellings[0])
-        if any(type(value) is not type(space.defaults[key]) for key, value in told.items()):
+                fixed[key] = next((each for each in spellings if each in options), spellings[0])
+        if any(type(value) is not type(space.defaults[key]) for key, value in fixed.items()):
             return
-        free = {key: s for key, s in space.shaping.items() if key not in told and not s.open and not s.feature}
+        free = {key: s for key, s in space.shaping.items() if key not in fixed and not s.open and not s.feature}
         choices = {key: dict.fromkeys(s.options) for key, s in free.items() if self._chooses_operands(key)}
         for chosen in itertools.islice(itertools.product(*choices.values()), _MOST_CHOICES):
-            values = {**space.defaults, **told, **dict(zip(choices, chosen, strict=True))}
+            values = {**space.defaults, **fixed, **dict(zip(choices, chosen, strict=True))}
             try:
-                solved = self._solved(values | self._broadcasts(values), set(told))
+                solved = self._solved(values | self._broadcasts(values), set(fixed))
             except (SpecError, ArithmeticError, ValueError, IndexError):  # Attributes that make no sense for this op.
                 continue
             if solved:
@@ -207,7 +207,7 @@ class _Fit:
                     yield from [(f"{name}_{letters[axis]}", [clamped])] if axis >= 0 else []
 
     def _shaped(self, name: str, shape: Shape, rank: int) -> Shape:
-        """With more axes, of size 1, or with the first ones merged."""
+        """Fits a shape to a rank, by adding axes of size 1 or by merging the first ones."""
         if len(shape) > rank:
             return math.prod(shape[: len(shape) - rank + 1]), *shape[len(shape) - rank + 1 :]
         if len(shape) < self._rank <= rank and name not in self._flat and not name.startswith("output"):
@@ -237,7 +237,7 @@ class _Fit:
                 found[key] = next((word for word, axes in words.items() if needed <= axes <= ones), "all")
         return found
 
-    def _solved(self, start: Values, told: set[str]) -> Values | None:
+    def _solved(self, start: Values, fixed: set[str]) -> Values | None:
         """Takes each time an axis that depends on one unknown setting. Sizes grow with their settings."""
         if (targets := self._targets(start)) is None:
             return None
@@ -246,11 +246,11 @@ class _Fit:
         def size(place: tuple[str, str], at: Values) -> int:
             return space.shapes(at)[place[0]].get(place[1], 1)
 
-        unknown = [key for key, setting in space.shaping.items() if setting.open and key not in told]
-        roomy = values | dict.fromkeys(space.sizes, 1000)
-        grown = {key: space.shapes(roomy | {key: roomy[key] + 100}) for key in unknown}
+        unknown = [key for key, setting in space.shaping.items() if setting.open and key not in fixed]
+        large = values | dict.fromkeys(space.sizes, 1000)
+        grown = {key: space.shapes(large | {key: large[key] + 100}) for key in unknown}
         depends = {
-            place: [key for key in unknown if grown[key][place[0]].get(place[1], 1) != size(place, roomy)]
+            place: [key for key in unknown if grown[key][place[0]].get(place[1], 1) != size(place, large)]
             for place in targets
         }
         while left := [place for place in targets if set(depends[place]) & set(unknown)]:

@@ -109,7 +109,7 @@ class _Walk:
         return tuple(max(0, dim.dim_value) for dim in tensor.shape.dim) if tensor and tensor.HasField("shape") else (0,)
 
     def layer(self, node: Any) -> Layer | None:
-        """None for a node that only computes a constant."""
+        """Gives a node's layer, or None if the node only computes a constant."""
         import onnx
 
         versions = {entry.domain: entry.version for entry in self._opsets}

@@ -54,7 +54,7 @@ _SETTINGS = {
 
 
 def _input_size(v: Values, axis: str) -> int:
-    """Without what is cropped."""
+    """Gives the size of the input without what is cropped."""
     before, after = SIDES[axis]
     reach = (v[axis] - 1) * v[f"stride_{axis}"] + window_extent(v[f"filter_{axis}"], v[f"dilation_{axis}"])
     return int(reach - v[before] - v[after] + v[f"spare_{axis}"] % v[f"stride_{axis}"] + v[f"unread_{axis}"])

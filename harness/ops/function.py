@@ -20,7 +20,7 @@ from pitchspec.reference.ops.tracing import expected_of, expected_of_each
 Function = Callable[..., Any]
 
 _LAST_ROUNDINGS = 16
-"""So many roundings in f16 may carry a result that only just fits over the largest number."""
+"""The number of roundings in f16 that may carry a result which only just fits over the largest number."""
 
 
 class Caller:

@@ -21,7 +21,7 @@ class Narrowed(NamedTuple):
     pinned: frozenset[str] = frozenset()
     """The settings whose values were listed."""
     conditions: tuple[Expression, ...] = ()
-    """These keep the entries of each listed list together."""
+    """The conditions that keep the entries of each listed list together."""
 
 
 def pairs_in(text: str) -> Iterator[tuple[str, str]]:
@@ -44,7 +44,7 @@ def _freed(op: Op, features: Collection[str]) -> Op:
 
 
 def narrowed(before: Narrowed, name: str, text: str, axes: Sequence[str]) -> Narrowed:
-    """With one more pair. `axes` are those of the first operand's layout."""
+    """Narrows the parameters by one more pair. `axes` are those of the first operand's layout."""
     op = _freed(before.op, [name])
     keys = _settings_named(op, name, axes)
     if text.strip().lower() == "any":
@@ -61,7 +61,7 @@ def narrowed(before: Narrowed, name: str, text: str, axes: Sequence[str]) -> Nar
 
 
 def _together(name: str, keys: Sequence[str], alternatives: Sequence[Values]) -> Expression:
-    """That the entries all come from one of the lists. An expression cannot hold a real number."""
+    """Gives the condition that the entries all come from one of the lists. An expression cannot hold a real number."""
     if isinstance(alternatives[0][keys[0]], int):
         return parse(" || ".join(" && ".join(f"{key} == {each[key]}" for key in keys) for each in alternatives))
     if any(each[key] != each[keys[0]] for each in alternatives for key in keys):

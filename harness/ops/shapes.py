@@ -16,7 +16,7 @@ _AS_WEIGHTS = {"b": "o", "f": "i"}
 
 
 def plain_layout(rank: int) -> str:
-    """Its name is its axes."""
+    """Gives the layout whose name is its axes."""
     return "bf" + "vuwzyx"[MAX_RANK - max(4, rank) :]
 
 
@@ -34,7 +34,7 @@ def on_axes(sizes: Sequence[int], layout: Layout) -> dict[str, int]:
 class DeclaredShapes:
     sizes: Mapping[str, Sequence[Expression]]
     conditions: Mapping[str, Expression]
-    """On which a case has each optional operand."""
+    """The condition on which a case has each optional operand."""
 
     def __call__(self, values: Values, layouts: Mapping[str, Layout]) -> Shapes:
         return {

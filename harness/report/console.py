@@ -51,7 +51,7 @@ class Display(Observer):
 
     @contextmanager
     def preparing(self, library: str) -> Iterator[None]:
-        """Only the first time does it take long enough to be worth a line."""
+        """Shows a line while a library is prepared, which only the first time takes long enough."""
         notice = threading.Timer(3, self._say, [f"building {library}, which is kept for later runs", "dim"])
         notice.start()
         try:

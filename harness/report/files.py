@@ -23,7 +23,7 @@ class ReportFiles:
                 raise CannotCheck(f"{output.path} is named for two reports; give each its own file")
 
     def write_so_far(self, report: Report) -> None:
-        """For a run that goes on, and may be killed. A pipe gets only the last report, which also tells of trouble."""
+        """Writes the reports of a run that goes on, and may be killed. A pipe gets only the last report."""
         for output, text_of in self._outputs:
             with suppress(CannotCheck):
                 if output.file and not output.is_stream:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from pitchspec.harness.model.report import Report, shortcoming
 from pitchspec.harness.model.result import Marks, Result
-from pitchspec.harness.model.wording import WORDS, counted, limitation_lines, printable
+from pitchspec.harness.model.wording import WORDS, counted, printable
 from pitchspec.reference import SpecError, Tensor
 
 from . import picture
@@ -16,13 +16,13 @@ from .rendering import render
 _WORST_FIRST = ("failed", "error", "passed", "skipped")
 _GLYPHS = {"failed": "✕", "error": "!", "passed": "✓", "skipped": "–"}
 _VERDICTS = (("passed", "Conforms"), ("failed", "A fault was found"), ("error", "Could not check"))
-"""By exit status."""
+"""The class and the word of each exit status."""
 
 
 class _Cell(NamedTuple):
     status: str
     number: int
-    """Of the result that it links to."""
+    """The number of the result that the cell links to."""
     tally: str
 
 
@@ -47,7 +47,6 @@ def to_html(report: Report) -> str:
         glyphs=_GLYPHS,
         counted=counted,
         picture=_picture,
-        limitations=limitation_lines,
     )
     return printable(page)
 

@@ -34,7 +34,7 @@ _MARK = _Look("", "X", "bold reverse red", "none", "#cf1322")
 class _Slot(NamedTuple):
     offset: int
     region: Region | None
-    """None outside the buffer."""
+    """The region, or None outside the buffer."""
     at: dict[str, int]
     marked: bool
     starts_block: bool

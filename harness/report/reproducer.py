@@ -85,7 +85,7 @@ def _is_in_a_launch(run: Execution) -> bool:
 
 
 def _on_device(executor: Executor, plan: Plan, fault: Fault | None) -> Execution:
-    """On a CPU, a protected page may show a stray read that changes no result."""
+    """Runs the case on the device alone. A protected page on a CPU may show a stray read that changes no result."""
     run = executor.run(plan, _TIMEOUT)
     if fault and fault.kind.startswith("invalid") and not run.fault and executor.launcher.device.kind == "cpu":
         paged = (executor.run(plan.with_settings(launch=side), _TIMEOUT) for side in ("page_after", "page_before"))

@@ -17,7 +17,7 @@ from pitchspec.reference.elements import Array
 
 MAX_SEGMENTS = 2**19
 _MOST_SPELLED_OUT = 1024
-"""In a buffer up to this long, each element has a segment of its own, and so is named by its coordinates."""
+"""The longest buffer in which each element has a segment of its own, and so is named by its coordinates."""
 _Sized = TypeVar("_Sized", bound=Sized)
 
 
@@ -40,9 +40,9 @@ class Segment(NamedTuple):
     low: int
     high: int
     place: str
-    """Of a lone element, in the kernel's terms; else empty."""
+    """The place of a lone element, in the kernel's terms. It is empty for a longer segment."""
     others: tuple[int, ...] = ()
-    """What it may end as besides."""
+    """The other bits that an element may end as."""
 
 
 def segments(workload: Workload, buffer: OperandBuffer) -> list[Segment]:

@@ -33,6 +33,9 @@ def read_report(path: Path) -> Report:
     for result in report.results:
         if result.findings and result.status in ("passed", "skipped"):
             raise CannotCheck(f"{path} is damaged: {result.name!r} has findings, but is marked {result.status}")
+        if not result.limitations:  # The first release stored them in two other fields.
+            not_run = (f"not run: {name} ({why})" for name, why in result.not_run.items())
+            result.limitations = [*result.allowances, *not_run]
     return report
 
 

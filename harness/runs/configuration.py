@@ -15,7 +15,7 @@ from pitchspec.reference.errors import unknown
 
 
 def settings_from(given: Mapping[str, Any], folder: Path | None = None, defaults: Mapping[str, Any] = {}) -> Settings:
-    """What is given, and not None, wins over the pyproject.toml at or above `folder`, if there is a folder."""
+    """Makes settings. A given value other than None wins over the pyproject.toml at or above any `folder`."""
     found = {**defaults, **(_configured(folder) if folder else {})}
     found |= {row.name: _typed(row, value) for row in rows_for("flag") if (value := given.get(row.name)) is not None}
     for key in ("require", "allow"):

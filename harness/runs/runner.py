@@ -33,7 +33,7 @@ from .pool import in_parallel
 from .tasks import Check, Task, tasks_of
 
 _PREPARED = 8
-"""With each job, the first builds of so many more are begun, which keeps the compiler busy."""
+"""The number of later jobs whose first builds are begun with each job, which keeps the compiler busy."""
 
 
 class Observer:
@@ -70,7 +70,7 @@ class Runner:
         self._pins = read_pins(settings.known_failures) if settings.known_failures else []
         self._model_layers = read_models(settings.shapes_from, settings.dims) if settings.shapes_from else None
         self.case = None if settings.case is None else Case.parse(settings.case)
-        self._told: set[tuple[str, ...]] = set()
+        self._announced: set[tuple[str, ...]] = set()
         self._deadline = time.time() + (settings.time_budget or math.inf)
 
     def __enter__(self) -> Self:
@@ -83,7 +83,7 @@ class Runner:
             backends.close()
 
     def _devices(self) -> dict[str, str | None]:
-        """By label, how each was asked for. Two of a kind are told apart by their numbers."""
+        """Gives how each device was asked for, by its label. Two of a kind are told apart by their numbers."""
         found = {backends.main.device: wanted for wanted, backends in self.backends.items()}
         labels = [device.label for device in found]
         named = {
@@ -161,8 +161,8 @@ class Runner:
         for finding in result.findings:
             look = result.name, result.device, finding.kind, *finding.kernels
             is_like_known = any((each.kind, each.kernels) == (finding.kind, finding.kernels) for each in result.known)
-            if look not in self._told and not is_like_known:
-                self._told.add(look)
+            if look not in self._announced and not is_like_known:
+                self._announced.add(look)
                 observer.found(result, finding)
         observer.working(result)
 

@@ -47,7 +47,7 @@ class Check:
     name: str | None = None
     """A suite's checks have one, by which `pitchspec run --case` finds them again; it may not depend on the seed."""
     header: Header = field(default_factory=dict)
-    """As if given by flags."""
+    """Header lines, as if given by flags."""
     cases: Sequence[Case] = ()
     """If there are any, those that the kernel takes are run in place of a search."""
     first_cases: Sequence[Case] = ()
@@ -55,12 +55,12 @@ class Check:
     share: float = 1.0
     """The part of the run's examples that each variant gets."""
     detectors: Sequence[str] = ()
-    """By default, all."""
+    """The detectors to run. An empty list means all."""
     on_request: bool = False
     """Whether it runs only if its suite is named, or with `--all`."""
 
     def _flags(self) -> Iterator[Entry]:
-        """Each has its flag as its origin."""
+        """Yields the header's entries, each with its flag as its origin."""
         for key, given in self.header.items():
             if key not in KEYS:
                 raise CannotCheck(unknown("header key", key, KEYS))

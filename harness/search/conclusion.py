@@ -103,8 +103,8 @@ def _uncompiled_code(trial: Trial, plan: Plan) -> Iterator[Limitation]:
     possible = trial.space.subject.possible_lines(
         plan, lambda name: bool(trial.generator.solver.settings_behind([name]))
     )
-    stretches = itertools.groupby(sorted(possible), trial.executor.launcher.compiled_lines.__contains__)
-    if firsts := [next(lines) for is_compiled, lines in stretches if not is_compiled]:
+    runs = itertools.groupby(sorted(possible), trial.executor.launcher.compiled_lines.__contains__)
+    if firsts := [next(lines) for is_compiled, lines in runs if not is_compiled]:
         named = ", ".join("{}:{}".format(*place) for place in firsts[:_MOST_NAMED])
         more = f" and {len(firsts) - _MOST_NAMED} more" if firsts[_MOST_NAMED:] else ""
         yield Limitation(LimitationKind.uncompiled_code, f"no case on this device compiled the branch at {named}{more}")

@@ -31,7 +31,7 @@ class Coverage:
         self._unjudged: Counter[str] = Counter()
         self._untraced = ""
         self._nonzero_shares: list[float] = []
-        """For each output on ordinary data, the share of its values other than 0 that the bound tells from 0."""
+        """The share of each output's values on ordinary data, other than 0, that the bound tells from 0."""
 
     def add(self, workload: Workload) -> None:
         plan = workload.plan
@@ -124,7 +124,7 @@ class Coverage:
         return ", ".join(found)
 
     def never_varied(self) -> Iterator[str]:
-        """What was never tried, though the precondition allows it."""
+        """Says what was never tried, though the precondition allows it."""
         space = self._space
         present = [key for key in space.paddings if key.partition(".")[0] in self._operands]
         constant = [key for key in [*space.shaping, *present] if len(self._values[key]) < 2]

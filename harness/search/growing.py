@@ -16,7 +16,7 @@ from .detector import Context
 
 _MAX_STEPS = 2**30
 _STEPS_PER_SECOND = 2**30 / 1.5
-"""Where there is no sanitizer to count a probe's steps, its time stands in for them."""
+"""The rate by which a probe's time stands in for its steps, where there is no sanitizer to count them."""
 _MAX_PAIRS = 6
 _SHARES = (256, 64, 16)
 """The fractions of a size at which its cost is probed first."""

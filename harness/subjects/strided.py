@@ -26,7 +26,7 @@ class Strided:
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     offset: int
-    """Of the first element."""
+    """The place of the first element."""
     guard: int
     """The items at each end of the memory that belong to no tensor."""
 
@@ -39,7 +39,7 @@ class Strided:
 
 
 class _Blank(Strided):
-    """Its zeros are not sent to another process, but made there."""
+    """An operand whose zeros are not sent to another process, but made there."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _zeroed, (len(self.memory), self.memory.dtype, self.dtype, self.shape, self.strides, self.offset, 0)

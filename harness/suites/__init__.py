@@ -55,7 +55,7 @@ def _checks_of(seed: int, suite: Suite) -> list[Check]:
 
 
 def checks_in(names: Sequence[str], seed: int) -> list[Check]:
-    """All of the named suites; or with no names, those of every suite that need no asking for."""
+    """Gives all checks of the named suites. With no names, it gives those of every suite that need no asking for."""
     known = suites()
     for name in names:
         if name.lower() not in known:

@@ -19,7 +19,7 @@ def loaded(point: EntryPoint, kind: type[T]) -> T:
 
 
 def derived(point: EntryPoint, kind: type, derive: Callable[[Any], T]) -> T:
-    """What `derive` makes of the object, in the worker."""
+    """Gives what `derive` makes of the object, in the worker."""
     name = f"the entry point `{point.name} = {point.value}` in {point.group}"
     return load_in_worker(name, partial(_load, point.value, kind.__name__, derive))
 

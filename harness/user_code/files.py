@@ -23,7 +23,7 @@ Wanted = Callable[[Any, ModuleType], bool]
 
 
 def op_in_file(text: str, folder: Path) -> Op | None:
-    """None if the text names no file."""
+    """Loads the op that the text names, or gives None if it names no file."""
     advice = "put `@op(...)`, from pitchspec.harness, before its function"
     found: Op | None = value_in_file(text, folder, "op", _is_op, advice)
     return found
@@ -57,7 +57,7 @@ def _values_of(file: str, place: Path, source: str, wanted: Wanted) -> dict[str,
 
 
 def _run(file: str, place: Path, source: str, wanted: Wanted) -> dict[str, Any]:
-    """It can import its neighbours."""
+    """Runs a Python file, which can import its neighbours."""
     module = sys.modules[f"pitchspec_op_{place.stem}"] = ModuleType(f"pitchspec_op_{place.stem}")
     module.__file__ = str(place)
     sys.path.append(str(place.parent))

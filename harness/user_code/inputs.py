@@ -31,13 +31,13 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def note_inputs(*paths: str | os.PathLike[str] | None) -> None:
-    """For those that may never be opened, if the command ends early."""
+    """Notes files that may never be opened, if the command ends early."""
     with suppress(OSError):  # The working folder may be gone.
         _read.update(os.path.abspath(os.fsdecode(path)) for path in paths if path)
 
 
 def note_output(path: os.PathLike[str]) -> None:
-    """It is read before it is replaced, but is no input."""
+    """Notes a file that is read before it is replaced, but is no input."""
     with suppress(OSError):
         _written.add(os.path.abspath(path))
 

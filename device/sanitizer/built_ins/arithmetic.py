@@ -110,7 +110,7 @@ def to_integer(
 
 
 def converted(out: Writer, operand: Value, kind: str, rounding: str, signed: bool = False) -> Value:
-    """To a real type. `signed` says what an integer operand is."""
+    """Converts to a real type. `signed` says what an integer operand is."""
     source, target = shape(operand.type)[1], shape(kind)[1]
     if source in REALS and REALS[source] <= REALS[target]:
         return out.cast("fpext", operand, target)

@@ -24,7 +24,7 @@ class BuiltInCall(NamedTuple):
 
 Expansion = Callable[[Writer, BuiltInCall, re.Match[str]], Value | None]
 EXPANSIONS: dict[re.Pattern[str], Expansion] = {}
-"""By the names of the functions that each stands for."""
+"""The expansions, by the names of the functions that each stands for."""
 
 
 def expands(names: str) -> Callable[[Expansion], Expansion]:

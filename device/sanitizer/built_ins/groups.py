@@ -97,7 +97,7 @@ def _lanes_below(out: Writer, count: Value) -> Value:
 
 
 def _masks(out: Writer, lane: Value) -> dict[str, Value]:
-    """Of the lanes that are less than this one, and so on."""
+    """Gives the masks of the lanes that are less than this one, and so on."""
     every = _lanes_below(out, _query(out, Query.max_sub_group_size))
     less, up_to = _lanes_below(out, lane), _lanes_below(out, out.apply("add", lane, constant(lane.type, 1)))
     others = {"eq": (less, up_to), "ge": (less, every), "gt": (up_to, every)}

@@ -34,7 +34,7 @@ def _vector_access(out: Writer, call: BuiltInCall, name: re.Match[str]) -> Value
 
 @expands(r"prefetch|llvm\.(assume|lifetime\.end\..*)")
 def _hint(out: Writer, call: BuiltInCall, _: re.Match[str]) -> None:
-    """It may do nothing, and touches no memory."""
+    """Expands a hint, which may do nothing and touches no memory."""
 
 
 @expands(r"llvm\.expect\..*")

@@ -32,5 +32,5 @@ _BY_LETTERS = {name.replace("_", ""): op for name, op in STANDARD.items()}
 
 
 def standard_op(name: str) -> Op | None:
-    """By ONNX's spelling or its snake_case, whatever the case."""
+    """Finds an op by ONNX's spelling or its snake_case, whatever the letter case."""
     return _BY_LETTERS.get(name.lower().replace("_", ""))

@@ -49,7 +49,7 @@ class Call:
         return int(self["axis"]) % self.rank
 
     def shape_with(self, *sizes: int) -> list[int]:
-        """These in place of the size on `axis`."""
+        """Gives the shape with these sizes in place of the one on `axis`."""
         return [*self.shape[: self.axis], *sizes, *self.shape[self.axis + 1 :]]
 
     def each(self, name: str) -> list[Any]:

@@ -7,7 +7,7 @@ from pitchspec.harness.model.op import Op, Operand, Setting
 from pitchspec.reference.elements import Array
 
 from .call import Call
-from .declaring import Hard, Sizes, attributes, of_those_given, result, standard, tensor, truncating
+from .common import Hard, Sizes, attributes, of_those_given, result, standard, tensor, truncating
 from .hard import again, ties, within_range
 from .settings import SIZES, Settings, broadcasts
 
@@ -20,7 +20,7 @@ def _in_domain(x: Array, uniform: Array, call: Call) -> Array:
 
 
 def _bends(x: Array, uniform: Array, call: Call) -> Array:
-    """On both sides of each bend, and far out on the tails."""
+    """Makes data on both sides of each bend, and far out on the tails."""
     return np.asarray((2 * uniform - 1) * (4, 12, 110)[call["seed"] % 3]) if call["data"] == "ties" else x
 
 
@@ -101,12 +101,12 @@ OPS = [
     *(standard(name, tensor(0, _in_domain)) for name in ("Log", "Sqrt")),
     *(standard(name, tensor(0, _bends)) for name in ("Erf", "Tanh", "Sigmoid")),
     standard("Relu"),
-    standard("LeakyRelu", told=attributes("LeakyRelu", alpha=(0.25, 0.0, 2.0, -0.5))),
-    standard("Elu", tensor(0, _bends), told=attributes("Elu", alpha=(0.25, 2.0))),
-    standard("Gelu", tensor(0, _bends), told=attributes("Gelu", approximate=["tanh"])),
+    standard("LeakyRelu", passed=attributes("LeakyRelu", alpha=(0.25, 0.0, 2.0, -0.5))),
+    standard("Elu", tensor(0, _bends), passed=attributes("Elu", alpha=(0.25, 2.0))),
+    standard("Gelu", tensor(0, _bends), passed=attributes("Gelu", approximate=["tanh"])),
     *(standard(name, tensor(0, _bends)) for name in ("HardSwish", "Softplus")),
     standard(
-        "Clip", told={"min": Setting((0.0, -0.5, -3.0, 2.0)), "max": Setting((6.0, 0.5, 1.0, 3.0))}, compute=_clip
+        "Clip", passed={"min": Setting((0.0, -0.5, -3.0, 2.0)), "max": Setting((6.0, 0.5, 1.0, 3.0))}, compute=_clip
     ),
     standard(
         "Cast",

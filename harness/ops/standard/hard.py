@@ -11,7 +11,7 @@ import numpy as np
 from pitchspec.reference.elements import Array
 
 from .call import Call
-from .declaring import Hard
+from .common import Hard
 
 
 def again(uniform: Array) -> Array:
@@ -34,7 +34,7 @@ def ties(x: Array, uniform: Array, call: Call) -> Array:
 
 
 def within_range(degree: int = 1, terms: Callable[[Call], int] = lambda call: 1) -> Hard:
-    """For a result that sums so many terms, each a product of `degree` inputs."""
+    """Makes data that stays in range in a result that sums so many terms, each a product of `degree` inputs."""
 
     def no_overflow(x: Array, uniform: Array, call: Call) -> Array:
         """Integers stay so small that the result fits, since ONNX does not say what an overflow gives."""

@@ -6,7 +6,7 @@ from pitchspec.harness.model.op import Setting
 from pitchspec.reference.elements import Array
 
 from .call import Call
-from .declaring import Sizes, attributes, axis, standard, table, tensor
+from .common import Sizes, attributes, axis, standard, table, tensor
 from .hard import again, indices_below, signed, within_range
 from .settings import FEW, SIZES
 
@@ -73,7 +73,7 @@ OPS = [
         tensor(0),
         table(1, _along_axis, dtype="i32"),
         sizes=_SIZES | _COUNT | {"m": FEW},
-        told=axis("Gather"),
+        passed=axis("Gather"),
         shapes=_gathered,
         requires=[_HOLDS_INDICES],
         about=(["data", "n indices"], []),
@@ -83,7 +83,7 @@ OPS = [
         tensor(0),
         tensor(1, _along_axis, dtype="i32"),
         sizes=_SIZES | _COUNT | {"narrower": Setting((0, 0, 1), about="whether the indices are, on the other axes")},
-        told=axis("GatherElements"),
+        passed=axis("GatherElements"),
         shapes=_gathered_elements,
         requires=[_HOLDS_INDICES],
     ),
@@ -92,7 +92,7 @@ OPS = [
         tensor(0),
         table(1, _tuples, dtype="i32"),
         sizes=_SIZES | _COUNT,
-        told=_DEPTH | attributes("GatherND", batch_dims=(0, 1, 2)),
+        passed=_DEPTH | attributes("GatherND", batch_dims=(0, 1, 2)),
         shapes=_gathered_slices,
         requires=[_HOLDS_INDICES, "batch_dims + depth <= INPUT0_DIMS"],
         about=(["data", "indices, (batch_dims..., n, depth)"], ["(batch_dims..., n, the rest of the data...)"]),
@@ -103,7 +103,7 @@ OPS = [
         table(1, _targets, dtype="i32"),
         tensor(2, _updates),
         sizes=_SIZES | _COUNT,
-        told=_DEPTH | attributes("ScatterND", reduction=("add", "mul", "max", "min", "mean")),
+        passed=_DEPTH | attributes("ScatterND", reduction=("add", "mul", "max", "min", "mean")),
         shapes=_scattered,
         requires=[_HOLDS_INDICES, "depth <= INPUT0_DIMS"],
         terms=lambda call: call["n"],

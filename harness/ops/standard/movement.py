@@ -9,7 +9,7 @@ from pitchspec.harness.model.op import SIZE, Setting
 from pitchspec.reference.elements import Array
 
 from .call import AXES, Call
-from .declaring import Sizes, attributes, axis, of_those_given, result, standard, tensor
+from .common import Sizes, attributes, axis, of_those_given, result, standard, tensor
 from .settings import ANY_AXIS, SIZES, axis_word, optional, per_axis
 
 _PARTS = range(4)
@@ -100,7 +100,7 @@ OPS = [
         "Concat",
         *(tensor(place, absent=place >= 2) for place in _PARTS),
         sizes=SIZES | {"inputs": Setting((2, 3, 4))} | {f"length_{place}": SIZE for place in _PARTS},
-        told={"axis": Setting(ANY_AXIS)},
+        passed={"axis": Setting(ANY_AXIS)},
         shapes=_joined,
         compute=of_those_given,
     ),
@@ -108,14 +108,14 @@ OPS = [
         "Split",
         outputs=[result(place, absent=place >= 2) for place in _PARTS],
         sizes=SIZES | {"outputs": Setting((2, 3, 4))} | {f"split_{place}": SIZE for place in _PARTS},
-        told=axis("Split") | optional("num_outputs", 0, 2, 3, 4),
+        passed=axis("Split") | optional("num_outputs", 0, 2, 3, 4),
         shapes=lambda call: _parts(call, _split(call), lambda place: f"output{place or ''}", "input0"),
         compute=lambda formula, call, x: formula(x, _split(call), num_outputs=None),
         requires=["num_outputs != 1"],
     ),
     standard(
         "Slice",
-        told=per_axis("starts", AXES, (0, 0, 0, 0, 1, 1, 2, -1, -2, -3, _TO_THE_END, -_TO_THE_END), unbounded=False)
+        passed=per_axis("starts", AXES, (0, 0, 0, 0, 1, 1, 2, -1, -2, -3, _TO_THE_END, -_TO_THE_END), unbounded=False)
         | per_axis("ends", AXES, (*[_TO_THE_END] * 6, 1, 2, 3, 5, -1, -2, -_TO_THE_END), unbounded=False)
         | per_axis("steps", AXES, (1, 1, 1, 2, 3, -1, -1, -2, 100, -100), "steps", unbounded=False),
         shapes=lambda call: {"input0": call.shape, "output": [*map(len, _ranges(call))]},
@@ -125,7 +125,7 @@ OPS = [
     ),
     standard(
         "Pad",
-        told=per_axis("pads_before", AXES, (0, 0, 0, 1, 1, 2, 3, -1))
+        passed=per_axis("pads_before", AXES, (0, 0, 0, 1, 1, 2, 3, -1))
         | per_axis("pads_after", AXES, (0, 0, 0, 1, 1, 2, 3, -1))
         | attributes("Pad", mode=("reflect", "edge", "wrap"))
         | optional("constant_value", 0.0, 7.0),
@@ -143,14 +143,14 @@ OPS = [
     ),
     standard(
         "Tile",
-        told=per_axis("repeats", AXES, (1, 1, 2, 3)),
+        passed=per_axis("repeats", AXES, (1, 1, 2, 3)),
         shapes=_tiled,
         compute=lambda formula, call, x: formula(x, call.each("repeats")),
     ),
     standard(
         "DepthToSpace",
         sizes=SIZES | {"f": Setting(size=True, about="channels of the output")},
-        told={"blocksize": Setting((1, 2, 2, 2, 3, 4), open=True)} | attributes("DepthToSpace", mode=["CRD"]),
+        passed={"blocksize": Setting((1, 2, 2, 2, 3, 4), open=True)} | attributes("DepthToSpace", mode=["CRD"]),
         shapes=_spaced,
         requires=["INPUT0_DIMS >= 3"],
     ),

@@ -8,7 +8,7 @@ from pitchspec.harness.model.op import Setting
 from pitchspec.reference.elements import Array
 
 from .call import Call
-from .declaring import Sizes, attributes, axis, result, standard, table, tensor
+from .common import Sizes, attributes, axis, result, standard, table, tensor
 from .hard import again, by_row
 from .settings import SIZES, presence
 
@@ -28,7 +28,7 @@ def scores(x: Array, uniform: Array, call: Call) -> Array:
 
 
 def _spreads(x: Array, uniform: Array, call: Call) -> Array:
-    """Rows far from zero, rows of one value, and rows so close to one that epsilon decides."""
+    """Makes rows far from zero, rows of one value, and rows so close to one that epsilon decides."""
     kind, seed, spread = call["data"], call["seed"], 2 * uniform - 1
     if kind == "far":
         return np.asarray(spread + (30, -300, 3000)[seed % 3])
@@ -61,7 +61,7 @@ def _group_shapes(call: Call) -> Sizes:
 
 
 OPS = [
-    *(standard(name, tensor(0, scores), told=axis(name)) for name in ("Softmax", "LogSoftmax")),
+    *(standard(name, tensor(0, scores), passed=axis(name)) for name in ("Softmax", "LogSoftmax")),
     standard(
         "LayerNormalization",
         tensor(0, _spreads),
@@ -69,7 +69,7 @@ OPS = [
         table(2, finite=True, absent=True),
         outputs=[result(), result(1, dtype="f32", absent=True), result(2, dtype="f32", absent=True)],
         sizes=SIZES | presence("bias") | {"outputs": Setting((1, 2, 3))},
-        told=axis("LayerNormalization") | attributes("LayerNormalization", epsilon=_EPSILONS),
+        passed=axis("LayerNormalization") | attributes("LayerNormalization", epsilon=_EPSILONS),
         shapes=_layer_shapes,
         compute=_layer,
         about=(
@@ -81,7 +81,7 @@ OPS = [
         "RMSNormalization",
         tensor(0, _spreads),
         table(1, finite=True),
-        told=axis("RMSNormalization") | attributes("RMSNormalization", epsilon=_EPSILONS),
+        passed=axis("RMSNormalization") | attributes("RMSNormalization", epsilon=_EPSILONS),
         shapes=_layer_shapes,
         compute=_layer,
         about=(["x", "the scale: the axes from `axis` on, listed flat"], []),
@@ -92,13 +92,14 @@ OPS = [
         table(1, finite=True),
         table(2, finite=True),
         sizes=SIZES | {"f": Setting(size=True, about="channels in a group")},
-        told={"num_groups": Setting((1, 2, 2, 3, 4), open=True)} | attributes("GroupNormalization", epsilon=_EPSILONS),
+        passed={"num_groups": Setting((1, 2, 2, 3, 4), open=True)}
+        | attributes("GroupNormalization", epsilon=_EPSILONS),
         shapes=_group_shapes,
         about=(["x", "a scale for each channel", "a bias for each channel"], []),
     ),
     standard(
         "LRN",
-        told={"size": Setting((1, 2, 3, 3, 4, 5, 5), open=True)}
+        passed={"size": Setting((1, 2, 3, 3, 4, 5, 5), open=True)}
         | attributes("LRN", alpha=(0.5, 2.0), beta=(0.5, 1.0), bias=(2.0, 0.25)),
         terms=lambda call: call["size"],
     ),

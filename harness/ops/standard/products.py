@@ -1,7 +1,7 @@
 from pitchspec.harness.model.op import SIZE
 
 from .call import AXES, Call
-from .declaring import Sizes, attributes, standard, tensor, truncating
+from .common import Sizes, attributes, standard, tensor, truncating
 from .hard import within_range
 from .settings import FEW, broadcasts, presence
 
@@ -43,7 +43,7 @@ OPS = [
         tensor(1, _factor),
         tensor(2, _factor, absent=True),
         sizes=MATRICES | presence("bias") | broadcasts(2, sets=("b", "b", "f")),
-        told=attributes("Gemm", alpha=(2.0, -0.5), beta=(0.0, -2.0, 0.25), transA=[1], transB=[1]),
+        passed=attributes("Gemm", alpha=(2.0, -0.5), beta=(0.0, -2.0, 0.25), transA=[1], transB=[1]),
         shapes=_gemm_shapes,
         compute=truncating,
         terms=lambda call: call["k"],

@@ -8,7 +8,7 @@ from pitchspec.harness.model.op import Setting
 from pitchspec.reference.elements import Array
 
 from .call import Call
-from .declaring import Sizes, axis, result, standard, table, tensor
+from .common import Sizes, axis, result, standard, table, tensor
 from .hard import again
 from .products import BATCHES, MATRICES, product_shapes
 from .settings import SIZES, optional, presence
@@ -51,7 +51,7 @@ def _linear(name: str) -> dict[str, Any]:
     per_axis = Setting((0, 1), feature="axis", implied=True, about="whether each place on the axis has its own scale")
     return {
         "sizes": SIZES | presence("zero_point") | {"per_axis": per_axis},
-        "told": axis(name) | optional("block_size", 0, 0, 0, 1, 2, 3, 4, 32, unbounded=True),
+        "passed": axis(name) | optional("block_size", 0, 0, 0, 1, 2, 3, 4, 32, unbounded=True),
         "shapes": _linear_shapes,
     }
 
@@ -105,7 +105,7 @@ OPS = [
         table(3, _bytes, dtype="input1", absent=True),
         outputs=[result(dtype="i32")],
         sizes=MATRICES | BATCHES | {"zero_points": Setting((0, 1, 2))},
-        told=optional("per_axis", 0, 1),
+        passed=optional("per_axis", 0, 1),
         shapes=_integer_product_shapes,
         requires=["k <= 32768"],
         terms=lambda call: call["k"],
@@ -122,7 +122,7 @@ OPS = [
         table(7, _bytes, dtype="output"),
         table(8, dtype="i32", between=(-500, 500), absent=True),
         sizes=FILTERS,
-        told=WINDOW | GROUP | optional("per_axis", 0, 1),
+        passed=WINDOW | GROUP | optional("per_axis", 0, 1),
         shapes=_conv_shapes,
         compute=windowed,
         macros=pad_macros,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pitchspec.harness.model.op import SIZE, Op, Setting
 
 from .call import AXES, Call
-from .declaring import Hard, Sizes, attributes, axis, result, standard, tensor, truncating
+from .common import Hard, Sizes, attributes, axis, result, standard, tensor, truncating
 from .hard import ties, within_range
 from .settings import ANY_AXIS, AXIS_SETS, SIZES, axis_word
 
@@ -28,7 +28,7 @@ def _reduction(name: str, hard: Hard) -> Op:
         name,
         tensor(0, hard),
         sizes=SIZES | {"axes": axes},
-        told=attributes(name, keepdims=[0], noop_with_empty_axes=[1]),
+        passed=attributes(name, keepdims=[0], noop_with_empty_axes=[1]),
         shapes=lambda call: _reduced(call, _axes(call)),
         compute=lambda formula, call, x: truncating(formula, call, x, call.named("axes")),
         macros=lambda call: {f"AXES_{a.upper()}": int(call.letters.find(a) in _axes(call)) for a in AXES},
@@ -47,13 +47,13 @@ OPS = [
         "ArgMax",
         tensor(0, ties),
         outputs=[result(dtype="i64")],
-        told=axis("ArgMax") | attributes("ArgMax", keepdims=[0], select_last_index=[1]),
+        passed=axis("ArgMax") | attributes("ArgMax", keepdims=[0], select_last_index=[1]),
         shapes=lambda call: _reduced(call, [call.axis]),
     ),
     standard(
         "CumSum",
         tensor(0, within_range(terms=lambda call: call.shape[call.axis])),
-        told={"axis": Setting(ANY_AXIS)} | attributes("CumSum", exclusive=[1], reverse=[1]),
+        passed={"axis": Setting(ANY_AXIS)} | attributes("CumSum", exclusive=[1], reverse=[1]),
         compute=lambda formula, call, x: formula(x, [call.axis]),
     ),
     standard(
@@ -61,7 +61,7 @@ OPS = [
         tensor(0, ties),
         outputs=[result(), result(1, dtype="i64")],
         sizes=SIZES | {"k": SIZE},
-        told=axis("TopK") | attributes("TopK", largest=[0]),
+        passed=axis("TopK") | attributes("TopK", largest=[0]),
         shapes=_top,
         compute=lambda formula, call, x: formula(x, [call["k"]]),
         requires=["k <= ROW_LENGTH"],

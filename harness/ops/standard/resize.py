@@ -11,7 +11,7 @@ from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.standard.resize import NearestMode, Transformation
 
 from .call import SPATIAL, Call
-from .declaring import attributes, standard
+from .common import attributes, standard
 from .settings import FEW, SIZES, per_axis
 
 
@@ -46,7 +46,7 @@ OPS = [
     standard(
         "Resize",
         sizes=SIZES | {"b": FEW, "f": FEW} | {f"sizes_{a}": Setting(size=True, axis=a) for a in SPATIAL},
-        told=attributes(
+        passed=attributes(
             "Resize",
             mode=("linear", "cubic"),
             coordinate_transformation_mode=get_args(Transformation)[1:],

@@ -13,13 +13,13 @@ Settings = dict[str, Setting]
 
 SIZES = dict.fromkeys(AXES, SIZE)
 FEW = Setting((1, 1, 1, 2, 2, 3), size=True)
-"""For a size that multiplies others."""
+"""The options of a size that multiplies others."""
 ANY_AXIS = (*range(4), *range(4), *range(4), -1, -2, *range(4, 8), -8)
 AXIS_SETS = (*"xyfb", *("".join(some) for n in (1, 2, 3) for some in combinations("bfyx", n)), "z", "fz", "vwx", "buz")
 
 
 def optional(name: str, default: Value, *others: Value, unbounded: bool = False) -> Settings:
-    """It keeps its default for a kernel that never asks for it."""
+    """Makes a setting that keeps its default for a kernel that never asks for it."""
     return {name: Setting((default, *others), open=unbounded, feature=name.lower(), implied=True)}
 
 

@@ -8,7 +8,7 @@ from pitchspec.harness.model.op import SIZE
 from pitchspec.reference.elements import Array
 
 from .call import Call
-from .declaring import Sizes, attributes, result, standard, table, tensor
+from .common import Sizes, attributes, result, standard, table, tensor
 from .hard import by_row
 from .normalisation import scores
 from .settings import FEW, broadcasts, optional, presence
@@ -109,7 +109,7 @@ OPS = [
         tensor(2, layout="bfyx", finite=True),
         table(3, dtype="i32", between=(0, "positions"), absent=True),
         sizes={"b": FEW, "num_heads": FEW, "tokens": SIZE, "pairs": SIZE, "positions": SIZE} | presence("position_ids"),
-        told=attributes("RotaryEmbedding", interleaved=[1])
+        passed=attributes("RotaryEmbedding", interleaved=[1])
         | optional("rotary_embedding_dim", 0, 0, 2, 4, 6, unbounded=True),
         shapes=_rotary_shapes,
         macros=lambda call: {"ROTARY_EMBEDDING_DIM": _turned(call), "NUM_HEADS": call["num_heads"]},
@@ -137,7 +137,7 @@ OPS = [
         | dict.fromkeys(("queries", "keys", "head_size", "v_head_size", "past_keys"), SIZE)
         | presence("attn_mask", "past", "nonpad_kv_seqlen", "present", "qk_matmul")
         | broadcasts(3, sets=("b", "f")),
-        told=attributes("Attention", is_causal=[1], softcap=(0.0, 2.0, 30.0), qk_matmul_output_mode=(1, 2, 3))
+        passed=attributes("Attention", is_causal=[1], softcap=(0.0, 2.0, 30.0), qk_matmul_output_mode=(1, 2, 3))
         | optional("scale", 0.0, 0.0, 0.25, 1.0)
         | optional("left_window_size", -1, -1, 0, 1, 3, unbounded=True)
         | optional("right_window_size", -1, -1, 0, 1, 3, unbounded=True),

@@ -10,7 +10,7 @@ from pitchspec.reference.ops.standard.pooling import tied_indices
 from pitchspec.reference.ops.standard.windows import Window, auto_padded
 
 from .call import SPATIAL, Call
-from .declaring import Sizes, attributes, result, standard, table, tensor
+from .common import Sizes, attributes, result, standard, table, tensor
 from .hard import ties
 from .settings import FEW, SIZES, Settings, optional, per_axis, presence
 
@@ -111,12 +111,12 @@ def _pool_ties(call: Call, x: Array) -> tuple[list[Array], list[Array]]:
     return [], windowed(tied_indices, call, x, **settings) if call["indices"] else []
 
 
-def _pool(name: str, told: Settings, requires: Sequence[str] = (), **more: Any) -> Op:
+def _pool(name: str, passed: Settings, requires: Sequence[str] = (), **more: Any) -> Op:
     meets_data = ("PADS_BEFORE_{A} < REACH", "PADS_AFTER_{A} < REACH", "kernel_shape_{a} == 1 || {a} >= dilations_{a}")
     return standard(
         name,
         tensor(0, ties if name == "MaxPool" else None),
-        told=WINDOW | attributes(name, ceil_mode=[1]) | told,
+        passed=WINDOW | attributes(name, ceil_mode=[1]) | passed,
         shapes=_pool_shapes,
         compute=windowed,
         macros=pad_macros,
@@ -133,7 +133,7 @@ OPS = [
         "Conv",
         *_CONV_INPUTS,
         sizes=FILTERS,
-        told=WINDOW | GROUP,
+        passed=WINDOW | GROUP,
         shapes=conv_shapes,
         compute=windowed,
         macros=pad_macros,
@@ -146,7 +146,7 @@ OPS = [
         "ConvTranspose",
         *_CONV_INPUTS,
         sizes=FILTERS,
-        told=WINDOW | GROUP | per_axis("output_padding", SPATIAL, (0, 0, 1, 2), "output_padding"),
+        passed=WINDOW | GROUP | per_axis("output_padding", SPATIAL, (0, 0, 1, 2), "output_padding"),
         shapes=_transposed_shapes,
         compute=lambda formula, call, *xs: windowed(formula, call, *xs, output_padding=call.each("output_padding")),
         macros=lambda call: pad_macros(call, [window for window, _ in _transposed(call)]),

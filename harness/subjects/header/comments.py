@@ -27,10 +27,10 @@ _UNFINISHED = ("&&", "||", ",", "+", "-", "*", "/", "%", "?", ":", "(", "=", "|"
 _FIRST_KEYS = {key for key in KEYS if "_" not in key} | {
     *("global_size", "local_size", "input_padding", "input_tail", "output_tail", "index_bits", "sub_group_size")
 }
-"""Those of the first release. Any later key has an underscore, and leaves alone what was prose before it came."""
+"""The keys of the first release. Any later key has an underscore, so that it leaves older prose alone."""
 _LATER_KEYS = KEYS.keys() - _FIRST_KEYS
 _RARE_KEYS = {key for key in KEYS if "_" in key} | {"layouts", "dtypes", "defines", "precondition", "convention"}
-"""Those that prose is unlikely to begin with."""
+"""The keys that prose is unlikely to begin with."""
 _OPERAND_PAIR = re.compile(r"\b(?:input\d+|output|weights) ?= ?\w+(?:$|[|,]| \w+ ?=)", re.IGNORECASE)
 
 
@@ -206,7 +206,7 @@ def _comment_runs(text: str) -> Iterator[list[_Block]]:
 
 
 def _lines_of(comment: str, number: int, margin: str) -> Iterator[_Line]:
-    """Without the comment's marks, the stars of a box around it, and remarks after a further `//`."""
+    """Gives a comment's lines without its marks, the stars of a box around it, and remarks after a further `//`."""
     lines = (" " * len(margin.expandtabs()) + comment).split("\n")
     if comment.startswith("/*"):
         boxed = len(lines) > 2 and all(line.rstrip().endswith("*") for line in lines[1:-1])

@@ -27,7 +27,7 @@ def contract_fields(
     inputs: Sequence[Operand],
     dense: Collection[str] = (),
 ) -> dict[str, Any]:
-    """It takes these `inputs`, and the settings behind the macros `named_macros`. The `dense` operands take no view."""
+    """Gives a contract's fields for these `inputs` and the settings behind `named_macros`. The `dense` take no view."""
     op, formats = entries.op, variant.formats
     if blocked := [operand for operand, form in formats.items() if not form.layout.plain]:
         raise CannotCheck(f"{variant.name}: an array cannot be in the layout of {blocked[0]}, which is not plain")

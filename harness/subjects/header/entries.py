@@ -28,7 +28,7 @@ _RULES = {
     "nan_policy": ("any", "propagate"),
     "operation_order": ("stable", "any", "as_written"),
 }
-"""Each is a field of `Contract`. The first word is the default."""
+"""The words of each rule, which is a field of `Contract`. The first word is the default."""
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ class Entries:
         return next(reversed(self.every(key)), None)
 
     def read(self, key: str, meaning: Callable[[str], T]) -> T | None:
-        """None if the key is missing, or says `none`."""
+        """Reads a key's value, or gives None if the key is missing or says `none`."""
         entry = self.last(key)
         if entry is None or entry.text.lower() == "none":
             return None

@@ -4,16 +4,16 @@ KEYS = {
     "op": "The op to check against: a name, or FILE.py[:NAME].",
     "op_parameters": "NAME=VALUE pairs that pin the op's parameters; a|b lists values, and any frees them.",
     "layouts": "OPERAND=LAYOUT pairs; a|b lists variants, and an operand's name ties to it.",
-    "dtypes": "OPERAND=TYPE pairs, likewise: f16, bf16, f32, f64, i8 to i64, u8 to u64, bool, q4_0 and the like.",
+    "dtypes": "OPERAND=TYPE pairs, as in layouts: f16, bf16, f32, f64, i8 to i64, u8 to u64, bool, q4_0 and the like.",
     "global_size": "Up to three C expressions, with commas. Here, in entry and in arguments, ; begins a launch.",
-    "local_size": "Likewise, or none to leave it to the runtime.",
+    "local_size": "The work-group's size, as in global_size, or none to leave it to the runtime.",
     "precondition": "A C expression that every case meets, or none.",
     "convention": "Whose macros and habits the kernel expects: plain, cldnn, openvino.",
     "input_padding": "What input padding holds: any or zero.",
     "input_tail": "What an input's block tail holds: zero or any.",
     "output_tail": "What the output's block tail must be: zero, untouched or any.",
-    "rounding": "Of conversions to integers: nearest_even or toward_zero.",
-    "float_rounding": "Of stores to a narrower float: nearest_even or toward_zero.",
+    "rounding": "How conversions to integers round: nearest_even or toward_zero.",
+    "float_rounding": "How stores to a narrower float round: nearest_even or toward_zero.",
     "features": "Parts of the op to opt in to, such as activations or reverse.",
     "index_bits": "32, or 64 if offsets may pass 2^31 - 1.",
     "accumulator": "The type in which sums are kept: f32, f16 or f64.",
@@ -36,4 +36,4 @@ KEYS = {
     "sub_group_size": "The width of sub-groups that the kernel is written for, if its source does not ask for one.",
 }
 CUMULATIVE = ("op_parameters", "layouts", "dtypes", "defines", "include", "options")
-"""These add to what was said before. Any other flag replaces the header's line."""
+"""The keys whose flags add to what was said before. Any other flag replaces the header's line."""

@@ -87,7 +87,7 @@ def _per_operand(op: Op, entries: Sequence[Entry], key: str, meaning: Callable[[
 
 
 def _defines(entries: Sequence[Entry]) -> _Choices:
-    """In an `exact_define`, which a custom layer makes, | is C's operator."""
+    """Reads defines. The sign | is C's operator in an `exact_define`, which a custom layer makes."""
     found = {}
     for entry in (entry for entry in entries if entry.key in ("defines", "exact_define")):
         head, _, body = entry.text.partition("=")

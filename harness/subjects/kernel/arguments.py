@@ -59,7 +59,7 @@ def _number(text: str) -> float | Expression:
 
 
 def bind(bindings: Sequence[Binding], parameters: Sequence[Parameter], case: Given) -> list[Argument]:
-    """What each parameter is given. An operand that the case lacks is a null pointer."""
+    """Gives each parameter its argument. An operand that the case lacks is a null pointer."""
     if len(bindings) != len(parameters):
         taken = ", ".join(f"{parameter.type} {parameter.name}" for parameter in parameters)
         given = ", ".join(str(item.value) for item in bindings)

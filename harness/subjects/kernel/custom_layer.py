@@ -175,7 +175,7 @@ def _internal_size(tensor: Element, first: Operand) -> str:
 
 
 def _letters(sizes: Element, op: Op, data: Collection[str]) -> dict[str, str]:
-    """What B, F, Y and X stand for. An output's axes are counted from the first, but an input's from the last."""
+    """Says what B, F, Y and X stand for. An output's axes are counted from the first, but an input's from the last."""
     dim = re.fullmatch(r"output|input(?:,\s*([0-9]{1,6}))?", sizes.get("dim", "output"))
     if not dim:
         raise sizes.error(f"dim is `output`, `input` or `input,N`, not {sizes.get('dim')[:40]!r}")

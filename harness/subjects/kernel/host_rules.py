@@ -35,7 +35,7 @@ def _is_own_function(value: object, module: ModuleType) -> bool:
 
 
 def launches_of(rules: Rules, origin: str, plan: Plan, default: Callable[[], Dispatch]) -> list[Dispatch] | None:
-    """What a launch leaves out is as in `default`."""
+    """Gives the launches of the user's rules. What a launch leaves out is as in `default`."""
     macros = {name: value for name, value in plan.constants.items() if isinstance(value, int | float)}
     with blaming(file_of(rules), origin):
         returned = rules({**macros, **plan.values, **plan.tensors})

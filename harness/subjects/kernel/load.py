@@ -84,7 +84,7 @@ def named_op(name: str, entries: Sequence[Entry]) -> Op:
 
 
 def _inherited(entries: Sequence[Entry]) -> tuple[list[Entry], HostRules | None]:
-    """What `like` brings. Its precondition holds beside the header's own, so it gets another key."""
+    """Gives the entries that `like` brings. Its precondition holds beside the header's own, so it gets another key."""
     like = next((entry for entry in reversed(entries) if entry.key == "like"), None)
     if like is None or like.text.lower() == "none":
         return [], None

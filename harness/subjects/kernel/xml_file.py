@@ -28,7 +28,7 @@ _CAUSES = {
     r"""^(?:[^"]|"[^"]*")*?=\s*[^"'\s]""": "a value is not in quotes",
     r"""=\s*"[^"]*"\w""": "two attributes have no space between them",
 }
-"""By a pattern of the line at which the parser stops."""
+"""The cause of an error, by a pattern of the line at which the parser stops."""
 
 
 @dataclass(eq=False)
@@ -85,7 +85,7 @@ class _Reader(ContentHandler):
 
 
 def read_elements(path: Path) -> list[Element]:
-    """They may be siblings with no root, so one is put around them."""
+    """Reads a file's elements. They may be siblings with no root, so one is put around them."""
     text, reader = _PROLOGUE.sub(_line_ends, read_text(path)).rstrip(), _Reader(path)
     try:
         parseString(f"<file>{_LENIENT.sub(_well_formed, text)}</file>".encode(), reader)

@@ -46,7 +46,7 @@ def find_library(name: str) -> Library:
 
 
 def _declared(library: Library) -> Library:
-    """Without what only the host's process calls, which may be any class of the package's."""
+    """Gives the library without what only the host's process calls, which may be any class of the package's."""
     routines = [replace(routine, call=_in_the_host) for routine in library.routines]
     return replace(
         library, routines=routines, open=_in_the_host, second_opinion=library.second_opinion and _in_the_host

@@ -38,7 +38,7 @@ class Routine:
 
 class Installation(NamedTuple):
     version: str
-    """For the report. It must differ between hosts that may choose their kernels differently."""
+    """The version in the report. It must differ between hosts that may choose their kernels differently."""
     location: Path | None = None
     kernels: Path | None = None
     """The folder of its `.cl` files, if it reads them as it runs."""

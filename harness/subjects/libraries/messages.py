@@ -12,7 +12,7 @@ from pitchspec.reference.elements import Array
 from .interface import Installation
 
 Mode = Literal["run", "dry", "peer"]
-"""In a dry call the launches are only noted. `peer` calls the CPU backend."""
+"""The ways to call a routine. A `dry` call only notes the launches, and `peer` calls the CPU backend."""
 
 
 class Open(NamedTuple):

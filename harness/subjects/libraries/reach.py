@@ -21,7 +21,7 @@ _OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL")
 
 
 def _python_files(package: str) -> list[Path]:
-    """Those of a package, or those beside a single module, which it may import."""
+    """Lists the files of a package, or those beside a single module, which it may import."""
     if (spec := find_spec(package)) is None:
         return []
     if spec.submodule_search_locations:

@@ -38,7 +38,7 @@ def op_of(routine: Routine) -> Op:
 
 
 def library_subjects(installed: Installed, name: str) -> Iterator[LibrarySubject]:
-    """Of all routines of that name."""
+    """Gives the subjects of all routines of that name."""
     library, title = find_library(installed.library), f"{installed.library} {name}"
     for number, routine in enumerate(library.routines):
         if routine.name != name:

@@ -67,6 +67,26 @@ def test_no_fault_hides_another_and_each_replays(audit, tmp_path):
     assert aborted.returncode == 1 and "in the host, the worker died of SIGABRT" in aborted.stdout
 
 
+@pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
+def test_a_case_is_exported_as_the_launches_that_the_host_made(audit, tmp_path):
+    def exported(case):
+        done = pitchspec("export", "toy", "k", "--case", case, "-o", "case.c")
+        assert done.returncode == 0, done.stderr
+        subprocess.run(["gcc", "-Wall", "-Wextra", "-Werror", "case.c", "-o", "case", "-ldl"], check=True)
+        ran = subprocess.run(["./case"], capture_output=True, text=True, timeout=200)
+        if ran.returncode == 2 and "OpenCL" in ran.stderr:
+            pytest.skip("no OpenCL runtime is installed outside Python")
+        return ran.returncode, ran.stdout.split("\n", 2)[2]
+
+    assert exported("v1 twice input0=f32:bfyx n=4 input0.offset=1")[0] == 0
+    plant(NO_OFFSET)
+    status, output = exported("v1 twice input0=f32:bfyx n=4 input0.offset=1")
+    assert status == 1 and "output b=0 f=0 y=0 x=0" in output, output
+    (tmp_path / "k/abort").touch()
+    done = pitchspec("export", "toy", "k", "--case", "v1 twice input0=f32:bfyx n=5")
+    assert done.returncode == 2 and "there is no launch to export" in done.stderr
+
+
 def test_an_over_read_names_its_line_and_kernel_spends_the_search_on_one(audit):
     plant(("    if (i < n)\n", "    volatile float unused = x[from + i];\n    if (i < n)\n"))
     _, report = audit("--kernel", "twice_1", "--examples", 200)

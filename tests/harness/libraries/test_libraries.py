@@ -1,23 +1,29 @@
 """The built-in libraries: their declarations, and a few ops of each through the real host."""
 
 import ctypes.util
+import dataclasses
 import importlib.util
+import itertools
 import math
 import shutil
 from collections import Counter
+from contextlib import suppress
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from pitchspec.harness import Installation, audit
+from pitchspec.harness import Declined, Installation, audit
+from pitchspec.harness.execute.launcher import Launcher
 from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.search.steering import Steering
 from pitchspec.harness.subjects.libraries import find_library
 from pitchspec.harness.subjects.libraries.process import Installed
 from pitchspec.harness.subjects.libraries.subject import library_subjects
+from pitchspec.reference.blocks import BLOCK_FORMATS
 
 real_host = pytest.mark.usefixtures("layered_runtime", "shared_workers")
 
@@ -107,3 +113,28 @@ def test_clblast():
     report = audit("clblast", op=["axpy", "Sscal", "gemm"], examples=200)
     assert report and {result.op for result in report.results} == {"gemm", "scal", "axpy"}, report
     assert {"XgemmDirectNN", "XgemmDirectTT"} <= set(report.results[0].kernels)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("layered_runtime")
+def test_each_mapping_agrees_with_the_cpu_backend_of_ggml(llama_cpp, backends):
+    library = find_library("ggml")
+    installed, wrong, unjudged = Installed("ggml", library.install(llama_cpp)), {}, []
+    for name in dict.fromkeys(routine.name for routine in library.routines):
+        for subject in library_subjects(installed, name):
+            # It rounds the other factor of a quantised product to 8 bits, and has tables of halves for GELU.
+            if subject.formats["input0"].dtype in BLOCK_FORMATS or name.startswith(("gelu", "geglu")):
+                subject = dataclasses.replace(subject, tolerance=1000)
+            space, judged = CaseSpace(subject), 0
+            peer = Launcher(subject.host(Limitations()).peer, backends.main, Limitations())
+            for plan in itertools.islice(Generator(space).plans("peer", [2000]), 12):
+                with suppress(Declined):
+                    fault = peer.execute(plan.with_settings(data="integers"), 10).fault
+                    is_refused = fault and fault.kind == "crash"  # It asserts what it does not take.
+                    judged += not is_refused
+                    if fault and not is_refused:
+                        wrong[subject.name] = f"{space.case(plan)}: {fault.message}"
+            unjudged += [] if judged else [subject.name]
+    wrong.pop("ggml conv_2d[f16,f16,f16]")  # It stores f32, whatever the output's type.
+    assert not wrong, "\n".join(wrong.values())
+    assert not unjudged

@@ -29,7 +29,7 @@ def _blas(*inputs: str | Operand, output: str, reads: bool = True, **more: Any) 
 
 
 def _dominant(x: Array, uniform: Array, case: Values) -> Array:
-    """Far from singular."""
+    """Makes a matrix that is far from singular."""
     return np.where(np.eye(len(x), dtype=bool), 1 + uniform, (uniform - 0.5) / len(x))
 
 
@@ -53,7 +53,7 @@ asum = _reduction("n")(blas.asum)
 
 
 def _distinct_sizes(x: Array, uniform: Array, case: Values) -> Array:
-    """No two of one size."""
+    """Makes numbers of which no two have one size."""
     return np.asarray((1 + np.argsort(uniform, kind="stable")) * np.where(uniform * 2**16 % 1 < 0.5, -1, 1))
 
 

@@ -44,7 +44,7 @@ def install(path: Path | None) -> Installation:
 class _Buffer(NamedTuple):
     whole: c_void_p
     inner: c_void_p
-    """Between the guards."""
+    """The sub-buffer between the guard bands."""
 
 
 class Session:

@@ -12,14 +12,14 @@ from pitchspec.harness.ops.declared import op
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import attention as formulas
 
-from .declaring import TIMES, VIEW, routine
+from .common import TIMES, VIEW, routine
 from .graph import Graph, Tensor
 
 _SCORES = {"masked": (0, 1, 1), "sinks": (0, 0, 1), "scale": (1.0, 0.125, 0.3), "max_bias": (0.0, 0.0, 8.0)}
 
 
 def _mask(x: Array, uniform: Array, case: Values) -> Array:
-    """Small biases, and on every other seed −∞ in all but one place of a row."""
+    """Makes a mask of small biases, with −∞ on every other seed in all but one place of a row."""
     hidden = (uniform * 2**16 % 1 < 0.4) & (uniform < uniform.max(axis=-1, keepdims=True))
     return np.where(hidden & (case["seed"] % 2 == 1), -np.inf, np.round(8 * uniform) / 2 - 2)
 

@@ -16,19 +16,19 @@ from pitchspec.reference.ops.libraries.ggml import elementwise as formulas
 from pitchspec.reference.ops.standard.elementwise import gelu, relu, sigmoid
 
 from ..interface import Routine
-from .declaring import ANY, ROWS, TIMES, VIEW, in_f32_and_f16, indices, routine
+from .common import ANY, ROWS, TIMES, VIEW, in_f32_and_f16, indices, routine
 from .graph import Graph, Tensor
 
 _ONE_INPUT: Any = {"tensor_views": f"input0={VIEW}", "in_place": "output=input0|none", "share": 0.6}
 
 
 def _moderate(x: Array, uniform: Array, case: Values) -> Array:
-    """On both sides of each bend, and short of where an exponential overflows."""
+    """Makes data on both sides of each bend, and short of where an exponential overflows."""
     return x if case["data"] in ("integers", "reals", "tiny") else (2 * uniform - 1) * (4, 10)[case["seed"] % 2]
 
 
 def _halves(x: Array, uniform: Array, case: Values) -> Array:
-    """Whole numbers, and those halfway between."""
+    """Makes whole numbers, and those halfway between."""
     return np.round(8 * (2 * uniform - 1)) / 2 if case["data"] == "ties" else x
 
 
@@ -74,7 +74,7 @@ _TILED = ", ".join(f"{axis} * tiles_{axis}" for axis in "bfyx")
 
 
 def _divisor(x: Array, uniform: Array, case: Values) -> Array:
-    """Never near zero."""
+    """Makes data that is never near zero."""
     return np.where(abs(x) < 2**-6, 3, x)
 
 

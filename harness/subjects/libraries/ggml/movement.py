@@ -7,7 +7,7 @@ from pitchspec.harness.model.op import Operand, Setting
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.ops.libraries.ggml import movement as formulas
 
-from .declaring import ANY, ROWS, VIEW, routine
+from .common import ANY, ROWS, VIEW, routine
 from .graph import Graph, Tensor
 
 _INWARDS = "xyfb"

@@ -11,7 +11,7 @@ from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import normalisation as formulas
 
 from ..interface import Routine
-from .declaring import ANY, EPSILON, ROWS, TIMES, VIEW, routine
+from .common import ANY, EPSILON, ROWS, TIMES, VIEW, routine
 from .graph import Graph, Tensor
 
 _GROUPS = {"groups": Setting((1, 2, 2, 3, 4), open=True)}
@@ -20,7 +20,7 @@ _TILED = ", ".join(f"{axis} * tiles_{axis}" for axis in "bfyx")
 
 
 def _spreads(x: Array, uniform: Array, case: Values) -> Array:
-    """Rows so close to zero that epsilon decides."""
+    """Makes rows so close to zero that epsilon decides."""
     return (2 * uniform - 1) * 2.0 ** -(5 + case["seed"] % 6) if case["data"] == "ties" else x
 
 

@@ -10,7 +10,7 @@ from pitchspec.reference.blocks import BLOCK_FORMATS
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import products as formulas
 
-from .declaring import ROWS, TIMES, VIEW, indices, routine
+from .common import ROWS, TIMES, VIEW, indices, routine
 
 _SPARE = Setting((0, 1, 2, 5), open=True)
 
@@ -33,7 +33,7 @@ mul_mat_id = op(
 
 
 def _dominant(x: Array, uniform: Array, case: Any) -> Array:
-    """Far from singular."""
+    """Makes matrices that are far from singular."""
     return np.where(np.eye(x.shape[-1], dtype=bool), 1 + uniform, (uniform - 0.5) / x.shape[-1])
 
 

@@ -11,7 +11,7 @@ from pitchspec.harness.ops.declared import op
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import rows as formulas
 
-from .declaring import ANY, ROWS, TIMES, VIEW, indices, routine
+from .common import ANY, ROWS, TIMES, VIEW, indices, routine
 
 _SPARE = {"spare": Setting((0, 1, 2, 5), open=True)}
 

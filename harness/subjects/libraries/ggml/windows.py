@@ -10,7 +10,7 @@ from pitchspec.harness.ops.declared import op
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import windows as formulas
 
-from .declaring import ANY, TIMES, VIEW, routine
+from .common import ANY, TIMES, VIEW, routine
 from .graph import Graph, Tensor
 
 _ALONG = {

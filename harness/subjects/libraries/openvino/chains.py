@@ -11,7 +11,7 @@ from pitchspec.harness.ops.declared import op
 from pitchspec.harness.ops.standard.call import Call
 from pitchspec.reference.ops.libraries import openvino as formulas
 
-from .declaring import routines
+from .common import routines
 
 _LAYERS = {
     "b": Setting((1, 1, 1, 2, 16)),
@@ -28,7 +28,7 @@ def _weights(place: int, shape: str) -> Operand:
 
 def _chain(*operands: str | Operand, output: str = _Y, **parameters: Any) -> Callable[[Callable[..., Any]], Op]:
     def work(case: Any, shapes: Any) -> int:
-        """As if in vectors of 16, since the blocked kernels need that much."""
+        """Counts the steps as if in vectors of 16, since the blocked kernels need that much."""
         return int(math.prod(shapes["input1"].values()) * case["b"] * case["side"] ** 2 // 16)
 
     return op(*operands, output=output, parameters=_LAYERS | parameters, work=work)

@@ -8,7 +8,7 @@ from pitchspec.harness.model.op import Operand
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.ops.libraries import openvino as formulas
 
-from .declaring import routines
+from .common import routines
 
 _ANY = "b, f, y, x"
 _AXIS = {"axis": range(4)}

@@ -7,7 +7,7 @@ import numpy as np
 from pitchspec.harness.ops.standard.call import Call
 from pitchspec.harness.ops.standard.movement import permutation, slice_ends
 
-from .declaring import routines
+from .common import routines
 from .session import Build
 
 _ANY_WINDOW = "strides=any dilations=any pads=any"

@@ -19,7 +19,7 @@ from .graph import Graph, Session, Tensor
 ANY = "b, f, y, x"
 VIEW, ROWS = "padded+offset+permuted", "padded+offset"
 TIMES = Setting((1, 1, 1, 2, 2, 3), size=True)
-"""For a size that multiplies others."""
+"""The options of a size that multiplies others."""
 EPSILON = {"epsilon": (1e-5, 1e-6, 1e-3, 0.25)}
 
 Build = Callable[..., Tensor]
@@ -38,7 +38,7 @@ def routine(
     share: float = 1.0,
     **header: str,
 ) -> Routine:
-    """By default it calls `ggml_<name>` on the inputs. `inputs` counts a standard op's.
+    """Declares a routine, which by default calls `ggml_<name>` on the inputs. `inputs` counts a standard op's.
 
     Unless `any_order`, the elements of a row lie side by side, which is all that ggml's CPU backend takes.
     """
@@ -53,7 +53,7 @@ def routine(
 
 
 def in_f32_and_f16(name: str, op: Op | str, build: Build | None = None, **more: Any) -> list[Routine]:
-    """For kernels that compute in the type of their operands."""
+    """Declares two routines, for kernels that compute in the type of their operands."""
     halves: dict[str, Any] = {"dtypes": "input0=f16", "accumulator": "f16"}
     return [routine(name, op, build, **more), routine(name, op, build, **more | halves)]
 

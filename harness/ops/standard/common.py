@@ -66,7 +66,7 @@ def of_those_given(formula: Callable[..., Any], call: Call, *inputs: Array | Non
 
 
 def truncating(formula: Callable[..., Any], call: Call, *inputs: Any) -> Any:
-    """For a formula that makes fractions of integers. ONNX drops those, where the harness would round."""
+    """Wraps a formula that makes fractions of integers. ONNX drops those, where the harness would round."""
     value = formula(*inputs)
     whole = not (call.element("input0").is_float or call.element("output").is_float)
     return np.trunc(value) if whole and value.dtype.kind == "f" else value
@@ -78,7 +78,7 @@ def _described(operands: Sequence[Operand], words: Sequence[str]) -> list[Operan
 
 
 def _all_of(conditions: Sequence[str]) -> str:
-    """By halves, since a long chain would nest deeper than an expression may."""
+    """Joins conditions by halves, since a long chain would nest deeper than an expression may."""
     if half := len(conditions) // 2:
         return f"({_all_of(conditions[:half])}) && ({_all_of(conditions[half:])})"
     return conditions[0] if conditions else "1"
@@ -93,7 +93,7 @@ def standard(
     *inputs: Operand,
     outputs: Sequence[Operand] = (result(),),
     sizes: Settings = SIZES,
-    told: Settings | None = None,
+    passed: Settings | None = None,
     shapes: Callable[[Call], Sizes] = same_shape,
     compute: Callable[..., Any] | None = None,
     alternatives: Callable[..., Any] | None = None,
@@ -103,14 +103,14 @@ def standard(
     note: str = "",
     about: tuple[Sequence[str], Sequence[str]] = ((), ()),
 ) -> Op:
-    """`sizes` are the settings that show in shapes or data, and `told` those that a kernel gets as macros.
+    """`sizes` are the settings that show in shapes or data, and `passed` those that a kernel gets as macros.
 
     `compute(formula, call, *inputs)` is needed unless the formula takes just the inputs, and the settings named as
     its attributes, which are filled in already. `macros` are further ones, or a setting's as a host would resolve
     it. `terms` counts the steps for each element of the output. `about` describes the inputs and the outputs.
     `alternatives(call, *inputs)` lists the other results that ONNX leaves open, for each output.
     """
-    operator, parameters = OPERATORS[name], told or {}
+    operator, parameters = OPERATORS[name], passed or {}
 
     def others(*arrays: Any, dtypes: Mapping[str, str], layouts: Mapping[str, str], **settings: Any) -> Any:
         return alternatives and alternatives(_call(settings, dtypes, layouts), *arrays)
