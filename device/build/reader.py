@@ -8,8 +8,8 @@ from pitchspec.device.backend import Backend
 from pitchspec.device.emulate.emulation import features
 from pitchspec.device.errors import BuildError
 from pitchspec.device.source.code import Code
-from pitchspec.device.source.files import Place
-from pitchspec.device.source.preprocessor import preprocess
+from pitchspec.device.source.files import Place, Source
+from pitchspec.device.source.preprocessor import VERSIONS, preprocess
 
 from .predefined import predefined_on
 from .program import spell
@@ -36,26 +36,35 @@ class Reader:
         self._defines = {**(abilities if template.helpers else {}), **defines}
         self._tested, self._evaluated = set[str](), set[str]()
         """The names that conditions ask to be defined, and those whose values they have been seen to need."""
-        for directive in template.source.directives:
-            if directive.word in ("ifdef", "ifndef", "elifdef", "elifndef"):
-                self._tested.update(directive.names[:1])
-            elif "defined" in directive.rest:
-                self._tested.update(name for word, name in pairwise(directive.names) if word == "defined")
+        self._note_conditions(template.source)
         self._codes: dict[Hashable, Code] = {}
         self.needed = frozenset[str]()
         """The numbers that the preprocessor has been seen to need."""
         self.lines = set[Place]()
         """The source's lines that some reading has kept."""
 
+    def _note_conditions(self, source: Source) -> None:
+        self._evaluated.update(name for name in VERSIONS if name in source.text)
+        for directive in source.directives:
+            if directive.word in ("ifdef", "ifndef", "elifdef", "elifndef"):
+                self._tested.update(directive.names[:1])
+            elif "defined" in directive.rest:
+                self._tested.update(name for word, name in pairwise(directive.names) if word == "defined")
+
+    def _predefined_but(self, given: Mapping[str, object]) -> dict[str, int | None]:
+        return self._predefined.among(self._tested - given.keys(), self._evaluated - given.keys())
+
     def code(self, constants: Constants) -> Code:
         """Gives the expansion, in which the numbers that are not `needed` keep their names. Raises `BuildError`."""
         while (key := fixed_part(constants, self.needed)) not in self._codes:
             given = self._defines | constants | {n: spell(constants[n]) for n in self.needed & constants.keys()}
-            predefined = self._predefined.among(self._tested - given.keys(), self._evaluated - given.keys())
+            predefined = self._predefined_but(given)
             found = preprocess(self._template.source, given, self._template.prelude, predefined)
             self.needed |= found.needed
             self._evaluated |= found.undefined
-            if found.needed or self._predefined.among((), found.undefined).items() - predefined.items():
+            if found.source is not self._template.source:
+                self._note_conditions(found.source)
+            if found.needed or self._predefined_but(given) != predefined:
                 continue
             if found.errors:
                 raise BuildError(found.errors)

@@ -4,8 +4,8 @@ import io
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 
 from pitchspec.device.errors import CannotCheck
@@ -19,6 +19,8 @@ MAX_INCLUDES = 1000
 
 _INCLUDED = re.compile(r'#\s*include\s*["<]([^">]+)[">]')
 _MARKER = re.compile(r'#line (\d+) "(.*)"')
+COMPUTED_INCLUDE = re.compile(r"\$include\$(\d+)\$(.*)")
+"""Stands for an `#include` whose file a macro names. It is a plain line, so that the preprocessor expands the name."""
 GENERATED = "<program>"
 """The name of a text that a host has written. Its line numbers change with the shapes, so none is quoted."""
 
@@ -65,11 +67,17 @@ class Source:
     paths: frozenset[Path] = frozenset()
     """The resolved paths of the files."""
     folders: tuple[Path, ...] = ()
-    """Where to look for an include that a macro names."""
+    """The folders in which the preprocessor looks for a file."""
+    reader: "_Reader | None" = None
 
     @cached_property
     def directives(self) -> list[Directive]:
         return list(directives(self.text))
+
+    def including(self, number: str, expanded: str) -> "Source":
+        """Gives the source with a file in place of a `COMPUTED_INCLUDE`, whose macros have this expansion."""
+        assert self.reader
+        return replace(self, text=self.text.replace(f"$include${number}$", self.reader.computed(int(number), expanded)))
 
     def line(self, name: str, number: int) -> str:
         lines = self.lines.get(name, [])
@@ -89,7 +97,8 @@ def load_source(files: Sequence[tuple[Path, str]], include_folders: Sequence[Pat
     """
     reader = _Reader(include_folders)
     text = "".join(piece for path, content in files for piece in reader.expand(path, content, ()))
-    return Source(text, reader.lines, frozenset(reader.names), (*(path.parent for path, _ in files), *include_folders))
+    folders = (*(path.parent for path, _ in files), *include_folders)
+    return Source(text, reader.lines, frozenset(reader.names), folders, reader)
 
 
 class _Reader:
@@ -98,6 +107,17 @@ class _Reader:
         self.names: dict[Path, str] = {}
         self._characters = self._includes = 0
         self.lines: dict[str, list[str]] = {}
+        self._computed: list[tuple[Path, tuple[Path, ...], str]] = []
+        """The file, its parents and the line's marker, for each include whose file a macro names."""
+        self.computed = cache(self._resolved)
+
+    def _resolved(self, number: int, expanded: str) -> str:
+        """Gives the file, and then a directive that swallows the rest of the line. Clang reports a missing one."""
+        includer, parents, marker = self._computed[number]
+        wanted = _INCLUDED.match(f"#include {expanded}")
+        if wanted and (included := self._find(wanted[1], includer)):
+            return "".join([*self._included(included, parents, marker), "#undef $ "])
+        return "#include "
 
     def _name(self, path: Path) -> str:
         """A name that is safe inside a string literal, and that no other file has."""
@@ -127,6 +147,10 @@ class _Reader:
             if wanted and (included := self._find(wanted[1], path)):
                 yield from self._included(included, (*parents, path.resolve()), line_marker(number, name))
                 position, has_included = wanted.end(), True
+            elif directive.word == "include" and not wanted:
+                self._computed.append((path, (*parents, path.resolve()), line_marker(number, name)))
+                yield f"$include${len(self._computed) - 1}$ "
+                position, has_included = position + line.find("include") + len("include"), True
             elif _is_once(directive):
                 position = text.index("once", position) + len("once")
             elif has_included and directive.word in ("else", "elif", "endif") and "/*" not in line:

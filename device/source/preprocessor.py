@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from . import clang
 from .code import Code, reachable
-from .files import Place, Source, line_marker, placed_lines
-from .tokens import TOKEN, names_in, whole_number
+from .files import COMPUTED_INCLUDE, Place, Source, line_marker, placed_lines
+from .tokens import STRING, TOKEN, names_in, whole_number
 
 MAX_EXPANDED_BYTES = 2**23
 _OF_CLANG = (
@@ -17,12 +16,15 @@ _OF_CLANG = (
     *("__OPENCL_C_VERSION__", "__ENDIAN_LITTLE__"),
 )
 """Clang defines these whatever it is told, but they are for the device's compiler to define."""
+VERSIONS = ("__OPENCL_VERSION__", "__OPENCL_C_VERSION__")
+"""The macros of the compiler that are plain numbers, which a source may paste."""
 _QUERIES = ("__has_builtin", "__has_attribute", "__has_extension", "__has_feature")
 _OUTSIDE = ("<stdin>", "<built-in>", "<command line>")
 
 # A number N is defined as the identifier $N$. Clang warns of it in a condition, and pasting leaves it in a longer word.
 _NUMBER = re.compile(r"\$(\w+)\$")
-_UNPASTED = re.compile(r"\(\$(\w+)\$\+-?\w+\)|(?<![\w$.])\$(\w+)\$(?![\w$])")
+_UNPASTED = re.compile(rf"{STRING}|\(\$(\w+)\$\+-?\w+\)|(?<![\w$.])\$(\w+)\$(?![\w$])")
+_SILENCED = re.compile(r'^#pragma \w+ diagnostic ignored "-W(undef|everything)"', re.MULTILINE)
 _UNDEFINED = re.compile(r"'([\w$]+)' is not defined, evaluates to 0")
 
 
@@ -37,10 +39,16 @@ class Expansion(NamedTuple):
     undefined: frozenset[str]
     """The other names, and the queries such as `__has_builtin(x)`, that counted as 0 in a condition."""
     errors: str
+    source: Source
+    """The source with the files that its macros have named."""
 
 
 def preprocess(
-    source: Source, given: Mapping[str, object], prelude: str = "", predefined: Mapping[str, int | None] = {}
+    source: Source,
+    given: Mapping[str, object],
+    prelude: str = "",
+    predefined: Mapping[str, int | None] = {},
+    text_of: Callable[[Source], str] = lambda source: source.text,
 ) -> Expansion:
     """Expands a source after the `given` macros, of which a text is put in and a number is not, and the `prelude`.
 
@@ -51,38 +59,57 @@ def preprocess(
     for name, value in predefined.items():
         if name.endswith(")"):
             lines.append(f"#define ${name[:-1].replace('(', '$')} {value}")
+        elif name in VERSIONS and value:
+            lines.append(f"#define {name} {value}")
         elif name not in _QUERIES:
             lines.append(f"#define {name} {name if value is None else f'(${name}$+{value})'}")
     lines += [f"#define {head} {body if isinstance(body, str) else f'${head}$'}" for head, body in given.items()]
     numbers = frozenset(name for name, body in given.items() if not isinstance(body, str))
-    return _expansion("\n".join([*lines, prelude, source.text]), tuple(map(str, source.folders)), numbers)
+    while True:
+        finished = _run("\n".join([*lines, prelude, text_of(source)]), tuple(map(str, source.folders)))
+        computed = COMPUTED_INCLUDE.search(finished.output)
+        if not computed or numbers.intersection(_NUMBER.findall(computed[2])):
+            found = Expansion(*_read(finished, numbers), source)
+            # With the warning turned off, any name in a directive may have counted as 0.
+            unseen = [each.names for each in source.directives] if _SILENCED.search(found.code.text) else []
+            return found._replace(undefined=found.undefined.union(*unseen))
+        source = source.including(computed[1], computed[2].strip())
 
 
 @lru_cache(64)
-def _expansion(text: str, folders: Sequence[str], numbers: frozenset[str]) -> Expansion:
-    output, log, failed = clang.attempt(
-        *("clang", "-cc1", "-triple", "spir64", "-E", "-dD", "-fuse-line-directives", "-undef", "-Wundef"),
+def _run(text: str, folders: Sequence[str]) -> clang.Finished:
+    return clang.attempt(
+        *("clang", "-cc1", "-triple", "spir64", "-E", "-dD", "-fuse-line-directives", "-undef"),
+        *("-Wundef", "-Wsystem-headers"),
         *("-fno-caret-diagnostics", *(word for folder in folders for word in ("-I", folder)), "-x", "cl", "-"),
         text=text,
         most_bytes=MAX_EXPANDED_BYTES,
     )
+
+
+@lru_cache(64)
+def _read(
+    finished: clang.Finished, numbers: frozenset[str]
+) -> tuple[Code, frozenset[Place], Mapping[str, set[str]], frozenset[str], frozenset[str], str]:
+    output, log, failed = finished
     lines = [(place, line) for place, line in placed_lines(output) if place and line.strip()]
     own = [(place, line) for place, line in lines if place[0] not in _OUTSIDE]
     in_pragmas = _named_by_pragmas(lines)
-    kept = [(place, line) for place, line in lines if _is_for_the_compiler(line, in_pragmas)]
-    expanded = _UNPASTED.sub(lambda match: match[1] or match[2], "".join(_with_markers(kept)))
+    text = "".join(_with_markers(list(_for_the_compiler(lines, in_pragmas))))
+    expanded = _UNPASTED.sub(lambda match: match[1] or (match[2] if match[2] in numbers else match[0]), text)
 
     macros: dict[str, set[str]] = {}
     for name, rest in filter(None, (_definition(line) for _, line in own)):
         macros.setdefault(name, set()).add("" if rest.startswith("(") else rest.strip())
     removed = [line.split()[1] for _, line in own if line.startswith("#undef ")]
     undefined = (_NUMBER.sub(r"\1(", name) + ")" if "$" in name else name for name in _UNDEFINED.findall(log))
+    needed = [*_NUMBER.findall(f"{log} {expanded}"), *removed, *in_pragmas]
     errors = [line for line in log.splitlines() if ": warning: " not in line and ": note: " not in line]
-    return Expansion(
+    return (
         Code(expanded),
         frozenset((_unescaped(name), number) for (name, number), _ in own),
         macros,
-        numbers.intersection([*_NUMBER.findall(f"{log} {expanded}"), *removed, *in_pragmas]),
+        numbers if _SILENCED.search(text) else numbers.intersection(needed),
         frozenset(name for name in undefined if "(" not in name or name.startswith(_QUERIES)),
         "\n".join(errors) if failed else "",
     )
@@ -97,14 +124,26 @@ def _named_by_pragmas(lines: Sequence[tuple[Place, str]]) -> set[str]:
     """Finds the macros behind a loop's pragma. Clang expands them only as it compiles, so their definitions stay."""
     pragmas = [names_in(line)[1:] for _, line in lines if line.startswith("#pragma")]
     named = [name for words in pragmas if words[:1] not in (["OPENCL"], ["STDC"]) for name in words[1:]]
-    mentions: dict[str, list[str]] = {}
+    mentions, pasting = dict[str, list[str]](), set[str]()
     for name, rest in filter(None, (_definition(line) for _, line in lines if named)):
-        mentions.setdefault(name, []).extend(names_in(rest))
-    return reachable(named, mentions)
+        parameters = names_in(rest.partition(")")[0]) if rest.startswith("(") else []
+        mentions.setdefault(name, []).extend(each for each in names_in(rest) if each not in parameters)
+        pasting.update([name] if "##" in rest else [])
+    reached = reachable(named, mentions)
+    if pasting & reached:  # It may make any name that begins or ends with one of these.
+        ends = tuple(reached)
+        return reachable([*reached, *(n for n in mentions if n.startswith(ends) or n.endswith(ends))], mentions)
+    return reached
 
 
-def _is_for_the_compiler(line: str, in_pragmas: set[str]) -> bool:
-    return not line.startswith(("#define ", "#undef ")) or bool(in_pragmas and names_in(line)[1] in in_pragmas)
+def _for_the_compiler(lines: Sequence[tuple[Place, str]], in_pragmas: set[str]) -> Iterator[tuple[Place, str]]:
+    """Leaves out the macros, except an `#undef` by which the source frees a name of ours or of the compiler's."""
+    in_code = set(names_in(" ".join(line for _, line in lines if not line.startswith("#"))))
+    for place, line in lines:
+        word, name, *_ = [*re.split(r"[ (]", line, maxsplit=2), ""]
+        is_freed = word == "#undef" and place[0] not in _OUTSIDE and name in in_code
+        if word not in ("#define", "#undef") or name in in_pragmas or is_freed:
+            yield place, line
 
 
 def _with_markers(lines: Sequence[tuple[Place, str]]) -> Iterator[str]:
@@ -141,9 +180,9 @@ def all_branches(
 
     Each body of a macro that has several stays among the tokens. So does an open condition, `with_conditions`.
     """
-    found = preprocess(replace(source, text="".join(_opened(source, is_open, with_conditions))), given, prelude)
+    found = preprocess(source, given, prelude, text_of=lambda each: "".join(_opened(each, is_open, with_conditions)))
     mentions: dict[str, list[str]] = {}
-    for directive in source.directives:
+    for directive in found.source.directives:
         if directive.word == "define" and (names := directive.names) and names[0] in found.macros:
             mentions.setdefault(names[0], []).append(directive.rest.replace("\\\n", " ").replace("#", " "))
     several = [name for name, bodies in mentions.items() if bodies[1:]]

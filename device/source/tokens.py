@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_STRING = r""""(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?"""
-COMMENT_OR_STRING = re.compile(rf"//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)|{_STRING}", re.DOTALL)
-TOKEN = re.compile(rf"{_STRING}|\.?\d(?:[eEpP][-+]|[\w.])*|\w+|<<=?|>>=?|\+\+|--|->|[-+*/%&|^<>=!]=|&&|\|\||\S")
+STRING = r""""(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?"""
+COMMENT_OR_STRING = re.compile(rf"//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)|{STRING}", re.DOTALL)
+TOKEN = re.compile(rf"{STRING}|\.?\d(?:[eEpP][-+]|[\w.])*|\w+|<<=?|>>=?|\+\+|--|->|[-+*/%&|^<>=!]=|&&|\|\||\S")
 """Matches the tokens of a text that holds no comments."""
 _DIRECTIVE = re.compile(r"^[ \t\f\v]*(#[ \t]*(\w*)((?:\\\n|.)*))", re.MULTILINE)
 _INTEGER = re.compile(r"(0x[0-9a-f]{1,16}|0[0-7]{0,21}|[1-9]\d{0,18})u?l{0,2}u?", re.IGNORECASE | re.ASCII)

@@ -75,7 +75,7 @@ class Runtime:
                 return cl.Program(self._context, program.text).build([*program.options, "-cl-kernel-arg-info"])
         except cl.Error as error:
             # pyopencl wraps the log in a heading and the options, and PoCL adds the path of a temporary file.
-            log = re.sub(r"(?s)\A.*?Build on <.*?>:\s*|\s*\(options: .*| <Spelling=[^>]*>", "", str(error))
+            log = re.sub(r"(?s)\A.*?Build on <.*?>:\s*|\s*\(options: .*| <Spelling=.*?:\d+:\d+>", "", str(error))
             raise BuildError(log or str(error).partition("\n")[0]) from None
 
     def _kernel(self, key: str, entry: str) -> Any:

@@ -8,6 +8,8 @@ from functools import partial
 from pitchspec.device.errors import Unfit
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
 from pitchspec.reference.layouts.layout import round_up
@@ -123,36 +125,44 @@ def _grown(
 ) -> Plan | None:
     """Gives up paddings, and then the other settings, for as long as the case is heavier than its sizes must make it.
 
-    One other size stays at 2 if it can: the one that makes the longest step in a tensor, so that a pitch is large too.
+    The sizes that make a step of a large pitch are given up last.
     """
     space = generator.space
-    values = {**start.values, **dict.fromkeys(keys, side)}
     others = [key for key, setting in space.shaping.items() if setting.open and key not in keys]
+    values = {**start.values, **dict.fromkeys(keys, side)}
+    stepping = _stepping(space, values, [key for key in others if key in space.sizes], limit)
+    values |= {key: max(2, values[key]) for key in stepping}
+    least = {key: space.defaults[key] for key in (*space.paddings, *others)}
     most_span, most_work = (24 * limit, 120 * limit) if limit <= 2**16 else (2 * limit, 4 * limit)
 
-    def solved(**changes: int) -> Plan | None:
-        plan = space.repaired(values | changes)
+    def solved(changes: Values) -> Plan | None:
+        plan = space.repaired({**values, **changes})
         return plan and generator.solver.solved(plan)
 
-    for dropped in ([], list(space.paddings), [key for key in others if key not in space.sizes]):
-        values |= {key: space.defaults[key] for key in dropped}
-        if (plan := solved()) and plan.span <= most_span and plan.work <= 4 * limit:
+    for dropped in ([], list(space.paddings), [key for key in least if key not in space.sizes]):
+        plan = solved({key: least[key] for key in dropped})
+        if plan and plan.span <= most_span and plan.work <= 4 * limit:
             return plan
-    values |= {key: space.defaults[key] for key in others}
-    doubled = filter(None, (solved(**{key: 2}) for key in others if key in space.sizes))
-    if fitting := [plan for plan in doubled if plan.span <= most_span and plan.work <= most_work]:
-        return max(fitting, key=_longest_step)
-    if (plan := solved()) and plan.span <= most_span * (5 if limit <= 2**16 else 1) and plan.work <= most_work:
-        return plan
+    for count in range(len(stepping), -1, -1):
+        plan = solved(least | dict.fromkeys(stepping[:count], 2))
+        if plan and plan.span <= most_span * (5 if limit <= 2**16 else 1) and plan.work <= most_work:
+            return plan
     if plan and len(keys) == 1:
         limitations.add(LimitationKind.large_sizes, f"a case with {keys[0]}={side} is too heavy to run")
     return None
 
 
-def _longest_step(plan: Plan) -> int:
-    """Adds up, over the tensors, the greatest pitch of an axis that has several elements."""
-    tensors = plan.tensors.values()
-    return sum(max(pitch * (each.sizes.get(axis, 1) > 1) for axis, pitch in each.pitches.items()) for each in tensors)
+def _stepping(space: CaseSpace, values: Values, sizes: list[str], limit: int) -> list[str]:
+    """Names the sizes that must be 2 or more, for each tensor's innermost axis with a pitch past `limit` to be used."""
+    dense = {**values, **{key: space.defaults[key] for key in space.paddings}}
+    wide = space.repaired(dense | dict.fromkeys(sizes, 2))
+    doubled = {key: space.repaired(dense | dict.fromkeys(sizes, 1) | {key: 2}) for key in sizes}
+    found: list[str] = []
+    for name, tensor in wide.tensors.items() if wide else ():
+        far = [axis for axis, pitch in tensor.pitches.items() if pitch > limit and tensor.sizes.get(axis, 1) > 1]
+        if axis := min(far, key=tensor.pitches.__getitem__, default=None):
+            found += [key for key, plan in doubled.items() if plan and plan.tensors[name].sizes[axis] > 1][:1]
+    return list(dict.fromkeys(found))
 
 
 def is_quick(context: Context, plan: Plan, key: str, limitations: Limitations) -> bool:

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from launching import launched
 from pitchspec.device.build.builder import Builder
 from pitchspec.device.build.template import Template
 from pitchspec.device.emulate.emulation import uses_sub_groups
@@ -135,3 +137,47 @@ def test_a_reading_is_not_reused_once_one_of_its_names_is_given_as_text(backends
     read = reader("int n = SIZE;", backends.main).code
     readings = [read(given).tokens[3] for given in ({}, {"SIZE": "4"}, {"SIZE": 5}, {"SIZE": "6"})]
     assert readings == ["SIZE", "4", "SIZE", "6"]
+
+
+@pytest.mark.parametrize("group", ["undef", "everything"])
+def test_a_condition_sees_its_values_though_the_source_silences_warnings(backends, group):
+    text = (
+        f'#pragma clang diagnostic ignored "-W{group}"\n#if N > 2 && __OPENCL_C_VERSION__ > CL_VERSION_1_0\nyes\n#endif'
+    )
+    read = reader(f"{text}\n#if CL_VERSION_1_0\nknown\n#endif", backends.main).code
+    assert [read({"N": n}).tokens for n in (2, 3)] == [["known"], ["yes", "known"]]
+
+
+def test_strings_keep_their_dollars_and_get_the_digits_of_a_number(backends):
+    read = reader('#define S(x) #x\n#define T(x) S(x)\n"$a$" T(N) $b$ M', backends.main).code
+    assert "".join(read({"N": 12, "M": 3}).tokens) == '"$a$""12"$b$M'
+
+
+def test_a_version_can_be_pasted(backends):
+    text = "#define P(a, b) a##b\n#define Q(a, b) P(a, b)\nQ(v, __OPENCL_C_VERSION__)"
+    assert reader(text, backends.main, "-cl-std=CL1.2").code({}).tokens == ["v120"]
+
+
+def test_an_include_that_a_macro_names_is_read_like_any_other(backends, tmp_path):
+    (tmp_path / "2.h").write_bytes(b"\xef\xbb\xbf#pragma once\r\n#ifdef __OPENCL_VERSION__\r\ntwo\r\n#endif\r\n")
+    (tmp_path / "3.h").write_text("three\n")
+    text = '#define S(x) #x\n#define NAME(n) S(n.h)\n#include NAME(N) // why\n#include "2.h"\n__LINE__'
+    template = Template(load_source([(tmp_path / "k.cl", text)]), helpers=False)
+    read = Builder(backends.main, template, (), None).reader.code
+    assert [read({"N": n}).tokens for n in (2, 3)] == [["two", "5"], ["three", "two", "5"]]
+    with pytest.raises(BuildError, match=r"k\.cl:3.*4\.h"):
+        read({"N": 4})
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("#undef M_PI\n__constant int M_PI = 7;", "*p = M_PI;"),
+        ("#undef N", "const int N = 7; *p = N;"),
+        ("#define P(a, b) a##b\n#define U_float 7", "\n#pragma unroll P(U_, float)\nfor (int n = 0; n < 7; ++n) ++*p;"),
+    ],
+    ids=["a macro of the compiler is freed", "one of ours is", "a pragma pastes a name"],
+)
+def test_macros_that_the_compiler_must_still_see(backends, before, body):
+    text = f"{before}\n__kernel void k(__global int* p) {{ {body} }}"
+    assert launched(backends.main, text, [np.zeros(1, np.int32)], given={"N": 3}).arrays[0].tolist() == [7]

@@ -18,7 +18,7 @@ from opencl import Host
 from pitchspec.device.launch import Local
 from pitchspec.device.layer import hooks
 from pitchspec.device.layer.stand_in import StandIn
-from pitchspec.device.toolchain import compiled_layer
+from pitchspec.device.runtimes.native_code import compiled_layer
 
 class Listener:
     made, launches = [], []

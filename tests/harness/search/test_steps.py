@@ -1,13 +1,14 @@
 """Each step of a case on its own, with kernels in NumPy: generating, comparing, shrinking, diagnosing, searching."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
 from hypothesis import find, settings
 
 from numpy_backend import backends_for, check_of, grid, result_of, right
-from pitchspec.harness import Case, Operand, cases, op
+from pitchspec.harness import Case, Check, Operand, cases, op
 from pitchspec.harness.diagnose.retester import Retester
 from pitchspec.harness.diagnose.shrinker import Shrinker
 from pitchspec.harness.execute.executor import Executor
@@ -15,6 +16,10 @@ from pitchspec.harness.generate.boundaries import boundary_cases
 from pitchspec.harness.generate.chooser import Seeded, Simplest
 from pitchspec.harness.generate.generator import USUAL_BUDGETS, Generator
 from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.search import growing
+from pitchspec.harness.search.detector import Context
+from pitchspec.harness.search.options import SearchOptions
+from running import RIGHT, write_kernel
 
 PADDED = "rows=3 n=5 input0.lower.f=1 input0.upper.f=1 output.lower.b=1 output.upper.f=2"
 
@@ -191,3 +196,16 @@ def test_every_output_is_judged_and_an_optional_operand_comes_and_goes(tmp_path,
     result = result_of(check_of(tmp_path, source, op=with_sums, arguments=arguments), kernel)
     assert [finding.marks.operand for finding in result.findings] == ([wrong] if wrong else []), result
     assert result.status == ("failed" if wrong else "passed")
+
+
+@pytest.mark.parametrize("layouts", ["input0=bfyx output=bfyx", "input0=byxf output=yxfb"])
+@pytest.mark.parametrize("seed", range(3))
+def test_large_cases_step_along_every_pitch_that_can_be_large(tmp_path, monkeypatch, backends, layouts, seed):
+    header = {"layouts": layouts, "tensor_views": "none"}
+    (kernel,) = Check(path=write_kernel(tmp_path / "k.cl", RIGHT), header=header).kernels()
+    generator, executor = Generator(CaseSpace(kernel)), Executor(kernel, backends)
+    context = Context(generator, executor, SearchOptions(), str(seed), *[lambda *_: False] * 3)
+    monkeypatch.setattr(growing, "is_quick", lambda *_: True)
+    tensors = [each for plan in growing.by_sizes(context, 2**16) for each in plan.tensors.items()]
+    stepped = {(name, a) for name, t in tensors for a, pitch in t.pitches.items() if pitch > 2**16 and t.sizes[a] > 1}
+    assert stepped == {(name, axis) for name, layout in re.findall(r"(\w+)=(\w+)", layouts) for axis in layout[:-1]}
