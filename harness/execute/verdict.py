@@ -7,7 +7,7 @@ from pitchspec.harness.model.limitations import LimitationKind
 from .compare import Fault, bits
 from .execution import Execution
 from .launcher import Launcher
-from .sanitizing import MAX_WORK, broken_rules, wrong_result
+from .sanitizing import MAX_WORK, SANITIZER_SECONDS, broken_rules, wrong_result
 
 _STRAY = ("invalid_read", "invalid_write")
 
@@ -23,6 +23,9 @@ def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -
         own = symptom
     elif is_judged:
         own = wrong_result(sanitizer, inside)
+    if is_judged and not own and symptom and symptom.kind == "write_outside":
+        # A host may round a buffer up, and a write into that room shows only against guard bands.
+        own = sanitizer.execute(inside.workload.plan, SANITIZER_SECONDS, inside.options._replace(guarded=True)).fault
     if inside.needs_lock_step:
         is_wrong, own, symptom = bool(symptom if outside else own), None, None
         is_judged &= not is_wrong

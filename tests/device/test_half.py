@@ -5,7 +5,10 @@ import pytest
 
 from launching import launched
 from pitchspec.device.emulate import half
+from pitchspec.device.emulate.emulation import emulation_of
 from pitchspec.device.errors import Unsupported
+from pitchspec.device.launch import Buffer, Call, Launch, Program
+from pitchspec.device.source.code import Code
 from pitchspec.device.worker.backend import Worker
 
 H, F = np.float16, np.float32
@@ -132,9 +135,10 @@ def test_every_function_builds(native):
     names = {name for family in half._FAMILIES for name in family.names.split()}
     names |= {f"convert_{kind}4{mode}" for kind in ("half", "long", "float") for mode in ("", "_rte", "_rtn")}
     unused = " ".join(f"{name}()" for name in names)
-    text = f"#if __has_builtin(nothing)\n{unused}\n#endif\nkernel void k(global half* x) {{ *x += 1; }}"
-    run = launched(native, text, [np.ones(1, H)])
-    assert run.arrays[0] == 2 and (native.device.half or "PITCHSPEC_QUOTIENT(16, remquo" in run.build.program.text)
+    header = emulation_of(Code(f"half {unused}"), native.device, False, False).header
+    program = Program(f"{header}\nkernel void k(global half* x) {{ *x += 1; }}")
+    outcome = native.launch(Launch([Buffer(np.ones(1, H))], [Call(program, "k", [0], (1,), None)]), 60)
+    assert outcome.buffers[0] == 2 and (native.device.half or "PITCHSPEC_QUOTIENT(16, remquo" in header)
 
 
 def test_a_double_is_rounded_once_or_the_runtime_is_refused(worker):
