@@ -49,6 +49,8 @@ def doubt_about(run: Execution | None, fault: Fault, executor: Executor, space: 
     device = executor.launcher.device
     if not (run and fault.only_on == "device" and device.is_pocl and any(each.has_groups for each in run.submitted)):
         return None
+    if fault.kind in ("past_device_limit", "bad_argument"):  # The kernel did not run.
+        return None
     if not any(build.code.uses_barriers or uses_sub_groups(build.code) for build in run.builds):
         return None
     return RuntimeInDoubt(
