@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 from pitchspec.harness.diagnose.diagnosis import Diagnosis, RuntimeInDoubt
 from pitchspec.harness.diagnose.known_fault import KnownFault
@@ -36,6 +36,7 @@ class Findings:
         self._space, self._executor, self._options, self._result = space, executor, options, result
         self._tick, self._replay_command = tick, replay_command
         self._known: list[KnownFault] = []
+        self._pinned: dict[Hashable, KnownFault] = {}
         self._turn = self._forms = 0
         self.doubts: list[str] = []
         """Failures that may be the runtime's or ours, which the search has stepped round."""
@@ -51,8 +52,12 @@ class Findings:
     def pin(self, plan: Plan, fault: Fault) -> KnownFault:
         """Take a known failure that still fails."""
         self._result.known.append(self.as_found(plan, fault, "known"))
-        self._known.append(known := KnownFault(self._space, self._executor, plan, fault))
-        return known
+        known = KnownFault(self._space, self._executor, plan, fault)
+        # To learn what a crash needs costs many workers, so those that differ only in their seeds are learnt once.
+        key = (fault.kind, fault.source, plan.with_settings(seed=0).key) if known.is_costly else known
+        if self._pinned.setdefault(key, known) is known:
+            self._known.append(known)
+        return self._pinned[key]
 
     def is_known(self, plan: Plan, fault: Fault) -> bool:
         return any(known.accounts_for(plan, fault) for known in self._known)

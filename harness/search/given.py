@@ -39,7 +39,7 @@ def pin(trial: Trial, cases: Sequence[Case]) -> None:
             known.append(trial.findings.pin(trial.space.read(case), fault))
         else:
             trial.result.unexpected_passes.append(str(case))
-    for plan in (plan for fault in known for plan in fault.simpler_cases()):
+    for plan in (plan for fault in dict.fromkeys(known) for plan in fault.simpler_cases()):
         with suppress(Unfit):
             if not trial.ended and trial.steering.takes(plan):
                 trial.attempt(plan, "known")
