@@ -11,6 +11,7 @@ import numpy as np
 from pitchspec.reference.elements import Array
 
 from .causes import Cause, Divergence, Use
+from .coverage import Coverage
 
 GUARD_BYTES = 4096
 """Guard bands are multiples of this, which is a multiple of every device's base alignment."""
@@ -151,3 +152,5 @@ class Outcome:
     cut_short: bool = False
     """Whether it stopped at that limit. The reports so far stand, but the buffers say nothing."""
     divergence: Divergence = Divergence.none
+    coverage: list[Coverage] = field(default_factory=list)
+    """What each call ran."""

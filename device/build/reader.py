@@ -5,10 +5,11 @@ from functools import lru_cache
 from itertools import pairwise
 
 from pitchspec.device.backend import Backend
+from pitchspec.device.coverage import Place
 from pitchspec.device.emulate.emulation import features
 from pitchspec.device.errors import BuildError
 from pitchspec.device.source.code import Code
-from pitchspec.device.source.files import Place, Source
+from pitchspec.device.source.files import Source
 from pitchspec.device.source.preprocessor import VERSIONS, preprocess
 
 from .predefined import predefined_on

@@ -5,6 +5,7 @@ from enum import IntEnum, auto
 import numpy as np
 
 from pitchspec.device.causes import Cause, Divergence, Use
+from pitchspec.device.coverage import GAPS, Side
 
 OFFSET_BITS = 48
 """A kernel's pointer is an object's number, then this many bits of offset. So no overrun reaches another object."""
@@ -20,6 +21,9 @@ BRANCH, FUSED = ARENA + 2**15, ARENA + 2**15 + 4
 """Where a kernel notes the site of each branch, and where it reads whether `mad` rounds only once."""
 UNDEFINED = ARENA + 2**16
 """Eight bytes for each site, which are zero but count as undefined, with that site as their origin."""
+COUNTERS, MAX_COUNTERS = UNDEFINED + 8 * 2**SITE_BITS, 2**20
+COMPARISONS, MAX_COMPARISONS = COUNTERS + 4 * MAX_COUNTERS, 2**16
+"""Where the running program keeps a count for each branch, and a record of gaps for each comparison."""
 FIBERS, FIBER_BYTES, MAX_GROUP = ARENA + 2**24, 2**21, 4096
 MAX_PRIVATE_BYTES = FIBER_BYTES // 2
 HEAP = FIBERS + MAX_GROUP * FIBER_BYTES
@@ -147,10 +151,11 @@ def pointer(number: int) -> int:
 def header() -> str:
     """Gives all of this module's numbers and records, in C."""
     lines = [f"#define {name} {value}ul" for name, value in globals().items() if name.isupper() and type(value) is int]
-    for kind in (Cause, Use, Divergence, Space, Status, Scope, Party, Collective, Operation, Query):
-        members = ", ".join(f"{kind.__name__}_{member.name.rstrip('_')} = {member.value}".upper() for member in kind)
+    for kind in (Cause, Use, Divergence, Space, Status, Scope, Party, Collective, Operation, Query, Side):
+        named = kind.__members__.items()
+        members = ", ".join(f"{kind.__name__}_{name.rstrip('_')} = {member.value}".upper() for name, member in named)
         lines.append(f"enum {{ {members} }};")
-    for name, record in {"object": OBJECT, "finding": FINDING, "grid": GRID}.items():
+    for name, record in {"object": OBJECT, "finding": FINDING, "grid": GRID, "gaps": GAPS}.items():
         fields = " ".join(f"{record[field].name}_t {field};" for field in record.names or ())
         lines.append(f"typedef struct {{ {fields} }} {name}_t;")
-    return "\n".join(["#pragma once", "#include <stdint.h>", *lines, ""])
+    return "\n".join(["#pragma once", "#include <stdint.h>", "typedef double float64_t;", *lines, ""])

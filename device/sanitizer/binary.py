@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from pitchspec.device.causes import Cause
+from pitchspec.device.coverage import CoverageMap
 from pitchspec.device.launch import Parameter
+from pitchspec.reference.elements import Array
 
 from .abi import Space
 
@@ -26,6 +28,14 @@ class Variable(NamedTuple):
     space: Space
 
 
+class Counters(NamedTuple):
+    """A kernel's share of its program's counters and records of gaps, by their indices."""
+
+    map: CoverageMap
+    counts: Array
+    gaps: Array
+
+
 class Kernel(NamedTuple):
     symbol: str
     parameters: list[Parameter]
@@ -37,6 +47,7 @@ class Kernel(NamedTuple):
     """The number of the variable that holds each parameter that is a structure, by the parameter's index."""
     required_size: tuple[int, ...] | None
     required_lanes: int | None
+    counters: Counters
 
 
 class Binary(NamedTuple):

@@ -10,6 +10,7 @@ from pitchspec.device.emulate import emulation
 from pitchspec.device.errors import BuildError, BuildLimit, Unsupported
 from pitchspec.device.launch import Program
 from pitchspec.device.source import clang
+from pitchspec.device.source.files import placed_lines
 
 from . import toolchain
 from .binary import Binary
@@ -24,13 +25,16 @@ _MACROS = (
     *(name for name in emulation.FEATURES if name not in toolchain.BUILT_IN_EXTENSIONS),
     *("__opencl_subgroup_builtins", "__opencl_c_work_group_collective_functions", "__IMAGE_SUPPORT__"),
 )
+_JUMP = re.compile(r"\b(return|break|continue|goto)\b")
 _WITHOUT_EFFECT = re.compile(r"-w|-g|-Werror|-cl-(?!std=|single-precision-constant)[\w-]+|-ffast-math")
 """Options that allow what the sanitizer does not do, such as optimising. Their macros are defined all the same."""
 
 
 def compiled(program: Program) -> Binary:
     """Raises `BuildError`, or `Unsupported` for what the sanitizer cannot run."""
-    assembly, binary = instrumented(_translated(program), "-cl-fp32-correctly-rounded-divide-sqrt" in program.options)
+    is_exact = "-cl-fp32-correctly-rounded-divide-sqrt" in program.options
+    jump_lines = {place for place, line in placed_lines(program.text) if place and _JUMP.search(line)}
+    assembly, binary = instrumented(_translated(program), is_exact, jump_lines)
     with tempfile.TemporaryDirectory(prefix="pitchspec-") as folder:
         code, library = Path(folder, "kernels.o"), Path(folder, "kernels.so")
         try:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pitchspec.device.causes import Cause
@@ -12,6 +13,7 @@ from .abi import Space
 from .binary import Variable
 from .built_ins import arithmetic, expand
 from .built_ins.expansions import BuiltInCall
+from .counters import FunctionCounters
 from .ir import NAME, Function, Instruction, Value, demangled, is_plain, renamed, shape, size_of, split, value
 from .writer import Writer, address, long, zero
 
@@ -36,6 +38,8 @@ class Context:
     """Whether work-items wait for each other, so that the runtime must know how far each has come."""
     variables: list[tuple[Variable, str, Value | None]] = field(default_factory=list)
     """Each with its type and its initial value."""
+    counters: dict[str, FunctionCounters] = field(default_factory=dict)
+    """The counters of each function, by its name."""
 
     def declare(self, variable: Variable, kind: str, initial: Value | None = None) -> Value:
         """Gives the pointer to it."""
@@ -94,6 +98,19 @@ class _Rewriter:
         self._subscripted: dict[str, Value] = {}
         """Where each vector was loaded from of which one component is about to be taken."""
         self._is_swapping = any(_SWAP.search(each.rest) for each in body if each.opcode == "call")
+        self._counters = context.counters[function.name] = FunctionCounters(out, set(self._short_arms()))
+
+    def _short_arms(self) -> Iterator[str]:
+        """Gives the blocks that only compute and then jump ahead, which the optimiser may run unconditionally."""
+        body, label = self._function.body, ""
+        loops = {body[index - 1].rest for index in _loops(body)}
+        for each in body[1:]:
+            if each.opcode == "label":
+                label = each.rest
+            elif each.opcode in ("load", "store") and (pointer := _access(each)[1]).name not in self._registers:
+                label = label if self._is_size(pointer) else ""
+            elif label and each.opcode == "br" and each.rest.startswith("label") and each.rest[7:] not in loops:
+                yield label
 
     def _is_whole(self, name: str, user: Instruction) -> bool:
         if user.opcode not in ("load", "store"):
@@ -113,6 +130,7 @@ class _Rewriter:
             f"define internal {function.returns} {renamed(function.name)}({', '.join(heads)}) #0 {{",
             str(function.body[0]),
         ]
+        self._counters.see(function.body[0])
         structures = {}
         for n, kind in by_value.items():
             pointer = self._private_object(parameters[n].name, kind)
@@ -150,6 +168,7 @@ class _Rewriter:
                 out.call("void", "iterate", 0)
             elif index in loops:
                 out.call("void", "spend")
+            self._counters.see(instruction)
             self._rewrite(instruction)
             for line in reversed(pending.get(index, [])):
                 out.lines[line] = out.lines[line].replace("(i32 0)", f"(i32 {out.site()})")
@@ -321,7 +340,9 @@ class _Rewriter:
             self._undefine(operands[-1].name)
             return None
         if name not in self._context.functions:
+            self._counters.built_in(demangled(name), operands)
             return expand(out, BuiltInCall(demangled(name), returns, operands))
+        self._counters.call(name)
         if self._context.has_meetings:
             out.call("void", "enter", out.site())
         self._keep(instruction._replace(rest=f"{returns} {renamed(name)}({', '.join(map(str, operands))})"))

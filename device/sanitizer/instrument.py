@@ -1,18 +1,22 @@
 """Rewrites a whole module: each variable becomes a numbered object, and each kernel gets an entry."""
 
 import re
+from collections.abc import Callable, Collection
+from functools import partial
 
 from pitchspec.device.causes import Cause
+from pitchspec.device.coverage import Place
 from pitchspec.device.launch import Parameter
 from pitchspec.device.source.clang import TRIPLE
 
 from . import abi
 from .abi import Space
-from .binary import Binary, Kernel, Variable
+from .binary import Binary, Counters, Kernel, Variable
 from .built_ins.groups import MEETS
+from .counters import count, counters_of
 from .function import Context, rewrite
 from .ir import NAME, Function, Module, renamed, size_of, value
-from .writer import Writer
+from .writer import Writer, long
 
 _SPACES = {1: Space.global_memory, 3: Space.local_memory}
 """The address spaces, by SPIR's numbers. Other variables outside functions are constant."""
@@ -20,8 +24,8 @@ _SHADOWS = {"param": "[100 x i64]", "param_origin": "[200 x i32]", "retval": "[1
 """Declared ahead of MemorySanitizer, which would make them thread-local; few such can be loaded at run time."""
 
 
-def instrumented(assembly: str, exact_division: bool) -> tuple[str, Binary]:
-    """The new assembly, and all of its binary but the library."""
+def instrumented(assembly: str, exact_division: bool, jump_lines: Collection[Place]) -> tuple[str, Binary]:
+    """Gives the new assembly, and all of its binary but the library."""
     module, out = Module(assembly), Writer(exact_division)
     types = {f"@{variable.name}": variable.value.type for variable in module.globals}
     context = Context({function.name for function in module.functions}, types, bool(MEETS.search(assembly)))
@@ -34,10 +38,12 @@ def instrumented(assembly: str, exact_division: bool) -> tuple[str, Binary]:
             initial = None if space == Space.local_memory else variable.value
             pointers[variable.name] = context.declare(Variable(site, space), variable.value.type, initial).name
     kernels: dict[str, Kernel] = {}
+    structures = {function.name: rewrite(out, function, context) for function in module.functions}
     for function in module.functions:
-        structures = rewrite(out, function, context)
         if "kernel_arg_name" in function.metadata and not function.name.startswith("__clang_ocl_kern_imp_"):
-            kernels[function.name] = _entry(out, function, f"pitchspec_kernel_{len(kernels)}", structures)
+            counters = partial(counters_of, function.name, context.counters, jump_lines)
+            symbol = f"pitchspec_kernel_{len(kernels)}"
+            kernels[function.name] = _entry(out, function, symbol, structures[function.name], counters)
 
     def numbered(text: str) -> str:
         return re.sub(rf'c"[^"]*"|@({NAME})', lambda found: pointers.get(found[1], found[0]), text)
@@ -67,10 +73,13 @@ def _variables(context: Context) -> list[str]:
     return [*lines, f"@pitchspec_variables = constant [{len(words)} x i64] [{', '.join(words)}]"]
 
 
-def _entry(out: Writer, function: Function, symbol: str, structures: dict[int, int]) -> Kernel:
+def _entry(
+    out: Writer, function: Function, symbol: str, structures: dict[int, int], counters: Callable[[int], Counters]
+) -> Kernel:
     """Writes a kernel's entry, which takes each argument from a place of its own in a block."""
     kinds = [value(parameter).type for parameter in function.parameters]
     out.lines.append(f"define void @{symbol}(ptr %block) #0 {{")
+    entered = count(out, long(0), 1)
     places = [out.let("ptr", f"getelementptr i8, ptr %block, i64 {n * abi.VALUE_BYTES}") for n in range(len(kinds))]
     arguments = [str(out.load_real(kind, place)) for kind, place in zip(kinds, places, strict=True)]
     out.lines += [f"call void {renamed(function.name)}({', '.join(arguments)})", "ret void", "}"]
@@ -84,4 +93,5 @@ def _entry(out: Writer, function: Function, symbol: str, structures: dict[int, i
         structures,
         tuple(map(int, facts.get("reqd_work_group_size", ()))) or None,
         next(map(int, facts.get("intel_reqd_sub_group_size", ())), None),
+        counters(entered),
     )

@@ -35,6 +35,8 @@ class Instruction(NamedTuple):
     """`label` for the start of a block."""
     rest: str
     place: tuple[str, int]
+    is_placed: bool = False
+    """Whether the place is its own, and not that of the instruction before."""
 
     def __str__(self) -> str:
         if self.opcode == "label":
@@ -93,11 +95,11 @@ class Module:
         for line in re.sub(r"\n(?=    |  \])", "", body).splitlines():  # A switch takes several lines.
             if line.startswith(" "):
                 text, _, attached = line[2:].partition(", !")
-                if attached.startswith("dbg") and (own := self._place(attached[5:].partition(",")[0]))[1]:
-                    place = own
+                own = self._place(attached[5:].partition(",")[0]) if attached.startswith("dbg") else ("", 0)
+                place = own if own[1] else place
                 result, _, text = text.partition(" = ") if text[0] == "%" else ("", "", text)
                 opcode, _, rest = text.partition(" ")
-                yield Instruction(result, opcode, rest, place)
+                yield Instruction(result, opcode, rest, place, bool(own[1]))
             elif line:
                 yield Instruction("", "label", line.partition(":")[0], place)
 

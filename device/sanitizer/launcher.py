@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from pitchspec.device.causes import Cause, Divergence, Use
+from pitchspec.device.coverage import GAPS, Coverage
 from pitchspec.device.errors import BadArgument, CannotCheck, Unfit, Unsupported
 from pitchspec.device.launch import Call, Launch, Local, Outcome, Signatures
 from pitchspec.reference.elements import Array
@@ -66,6 +67,7 @@ class _Bound:
         if not (kernel := program.binary.kernels.get(call.entry)):
             raise CannotCheck(f"the program has no kernel {call.entry!r}")
         self.entry = ctypes.cast(program.library[kernel.symbol], ctypes.c_void_p)
+        self.counters = kernel.counters
         self.local_size, self.lanes = _local_size(call, kernel), call.lanes or kernel.required_lanes or 1
         if not 0 < self.lanes <= abi.MAX_LANES:
             raise Unfit(f"a sub-group of {self.lanes} lanes is past the sanitizer's limit, {abi.MAX_LANES}")
@@ -140,6 +142,8 @@ class Launcher:
         self._programs: dict[str, _Loaded] = {}
         room = ctypes.addressof(ctypes.c_char.in_dll(runtime, "pitchspec_findings"))
         self._findings = bytes_at(room, abi.MAX_FINDINGS * abi.FINDING.itemsize).view(abi.FINDING)
+        self._counts = bytes_at(abi.COUNTERS, 4 * abi.MAX_COUNTERS).view(np.uint32)
+        self._gaps = bytes_at(abi.COMPARISONS, GAPS.itemsize * abi.MAX_COMPARISONS).view(GAPS)
         self._found, self._printed, self._stored_undefined = (
             ctypes.c_uint32.in_dll(runtime, f"pitchspec_{name}")
             for name in ("finding_count", "printed_count", "stored_undefined")
@@ -167,10 +171,13 @@ class Launcher:
         allowed, status = 2**62 if launch.max_work is None else launch.max_work, Status.again
         while status == Status.again:  # What the runtime learnt stays in each call's objects.
             self._reset(distinct, allocations)
-            status, work, divergence, traces = Status.finished, allowed, Divergence.none, []
+            status, work, divergence, traces, coverage = Status.finished, allowed, Divergence.none, [], []
             for bound in calls:
                 if status == Status.finished:
+                    meanings, counts, gaps = bound.counters
+                    self._counts[counts] = self._gaps[gaps] = 0
                     status, work, own = self._run(bound, work, launch.inexact_seed, 1 + distinct.index(bound.program))
+                    coverage.append(Coverage(meanings, self._counts[counts], self._gaps[gaps]))
                     divergence = max(divergence, own)
                     findings = self._findings[: self._found.value].copy()
                     traces.append(
@@ -187,7 +194,7 @@ class Launcher:
             if report.buffer is not None and report.offsets is not None:
                 allocations[report.buffer].spoil(report.offsets)
         outcome = Outcome([allocation.read() for allocation in allocations], reports=reports, work=allowed - work)
-        outcome.cut_short, outcome.divergence = status == Status.out_of_work, divergence
+        outcome.cut_short, outcome.divergence, outcome.coverage = status == Status.out_of_work, divergence, coverage
         outcome.strays = {n: found.stray for n, found in enumerate(allocations) if found.stray is not None}
         if self._printed.value:
             outcome.log = ctypes.string_at(self._runtime.pitchspec_printed, self._printed.value).decode(

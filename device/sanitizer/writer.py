@@ -44,6 +44,7 @@ class Writer:
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
         self.sites = [Site("", 0)]
+        self.counters = self.comparisons = 0
         self.place = ("", 0)
         """The place of the instruction that is being rewritten."""
 

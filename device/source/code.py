@@ -7,10 +7,15 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from pitchspec.device.coverage import Place
+
+from .files import placed_lines
 from .tokens import TOKEN
 
 _TOKEN_OR_DIRECTIVE = re.compile(rf"^#.*|{TOKEN.pattern}", re.MULTILINE)
 _NUMERIC_TYPE = re.compile(r"(?:u?(?:char|short|int|long)|size_t|float|half|double)\d*")
+_ACTIONS = frozenset(("=", "+=", "-=", "*=", "/=", "return"))
+_NOT_RUN = frozenset(("static", "constant", "__constant"))
 _ATOMIC = re.compile(
     r"atom(?:ic)?_(?:add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor)"
     r"|atomic_(?:fetch_\w+|exchange|compare_exchange_\w+|flag_test_and_set)(?:_explicit)?"
@@ -119,6 +124,20 @@ class Code:
     @cached_property
     def uses_local_memory(self) -> bool:
         return not self.names.isdisjoint(("local", "__local"))
+
+    @cached_property
+    def statements(self) -> list[set[Place]]:
+        """The lines of each statement that assigns or returns, and so has code unless the compiler finds it dead."""
+        places = [place for place, line in placed_lines(self.text) if line[:1] != "#" for _ in TOKEN.findall(line)]
+        found = []
+        for start, head, body, _ in (each for overloads in self.functions.values() for each in overloads):
+            first = start + len(head)
+            for place, token in enumerate(body, first):
+                if token in (";", "{", "}"):
+                    words, lines, first = self.tokens[first:place], places[first:place], place + 1
+                    if token == ";" and _ACTIONS.intersection(words) and _NOT_RUN.isdisjoint(words):
+                        found.append(set(filter(None, lines)))
+        return found
 
     def attribute(self, name: str) -> Sequence[str] | None:
         """Gives the tokens between the brackets of a kernel's attribute."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
+from pitchspec.device.coverage import Place
 from pitchspec.device.errors import CannotCheck
 
 from .tokens import Directive, directives
@@ -23,9 +24,6 @@ COMPUTED_INCLUDE = re.compile(r"\$include\$(\d+)\$(.*)")
 """Stands for an `#include` whose file a macro names. It is a plain line, so that the preprocessor expands the name."""
 GENERATED = "<program>"
 """The name of a text that a host has written. Its line numbers change with the shapes, so none is quoted."""
-
-Place = tuple[str, int]
-"""A file's name, and the number of a line in it."""
 
 
 def read_text(path: Path) -> str:
@@ -73,6 +71,11 @@ class Source:
     @cached_property
     def directives(self) -> list[Directive]:
         return list(directives(self.text))
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """The path behind each name that stands for a file."""
+        return {name: path for path, name in self.reader.names.items() if path.is_file()} if self.reader else {}
 
     def including(self, number: str, expanded: str) -> "Source":
         """Gives the source with a file in place of a `COMPUTED_INCLUDE`, whose macros have this expansion."""

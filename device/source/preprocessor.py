@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from pitchspec.device.coverage import Place
+
 from . import clang
 from .code import Code, reachable
-from .files import COMPUTED_INCLUDE, Place, Source, line_marker, placed_lines
+from .files import COMPUTED_INCLUDE, Source, line_marker, placed_lines
 from .tokens import STRING, TOKEN, names_in, whole_number
 
 MAX_EXPANDED_BYTES = 2**23

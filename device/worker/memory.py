@@ -51,9 +51,11 @@ class Allocation:
                 self.argument = self._image(content.data, *content.image)
             elif content.guard:
                 guard = content.guard * content.data.itemsize
-                self.argument = self._whole.get_sub_region(guard, content.data.nbytes - 2 * guard)
+                self.argument = self._whole.get_sub_region(guard, content.data.nbytes - 2 * guard or 1)
 
     def _dense(self, data: Array, placement: Placement | None) -> Any:
+        if not data.size:
+            raise Unfit("OpenCL has no buffer of 0 bytes")
         if placement is None:
             return cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data.view(np.uint8))
         host = _between_pages(data.nbytes, placement, self._queue.device.mem_base_addr_align // 8)

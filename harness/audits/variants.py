@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+from pitchspec.harness.model.file_coverage import joined, lines_not_run
+from pitchspec.harness.model.limitations import LimitationKind
 from pitchspec.harness.model.result import Finding, Result, Status
 
 _GRAVEST_FIRST: tuple[Status, ...] = ("failed", "error", "passed", "skipped")
@@ -33,6 +35,8 @@ def merged(variants: Sequence[Result]) -> Result:
         findings.setdefault((finding.kind, finding.source or finding.case), finding)
     operands = each(lambda part: part.formats)
     declined = "; ".join(_variant(part) for part in variants if part not in parts)
+    files, limitations = joined(file for part in parts for file in part.files), each(lambda part: part.limitations)
+    others = [line for line in limitations if not line.startswith(LimitationKind.lines_not_run)]
     return Result(
         name=parts[0].kernel,
         status=status,
@@ -50,8 +54,9 @@ def merged(variants: Sequence[Result]) -> Result:
             **{_variant(p): "; ".join(map(" ".join, p.coverage.items())) for p in parts if p.coverage},
             **({"declined": declined} if declined else {}),
         },
+        files=files,
         allowances=each(lambda part: part.allowances),
-        limitations=each(lambda part: part.limitations),
+        limitations=others + [str(gap) for gap in lines_not_run(files) if others != limitations],
         warnings=each(lambda part: part.warnings),
         known=[finding for part in parts for finding in part.known],
         unexpected_passes=each(lambda part: part.unexpected_passes),

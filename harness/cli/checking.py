@@ -168,7 +168,7 @@ def _conduct_on(
             super().found(result, finding)
 
     tune_process()
-    files = ReportFiles(settings.json, settings.junit, settings.html)
+    files = ReportFiles(settings.json, settings.junit, settings.html, settings.lcov)
     report, display = Report(seed=settings.seed, shards=settings.shards), Watched(detailed)
     try:
         catch_interrupts()

@@ -29,7 +29,7 @@ def compare(
         raise CannotCheck("the reports have no kernel in common; name the files in the same way in both runs")
 
 
-@with_flags("json", "junit", "html")
+@with_flags("json", "junit", "html", "lcov")
 def merge(flags: dict[str, Any], files: Annotated[list[Path], typer.Argument(metavar="REPORT.json...")]) -> None:
     """Join the JSON reports of a run's shards. The exit status is that of the whole run."""
     from pitchspec.harness.report.console import Display

@@ -14,6 +14,7 @@ from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import UNBOUNDED_KINDS, WIDTH, Value, Values
 from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.storage import AnyTensor
 from pitchspec.reference import Tensor
 from pitchspec.reference.layouts.layout import round_up
 
@@ -196,6 +197,8 @@ class KnownFault:
             return own == setting.default or (
                 value != setting.default and all(self._fails({key: o}, renewed=True) is not False for o in others)
             )
+        if setting.size and not own:
+            return False
         if own > _MOST_SCANNED:
             return int(value) > int(own) // 2
         # Where the data or other sizes matter too, the passes along one size say nothing.
@@ -267,5 +270,5 @@ def _operand(key: str) -> str:
 
 
 def _is_spread(tensor: Tensor) -> bool:
-    dense = Tensor(tensor.layout, tensor.sizes)
+    dense = AnyTensor(tensor.layout, tensor.sizes)
     return any(size > 1 and tensor.pitches[axis] != dense.pitches[axis] for axis, size in tensor.sizes.items())

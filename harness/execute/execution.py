@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from pitchspec.device.build.request import Build
+from pitchspec.device.coverage import Coverage
 from pitchspec.device.errors import Crash, Hang
 from pitchspec.device.launch import Launch, Outcome, Placement
-from pitchspec.harness.model.host import BadLaunch
+from pitchspec.harness.model.host import BadLaunch, KernelLaunch
 
 from .compare import Fault, judge
 from .workload import Workload
@@ -45,6 +46,14 @@ class Submitted(NamedTuple):
     outcome: Outcome | None = None
 
 
+class Covered(NamedTuple):
+    """What the sanitizer counted in one launch."""
+
+    launch: KernelLaunch
+    build: Build
+    coverage: Coverage
+
+
 class Execution(NamedTuple):
     workload: Workload
     outcome: Outcome | None
@@ -62,6 +71,7 @@ class Execution(NamedTuple):
     sanitized: bool = False
     work: int = 0
     """The sanitizer's count of steps."""
+    covered: tuple[Covered, ...] = ()
 
     @property
     def builds(self) -> list[Build]:

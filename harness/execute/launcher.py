@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from pitchspec.device.backend import Backend
 from pitchspec.device.build.builder import MOST_IN_FLIGHT, Builder
 from pitchspec.device.build.request import Build, Request
+from pitchspec.device.coverage import Place
 from pitchspec.device.emulate.emulation import DIVERGENT, is_divergent
 from pitchspec.device.errors import (
     BadArgument,
@@ -22,14 +23,13 @@ from pitchspec.device.errors import (
     Unsupported,
 )
 from pitchspec.device.launch import Argument, Call, Launch, Local, Outcome
-from pitchspec.device.source.files import Place
 from pitchspec.harness.model.case import WIDTH
 from pitchspec.harness.model.host import BadLaunch, Conversation, Host, KernelLaunch, Submission
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
 
 from . import grid, guards
-from .execution import PLAIN, Execution, LaunchOptions, Submitted, fault_of
+from .execution import PLAIN, Covered, Execution, LaunchOptions, Submitted, fault_of
 from .forgiven import Forgiven
 from .workload import Workload
 
@@ -166,7 +166,13 @@ class Launcher:
             )
             for each in outcome.reports
         ]
+        made = (
+            pair
+            for pair in zip((each for each, _ in submission.launches), last.builds, strict=True)
+            if min(pair[0].global_size)
+        )
         run = run._replace(
+            covered=(*run.covered, *(Covered(*pair, each) for pair, each in zip(made, outcome.coverage, strict=False))),
             submitted=(*earlier, last._replace(outcome=outcome)),
             divergent=run.divergent or is_divergent(outcome.divergence, (build.code for build in last.builds)),
             needs_lock_step=run.needs_lock_step or self.forgiven.needs_lock_step(reports),

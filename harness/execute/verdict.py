@@ -44,6 +44,7 @@ def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -
         values_right=is_judged and not (own or symptom),
         sanitized=bool(faults) or not outcome.cut_short,
         work=outcome.work,
+        covered=inside.covered,
     )
 
 

@@ -28,6 +28,8 @@ def drawn_data(plan: Plan, operand: Operand) -> Array:
     if tensor.count > MAX_ARRAY_ELEMENTS:
         raise Unfit(f"{operand.name} has more than the limit of 2^28 elements")
     shape, seed = tuple(plan.shapes[operand.name].values()), (values["seed"], plan.operands.index(operand))
+    if not tensor.count:
+        return np.zeros(tensor.shape if tensor.element.block else shape, tensor.element.stored)
     if tensor.element.block:
         return data.blocks(tensor.shape, tensor.element.block, values["data"], seed)
     if between := operand.range_in(values):
@@ -64,8 +66,8 @@ class Workload:
     def _array(self, operand: Operand, place: int) -> Array:
         values, tensor = self.plan.values, self.plan.tensors[operand.name]
         drawn, seed = drawn_data(self.plan, operand), (values["seed"], place)
-        if tensor.element.block:
-            return drawn
+        if tensor.element.block or not tensor.count:
+            return drawn.reshape(tensor.shape)
         if harden := operand.data:
             drawn = data.hardened(drawn, tensor.dtype, lambda x, uniform: harden(x, uniform, values), seed)
         repeated = self.plan.storage[operand.name].repeated
@@ -118,7 +120,7 @@ class Workload:
         zeros = [Region.TAIL] if contract.input_tail == "zero" else []
         if contract.input_padding == "zero" and (role == "input" or name in plan.shared):
             zeros.append(Region.PADDING)
-        rooms = content[guard + base : len(content) - guard].reshape(len(arrays), -1)
+        rooms = content[guard + base : len(content) - guard].reshape(len(arrays), tensor.span)
         for room, array in zip(rooms, arrays, strict=True):
             if array is not None:
                 np.copyto(room, tensor.pack(array), where=regions is None or _among(regions, [Region.DATA, *zeros]))

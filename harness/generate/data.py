@@ -12,6 +12,8 @@ from pitchspec.reference.elements import Array, convert, element_type
 
 _EDGES = (127, 128, 255, 256, 2048, 32767, 65504, 65520, 65536, 2**24, 2**31, 2**32, 2**63, 2**64, 3.0e38)
 _LIMITS = np.array([sign * (edge + step) for edge in _EDGES for step in (-1, -0.5, 0, 0.5, 1) for sign in (1, -1)])
+_WIDE_EDGES = (2.0**53 - 1, 2.0**53, 2.0**53 + 2, 3.5e38, 1e150, 1.7e308, 1e-46, 1e-150, 2.3e-308)
+_WIDE_LIMITS = np.array([sign * edge for edge in _WIDE_EDGES for sign in (1, -1)])
 _FULL_NAN = np.uint64(2**63 - 1).view(np.float64)
 """Rounding by an addition carries its payload into the sign."""
 _SPECIALS = np.array([np.inf, -np.inf, np.nan, -0.0, 0.0, -np.nan, _FULL_NAN])
@@ -37,6 +39,9 @@ def numbers(shape: tuple[int, ...], dtype: str, kind: str, seed: tuple[int, int]
     element = element_type(dtype)
     if kind == "matching":
         values = _matching(uniform, seed[0], dtype)
+    elif kind == "zeros":
+        others = numbers((len(uniform),), dtype, "reals", seed, output_dtype)
+        return np.where(_in_runs(uniform, seed[0]), others, np.zeros_like(others)).reshape(shape)
     elif element.kind == "bool":
         values = uniform < (0.5, 0.5, 0.1, 0.9)[seed[0] % 4]
     elif kind == "integers":
@@ -48,10 +53,15 @@ def numbers(shape: tuple[int, ...], dtype: str, kind: str, seed: tuple[int, int]
     return convert(values, dtype).reshape(shape)
 
 
+def _in_runs(uniform: Array, seed: int) -> Array:
+    """Is true and false in runs, so that a row may begin with a whole tile of one, or have nothing else."""
+    return np.asarray((np.cumsum(uniform * 2**16 % 1 < (1 / 2, 1 / 6, 1 / 40)[seed % 3]) + seed // 3) % 2 == 1)
+
+
 def _floats(uniform: Array, kind: str, seed: int, dtype: str, output_dtype: str) -> Array:
     signed = 2 * uniform - 1
     reals = signed * (127 if element_type(output_dtype).kind == "integer" else 1)
-    if kind == "reals":
+    if kind in ("reals", "ends") or (kind == "vast" and dtype != "f64"):
         return np.asarray(reals)
     if kind == "positive":
         # The least and the greatest come last, where only a wide index reaches.
@@ -65,13 +75,14 @@ def _floats(uniform: Array, kind: str, seed: int, dtype: str, output_dtype: str)
         centres = (40, -100, 20) if element_type(dtype).is_narrow_float else (3000, -1000, 10_000)
         return np.asarray(centres[seed % 3] + signed)
     if kind == "masked":
-        # In runs, so that a row may begin with a whole tile of them, or have nothing else.
-        runs = np.cumsum(uniform * 2**16 % 1 < (1 / 2, 1 / 6, 1 / 40)[seed % 3]) + seed // 3
-        return np.where(runs % 2, reals, -np.inf)
+        return np.where(_in_runs(uniform, seed), reals, -np.inf)
     # Lower digits of the same draws serve as further, independent ones.
     second, third = uniform * 2**16 % 1, uniform * 2**32 % 1
     if kind == "wide":
         return np.asarray(signed * (300 if seed % 2 else 2 ** np.floor(second * (16 if dtype == "f16" else 40) - 10)))
+    if kind == "vast":  # The other kinds stay within the range of f32.
+        far, tiny = (1 + 0.99 * uniform) * (-1e300, 1e300)[seed // 3 % 2], signed * 2 ** np.floor(-1000 - second * 40)
+        return (np.where(second < 1 / 4, _one_of(_WIDE_LIMITS, third), reals), far, tiny)[seed % 3]
     if kind == "ties":
         # Halfway between two numbers of a narrow float, or between two integers, and in part a hair to either side.
         output, ties = element_type(output_dtype), np.floor(signed**3 * 260) + 0.5
@@ -135,6 +146,11 @@ def within(shape: tuple[int, ...], dtype: str, kind: str, low: float, high: floa
     uniform = _uniform(math.prod(shape), *seed)
     if kind == "matching":
         uniform = _one_of(_uniform(3, seed[0], _SHARED, 0), uniform)
+    if kind in ("zeros", "ends"):
+        inner, (least, most) = within((len(uniform),), dtype, "reals", low, high, seed), _ends(dtype, low, high)
+        edge = np.where(uniform * 2**32 % 1 < (0, 1, 0.5)[seed[0] // 6 % 3], most, least)
+        edge = np.zeros_like(edge) if kind == "zeros" and low <= 0 < high else edge
+        return np.where(_in_runs(uniform, seed[0]), inner, edge).reshape(shape)
     if element_type(dtype).is_float:
         return convert(low + uniform * (high - low) * 0.999, dtype).reshape(shape)
     second = uniform * 2**16 % 1
@@ -144,11 +160,24 @@ def within(shape: tuple[int, ...], dtype: str, kind: str, low: float, high: floa
     return convert(values, dtype).reshape(shape)
 
 
+def _ends(dtype: str, low: float, high: float) -> tuple[Array, Array]:
+    """Gives the least and the greatest number of a type from `low` to below `high`."""
+    if not element_type(dtype).is_float:
+        return convert(np.ceil([low]), dtype), convert(np.ceil([high]) - 1, dtype)
+    least, most = convert([low], dtype), convert([high], dtype)
+    least = np.nextafter(least, most) if float(least[0]) < low else least
+    # Just below 0 lies a subnormal number, which a device may take for 0.
+    most = convert([-float(element_type(dtype).precision.smallest_normal)], dtype) if high == 0 else most
+    return least, np.nextafter(most, least) if float(most[0]) >= high else most
+
+
 def blocks(shape: tuple[int, ...], form: BlockFormat, kind: str, seed: tuple[int, int]) -> Array:
     """Any bits make a block. Its halves are finite, and whole where the data is."""
     content = _uniform(math.prod(shape) * form.size, *seed).reshape(*shape, -1) * 256
     signed = 2 * _uniform(math.prod(shape) * 2, *seed, 2).reshape(*shape, 2) - 1
     halves = np.copysign(1 + (abs(signed) > 0.5), signed) if kind == "integers" else signed / (4 * form.elements)
+    if kind == "zeros":
+        halves *= _in_runs(abs(signed[..., 0]).ravel(), seed[0]).reshape(*shape, 1)
     return form.pack(content, halves)
 
 

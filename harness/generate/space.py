@@ -59,20 +59,21 @@ class CaseSpace:
         """Gives the cost of a case, in arithmetic steps."""
         return max(self.subject.op.work(values, shapes), 4 * sum(map(math.prod, [s.values() for s in shapes.values()])))
 
-    def _misfit(self, shapes: Shapes) -> int:
-        """How far the shapes are from being those of tensors."""
+    def _misfit(self, values: Values, shapes: Shapes) -> int:
+        """How far the shapes are from being those of tensors. An axis may be empty only if a size is 0."""
+        least = self.subject.op.least_size(values)
         return sum(
             abs(size - 1)
             for name, shape in shapes.items()
             for axis, size in shape.items()
-            if size < 1 or (size > 1 and axis not in self.subject.layouts[name].axes)
+            if size < least or (size != 1 and axis not in self.subject.layouts[name].axes)
         )
 
     def plan(self, values: Values) -> Plan | None:
         """Gives the plan, or None if the values give no tensors. The precondition is not looked at."""
         try:
             shapes = self.shapes(values)
-            plan = None if self._misfit(shapes) else self.subject.plan(values, shapes)
+            plan = None if self._misfit(values, shapes) else self.subject.plan(values, shapes)
         except SpecError:
             return None
         return plan
@@ -82,18 +83,20 @@ class CaseSpace:
         if plan := self.plan(values):
             return plan
         try:
-            misfit = self._misfit(self.shapes(values))
+            misfit = self._misfit(values, self.shapes(values))
             for key in [*reversed(self.shaping)] * 2:
                 if misfit and values[key] != self.defaults[key]:
                     reset = {**values, key: self.defaults[key]}
-                    if (less := self._misfit(self.shapes(reset))) < misfit:
+                    if (less := self._misfit(reset, self.shapes(reset))) < misfit:
                         values, misfit = reset, less
         except SpecError:
             return None
         return self.plan(values)
 
     def broken(self, plan: Plan) -> list[Expression]:
-        return [condition for condition in self.conditions if plan.shortfall(condition)]
+        return [
+            condition for condition in self.conditions if plan.shortfall(condition) and not _is_waived(condition, plan)
+        ]
 
     def valid(self, values: Values) -> Plan | None:
         plan = self.plan(values)
@@ -164,6 +167,8 @@ class CaseSpace:
             return float(value)
         if setting.open and isinstance(value, int) and int(setting.default) <= value < 2**40:
             return value
+        if setting.size and value == 0 and self.subject.may_be_empty:
+            return 0
         if value not in setting.options:
             allowed = f"whole numbers from {setting.default}" if setting.open else sorted(set(setting.options), key=str)
             raise CannotCheck(f"in the case, {key} is {value!r}, but takes {allowed}")
@@ -186,25 +191,26 @@ class CaseSpace:
         return [(name, block) for name, block in dict.fromkeys(found) if 1 < block <= 1024]
 
     @cached_property
-    def boundaries(self) -> list[int]:
-        """The numbers of the source and the precondition at which a size may matter. Limits come first."""
-        numbers = dict(self.subject.numbers) | {n: True for each in self.subject.conditions for n in each.numbers}
-        wanted = [n for n, is_limit in numbers.items() if 4 < n <= (MAX_BOUNDARY if is_limit else MAX_DRAWN_BLOCK)]
-        return sorted(wanted, key=lambda number: not numbers[number])
-
-    @cached_property
     def block_edges(self) -> list[int]:
         """Sizes just under, at and over one and two of each number that may be a block."""
         usual = [16, 32, 64]
-        numbers = dict.fromkeys([*self.boundaries, *(n for condition in self.conditions for n in condition.numbers)])
+        numbers = dict.fromkeys(n for condition in self.conditions for n in condition.numbers)
         written = [number for number in numbers if 4 < number <= MAX_DRAWN_BLOCK and number not in usual]
-        weight = 1 + len(written) // 16  # A long table must not crowd the others out.
-        blocks = usual * weight + written + [block for _, block in self.blocks] * 2 * weight
+        blocks = usual + written + [block for _, block in self.blocks] * 2
         return [times * block + step for block in blocks for times in (1, 1, 2) for step in (-1, 0, 1)]
 
     def named(self, key: str) -> str:
         about = self.settings[key].about
         return about if key in self.paddings else f"{key} ({about})" if about else key
+
+
+def _is_waived(condition: Expression, plan: Plan) -> bool:
+    """An op asks that each axis which it works out be at least 1 long. One that a size of 0 makes empty need not be."""
+    if not (plan.is_empty and condition.symbol == ">=" and condition.operands[1].symbol == 1):
+        return False
+    length, settings = condition.operands[0], plan.contract.op.settings
+    is_emptied = any(name in settings and settings[name].extent and not plan.values[name] for name in length.names)
+    return is_emptied and bool(length.operands) and plan.scalar(length) == 0
 
 
 class NotTaken(CannotCheck):

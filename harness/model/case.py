@@ -17,8 +17,8 @@ Values = Mapping[str, Any]
 """Every setting of a case, defaults included."""
 
 DATA_KINDS: tuple[str, ...] = ("integers", "reals", "wide", "ties", "limits", "specials", "tiny", "far", "positive")
-DATA_KINDS += ("offset", "matching", "masked")
-UNBOUNDED_KINDS = ("specials", "limits", "far", "masked")
+DATA_KINDS += ("offset", "matching", "masked", "zeros", "ends", "vast")
+UNBOUNDED_KINDS = ("specials", "limits", "far", "masked", "vast")
 """The kinds of data that hold infinities, or numbers whose products are infinite."""
 FILLS = ("nan", "noise", "huge")
 BUILDS = ("shared", "constants")

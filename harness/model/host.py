@@ -17,8 +17,17 @@ from pitchspec.reference.ops.bounds import Arithmetic
 from .buffer import OperandBuffer
 from .plan import Plan
 
-Route = Mapping[str, frozenset[str]]
-"""The kernels that a host chooses for a case, in order, each with the files of its program that are known."""
+
+class Chosen(NamedTuple):
+    """What a kernel's program is built from."""
+
+    files: frozenset[str]
+    """The files that are known."""
+    options: str
+
+
+Route = Mapping[str, Chosen]
+"""The kernels that a host chooses for a case, in order."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,6 +33,7 @@ class LimitationKind(StrEnum):
     detector_not_run = auto()
     cases_not_run = auto()
     time_budget = auto()
+    lines_not_run = auto()
     never_varied = auto()
     untried_boundaries = auto()
     large_sizes = auto()

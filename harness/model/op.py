@@ -37,6 +37,8 @@ class Setting:
     """Whether every integer above the first option is valid too."""
     size: bool = False
     """Whether it is a tensor's extent, to be tried around blocks and grown large. A size is always open."""
+    extent: bool = False
+    """Whether it is a size, or was one before a header listed its values. A tensor is empty where such a one is 0."""
     feature: str | None = None
     """The feature that a kernel's header must list, or the setting keeps its default."""
     implied: bool = False
@@ -50,6 +52,7 @@ class Setting:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "open", self.open or self.size)
+        object.__setattr__(self, "extent", self.extent or self.size)
 
     @property
     def default(self) -> Value:
@@ -161,6 +164,14 @@ class Op:
     """Whether it has sizes for more axes than a layout is expected to have."""
     own_bound: bool
     """Whether its error bound is its author's, and not derived."""
+
+    @cached_property
+    def _extents(self) -> list[str]:
+        return [name for name, setting in self.settings.items() if setting.extent]
+
+    def least_size(self, values: Values) -> int:
+        """Gives the least length that an axis may have in a case."""
+        return int(all(map(values.__getitem__, self._extents)))
 
     @cached_property
     def default_constants(self) -> Constants:

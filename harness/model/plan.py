@@ -19,7 +19,7 @@ from .contract import Contract
 from .dispatch import Dispatch
 from .expression import Expression, ExpressionError
 from .op import Role, Shapes
-from .storage import shared_buffers, storage_of
+from .storage import AnyTensor, shared_buffers, storage_of
 
 _format_constants = lru_cache(1024)(tensor_macros.format_constants)
 
@@ -39,7 +39,7 @@ class Plan:
         }
         self.tensors = {name: storage.tensor for name, storage in self.storage.items()}
         as_op_sees = {
-            name: Tensor(s.tensor.layout, self.shapes[name], dtype=s.tensor.dtype) if s.sizes else s.tensor
+            name: AnyTensor(s.tensor.layout, self.shapes[name], dtype=s.tensor.dtype) if s.sizes else s.tensor
             for name, s in self.storage.items()
         }
         self.presentation = contract.op.present(values, as_op_sees, contract.features)
@@ -92,6 +92,11 @@ class Plan:
     def first_output(self) -> Tensor:
         return next(iter(self.outputs.values()))
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether some tensor has no elements."""
+        return not self.contract.op.least_size(self.values)
+
     @cached_property
     def work(self) -> int:
         return self.contract.op.work(self.values, self.shapes)
@@ -105,6 +110,10 @@ class Plan:
         self, arrays: Mapping[str, Array], arithmetic: Arithmetic, changes: Mapping[str, Value] = {}
     ) -> dict[str, Expected]:
         """Gives what the op makes of these stored items, perhaps with some settings taken otherwise."""
+        if not any(tensor.count for tensor in self.outputs.values()):
+            return {
+                name: Expected(np.zeros(tensor.shape, tensor.element.stored)) for name, tensor in self.outputs.items()
+            }
         given, masses = {}, {}
         for name, items in arrays.items():
             element, shape = self.tensors[name].element, self.shapes[name]

@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from .file_coverage import joined, shares
 from .limitations import LimitationKind
-from .result import Finding, Result
+from .result import FileCoverage, Finding, Result
 from .wording import WORDS, counted, detail_lines, verdict_line
 
 
@@ -37,6 +38,10 @@ class Report:
     @property
     def findings(self) -> list[Finding]:
         return [finding for result in self.results for finding in result.findings]
+
+    @property
+    def files(self) -> list[FileCoverage]:
+        return joined(file for result in self.results for file in result.files)
 
     @property
     def exit_status(self) -> int:
@@ -88,6 +93,7 @@ def summary_line(report: Report) -> str:
         parts.append(f"{counted(mended, 'known failure')} passed")
     if reached := {name for result in report.results for name in result.kernels}:
         parts.append(f"{counted(len(reached), 'kernel')} reached, {len(report.unreached)} not")
+        parts += filter(None, [shares(report.files)])
     if report.partial:
         parts.append("the run is not complete")
     return "; ".join(parts)

@@ -41,6 +41,21 @@ class Finding:
     """The kernels that an audit's case launches."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class FileCoverage:
+    """How often the sanitizer ran each line and each branch of a file."""
+
+    name: str
+    """The name by which findings quote it."""
+    path: str
+    """The path, which is relative if the file lies under the working folder."""
+    text: str = ""
+    lines: dict[int, int]
+    """The count of each line that has code."""
+    branches: dict[int, list[list[int]]]
+    """For each condition of a line, how often it held and did not. A switch has a count for each case."""
+
+
 @dataclass(kw_only=True)
 class Result:
     """The verdict on one variant of one kernel, on one device."""
@@ -65,6 +80,7 @@ class Result:
     not_run: dict[str, str] = field(default_factory=dict)
     """Why a detector could not run."""
     coverage: dict[str, str] = field(default_factory=dict)
+    files: list[FileCoverage] = field(default_factory=list)
     allowances: list[str] = field(default_factory=list)
     """What the kernel declared that makes the check weaker than the default."""
     limitations: list[str] = field(default_factory=list)

@@ -50,6 +50,7 @@ class Settings:
     json: Annotated[Path | None, About("Write a JSON report.", "FILE", _OF_COMMANDS)] = None
     junit: Annotated[Path | None, About("Write a JUnit XML report.", "FILE", _OF_COMMANDS)] = None
     html: Annotated[Path | None, About("Write a self-contained HTML report.", "FILE", _OF_COMMANDS)] = None
+    lcov: Annotated[Path | None, About("Write the kernels' line and branch coverage.", "FILE", _OF_COMMANDS)] = None
 
     def __post_init__(self) -> None:
         if self.examples < 1 or not 1 <= self.jobs <= MAX_JOBS:

@@ -16,6 +16,12 @@ _PADDINGS = (0, 0, 1, 1, 1, 2, 2, 3)
 _OFFSETS = (0, 1, 1, 2, 3, 4, 8, 13, 16, 64)
 
 
+class AnyTensor(Tensor):
+    """A tensor that may have an axis of length 0."""
+
+    _may_be_empty = True
+
+
 class Storage(NamedTuple):
     tensor: Tensor
     """The items in the buffer: one along a repeated axis, and one for each block."""
@@ -73,6 +79,7 @@ def shared_buffers(contract: Contract, values: Values, shapes: Mapping[str, Mapp
 def storage_of(contract: Contract, values: Values, names: Sequence[str], shape: Mapping[str, int]) -> Storage:
     """Lays out operands that share a buffer. It has the first one's settings, as far as all of them take those."""
     dtype, layout = contract.formats[names[0]]
+    kind = Tensor if contract.op.least_size(values) else AnyTensor
     if len(names) > 1:
         own = {key.partition(".")[2]: value for key, value in values.items() if key.startswith(f"{names[0]}.")}
         values = {f"{names[0]}.{key}": v for key, v in own.items() if all(f"{name}.{key}" in values for name in names)}
@@ -82,11 +89,11 @@ def storage_of(contract: Contract, values: Values, names: Sequence[str], shape: 
         for side in ("lower", "upper")
     )
     stored, wanted = dict(shape), values.get(f"{name}.broadcast", "none")
-    repeated = [] if wanted == "none" else [axis for axis in shape if axis in wanted]
+    repeated = [] if wanted == "none" else [axis for axis in shape if axis in wanted and shape[axis]]
     if block := element_type(dtype).block:
         row = [*shape, layout.axes[-1]][max(0, len(shape) - 1)]
         stored[row], repeated = -(-shape.get(row, 1) // block.elements), [axis for axis in repeated if axis != row]
     stored |= dict.fromkeys(repeated, 1)
-    tensor = Tensor(values.get(f"{name}.order", layout.name), stored, lower, upper, dtype)
+    tensor = kind(values.get(f"{name}.order", layout.name), stored, lower, upper, dtype)
     sizes = {axis: size for axis, size in shape.items() if stored[axis] != size}
     return Storage(tensor, sizes, repeated, values.get(f"{name}.offset", 0))

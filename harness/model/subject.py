@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pitchspec.device.source.files import Place
+from pitchspec.device.coverage import Place
 
 from .case import Values
 from .contract import Contract
@@ -22,6 +22,8 @@ class Subject(Contract, ABC):
 
     opaque: ClassVar[str] = ""
     """Why the detectors that need its launches cannot run, if those are out of sight."""
+    may_be_empty: ClassVar[bool] = False
+    """Whether any size may be 0, since its host declines what it does not take."""
     aliases: Sequence[str] = ()
     """Other names of its op, by which it is given the layers of a model."""
     share: float = 1.0

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from .limitations import kinds_of
+from .file_coverage import shares
+from .limitations import LimitationKind, kinds_of
 from .result import Finding, Result
 
 WORDS = {"passed": "passed", "failed": "failed", "skipped": "skipped", "error": "could not be checked"}
@@ -23,6 +24,8 @@ def verdict_line(result: Result) -> str:
     line = result.name
     if result.cases:
         line += f": {counted(result.cases, 'case')}, {result.seconds:.1f} s"
+    if result.status == "passed" and (share := shares(result.files)):
+        line += f", {share}"
     return line
 
 
@@ -37,14 +40,16 @@ def finding_lines(finding: Finding) -> Iterator[str]:
 
 
 def detail_lines(result: Result, coverage: bool = False, brief: bool = False) -> Iterator[str]:
-    """With `brief`, the limitations of a pass are only named."""
+    """With `brief`, the limitations of a pass are only named, but for the lines that never ran."""
     yield from result.reason.splitlines()
     for finding in result.findings:
         yield from finding_lines(finding)
     yield from (f"known {finding.kind}: {finding.message}, in '{finding.case}'" for finding in result.known)
     yield from (f"unexpected pass of a known failure: {line}" for line in result.unexpected_passes)
     if brief and result.status == "passed" and result.limitations:
-        yield f"limited: {', '.join(kinds_of(result))}"
+        if kinds := [kind for kind in kinds_of(result) if kind != LimitationKind.lines_not_run]:
+            yield f"limited: {', '.join(kinds)}"
+        yield from (f"limited: {line}" for line in result.limitations if line.startswith(LimitationKind.lines_not_run))
     else:
         repeated = [f"skipped: {line}" for line in (result.reason, *result.reason.splitlines())]
         yield from (f"limited: {line}" for line in result.limitations if line not in repeated)

@@ -75,6 +75,8 @@ def op(
         unless = f"!({optional[operand]}) || " if operand in optional else ""
         conditions += [parse(f"{unless}({size}) >= 1") for size in shape if not _is_size(size, sizes)]
 
+    extents = frozenset(key for key, setting in settings.items() if setting.size)
+
     def declare(function: Function) -> Op:
         if not (inspect.isfunction(function) and _is_word(name or function.__name__)):
             raise CannotCheck("an op is a function with a name of ASCII letters, digits and underscores")
@@ -84,7 +86,7 @@ def op(
             name=name or function.__name__,
             operands=[replace(operand, role="in_place") if operand.name in read else operand for operand in operands],
             settings=settings,
-            shapes=ComputedShapes(shapes) if shapes else DeclaredShapes(declared, optional),
+            shapes=ComputedShapes(shapes) if shapes else DeclaredShapes(declared, optional, extents),
             expect=reference.expect,
             present=present or as_macros,
             requires=" && ".join(f"({condition})" for condition in dict.fromkeys(conditions)),

@@ -54,10 +54,16 @@ def narrowed(before: Narrowed, name: str, text: str, axes: Sequence[str]) -> Nar
     if len(alternatives) > _MOST_ALTERNATIVES:
         raise CannotCheck(f"{name} has more than the limit of {_MOST_ALTERNATIVES} alternatives")
     listed = {key: [*dict.fromkeys(each[key] for each in alternatives)] for key in alternatives[0]}
-    settings = {key: Setting(values, about=op.settings[key].about) for key, values in listed.items()}
+    settings = {key: _listed(op.settings[key], values) for key, values in listed.items()}
     varying = [key for key, values in listed.items() if len(values) > 1 and not isinstance(values[0], str)]
     conditions = (*before.conditions, _together(name, varying, alternatives)) if varying[1:] else before.conditions
     return Narrowed(replace(op, settings={**op.settings, **settings}), before.pinned.union(listed), conditions)
+
+
+def _listed(setting: Setting, values: list[Value]) -> Setting:
+    """The first value is that of the simplest case, which had better not be empty."""
+    in_order = sorted(values, key=lambda value: setting.extent and value == 0)
+    return Setting(in_order, extent=setting.extent, about=setting.about)
 
 
 def _together(name: str, keys: Sequence[str], alternatives: Sequence[Values]) -> Expression:
@@ -105,7 +111,8 @@ def _value(key: str, setting: Setting, text: str) -> Value:
             if abs(real := float(text.rstrip("fF"))) < 1e38:
                 return real
         raise CannotCheck(f"{key} is {text[:40]!r}, but takes a finite number")
-    least, most = min(map(int, setting.options)), 2**31 - 1 if setting.open else max(map(int, setting.options))
+    least = 0 if setting.extent else min(map(int, setting.options))
+    most = 2**31 - 1 if setting.open else max(map(int, setting.options))
     with suppress(ValueError):
         if least <= (whole := int({"false": "0", "true": "1"}.get(text.lower(), text))) <= most:
             return whole

@@ -1,6 +1,6 @@
 """An op's shapes, from expressions or from a function, put in terms of each layout's axes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from pitchspec.device.errors import CannotCheck
@@ -35,21 +35,24 @@ class DeclaredShapes:
     sizes: Mapping[str, Sequence[Expression]]
     conditions: Mapping[str, Expression]
     """The condition on which a case has each optional operand."""
+    extents: Collection[str]
+    """The settings that are sizes."""
 
     def __call__(self, values: Values, layouts: Mapping[str, Layout]) -> Shapes:
         return {
-            name: on_axes([_at_least_one(size, values) for size in sizes], layouts[name])
+            name: on_axes([self._clamped(size, values) for size in sizes], layouts[name])
             for name, sizes in self.sizes.items()
             if name not in self.conditions or self.conditions[name](values)
         }
 
-
-def _at_least_one(size: Expression, values: Values) -> int:
-    """A size that is too small, or has no value, breaks one of the op's conditions, so it is never launched."""
-    try:
-        return max(1, size(values))
-    except ExpressionError:
-        return 1
+    def _clamped(self, size: Expression, values: Values) -> int:
+        """An axis that is too short, or has no length, breaks one of the op's conditions, so it is never launched."""
+        try:
+            if (length := size(values)) > 0:
+                return length
+        except ExpressionError:
+            return 1
+        return int(all(values[name] for name in size.names if name in self.extents))
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,18 @@ from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.report import Report
 
 from .junit import to_junit
-from .output import HTML, JSON, JUNIT, Output
+from .lcov import to_lcov
+from .output import HTML, JSON, JUNIT, LCOV, Output
 from .page import to_html
 from .stored import to_json
 
 
 class ReportFiles:
-    def __init__(self, json: Path | None = None, junit: Path | None = None, html: Path | None = None) -> None:
+    def __init__(
+        self, json: Path | None = None, junit: Path | None = None, html: Path | None = None, lcov: Path | None = None
+    ) -> None:
         """Refuses a bad path at once, and so before a long run."""
-        wanted = (json, JSON, to_json), (junit, JUNIT, to_junit), (html, HTML, to_html)
+        wanted = (json, JSON, to_json), (junit, JUNIT, to_junit), (html, HTML, to_html), (lcov, LCOV, to_lcov)
         self._outputs = [(Output(path, form), text_of) for path, form, text_of in wanted if path]
         files = [output.file for output, _ in self._outputs]
         for output, _ in self._outputs:

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from pitchspec.harness.model.file_coverage import shares
 from pitchspec.harness.model.report import Report, shortcoming
 from pitchspec.harness.model.result import Marks, Result
 from pitchspec.harness.model.wording import WORDS, counted, printable
 from pitchspec.reference import SpecError, Tensor
 
 from . import picture
+from .listing import listings
 from .rendering import render
 
 _WORST_FIRST = ("failed", "error", "passed", "skipped")
@@ -43,6 +45,8 @@ def to_html(report: Report) -> str:
         counts=Counter(result.status for result in report.results),
         numbered=numbered,
         matrices={device: _matrix([pair for pair in numbered if pair[1].device == device]) for device in devices},
+        listings=list(listings(report)),
+        shares=shares,
         words=WORDS,
         glyphs=_GLYPHS,
         counted=counted,

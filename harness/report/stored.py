@@ -13,7 +13,11 @@ MAX_REPORT_BYTES = 2**26
 
 def to_json(report: Report) -> str:
     fields = dataclasses.asdict(report)
+    quoted = set()
     for result in fields["results"]:
+        for file in result["files"]:  # Only the first result that has a file holds its text.
+            file["text"] = "" if file["path"] in quoted else file["text"]
+            quoted.add(file["path"])
         del result["unreached"], result["kernel_files"]  # They serve the audit's own conclusion.
     return json.dumps({"schema": SCHEMA, **fields}, indent=1, ensure_ascii=False) + "\n"
 

@@ -23,8 +23,11 @@ from pitchspec.harness.search.trial import Trial
 from pitchspec.harness.user_code.worker import users_code_ends_by
 from pitchspec.reference import SpecError
 
-from .known import Pin, save_case, saved_cases
+from .known import Pin, save_case, save_corpus, saved_cases
 from .tasks import Task
+
+_EXAMPLES_PER_KEPT = 25
+"""A search begins with one of the last run's useful cases for so many examples."""
 
 
 def blank_result(subject: Subject, device: str) -> Result:
@@ -136,10 +139,16 @@ class Job:
             return None
         if remembers and not self.options.keep_going:
             given.add_saved(trial, saved_cases(self.task, self.device))
+        if remembers:
+            given.add_saved(
+                trial, saved_cases(self.task, self.device, "corpus")[: trial.options.examples // _EXAMPLES_PER_KEPT]
+            )
         search = Search(trial)
         search.run(check.first_cases)
         if self.layers is not None and not trial.ended:  # The search meets most faults on far smaller cases.
             given.add_layers(trial, self.layers)
         for found in reversed(trial.result.findings) if remembers else ():
             save_case(self.task, self.device, found.case)
+        if remembers and trial.feedback.branches and not trial.ended:  # A search that ended early has seen too little.
+            save_corpus(self.task, self.device, [str(trial.space.case(plan)) for plan in trial.feedback.useful_cases()])
         return search

@@ -78,8 +78,13 @@ def _key(task: Task, device: str | None) -> str:
     return f"{task.check.path.resolve()} {task.name.removeprefix(str(task.check.path))} {device}"
 
 
-def saved_cases(task: Task, device: str | None) -> list[str]:
-    return (cache.recall("counterexamples", _key(task, device)) or b"").decode().splitlines()
+def saved_cases(task: Task, device: str | None, section: str = "counterexamples") -> list[str]:
+    return (cache.recall(section, _key(task, device)) or b"").decode().splitlines()
+
+
+def save_corpus(task: Task, device: str | None, lines: Sequence[str]) -> None:
+    """Keeps the cases that took the kernel's branches."""
+    cache.keep("corpus", _key(task, device), "\n".join(lines).encode())
 
 
 def save_case(task: Task, device: str | None, line: str) -> None:

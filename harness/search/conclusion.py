@@ -6,11 +6,14 @@ import time
 from collections.abc import Iterator
 
 from pitchspec.device.errors import CannotCheck, NothingToCheck
+from pitchspec.harness.model.file_coverage import lines_not_run
 from pitchspec.harness.model.limitations import Limitation, LimitationKind
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.wording import counted
 
+from . import growing
 from .search import Search
+from .steering import kernel_of
 from .trial import Trial
 
 _LEAST_CASES_IN_TIME = 100
@@ -21,6 +24,7 @@ def conclude(trial: Trial, search: Search | None) -> None:
     """`search` is None if only given cases were run."""
     result, limitations, passed = trial.result, trial.limitations, trial.first_pass
     result.coverage = trial.coverage.summary() if result.cases else {}
+    result.files = trial.lines.files(bool(result.cases and growing.compiled_sizes(trial.generator, trial.executor)))
     result.warnings += trial.executor.warnings
     if trial.findings.doubts:
         raise CannotCheck(trial.findings.doubts[0])
@@ -48,7 +52,8 @@ def _conclude_search(search: Search) -> None:
         limitations.add(LimitationKind.not_sanitized, "the sanitizer finished no case")
     _refuse_an_empty_pass(search)
     result.warnings += trial.coverage.never_varied()
-    limitations.extend(trial.coverage.search_gaps())
+    limitations.extend(trial.coverage.search_gaps(growing.compiled_sizes(trial.generator, trial.executor)))
+    limitations.extend(lines_not_run(result.files))
     if not trial.first_pass:
         raise CannotCheck("no case could be judged")
     limitations.extend(_uncompiled_code(trial, trial.first_pass))
@@ -63,7 +68,7 @@ def _conclude_search(search: Search) -> None:
 def _unjudged_kernels(search: Search) -> Iterator[Limitation]:
     pinned = {name for finding in search.trial.result.known for name in finding.kernels}
     for name in search.trial.unjudged_kernels():
-        otherwise = "each fails as a known failure does" if name in pinned else "none could be judged"
+        otherwise = "each fails as a known failure does" if kernel_of(name) in pinned else "none could be judged"
         reason = f"no case of {name} passed: {search.unfit_kernels.get(name, otherwise)}"
         yield Limitation(LimitationKind.unchecked_kernel, reason)
 

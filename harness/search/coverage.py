@@ -2,12 +2,12 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
 from pitchspec.harness.execute.workload import Workload
-from pitchspec.harness.generate.boundaries import MAX_NUMBERS, boundary_cases
+from pitchspec.harness.generate.boundaries import MAX_NUMBERS, boundaries, boundary_cases
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.model.case import Value
 from pitchspec.harness.model.limitations import Limitation, LimitationKind
@@ -59,7 +59,7 @@ class Coverage:
             self._unjudged[plan.values["data"]] += int(unjudged)
         with np.errstate(invalid="ignore"):
             nonzero = np.count_nonzero(value if radius is None else abs(value) > radius)
-        self._outputs += 1
+        self._outputs += not plan.is_empty
         self._nonzero_outputs += bool(nonzero)
         if value.any() and (plan.values["data"] in ("integers", "reals") or "reals" not in plan.contract.data):
             self._nonzero_shares.append(nonzero / np.count_nonzero(value))
@@ -102,15 +102,16 @@ class Coverage:
             reason = f"{float(f'{100 * share:.2g}'):g}% of the output elements have no finite bound, on data={kinds}"
             yield Limitation(LimitationKind.unjudged_elements, reason)
 
-    def search_gaps(self) -> Iterator[Limitation]:
+    def search_gaps(self, compiled: Collection[str]) -> Iterator[Limitation]:
+        """`compiled` are the sizes that are compiled in."""
         for gap in self.never_varied():
             yield Limitation(LimitationKind.never_varied, gap)
         if gaps := self._presumed_gapless():
             reason = f"the arguments give no pitch for the axis outside it, so this padding was left out: {gaps}"
             yield Limitation(LimitationKind.no_padding, reason)
-        numbers = (number for number, _, _ in boundary_cases(self._generator, self.tried))
+        numbers = (number for number, _, _ in boundary_cases(self._generator, compiled, self.tried))
         untried = [number for number, _ in itertools.islice(itertools.groupby(numbers), _MOST_NAMED + 1)]
-        untried += self._space.boundaries[MAX_NUMBERS:][: _MOST_NAMED + 1]
+        untried += [*boundaries(self._space, compiled)][MAX_NUMBERS:][: _MOST_NAMED + 1]
         if untried:
             named = ", ".join(map(str, untried[:_MOST_NAMED])) + (" and more" if untried[_MOST_NAMED:] else "")
             yield Limitation(LimitationKind.untried_boundaries, f"not every size was tried at and around {named}")

@@ -12,6 +12,7 @@ from pitchspec.harness.model.case import Value
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import Subject
 
+from .feedback import Feedback
 from .options import SearchOptions
 
 
@@ -26,6 +27,8 @@ class Context(NamedTuple):
     """Says whether a case is to be run: a host may decline it, or launch none of the kernels in focus."""
     is_new: Callable[[Plan, Fault], bool]
     """Says whether no known fault accounts for a failure."""
+    feedback: Feedback
+    """What the sanitizer has seen in the cases so far."""
 
     @property
     def subject(self) -> Subject:
@@ -72,5 +75,7 @@ class Detector(NamedTuple):
     """Whether each of its cases has a build of its own. Those are begun early, while other detectors run."""
     extra_builds: float = 0
     """The builds that each of its cases may cost beyond the search's own budget."""
+    adapts: bool = False
+    """Whether each case must have run before the next is asked for. It then gets only the examples that are left."""
     grows: bool = False
     """Whether its sizes may be too much for an array whose length is compiled in."""

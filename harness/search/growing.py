@@ -7,6 +7,7 @@ from functools import partial
 
 from pitchspec.device.errors import Unfit
 from pitchspec.harness.execute.compare import Fault
+from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Values
@@ -37,7 +38,7 @@ def in_turns(*sources: Iterator[Plan]) -> Iterator[Plan]:
     return (plan for plans in itertools.zip_longest(*sources) for plan in plans if plan)
 
 
-def _light_cases(context: Context, salt: str) -> Iterator[Plan]:
+def light_cases(context: Context, salt: str) -> Iterator[Plan]:
     """Gives cases to be grown. Whole numbers keep even the longest sum exact.
 
     Those with several outputs come first. A grid may leave no light case that has them, so the others follow.
@@ -53,7 +54,7 @@ def _light_cases(context: Context, salt: str) -> Iterator[Plan]:
 
 def by_padding(context: Context, limit: int) -> Iterator[Plan]:
     """Pads each tensor: lower padding takes all its elements past `limit`, and upper padding, by a pitch, some."""
-    generator, space, starts = context.generator, context.generator.space, _light_cases(context, "padding")
+    generator, space, starts = context.generator, context.generator.space, light_cases(context, "padding")
     for side, operand in itertools.product(("lower", "upper"), space.subject.op.operands):
         keys = [key for key in space.paddings if key.startswith(f"{operand.name}.{side}.")]
         for start in itertools.islice(starts, 3 if keys else 0):
@@ -92,10 +93,9 @@ def _last(plan: Plan, name: str) -> int:
     return tensor.offset(**{axis: size - 1 for axis, size in tensor.sizes.items()})
 
 
-def compiled_sizes(context: Context) -> list[str]:
+def compiled_sizes(generator: Generator, executor: Executor) -> list[str]:
     """Names the sizes that are compiled in. Such a one may be an array's length, which cannot grow at will."""
-    generator, subject = context.generator, context.subject
-    sizes, compiled = generator.space.sizes, context.executor.launcher.compiled
+    subject, sizes, compiled = generator.space.subject, generator.space.sizes, executor.launcher.compiled
     if compiled is None:
         return sizes
     flags = {operand.flag for operand in subject.op.operands}
@@ -105,49 +105,50 @@ def compiled_sizes(context: Context) -> list[str]:
 
 def by_sizes(context: Context, limit: int) -> Iterator[Plan]:
     """Grows each size alone past `limit`, and then pairs until their product is."""
-    generator, limitations, starts = context.generator, context.executor.limitations, _light_cases(context, "sizes")
-    space, tied = generator.space, compiled_sizes(context)
+    limitations, starts = context.executor.limitations, light_cases(context, "sizes")
+    space, tied = context.generator.space, compiled_sizes(context.generator, context.executor)
     if tied:
         limitations.add(LimitationKind.large_sizes, f"compiled in, so not grown alone past 2^16: {', '.join(tied)}")
     groups: list[tuple[str, ...]] = [(key,) for key in space.sizes if key not in tied and limit <= 2**16]
     pairs = [*itertools.pairwise(reversed(space.sizes)), *itertools.combinations(space.sizes, 2)]
     groups += [*dict.fromkeys(tuple(sorted(pair)) for pair in pairs)][: _MAX_PAIRS if limit <= 2**16 else 3]
     for keys, start in zip(groups or [(key,) for key in space.sizes], starts, strict=False):
-        side = math.ceil((1.1 * limit) ** (1 / len(keys))) | 1
-        plan = _grown(generator, start, keys, side, limit, limitations)
-        large = plan and max(tensor.count for tensor in plan.tensors.values()) > limit
+        plan = grown(context, start, keys, limit, limitations)
+        large = plan and max(math.prod(shape.values()) for shape in plan.shapes.values()) > limit
         if plan and large and (len(keys) > 1 or is_quick(context, plan, keys[0], limitations)):
             yield plan
 
 
-def _grown(
-    generator: Generator, start: Plan, keys: tuple[str, ...], side: int, limit: int, limitations: Limitations
-) -> Plan | None:
-    """Gives up paddings, and then the other settings, for as long as the case is heavier than its sizes must make it.
+def solved(context: Context, values: Values) -> Plan | None:
+    """Gives a case with about these values, as far as the op and the precondition let it have them."""
+    plan = context.generator.space.repaired(values)
+    return plan and context.generator.solver.solved(plan)
 
+
+def grown(
+    context: Context, start: Plan, keys: tuple[str, ...], limit: int, limitations: Limitations | None = None
+) -> Plan | None:
+    """Grows some sizes until their product is past `limit`.
+
+    Paddings, and then the other settings, are given up for as long as the case is heavier than it must be.
     The sizes that make a step of a large pitch are given up last.
     """
-    space = generator.space
+    space, side = context.generator.space, math.ceil((1.1 * limit) ** (1 / len(keys))) | 1
     others = [key for key, setting in space.shaping.items() if setting.open and key not in keys]
     values = {**start.values, **dict.fromkeys(keys, side)}
     stepping = _stepping(space, values, [key for key in others if key in space.sizes], limit)
     values |= {key: max(2, values[key]) for key in stepping}
     least = {key: space.defaults[key] for key in (*space.paddings, *others)}
-    most_span, most_work = (24 * limit, 120 * limit) if limit <= 2**16 else (2 * limit, 4 * limit)
-
-    def solved(changes: Values) -> Plan | None:
-        plan = space.repaired({**values, **changes})
-        return plan and generator.solver.solved(plan)
-
+    most_span, most_work = (24 * limit if limit <= 2**16 else max(2 * limit, 2**22)), max(4 * limit, 2**23)
     for dropped in ([], list(space.paddings), [key for key in least if key not in space.sizes]):
-        plan = solved({key: least[key] for key in dropped})
+        plan = solved(context, values | {key: least[key] for key in dropped})
         if plan and plan.span <= most_span and plan.work <= 4 * limit:
             return plan
     for count in range(len(stepping), -1, -1):
-        plan = solved(least | dict.fromkeys(stepping[:count], 2))
+        plan = solved(context, values | least | dict.fromkeys(stepping[:count], 2))
         if plan and plan.span <= most_span * (5 if limit <= 2**16 else 1) and plan.work <= most_work:
             return plan
-    if plan and len(keys) == 1:
+    if plan and limitations and len(keys) == 1:
         limitations.add(LimitationKind.large_sizes, f"a case with {keys[0]}={side} is too heavy to run")
     return None
 
@@ -165,13 +166,13 @@ def _stepping(space: CaseSpace, values: Values, sizes: list[str], limit: int) ->
     return list(dict.fromkeys(found))
 
 
-def is_quick(context: Context, plan: Plan, key: str, limitations: Limitations) -> bool:
+def is_quick(
+    context: Context, plan: Plan, key: str, limitations: Limitations | None = None, most_steps: int = _MAX_STEPS
+) -> bool:
     """A sound kernel may take quadratic time along an axis. Smaller cases foretell that, and are judged too."""
-    generator = context.generator
     size, steps = plan.values[key], math.inf
     for share, next_share in itertools.pairwise((*_SHARES, 1)):
-        smaller = generator.space.repaired({**plan.values, key: max(1, size // share)})
-        smaller = smaller and generator.solver.solved(smaller)
+        smaller = solved(context, {**plan.values, key: max(1, size // share)})
         if smaller is None or not context.takes(smaller):
             continue
         try:
@@ -184,8 +185,8 @@ def is_quick(context: Context, plan: Plan, key: str, limitations: Limitations) -
             return False
         before, steps = steps, run.work or (min(run.outcome.seconds, default=0) + 1e-5) * _STEPS_PER_SECOND
         growth = min(64, max(4, steps / before))  # For each factor of 4 in the size.
-        if steps * growth ** math.log(share / next_share, 4) > _MAX_STEPS:
+        if steps * growth ** math.log(share / next_share, 4) > most_steps:
             reason = f"the kernel is too slow for a long {key}, which was grown to {smaller.values[key]} only"
-            limitations.add(LimitationKind.large_sizes, reason)
+            (limitations or Limitations()).add(LimitationKind.large_sizes, reason)
             return False
     return True

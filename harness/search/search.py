@@ -69,7 +69,8 @@ class Search:
         for place, name in enumerate(chosen):
             # Under a time limit each detector gets a part of what is left.
             until = time.time() + (options.deadline - time.time()) / (len(chosen) - place + 1)
-            self._run_detector(name, math.ceil(DETECTORS[name].quota(options.examples)), until)
+            left = options.examples - trial.result.cases if DETECTORS[name].adapts else math.inf
+            self._run_detector(name, int(min(left, math.ceil(DETECTORS[name].quota(options.examples)))), until)
             if trial.ended:
                 return
             if place == 0:  # Most faults have been found by now, and need not wait for these builds.
@@ -95,6 +96,7 @@ class Search:
             trial.coverage.tried,
             trial.steering.takes,
             trial.is_new,
+            trial.feedback,
         )
 
     def _run_detector(self, name: str, count: int, until: float, turn: str = "") -> None:
@@ -104,12 +106,17 @@ class Search:
             result.not_run[name] = obstacle
             return
         goal = result.cases + count
-        plans = trial.steering.steered(itertools.islice(detector.cases(context), max(0, 2 * count)), detector.grows)
+        plans: Iterator[Plan] = itertools.islice(detector.cases(context), max(0, 2 * count))
+        if not detector.adapts:
+            plans = trial.steering.steered(plans, detector.grows)
+            plans = self._in_turn(plans, detector, lambda: goal - result.cases, until)
         try:
-            for plan in self._in_turn(plans, detector, lambda: goal - result.cases, until):
+            for plan in plans:
                 self._attempt(plan, name)
                 if trial.ended:
                     return
+                if detector.adapts and (result.cases >= goal or time.time() > until):
+                    break
         except ProbeFailed as probe:
             if trial.report(probe.plan, probe.fault, name) and not (trial.ended or result.findings):
                 self._run_detector(name, count, until, turn)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pitchspec.harness.generate.chooser import Seeded
 from pitchspec.harness.generate.generator import USUAL_BUDGETS, Generator
 from pitchspec.harness.model.case import Value, Values
-from pitchspec.harness.model.host import Host
+from pitchspec.harness.model.host import Chosen, Host
 from pitchspec.harness.model.op import RUN_SETTINGS
 from pitchspec.harness.model.plan import Plan
 from pitchspec.reference.layouts.layout import round_up
@@ -17,6 +17,8 @@ _BLOCKS = (4, 4, 16, 32, 64, 256, 256, 1024, 4096)
 _LONG = (2**12, 2**12 + 1)
 _MOST_WEIGHT = 600_000
 _MOST_EXAMPLES = 6
+_MOST_VARIANTS = 12
+"""The limit on the sets of build options of one kernel, since a host may put each shape in them."""
 _STEPS = 14
 """The probes that may go into one case."""
 
@@ -35,12 +37,13 @@ class Steering:
         self.borrowed = 0
         self._generator, self._space, self._host, self._wanted = generator, generator.space, host, wanted
         self.examples: dict[str, list[Plan]] = {}
-        """The lightest cases that are known to launch each wanted kernel."""
+        """The lightest cases that are known to launch each variant of a wanted kernel."""
+        self._options: dict[str, list[str]] = {}
         self._lightest: dict[str, Plan] = {}
         """The lightest case of each kernel, wanted or not."""
         self._chooser = Seeded("steering")
-        self.reachable: dict[str, frozenset[str]] = {}
-        """Each kernel that some case launches, with its files."""
+        self.reachable: dict[str, Chosen] = {}
+        """Each kernel that some case launches."""
 
     def explore(self) -> bool:
         """Asks the host for the routes of many cases, and says whether it takes any. It depends on no seed."""
@@ -48,10 +51,10 @@ class Steering:
         for drawn in itertools.islice(
             self._generator.plans("exploring", USUAL_BUDGETS[:4], 0.5), 1 + int(6 * patience)
         ):
-            known = len(self.reachable)
+            known = len(self._lightest)
             plan = self._rounded(drawn) if idle % 4 else drawn
             self._kernels(plan or drawn)
-            idle = 0 if len(self.reachable) > known else idle + 1
+            idle = 0 if len(self._lightest) > known else idle + 1
             if idle > patience:
                 break
         for plan in self._long_cases() if patience else ():
@@ -80,16 +83,29 @@ class Steering:
     def _weight(self, plan: Plan) -> int:
         return self._space.weight(plan.values, plan.shapes)
 
+    def variants(self, plan: Plan) -> list[str]:
+        """Names a case's kernels. One that is built with other options than at first has those after its name."""
+        return [self._variant(name, chosen.options) for name, chosen in (self._host.route(plan) or {}).items()]
+
+    def _variant(self, name: str, options: str) -> str:
+        seen = self._options.setdefault(name, [])
+        if options not in seen and len(seen) < _MOST_VARIANTS:
+            seen.append(options)
+        return f"{name} with `{options}`" if options in seen[1:] else name
+
     def _kernels(self, plan: Plan) -> list[str] | None:
-        """Names a case's wanted kernels, or gives None if it is not to be run. An empty name means no choice."""
+        """Names a case's wanted variants, or gives None if it is not to be run. An empty name means no choice."""
         if (route := self._host.route(plan)) is None:
             return None
         own = {} if self._space.subject.fused and len(route) > 1 else route  # The others have routines of their own.
         self.reachable.update(own)
-        for name in route or [""]:
+        kernels = self.variants(plan) or [""]
+        for name in kernels if not plan.is_empty else ():
             self._lightest[name] = min(self._lightest.get(name, plan), plan, key=self._weight)
-        kernels = [name for name in own if self._wanted(name, own[name])] if self._wanted else [*route] or [""]
-        for name in kernels:
+        if self._wanted:
+            wanted = [name for name in own if self._wanted(name, own[name].files)]
+            kernels = [variant for variant in kernels if kernel_of(variant) in wanted]
+        for name in kernels if not plan.is_empty else ():
             examples = self.examples.setdefault(name, [])
             if plan not in examples:
                 examples[:] = sorted([*examples, plan], key=self._weight)[:_MOST_EXAMPLES]
@@ -145,6 +161,10 @@ class Steering:
             steps = itertools.count()
             adopt([key for key in keys if plan.values[key] != best.values[key]])
         return _with_manner_of(plan, best)
+
+
+def kernel_of(variant: str) -> str:
+    return variant.partition(" ")[0]
 
 
 def _with_manner_of(plan: Plan, shapes: Plan) -> Plan:

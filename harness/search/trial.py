@@ -22,9 +22,11 @@ from pitchspec.harness.model.subject import Subject
 from .coverage import Coverage
 from .detectors import METHODS
 from .dropped_nans import DroppedNans
+from .feedback import Feedback
 from .findings import Findings
+from .lines import Lines
 from .options import SearchOptions
-from .steering import Steering
+from .steering import Steering, kernel_of
 
 _TIMEOUT = 3.0
 _MAX_TIMEOUT = 200
@@ -52,13 +54,14 @@ class Trial:
         most_shapes = options.examples / _CASES_FOR_A_SHAPE if host.compiles_sizes else math.inf
         self.steering = Steering(self.generator, host, options.wanted, most_shapes)
         self.coverage = Coverage(self.generator, self.steering.takes)
+        self.feedback, self.lines = Feedback(self.space), Lines()
         self.dropped_nans = DroppedNans(self.space, self.executor)
         self.findings = Findings(self.space, self.executor, options, result, tick, replay_command)
         self.timeout = _TIMEOUT
         self.first_pass: Plan | None = None
         self.has_launched = False
         self.passed_kernels: set[str] = set()
-        """The kernels that a host has chosen for a case that passed."""
+        """The variants of kernels that a host has chosen for a case that passed."""
         self.excused = 0
         """How many cases a known fault has spoiled."""
         self._seen: set[int] = set()
@@ -110,9 +113,12 @@ class Trial:
             result.cases += 1
             result.sanitized += run.sanitized
             result.detectors[detector] = result.detectors.get(detector, 0) + 1
-            for name, files in (self.executor.host.route(plan) or {}).items():
+            self.lines.add(run)
+            for name, (files, _) in (self.executor.host.route(plan) or {}).items():
                 result.kernel_files[name] = sorted({*files, *result.kernel_files.get(name, ())})
             self.note_kernels()
+        if not self.executor.host.compiles_sizes:  # Each of such a host's programs has other lines.
+            self.feedback.add(run)
         self._tick()
         return run
 
@@ -124,9 +130,11 @@ class Trial:
         """Records a case that passed. Returns a fault, should one turn up while the case of a warning is shrunk."""
         plan = run.workload.plan
         self.coverage.add(run.workload)
+        if not self.executor.host.compiles_sizes:
+            self.feedback.add_pass(run)
         self.first_pass = self.first_pass or plan
         self.has_launched |= bool(run.submitted)
-        self.passed_kernels.update(self.executor.host.route(plan) or ())
+        self.passed_kernels.update(self.steering.variants(plan))
         return self.dropped_nans.add(run) if self.options.explains and self.options.is_users else None
 
     def follow_crashes(self) -> None:
@@ -140,9 +148,10 @@ class Trial:
                     self._is_judged(plan, "host")
 
     def unjudged_kernels(self) -> list[str]:
-        """Names the kernels that the host chooses for some case, and that have neither passed a case nor a finding."""
+        """Names the variants that the host chooses for some case, and that have neither passed a case nor a finding."""
         faulty = {name for finding in self.result.findings for name in finding.kernels}
-        return sorted(self.steering.examples.keys() - self.passed_kernels - faulty - {""})
+        unjudged = self.steering.examples.keys() - self.passed_kernels - {""}
+        return sorted(variant for variant in unjudged if kernel_of(variant) not in faulty)
 
     def warn(self, kind: LimitationKind, reason: str) -> None:
         self.result.warnings.append(reason)

@@ -23,6 +23,8 @@ PerAxis = Mapping[str, int] | Sequence[int]
 
 
 class Geometry:
+    _may_be_empty = False
+
     def __init__(
         self,
         layout: str,
@@ -33,7 +35,7 @@ class Geometry:
     ) -> None:
         self.definition = find_layout(layout, weights=isinstance(shape, Mapping) and bool({"o", "i"} & set(shape)))
         self.layout = self.definition.name
-        self.sizes = _per_axis(self.definition, shape, "size", 1)
+        self.sizes = _per_axis(self.definition, shape, "size", 1, least=0 if self._may_be_empty else 1)
         self.lower = _per_axis(self.definition, {} if lower is None else lower, "lower padding", 0)
         self.upper = _per_axis(self.definition, {} if upper is None else upper, "upper padding", 0)
         self.dtype = dtype
@@ -88,7 +90,7 @@ class Geometry:
 
     def offset(self, **at: int) -> int:
         """The true address of one element, which may lie in the padding. A coordinate left out is 0."""
-        position = _per_axis(self.definition, at, "coordinate", 0, signed=True)
+        position = _per_axis(self.definition, at, "coordinate", 0, least=None)
         for axis, index in position.items():
             low, high = -self.lower[axis], self.sizes[axis] + self.upper[axis]
             if not low <= index < high:
@@ -148,8 +150,8 @@ def check_length(elements: int) -> None:
         raise SpecError("layout.limit", f"an array of {elements} elements is past the limit of 2^28")
 
 
-def _per_axis(layout: Layout, given: PerAxis, what: str, default: int, *, signed: bool = False) -> dict[str, int]:
-    """A number for each axis, no less than `default`. An axis that the layout lacks may be named with the default."""
+def _per_axis(layout: Layout, given: PerAxis, what: str, default: int, least: int | None = 0) -> dict[str, int]:
+    """A number for each axis, no less than `least`. An axis that the layout lacks may be named with the default."""
     axes = layout.axes
     if not isinstance(given, Mapping):
         if len(given) != len(axes):
@@ -161,7 +163,7 @@ def _per_axis(layout: Layout, given: PerAxis, what: str, default: int, *, signed
             if axis in AXES and number == default:
                 continue
             raise SpecError("layout.shape", f"{layout.name} has no axis {axis!r}, only {' '.join(axes)}")
-        if not hasattr(number, "__index__") or (number < default and not signed):
+        if not hasattr(number, "__index__") or (least is not None and number < least):
             raise SpecError("layout.shape", f"the {what} of {axis} is {number!r}, not a whole number from {default}")
         numbers[axis] = operator.index(number)
     return numbers

@@ -111,6 +111,7 @@ def standard(
     `alternatives(call, *inputs)` lists the other results that ONNX leaves open, for each output.
     """
     operator, parameters = OPERATORS[name], passed or {}
+    extents = [key for key, setting in (sizes | parameters).items() if setting.size]
 
     def others(*arrays: Any, dtypes: Mapping[str, str], layouts: Mapping[str, str], **settings: Any) -> Any:
         return alternatives and alternatives(_call(settings, dtypes, layouts), *arrays)
@@ -131,9 +132,9 @@ def standard(
         return Presentation({**constants, **resolved, **macros(call)})
 
     def sized(values: Values, _: object) -> dict[str, list[int]]:
-        """A size below 1 breaks a condition, which the search then solves for."""
-        found = shapes(Call(values)).items()
-        return {operand: [max(1, size) for size in shape] for operand, shape in found if shape is not None}
+        """Unless a size is 0, an axis below 1 breaks a condition, which the search then solves for."""
+        found, least = shapes(Call(values)).items(), int(all(values[key] for key in extents))
+        return {operand: [max(least, size) for size in shape] for operand, shape in found if shape is not None}
 
     def work(values: Values, found: Shapes) -> int:
         steps = terms(Call(values)) * math.prod(found["output"].values()) if terms else 0

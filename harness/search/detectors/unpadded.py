@@ -4,7 +4,7 @@ from pitchspec.harness.search.detector import Detector
 
 DETECTOR = Detector(
     lambda context: context.drawn(unpadded=0.8),
-    lambda examples: max(6, 0.15 * examples),
+    lambda examples: max(6, 0.1 * examples),
     order=70,
     applies=lambda context: context.executor.sanitizes,
 )

@@ -7,7 +7,7 @@ from functools import cached_property
 from pitchspec.device.build.predefined import is_reserved
 from pitchspec.device.build.program import spell
 from pitchspec.device.build.template import Template
-from pitchspec.device.source.files import Place
+from pitchspec.device.coverage import Place
 from pitchspec.device.source.numbers import numbers_in
 from pitchspec.device.source.options import parse_options
 from pitchspec.device.source.preprocessor import all_branches

@@ -8,6 +8,7 @@ import numpy as np
 from pitchspec.device.errors import CannotCheck, Crash, Declined, Unsupported
 from pitchspec.device.layer import hooks
 from pitchspec.device.system.serving import ask_parent, in_a_fork, serve
+from pitchspec.harness.model.host import Chosen
 from pitchspec.harness.user_code.blame import blaming, file_of
 
 from . import entry_point
@@ -20,7 +21,7 @@ class Server:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._dry = True
-        self._launched: dict[str, frozenset[str]] = {}
+        self._launched: dict[str, Chosen] = {}
         self._created: set[str] = set()
         self._peer: Any = None
 
@@ -68,7 +69,8 @@ class Server:
     def launch(self, enqueued: hooks.Enqueued) -> None:
         name = self._library.kernel_name(enqueued.entry)
         files = files_behind(enqueued.text, enqueued.options, self._installation.kernels)
-        self._launched[name] = files.union(self._launched.get(name, ()))
+        before = self._launched.get(name, Chosen(files, " ".join(enqueued.options.split())))
+        self._launched[name] = Chosen(files | before.files, before.options)
         if self._dry:
             return
         with self._lock:

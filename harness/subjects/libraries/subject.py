@@ -26,6 +26,8 @@ _KEYS = (*CALLED_KEYS[1:], "in_place")
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LibrarySubject(Subject):
+    may_be_empty = True
+
     installed: Installed
     routine: int
 
