@@ -191,7 +191,7 @@ class _ByOp(Observer):
         self._observer, self._quiet = observer, quiet
         self._parts: dict[tuple[str, str], list[Result]] = defaultdict(list)
         self.loaded, self.working, self.building = observer.loaded, observer.working, observer.building  # type: ignore[method-assign]
-        self.found = observer.found  # type: ignore[method-assign]
+        self.found, self.updated = observer.found, observer.updated  # type: ignore[method-assign]
 
     def began(self, report: Report, blanks: Sequence[Result]) -> None:
         self._blanks = [(blank.kernel, blank.device) for blank in blanks]

@@ -1,11 +1,14 @@
 """One result for all variants of an op."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import TypeVar
 
+from pitchspec.harness.generate.listing import listing_key
+from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.file_coverage import joined, lines_not_run
 from pitchspec.harness.model.limitations import LimitationKind
+from pitchspec.harness.model.op import RUN_SETTINGS
 from pitchspec.harness.model.result import Finding, Result, Status
 
 _GRAVEST_FIRST: tuple[Status, ...] = ("failed", "error", "passed", "skipped")
@@ -15,6 +18,15 @@ T = TypeVar("T")
 
 def _variant(result: Result) -> str:
     return result.name.removeprefix(result.kernel).strip("[]")
+
+
+def _cause(finding: Finding, operands: Collection[str]) -> Hashable:
+    """Variants share a fault if they meet it at one line, or in the same kernels with the same shapes."""
+    if finding.source:
+        return finding.kind, finding.source
+    aside = {*operands, *RUN_SETTINGS, *map(listing_key, operands)}
+    settings = tuple(item for item in Case.parse(finding.case).settings if item[0] not in aside)
+    return finding.kind, tuple(finding.kernels) or finding.case, settings
 
 
 def merged(variants: Sequence[Result]) -> Result:
@@ -32,7 +44,7 @@ def merged(variants: Sequence[Result]) -> Result:
     named = [f"{next(_variant(part) for part in parts if part.reason == reason)}: {reason}" for reason in reasons]
     findings: dict[object, Finding] = {}
     for finding in (finding for part in parts for finding in part.findings):
-        findings.setdefault((finding.kind, finding.source or finding.case), finding)
+        findings.setdefault(_cause(finding, parts[0].formats), finding)
     operands = each(lambda part: part.formats)
     declined = "; ".join(_variant(part) for part in variants if part not in parts)
     files, limitations = joined(file for part in parts for file in part.files), each(lambda part: part.limitations)

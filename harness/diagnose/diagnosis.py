@@ -21,6 +21,7 @@ from .retester import IsKnown, Retester
 from .sharing import old_outputs_read, shared_buffers
 from .shrinker import Shrinker
 from .sources import sources
+from .stray_reads import stray_read
 
 CONFIRMING_TIMEOUT = 10
 _SHRINKING_BUDGET = 1000
@@ -70,6 +71,7 @@ class Diagnosis:
         self._notes: list[str] = []
         self._failed: list[Plan] = []
         self._last: Execution | None = None
+        self._traced = ""
         self._other_fault: tuple[Plan, Fault] | None = None
 
     def finding(self, plan: Plan, fault: Fault, detector: str) -> Finding:
@@ -82,6 +84,11 @@ class Diagnosis:
         except (CannotCheck, SpecError, Unfit, MemoryError) as error:  # Whatever else goes wrong, the fault stands.
             self._notes.append(f"the diagnosis ended early: {str(error).partition(chr(10))[0] or 'out of memory'}")
         return self.as_found(*self._best, detector)
+
+    @property
+    def fault(self) -> Fault:
+        """The fault of the finding's case."""
+        return self._best[1]
 
     def _route(self, plan: Plan) -> list[str]:
         return list(self._executor.host.route(plan) or ())
@@ -99,6 +106,11 @@ class Diagnosis:
     def _explain(self, plan: Plan, fault: Fault) -> None:
         self._best = plan, fault = self._smallest(plan, fault)
         self._ask_peer(plan, fault)
+        if self._last and (stray := stray_read(self._retester(_DATA_BUDGET), self._last)):
+            self._traced = stray[1].source
+            self._notes.append(
+                f"the wrong value is what lies beside an operand; with {stray[0]} the read leaves the buffer"
+            )
         if fault.only_on == "device":
             self._doubt(fault)
         elif fault.only_on == "sanitizer" and not fault.source:
@@ -113,7 +125,7 @@ class Diagnosis:
             message=fault.message,
             case=str(self._space.case(plan)),
             detector=detector,
-            source=fault.source,
+            source=fault.source or self._traced,
             diagnosis=[*self._notes, *filter(None, [fault.note])],
             marks=fault.marks,
             kernels=self._route(plan),

@@ -1,12 +1,13 @@
 """Which failing cases a known fault accounts for.
 
 All that is known of the fault is its smallest case. A failure counts as the same fault only if it is in the same
-kernels, shows in a way that this fault can, and has what that case needs. In doubt it is new.
+kernels, shows in a way that this fault can, takes its branches, and has what that case needs. In doubt it is new.
 """
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, cached_property
+from itertools import filterfalse
 
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.execution import Execution
@@ -48,8 +49,22 @@ _FORMS = {
 """The other kinds as which a fault may show in a larger case, by the kind of its smallest case."""
 
 
+def may_show_as(kind: str, other: str) -> bool:
+    return other == kind or other in _FORMS.get(kind, ())
+
+
 class KnownFault:
-    def __init__(self, space: CaseSpace, executor: Executor, shrunk: Plan, fault: Fault) -> None:
+    def __init__(
+        self,
+        space: CaseSpace,
+        executor: Executor,
+        shrunk: Plan,
+        fault: Fault,
+        has_passed: Callable[[Hashable], bool],
+        source: str = "",
+    ) -> None:
+        """`has_passed` says whether a case has taken a branch and passed. `source` is a line that it was traced to."""
+        self._has_passed, self._suspects, self._source = has_passed, set(fault.branches), source or fault.source
         self._space, self._route, self._plan, self._values = space, executor.host.route, shrunk, shrunk.values
         self.fault, self.kernels = fault, frozenset(self._route(shrunk) or ())
         self._retester = Retester(
@@ -66,13 +81,15 @@ class KnownFault:
         """Whether a case that shows it has cost a worker."""
 
     def accounts_for(self, plan: Plan, fault: Fault) -> bool:
-        if self._may_show_as(fault) and fault.source and fault.source == self.fault.source:
+        if self._may_show_as(fault) and fault.source and fault.source == self._source:
             return True
         if self._is_elsewhere(plan.values) or not self._may_show_as(fault):
             return False
         if self.fault.source and (fault.source or fault.kind not in _COSTLY):
             # A host that picks a kernel for vectors without regard to alignment spoils each of its accesses.
             return bool(self.kernels) and fault.kind == "misaligned"
+        if fault.branches and self.own_branches and self.own_branches.isdisjoint(fault.branches):
+            return False
         if fault.kind == self.fault.kind in _OF_TAILS and not self._needed:
             return True
         if self._reach:
@@ -81,13 +98,29 @@ class KnownFault:
         self.is_costly |= is_same and fault.kind in _COSTLY
         return is_same
 
+    @property
+    def own_branches(self) -> set[Hashable]:
+        """The branches of the smallest case that no case has taken and passed, its nearest neighbours included."""
+        self.escapes  # noqa: B018
+        self._suspects = {branch for branch in self._suspects if not self._has_passed(branch)}
+        return self._suspects
+
     def is_cause_of(self, shrunk: Plan, fault: Fault) -> bool:
-        """Whether a shrunk case is this fault on another axis or side: it needs all the same, apart from sizes."""
+        """Whether a shrunk case is this fault in another form: in the same branch, or on another axis or side."""
         if self.accounts_for(shrunk, fault):
             return True
         if self._is_elsewhere(shrunk.values) or not self._may_show_as(fault) or self.fault.source:
             return False
+        if self.own_branches and self.own_branches != self.fault.branches:
+            own, others = (set(filterfalse(self._has_passed, each.branches)) for each in (self.fault, fault))
+            return bool(self.own_branches & others) and others <= own
         causes = self._causes(self._plan)
+        if not any(key in self._space.paddings for key in self._needed) and self._amounts(shrunk) != self._amounts(
+            self._plan
+        ):
+            return (
+                False  # It needs other amounts of the same settings, so a change that avoids one may leave the other.
+            )
         closed = [key for key in self._needed if key in self._space.shaping and key not in self._sizes]
         return (
             bool(causes)
@@ -152,10 +185,11 @@ class KnownFault:
         return not self.kernels.issubset((plan and self._route(plan)) or ())
 
     def _own_fault(self, run: Execution) -> Fault | None:
+        self._suspects.difference_update(() if run.fault else run.branches)
         return run.preferring(self._may_show_as).fault
 
     def _may_show_as(self, fault: Fault) -> bool:
-        return fault.kind == self.fault.kind or fault.kind in _FORMS.get(self.fault.kind, ())
+        return may_show_as(self.fault.kind, fault.kind)
 
     def _fails(self, changes: Values, seeds: int = 2, renewed: bool = False) -> bool | None:
         """Whether the smallest case fails with these changes. None if it cannot be run so.
@@ -247,6 +281,9 @@ class KnownFault:
             and outcome({key: 1, other: size}) == outcome({})
             and outcome({other: 5}) == outcome({key: 5 * size})
         ]
+
+    def _amounts(self, plan: Plan) -> list[str]:
+        return sorted(str(plan.values[key]) for key in self._changed(plan.values))
 
     def _is_simpler(self, values: Values) -> bool:
         changed = self._changed(values)

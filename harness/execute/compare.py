@@ -1,6 +1,6 @@
 """Judges what a launch left in the buffers, from coarse to fine, so that the first complaint is the cause."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -29,6 +29,8 @@ class Fault(NamedTuple):
     """What the sanitizer saw behind the device's symptom."""
     only_on: Literal["", "device", "sanitizer"] = ""
     """Which of the two shows it, if the other does not."""
+    branches: frozenset[Hashable] = frozenset()
+    """The branches that its case took."""
 
 
 def bits(array: Array) -> Array:

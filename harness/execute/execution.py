@@ -1,6 +1,7 @@
 """One case on one backend: how it is launched, and what comes of it."""
 
-from collections.abc import Callable, Collection
+import itertools
+from collections.abc import Callable, Collection, Hashable
 from typing import NamedTuple
 
 from pitchspec.device.build.request import Build
@@ -53,6 +54,11 @@ class Covered(NamedTuple):
     build: Build
     coverage: Coverage
 
+    @property
+    def variant(self) -> Hashable:
+        """A kernel's build options count as part of its name."""
+        return self.launch.name or self.launch.entry, self.launch.options
+
 
 class Execution(NamedTuple):
     workload: Workload
@@ -72,6 +78,16 @@ class Execution(NamedTuple):
     work: int = 0
     """The sanitizer's count of steps."""
     covered: tuple[Covered, ...] = ()
+
+    @property
+    def branches(self) -> list[Hashable]:
+        """The branches that it took, each with its kernel's variant."""
+        found: list[Hashable] = []
+        for covered in self.covered:
+            meanings, counts, _ = covered.coverage
+            variant, taken = covered.variant, counts[meanings.branch_counters].tolist()
+            found += [(variant, branch) for branch in itertools.compress(meanings.branches, taken)]
+        return found
 
     @property
     def builds(self) -> list[Build]:

@@ -171,8 +171,10 @@ class Launcher:
             for pair in zip((each for each, _ in submission.launches), last.builds, strict=True)
             if min(pair[0].global_size)
         )
+        # Where a host writes a source for each shape, no two cases have their lines in common.
+        counted = [] if self.host.compiles_sizes else outcome.coverage
         run = run._replace(
-            covered=(*run.covered, *(Covered(*pair, each) for pair, each in zip(made, outcome.coverage, strict=False))),
+            covered=(*run.covered, *(Covered(*pair, each) for pair, each in zip(made, counted, strict=False))),
             submitted=(*earlier, last._replace(outcome=outcome)),
             divergent=run.divergent or is_divergent(outcome.divergence, (build.code for build in last.builds)),
             needs_lock_step=run.needs_lock_step or self.forgiven.needs_lock_step(reports),

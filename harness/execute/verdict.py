@@ -37,6 +37,7 @@ def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -
         reason = f"the sanitizer did not finish the cases that need more than {MAX_WORK} steps"
         sanitizer.limitations.add(LimitationKind.work_limit, reason)
     found = _combined([fault._replace(only_on="sanitizer") for fault in faults], own, symptom, is_judged)
+    found = [fault._replace(branches=frozenset(inside.branches)) for fault in found]
     return (outside or inside)._replace(
         fault=next(iter(found), None),
         other_faults=tuple(found[1:]),

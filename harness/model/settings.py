@@ -40,6 +40,7 @@ class Settings:
     strict: Annotated[bool, About("Exit 2 if a check has a limitation.", "", _EVERYWHERE)] = False
     allow: Annotated[tuple[str, ...], About("A limitation to accept.", "NAME", _EVERYWHERE)] = ()
     known_failures: Annotated[Path | None, About("Cases that are expected to fail.", "FILE", _EVERYWHERE)] = None
+    update_known_failures: Annotated[bool, About("Write this run's faults into that file.", "", ("flag",))] = False
     shapes_from: Annotated[tuple[Path, ...], About("Add this model's layers as cases.", "MODEL.onnx")] = ()
     dims: Annotated[tuple[str, ...], About("Sizes for a model's named dimensions.", "NAME=N,...")] = ()
     jobs: Annotated[
@@ -57,6 +58,8 @@ class Settings:
             raise CannotCheck(f"examples must be at least 1, and jobs from 1 to {MAX_JOBS}")
         if self.time_budget is not None and not self.time_budget > 0:
             raise CannotCheck("the time budget must be more than 0 seconds")
+        if self.update_known_failures and not self.known_failures:
+            raise CannotCheck("--update-known-failures needs the file's name; add --known-failures FILE")
         self.part  # noqa: B018
 
     @property

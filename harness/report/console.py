@@ -94,6 +94,9 @@ class Display(Observer):
         self._progress.advance(self._bar)
         self._last_line = time.monotonic()
 
+    def updated(self, summary: str) -> None:
+        self._say(summary)
+
     def ended(self, report: Report) -> None:
         for result in report.results if report.partial else ():
             if result.findings and (result.name, result.device) not in self._shown:  # Its check was cut short.

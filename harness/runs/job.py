@@ -23,7 +23,8 @@ from pitchspec.harness.search.trial import Trial
 from pitchspec.harness.user_code.worker import users_code_ends_by
 from pitchspec.reference import SpecError
 
-from .known import Pin, save_case, save_corpus, saved_cases
+from .known import Pin
+from .saved import save_case, save_corpus, saved_cases
 from .tasks import Task
 
 _EXAMPLES_PER_KEPT = 25
@@ -131,7 +132,7 @@ class Job:
         if self.case:
             given.replay(trial, self.case)
             return None
-        given.pin(trial, [pin.case for pin in self.pins if pin.matches(trial.space)])
+        given.pin(trial, [(pin.case, pin.signature) for pin in self.pins if pin.matches(trial.space)])
         if self.options.deadline == math.inf:
             given.prepare(trial, check.cases or check.first_cases)
         if check.cases:

@@ -1,22 +1,27 @@
-"""Cases that are remembered between runs: failures that a user has pinned, and counterexamples found before."""
+"""Reads and updates a known-failures file."""
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.source.files import read_text
 from pitchspec.device.system import cache
+from pitchspec.harness.diagnose.signature import Signature
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.result import Result
 from pitchspec.harness.model.subject import Subject
-
-from .tasks import Task
+from pitchspec.harness.model.wording import counted
+from pitchspec.reference import SpecError
 
 _PIN = re.compile(r"(?:(.*?)[\s:]+)??['\"]?(v\d+\s+\w+(?:\s+[\w.]+\s*=.*)?)", re.IGNORECASE)
-_MAX_SAVED = 8
+_PART = re.compile(r"\s*(kind|kernels|at|elements)\s*:\s*(?!['\"]?v\d+\s)(.*?)\s*", re.IGNORECASE)
+
+
+_MAX_LINE = 5000
 
 
 class Pin(NamedTuple):
@@ -25,6 +30,9 @@ class Pin(NamedTuple):
     case: Case
     origin: str
     """`file:line`."""
+    lines: tuple[int, ...] = ()
+    """The numbers of its line, and of those of its signature."""
+    signature: Signature = Signature()
 
     def matches(self, space: CaseSpace) -> bool:
         return self.concerns(space.subject) and space.names_variant(self.case)
@@ -39,18 +47,34 @@ class Pin(NamedTuple):
 
 
 def read_pins(path: Path) -> list[Pin]:
-    """Each line is a kernel's file, which may be left out, and a case line. `#` starts a comment."""
-    pins = []
+    """A pin is a kernel's file, which may be left out, and a case line. The lines after it may give its signature."""
+    pins: list[Pin] = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        if text := " ".join(re.sub(r"(^|\s)#.*", "", line).split()):
-            match = _PIN.fullmatch(text) if len(text) < 5000 else None
-            try:
-                if not match:
-                    raise CannotCheck("expected `FILE: CASE LINE`; start a comment or a title with #")
-                pins.append(Pin(_file_in(match[1] or ""), Case.parse(match[2]), f"{path}:{number}"))
-            except CannotCheck as error:
-                raise CannotCheck(f"{path}:{number}: {error}") from None
+        text = " ".join(re.sub(r"(^|\s)#.*", "", line).split())
+        try:
+            if len(line) < _MAX_LINE and pins and (part := _PART.fullmatch(" ".join(line.split()))):
+                signature = _with_part(pins[-1].signature, part[1].lower(), part[2])
+                pins[-1] = pins[-1]._replace(lines=(*pins[-1].lines, number), signature=signature)
+            elif match := len(text) < _MAX_LINE and _PIN.fullmatch(text):
+                pins.append(Pin(_file_in(match[1] or ""), Case.parse(match[2]), f"{path}:{number}", (number,)))
+            elif text:
+                raise CannotCheck("expected `FILE: CASE LINE`; start a comment or a title with #")
+        except CannotCheck as error:
+            raise CannotCheck(f"{path}:{number}: {error}") from None
     return pins
+
+
+def _with_part(signature: Signature, key: str, text: str) -> Signature:
+    if key == "at":  # A `#` may be the source's own.
+        return signature._replace(at=(*signature.at, text))
+    text = text.partition("#")[0].strip()
+    if key == "kernels":
+        return signature._replace(kernels=tuple(text.replace(",", " ").split()))
+    if key == "kind":
+        return signature._replace(kind=text.lower())
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise CannotCheck(f"`elements` is a count, not {text[:40]!r}")
+    return signature._replace(elements=int(text))
 
 
 def _file_in(text: str) -> str:
@@ -73,20 +97,67 @@ def unmatched(pins: Sequence[Pin], subjects: Sequence[Subject]) -> list[str]:
     return warnings
 
 
-def _key(task: Task, device: str | None) -> str:
-    """Each device has its own, or what one finds would depend on whether another had run before it."""
-    return f"{task.check.path.resolve()} {task.name.removeprefix(str(task.check.path))} {device}"
+def update_pins(path: Path, pins: Sequence[Pin], checked: Sequence[tuple[Subject, Result | None]]) -> str:
+    """Rewrites the file for a run's results, and says what has changed. A result is None if it is another shard's.
+
+    Comments stay, and so does each pin that the run could not judge.
+    """
+    old = read_text(path).split("\n") if path.exists() else []
+    lines, unlisted = dict(enumerate(old, 1)), _entries(checked)
+    removed = 0
+    for pin in pins:
+        verdicts = [
+            _verdict(pin, *each) for each in checked if pin.concerns(each[0]) and each[0].op.name == pin.case.op
+        ]
+        failing = {line: found for each in verdicts if isinstance(each, dict) for line, found in each.items()}
+        is_specific = pin.file or "kernel" in dict(pin.case.settings)
+        if failing:
+            for line in failing:
+                unlisted.pop(line, None)
+            if len(signatures := set(failing.values())) == 1 and pin.signature == Signature():
+                lines[pin.lines[0]] += "".join(f"\n{line}" for line in _signature_lines(*signatures))
+        elif is_specific and "gone" in verdicts and "unknown" not in verdicts:
+            lines, removed = {number: line for number, line in lines.items() if number not in pin.lines}, removed + 1
+    added = [line for entry, signature in unlisted.items() for line in (entry, *_signature_lines(signature))]
+    text = "".join(f"{line}\n" for line in [*"\n".join(lines.values()).rstrip().splitlines(), *added])
+    try:
+        if not path.exists() or text != "\n".join(old):
+            cache.write_atomically(path, text.encode(errors="replace"))
+    except OSError as error:
+        raise CannotCheck(f"cannot write {path}: {error.strerror}") from None
+    return f"{path}: {counted(len(unlisted), 'known failure')} added, {removed} removed"
 
 
-def saved_cases(task: Task, device: str | None, section: str = "counterexamples") -> list[str]:
-    return (cache.recall(section, _key(task, device)) or b"").decode().splitlines()
+def _entry(subject: Subject, case: str) -> str:
+    """A case of a suite or a library names its kernel by itself."""
+    return case if "kernel" in subject.identity else f"{subject.file_name}: {case}"
 
 
-def save_corpus(task: Task, device: str | None, lines: Sequence[str]) -> None:
-    """Keeps the cases that took the kernel's branches."""
-    cache.keep("corpus", _key(task, device), "\n".join(lines).encode())
+def _entries(checked: Sequence[tuple[Subject, Result | None]]) -> dict[str, Signature]:
+    results = ((subject, result) for subject, result in checked if result)
+    return {
+        _entry(subject, each.case): Signature.of(each)
+        for subject, result in results
+        for each in result.known + result.findings
+    }
 
 
-def save_case(task: Task, device: str | None, line: str) -> None:
-    newest_first = dict.fromkeys([line, *saved_cases(task, device)])
-    cache.keep("counterexamples", _key(task, device), "\n".join([*newest_first][:_MAX_SAVED]).encode())
+def _verdict(
+    pin: Pin, subject: Subject, result: Result | None
+) -> dict[str, Signature] | Literal["gone", "unknown", ""]:
+    """Gives the pin's entry if it still fails as it did in this subject, and nothing if it is not of this variant."""
+    if not pin.matches(space := CaseSpace(subject)):
+        return ""
+    try:
+        case = str(space.case(space.read(pin.case)))
+    except (CannotCheck, SpecError):
+        return "unknown"
+    if result and (still := [each for each in result.known if each.case == case]):
+        return {_entry(subject, case): Signature.of(still[0])}
+    return "gone" if result and (result.findings or str(pin.case) in result.unexpected_passes) else "unknown"
+
+
+def _signature_lines(signature: Signature) -> Iterator[str]:
+    kind, kernels, at, elements = signature
+    parts = [("kind", kind), ("kernels", ", ".join(kernels)), *(("at", text) for text in at), ("elements", elements)]
+    return (f"    {key}: {value}" for key, value in parts if value)

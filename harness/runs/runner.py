@@ -1,8 +1,10 @@
 """A whole run: checks become tasks, tasks are shared out, and their results fill a report."""
 
+import dataclasses
 import hashlib
 import itertools
 import math
+import os
 import platform
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -28,7 +30,7 @@ from pitchspec.harness.user_code.worker import users_code_ends_by
 from pitchspec.reference.errors import unknown
 
 from .job import Job, blank_result
-from .known import read_pins, unmatched
+from .known import read_pins, unmatched, update_pins
 from .pool import in_parallel
 from .tasks import Check, Task, tasks_of
 
@@ -48,6 +50,7 @@ class Observer:
     def found(self, result: Result, finding: Finding) -> None: ...
     def building(self, result: Result) -> None: ...
     def finished(self, result: Result) -> None: ...
+    def updated(self, summary: str) -> None: ...
 
 
 class Runner:
@@ -67,7 +70,12 @@ class Runner:
         self.report = Report(
             seed=settings.seed, versions=versions | {"python": platform.python_version()}, shards=settings.shards
         )
-        self._pins = read_pins(settings.known_failures) if settings.known_failures else []
+        path, updates = settings.known_failures, settings.update_known_failures
+        if path and updates:
+            self.settings = dataclasses.replace(settings, keep_going=True)
+            if not os.access(path.parent, os.W_OK):  # Refused at once, and so before a long run.
+                raise CannotCheck(f"cannot write {path}; name a file in a writable folder")
+        self._pins = read_pins(path) if path and (path.exists() or not updates) else []
         self._model_layers = read_models(settings.shapes_from, settings.dims) if settings.shapes_from else None
         self.case = None if settings.case is None else Case.parse(settings.case)
         self._announced: set[tuple[str, ...]] = set()
@@ -145,6 +153,10 @@ class Runner:
                         job_for(later).prepare(work[later][1], self.backends[devices[work[later][2]]])
                 self.perform(job_for(place), subject, label, observer)
         report.partial = False
+        if self.settings.known_failures and self.settings.update_known_failures:
+            results = {(result.name, result.device): result for result in report.results}
+            checked = [(subject, results.get((subject.name, label))) for label in devices for _, subject in tasks]
+            observer.updated(update_pins(self.settings.known_failures, [] if self.case else self._pins, checked))
         return report
 
     def perform(self, job: Job, subject: Subject, label: str, observer: Observer) -> Result:

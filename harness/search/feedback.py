@@ -1,11 +1,12 @@
 """What the sanitizer saw in each case: the branches that it took, and the operands of its comparisons."""
 
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pitchspec.device.coverage import Branch, Comparison, Side
+from pitchspec.device.coverage import Comparison, Side
 from pitchspec.harness.execute.execution import Covered, Execution
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.plan import Plan
@@ -64,25 +65,24 @@ class Observation(NamedTuple):
 
 
 class Feedback:
-    """A kernel's name and its build options are part of each key, so every variant is covered by itself."""
-
     def __init__(self, space: CaseSpace) -> None:
         self._space = space
-        self.branches: dict[tuple[Hashable, Branch], Taken] = {}
+        self.branches: dict[Hashable, Taken] = defaultdict(Taken)
+        """The branches that some case has taken."""
         self.comparisons: dict[tuple[Hashable, Comparison], Compared] = {}
         self.recent: dict[Hashable, Observation] = {}
         """The latest cases, by their keys."""
-        self._entries: dict[Hashable, tuple[list[Taken], list[Compared]]] = {}
+        self._compared: dict[Hashable, list[Compared]] = {}
 
     def add(self, run: Execution) -> None:
         plan, seen = run.workload.plan, dict[Compared, Gaps]()
         weight = self._space.weight(plan.values, plan.shapes) + plan.span
         for covered in run.covered:
-            for compared, record in zip(self._entries_of(covered)[1], covered.coverage.gaps.tolist(), strict=True):
+            for compared, record in zip(self._compared_in(covered), covered.coverage.gaps.tolist(), strict=True):
                 if record[3]:
                     seen[compared] = gaps = Gaps(*record)
                     _note(compared, gaps)
-        for reached in (*self.taken_in(run), *seen):
+        for reached in (*map(self.branches.__getitem__, run.branches), *seen):
             if weight < reached.weight:
                 reached.lightest, reached.weight = plan, weight
         self.recent[plan.key] = Observation(plan, seen)
@@ -90,27 +90,19 @@ class Feedback:
             del self.recent[next(iter(self.recent))]
 
     def add_pass(self, run: Execution) -> None:
-        for taken in self.taken_in(run):
-            taken.passes += 1
+        for branch in dict.fromkeys(run.branches):
+            self.branches[branch].passes += 1
 
-    def taken_in(self, run: Execution) -> set[Taken]:
-        found = set[Taken]()
-        for covered in run.covered:
-            counts = covered.coverage.counts[covered.coverage.map.branch_counters].tolist()
-            found.update(taken for taken, count in zip(self._entries_of(covered)[0], counts, strict=True) if count)
-        return found
+    def has_passed(self, branch: Hashable) -> bool:
+        return branch in self.branches and self.branches[branch].passes > 0
 
-    def _entries_of(self, covered: Covered) -> tuple[list[Taken], list[Compared]]:
-        variant, meanings = (covered.launch.name or covered.launch.entry, covered.launch.options), covered.coverage.map
-        if (variant, meanings) not in self._entries:
-            self._entries[variant, meanings] = (
-                [self.branches.setdefault((variant, each), Taken()) for each in meanings.branches],
-                [
-                    self.comparisons.setdefault((variant, each), Compared(comparison=each))
-                    for each in meanings.comparisons
-                ],
-            )
-        return self._entries[variant, meanings]
+    def _compared_in(self, covered: Covered) -> list[Compared]:
+        if (key := (covered.variant, covered.coverage.map)) not in self._compared:
+            self._compared[key] = [
+                self.comparisons.setdefault((covered.variant, each), Compared(comparison=each))
+                for each in covered.coverage.map.comparisons
+            ]
+        return self._compared[key]
 
     def blocks(self) -> list[int]:
         """Gives the fixed numbers that the kernels divide by."""

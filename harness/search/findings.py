@@ -4,9 +4,11 @@ import dataclasses
 import itertools
 import time
 from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 
 from pitchspec.harness.diagnose.diagnosis import Diagnosis, RuntimeInDoubt
 from pitchspec.harness.diagnose.known_fault import KnownFault
+from pitchspec.harness.diagnose.signature import Signature
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
@@ -15,6 +17,7 @@ from pitchspec.harness.model.limitations import LimitationKind
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.result import Finding, Result
 
+from .feedback import Feedback
 from .options import SearchOptions
 
 MOST_FINDINGS = 16
@@ -28,6 +31,7 @@ class Findings:
         self,
         space: CaseSpace,
         executor: Executor,
+        feedback: Feedback,
         options: SearchOptions,
         result: Result,
         tick: Callable[[], None],
@@ -35,6 +39,9 @@ class Findings:
     ) -> None:
         self._space, self._executor, self._options, self._result = space, executor, options, result
         self._tick, self._replay_command = tick, replay_command
+        self._known_fault = partial(KnownFault, space, executor, has_passed=feedback.has_passed)
+        self.missing: list[Signature] = []
+        """The known failures whose own cases pass, and which may have moved to others."""
         self._known: list[KnownFault] = []
         self._pinned: dict[Hashable, KnownFault] = {}
         self._turn = self._forms = 0
@@ -52,7 +59,7 @@ class Findings:
     def pin(self, plan: Plan, fault: Fault) -> KnownFault:
         """Take a known failure that still fails."""
         self._result.known.append(self.as_found(plan, fault, "known"))
-        known = KnownFault(self._space, self._executor, plan, fault)
+        known = self._known_fault(plan, fault)
         # To learn what a crash needs costs many workers, so those that differ only in their seeds are learnt once.
         key = (fault.kind, fault.source, plan.with_settings(seed=0).key) if known.is_costly else known
         if self._pinned.setdefault(key, known) is known:
@@ -81,6 +88,10 @@ class Findings:
     def add(self, plan: Plan, fault: Fault, detector: str, timeout: float) -> None:
         """Report a failure at once, and then shrink and explain it. Raises `NotHanging` or `RuntimeInDoubt`."""
         result, options = self._result, self._options
+        if moved := next((each for each in self.missing if each.fits(self.as_found(plan, fault, detector))), None):
+            self.missing.remove(moved)
+            self.pin(plan, fault)
+            return
         before, found = (result.status, result.reason, result.findings), self.as_found(plan, fault, detector)
         if fault.kind != "hang":  # That may be mere slowness until it is confirmed.
             result.status, result.reason, result.findings = "failed", "", [*result.findings, found]
@@ -88,30 +99,31 @@ class Findings:
         diagnosis = Diagnosis(self._space, self._executor, timeout, self.is_known)
         try:
             if options.explains:
-                found = self._signed(diagnosis.finding(plan, fault, detector))
+                found, fault = self._signed(diagnosis.finding(plan, fault, detector)), diagnosis.fault
         except RuntimeInDoubt as doubt:
             result.status, result.reason, result.findings = before
             self._step_round_doubt(doubt, fault)
             return
-        shrunk, fault = self._space.read(Case.parse(found.case)), Fault(found.kind, "", found.marks, found.source)
-        if any(known.is_cause_of(shrunk, fault) for known in self._known):
+        shrunk = self._space.read(Case.parse(found.case))
+        new = self._known_fault(shrunk, fault, source=found.source)
+        if any(known.is_cause_of(shrunk, fault._replace(source=found.source)) for known in self._known):
             result.status, result.reason, result.findings = before
-            self._add_form(shrunk, fault)
+            self._add_form(new)
         else:
             result.status, result.reason, result.findings = "failed", "", [*before[2], found]
-            self._step_round(shrunk, fault)
+            self._step_round(new)
         self._tick()
 
-    def _step_round(self, shrunk: Plan, fault: Fault) -> None:
+    def _step_round(self, new: KnownFault) -> None:
         self.ended = not self._options.keep_going or time.time() > self._options.deadline
         if self.ended:
             return
-        self._known.append(KnownFault(self._space, self._executor, shrunk, fault))
+        self._known.append(new)
         if len(self._result.findings) >= MOST_FINDINGS:
             self._end(f"the search ended after {MOST_FINDINGS} findings")
 
-    def _add_form(self, shrunk: Plan, fault: Fault) -> None:
-        self._known.append(KnownFault(self._space, self._executor, shrunk, fault))
+    def _add_form(self, new: KnownFault) -> None:
+        self._known.append(new)
         self._forms += 1
         if self._forms == _MOST_FORMS:
             self._end(reason := f"the search ended after stepping round {_MOST_FORMS} forms of the known faults")
@@ -121,7 +133,7 @@ class Findings:
         if not self._options.keep_going:
             raise doubt
         self.doubts.append(str(doubt))
-        self._add_form(doubt.plan, fault._replace(source=""))
+        self._add_form(self._known_fault(doubt.plan, fault._replace(source="")))
 
     def _end(self, warning: str) -> None:
         self._result.warnings.append(warning)

@@ -1,5 +1,6 @@
 """Cases that a trial is given, and that no detector draws: one to replay, known failures, and listed ones."""
 
+import itertools
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,6 +8,7 @@ from contextlib import suppress
 
 from pitchspec.device.errors import CannotCheck, NothingToCheck, Unfit
 from pitchspec.harness.diagnose.diagnosis import CONFIRMING_TIMEOUT, RuntimeInDoubt, doubt_about
+from pitchspec.harness.diagnose.signature import Signature
 from pitchspec.harness.execute.execution import Execution
 from pitchspec.harness.generate.space import NotTaken
 from pitchspec.harness.model.case import Case
@@ -26,20 +28,25 @@ def replay(trial: Trial, case: Case) -> None:
         trial.result.findings = [trial.findings.as_found(*met, "case")]
 
 
-def pin(trial: Trial, cases: Sequence[Case]) -> None:
-    """Runs known failures. The search steps round those that still fail."""
-    known = []
-    for case in cases:
+def pin(trial: Trial, cases: Sequence[tuple[Case, Signature]]) -> None:
+    """Runs known failures. The search steps round those that still fail as they did."""
+    known, changed = [], []
+    for case, signature in cases:
         try:
-            fault = _as_it_stands(trial, case, "known").fault
+            run = _as_it_stands(trial, case, "known")
         except (CannotCheck, SpecError) as error:
             trial.warn(LimitationKind.cases_not_run, f"a known failure could not be run: {error}")
             continue
-        if fault:
-            known.append(trial.findings.pin(trial.space.read(case), fault))
+        plan, faults = run.workload.plan, [each for each in (run.fault, *run.other_faults) if each]
+        if fault := next((each for each in faults if signature.fits(trial.findings.as_found(plan, each, ""))), None):
+            known.append(trial.findings.pin(plan, fault))
+        elif faults:
+            trial.result.warnings.append(f"a known failure now fails in another way: {case}")
+            changed.append(plan)
         else:
             trial.result.unexpected_passes.append(str(case))
-    for plan in (plan for fault in dict.fromkeys(known) for plan in fault.simpler_cases()):
+            trial.findings.missing += [signature] if signature.at else []
+    for plan in itertools.chain(changed, *(fault.simpler_cases() for fault in dict.fromkeys(known))):
         with suppress(Unfit):
             if not trial.ended and trial.steering.takes(plan):
                 trial.attempt(plan, "known")

@@ -59,6 +59,9 @@ class Steering:
                 break
         for plan in self._long_cases() if patience else ():
             self._kernels(plan)
+        if self._space.subject.fused and self.reachable:
+            self.examples = {name: [*filter(self.takes, plans)] for name, plans in [*self.examples.items()]}
+            self.examples = {name: plans for name, plans in self.examples.items() if plans}
         return bool(self.examples)
 
     def _long_cases(self) -> Iterator[Plan]:
@@ -97,7 +100,10 @@ class Steering:
         """Names a case's wanted variants, or gives None if it is not to be run. An empty name means no choice."""
         if (route := self._host.route(plan)) is None:
             return None
-        own = {} if self._space.subject.fused and len(route) > 1 else route  # The others have routines of their own.
+        is_unfused = self._space.subject.fused and len(route) > 1
+        if is_unfused and self.reachable:  # Those kernels have routines of their own.
+            return None
+        own = {} if is_unfused else route
         self.reachable.update(own)
         kernels = self.variants(plan) or [""]
         for name in kernels if not plan.is_empty else ():

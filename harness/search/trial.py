@@ -56,7 +56,7 @@ class Trial:
         self.coverage = Coverage(self.generator, self.steering.takes)
         self.feedback, self.lines = Feedback(self.space), Lines()
         self.dropped_nans = DroppedNans(self.space, self.executor)
-        self.findings = Findings(self.space, self.executor, options, result, tick, replay_command)
+        self.findings = Findings(self.space, self.executor, self.feedback, options, result, tick, replay_command)
         self.timeout = _TIMEOUT
         self.first_pass: Plan | None = None
         self.has_launched = False
@@ -77,7 +77,12 @@ class Trial:
 
     def attempt(self, plan: Plan, detector: str) -> None:
         """Runs a case. One that a known fault spoils is run again with a change that avoids this fault."""
-        if self.findings.would_crash(plan) or not self._is_judged(plan, detector):
+        found = len(self.result.findings)
+        is_judged = not self.findings.would_crash(plan) and self._is_judged(plan, detector)
+        if len(self.result.findings) > found and not self.is_over:
+            # Shrinking may have slid onto another fault, and the case may have had two.
+            is_judged = not self.findings.would_crash(plan) and self._is_judged(plan, detector)
+        if not (is_judged or self.ended):
             self.excused += 1
             if other := next(filter(self.steering.takes, self.findings.workarounds(plan)), None):
                 self._is_judged(other, detector)
@@ -117,8 +122,7 @@ class Trial:
             for name, (files, _) in (self.executor.host.route(plan) or {}).items():
                 result.kernel_files[name] = sorted({*files, *result.kernel_files.get(name, ())})
             self.note_kernels()
-        if not self.executor.host.compiles_sizes:  # Each of such a host's programs has other lines.
-            self.feedback.add(run)
+        self.feedback.add(run)
         self._tick()
         return run
 
@@ -130,8 +134,7 @@ class Trial:
         """Records a case that passed. Returns a fault, should one turn up while the case of a warning is shrunk."""
         plan = run.workload.plan
         self.coverage.add(run.workload)
-        if not self.executor.host.compiles_sizes:
-            self.feedback.add_pass(run)
+        self.feedback.add_pass(run)
         self.first_pass = self.first_pass or plan
         self.has_launched |= bool(run.submitted)
         self.passed_kernels.update(self.steering.variants(plan))

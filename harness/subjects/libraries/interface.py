@@ -33,7 +33,7 @@ class Routine:
     share: float = 1.0
     """A factor on the library's."""
     fused: bool = False
-    """Whether it chains other routines to reach one fused kernel. `--kernel` skips a case that is not fused."""
+    """Whether it chains other routines to reach one fused kernel. If any case is fused, the others are skipped."""
 
 
 class Installation(NamedTuple):

@@ -58,7 +58,7 @@ def test_a_file_as_people_save_it():
 )
 def test_a_line_of_a_report_may_be_pasted_whole(before, file):
     Path("known.txt").write_text(f"{before} '{CASE}'")
-    assert read_pins(Path("known.txt")) == [Pin(file, Case.parse(CASE), "known.txt:1")]
+    assert read_pins(Path("known.txt")) == [Pin(file, Case.parse(CASE), "known.txt:1", (1,))]
 
 
 @pytest.mark.parametrize("line", ["wrong.cl", f"{CASE} stray", CASE.replace("v1", "v7"), "v1 " * 5000])

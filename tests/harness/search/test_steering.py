@@ -119,7 +119,8 @@ def test_values_stay_within_the_kinds_of_data_that_the_header_takes():
 
 def one_input(function, body, **flags):
     Path("k.cl").write_text(
-        f"kernel void k(global float* x, global float* y) {{ const int i = get_global_id(0); const float v = x[i]; {body} }}"
+        f"""kernel void k(global float* x, global float* y) {{
+        const int i = get_global_id(0); const float v = x[i]; {body} }}"""
     )
     header = {"global_size": "OUTPUT_LENGTH", "tensor_views": "none", "examples": 300}
     (result,) = check("k.cl", op=function, **header | flags).results
