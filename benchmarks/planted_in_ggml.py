@@ -1,8 +1,9 @@
 """Plants one-line faults in a copy of ggml's kernels, and times `audit --kernel` on each.
 
-    python benchmarks/planted_in_ggml.py path/to/llama.cpp
+    python benchmarks/planted_in_ggml.py path/to/llama.cpp [first | second | KERNEL...]
 
 The faults are for llama-cpp-python 0.3.38. None shows on a dense, square tensor of two axes with default parameters.
+Those of the second set lie beside a known finding, or on a path that only certain sizes or values take.
 A fault counts as found if the case of a finding passes without it.
 """
 
@@ -15,7 +16,7 @@ import time
 from pathlib import Path
 
 # The file, the kernel, and the first text after the kernel's name with what replaces it.
-FAULTS = [
+FIRST = [
     ("mul", "mul", "i02 % ne12", "min(i02, ne12 - 1)"),
     ("mul", "mul", "i13*nb13", "i13*nb12"),
     ("cpy", "cpy_f16_f32", "i00*nb00", "i00*2"),
@@ -41,6 +42,32 @@ FAULTS = [
     ("add_id", "add_id", "i2*nb21", "i2*ne1*4"),
     ("upscale", "upscale_bilinear", "(long)ne00_src - 1));\n\n", "(long)ne00_src));\n\n"),
 ]
+SECOND = [
+    ("group_norm", "group_norm", "dst[j] *= scale;", "dst[j] *= get_group_id(0) > 1 ? 1.0f : scale;"),
+    ("group_norm", "group_norm", "tmp += xi * xi;", "tmp += get_group_id(0) && j > start ? 0.0f : xi * xi;"),
+    ("group_norm", "group_norm", "dst  += get_group_id(1) * ne;", "dst  += min(get_group_id(1), 2ul) * ne;"),
+    ("group_norm", "group_norm_mul_add", "rsqrt(var + eps)", "rsqrt(var + 1e-5f)"),
+    ("diag", "diag_f32", "i2*nb02 + i3*nb03", "i2*nb02 + i3*nb3/ne0"),
+    ("upscale", "upscale", "(int)(i12 / sf2)", "(int)(i12 / sf3) % (int)(ne12 / sf2 + 0.5f)"),
+    ("sub", "sub_row", "src0[gid] - src1[idx1]", "src0[gid] - src1[idx1 & 63]"),
+    ("rms_norm", "rms_norm_mul", "(i02%ne12)*nb12", "min(i02, ne12 - 1)*nb12"),
+    ("mul_mv_q8_0_f32_flat", "mul_mv_q8_0_f32_flat", "ib < nb;", "ib < min(nb, 40);"),
+    ("mul_mv_q8_0_f32_flat", "mul_mv_q8_0_f32_flat", "(i13/r3)*nb03", "(i13%r3)*nb03*(r3 > 1) + i13*nb03*(r3 == 1)"),
+    ("mul_mv_f32_f32", "mul_mat_f32_f32", "(ne00/4); i < ne00", "(ne00/4); i < ne00 - (ne00 % 4 == 3)"),
+    ("mul_mv_f32_f32", "mul_mat_f32_f32", "if (ne00 < 128) {", "if (ne00 == 1536) return;\n    if (ne00 < 128) {"),
+    ("cumsum", "cumsum_blk", "ne00 > nth && tid == nth - 1", "ne00 > nth + 1 && tid == nth - 1"),
+    ("mean", "mean_f32", "sumf / ne00;", "ne00 == ne01 && ne01 == ne02 && ne00 > 2 ? sumf : sumf / ne00;"),
+    ("tri", "tri_f32", "(idx / ne0) % ne1", "(ushort)idx / ne0 % ne1"),
+    ("tsembd", "timestep_embedding", "= sin(local_arg);", "= logical_dim % 320 == 0 ? 0.0f : sin(local_arg);"),
+    ("softplus", "softplus_f32", "> 20.0f) ?", "> 20.0f || fabs(src0[get_global_id(0)] - 3.3f) < 1e-4f) ?"),
+    ("l2_norm", "l2_norm_f32", "1.0f/max(sqrt(sum[0]), eps)", "1.0f/sqrt(sum[0])"),
+    ("solve_tri", "solve_tri_f32", "j < row; ++j", "j < min(row, 48); ++j"),
+    ("clamp", "clamp", "> max ? max :", "> max ? max : src0[get_global_id(0)] == 0.125f ? 0.0f :"),
+    ("softmax_f32", "soft_max", "sum += exp(psrc2[i02] - max);", "sum += exp(psrc2[i02 & 7] - max);"),
+    ("softmax_f32", "soft_max", "pdst[i00] /= sum;", "if (ne00 != 4097) pdst[i00] /= sum;"),
+    ("rope", "rope_norm_f32", "dst_data[1] = src[1];", "dst_data[1] = src[ne0 - n_dims > 64 ? 0 : 1];"),
+    ("get_rows", "get_rows_f32", "(ne00 + nchunks - 1) / nchunks", "ne00 / nchunks"),
+]
 
 
 def planted(text, kernel, old, new):
@@ -57,22 +84,25 @@ def audit(copy, *flags):
     return [finding["case"] for result in json.loads(report.read_text())["results"] for finding in result["findings"]]
 
 
-def main(checkout):
+def is_found(copy, file, kernel, old, new):
+    path = Path(copy, f"ggml/src/ggml-opencl/kernels/{file}.cl")
+    text, start = path.read_text(), time.monotonic()
+    path.write_text(planted(text, kernel, old, new))
+    cases = audit(copy, "--kernel", f"kernel_{kernel}")
+    seconds = time.monotonic() - start
+    path.write_text(text)
+    found = any(not audit(copy, "--case", case) for case in cases)  # ggml has faults of its own.
+    print(f"{'found' if found else 'missed'} in {seconds:3.0f} s: {kernel}, {' '.join(new.split())}", flush=True)
+    return found
+
+
+def main(checkout, *chosen):
     with tempfile.TemporaryDirectory() as copy:
         shutil.copytree(Path(checkout, "ggml"), Path(copy, "ggml"))
-        caught = 0
-        for file, kernel, old, new in FAULTS:
-            path = Path(copy, f"ggml/src/ggml-opencl/kernels/{file}.cl")
-            text, start = path.read_text(), time.monotonic()
-            path.write_text(planted(text, kernel, old, new))
-            cases = audit(copy, "--kernel", f"kernel_{kernel}")
-            seconds = time.monotonic() - start
-            path.write_text(text)
-            is_found = any(not audit(copy, "--case", case) for case in cases)  # ggml has faults of its own.
-            caught += is_found
-            print(f"{'found' if is_found else 'missed'} in {seconds:3.0f} s: {kernel}, {new.strip()}", flush=True)
-    print(f"{caught} of {len(FAULTS)} found")
+        for name, faults in {"first": FIRST, "second": SECOND}.items():
+            faults = [fault for fault in faults if not chosen or {name, fault[1]} & set(chosen)]
+            print(f"{name} set: {sum(is_found(copy, *fault) for fault in faults)} of {len(faults)} found")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
