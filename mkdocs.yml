@@ -34,6 +34,7 @@ nav:
       - docs/reference/layouts.md
       - docs/reference/detectors.md
       - docs/reference/sanitizer.md
+      - docs/reference/coverage.md
       - docs/reference/limitations.md
       - docs/reference/runs.md
       - docs/reference/runtimes.md

@@ -18,6 +18,7 @@ from pitchspec.harness.execute.launcher import Launcher
 from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.generate.space import CaseSpace
+from pitchspec.harness.model.host import Chosen
 from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.search.steering import Steering
 from pitchspec.harness.subjects.libraries import find_library
@@ -82,28 +83,43 @@ def test_openvino():
     assert finding.kind == "invalid_read" and "convolution_gpu_bfyx_1x1_opt" in finding.kernels
 
 
+PLAIN = Chosen(frozenset(), "")
+
+
 def choosing(route):
     return SimpleNamespace(route=route, probes=600)
 
 
 def test_a_focus_reaches_a_kernel_that_only_a_long_row_launches():
     def route(plan):
-        return dict.fromkeys(["scan", "carry"] if plan.values["x"] > 256 else ["scan"], frozenset())
+        return dict.fromkeys(["scan", "carry"] if plan.values["x"] > 256 else ["scan"], PLAIN)
 
     (cumsum,) = library_subjects(Installed("ggml", Installation("")), "cumsum")
     assert Steering(Generator(CaseSpace(cumsum)), choosing(route), lambda name, _: name == "carry", math.inf).explore()
 
 
+def test_each_set_of_build_options_of_a_kernel_gets_its_turn():
+    def route(plan):
+        return {"scan": Chosen(frozenset(), "-DWIDE" if plan.values["x"] % 64 == 0 else "")}
+
+    (cumsum,) = library_subjects(Installed("ggml", Installation("")), "cumsum")
+    generator = Generator(CaseSpace(cumsum))
+    steering = Steering(generator, choosing(route), None, math.inf)
+    steering.explore()
+    plans = itertools.islice(steering.steered(generator.plans("any", [2000]), False), 40)
+    assert Counter(plan.values["x"] % 64 == 0 for plan in plans) == {True: 20, False: 20}
+
+
 def test_a_focus_leaves_out_a_chain_that_the_host_does_not_fuse():
     def route(plan):
-        return dict.fromkeys(["fused"] if plan.values["x"] % 2 else ["norm", "mul"], frozenset())
+        return dict.fromkeys(["fused"] if plan.values["x"] % 2 else ["norm", "mul"], PLAIN)
 
     (chain,) = library_subjects(Installed("ggml", Installation("")), "rms_norm_mul")
     for wanted, is_taken in (("fused", True), ("mul", False)):
         steering = Steering(
             Generator(CaseSpace(chain)), choosing(route), lambda name, _, wanted=wanted: name == wanted, math.inf
         )
-        assert (steering.explore(), steering.reachable) == (is_taken, {"fused": frozenset()})
+        assert (steering.explore(), steering.reachable) == (is_taken, {"fused": PLAIN})
 
 
 @pytest.mark.slow

@@ -88,7 +88,7 @@ def test_hypothesis_shrinks_a_case_by_its_parts(tmp_path):
 
 
 def test_boundary_cases_lie_around_the_numbers_of_the_precondition(space_of):
-    found = boundary_cases(Generator(space_of(precondition="INPUT0_FEATURE_NUM <= 700")), lambda key, size: False)
+    found = boundary_cases(Generator(space_of(precondition="INPUT0_FEATURE_NUM <= 700")), [], lambda key, size: False)
     sizes = {(key, plan.values[key]) for _, key, plan in found}
     assert sizes == {("rows", 699), ("rows", 700), ("rows", 701), ("n", 699), ("n", 700)}
 
@@ -204,7 +204,7 @@ def test_large_cases_step_along_every_pitch_that_can_be_large(tmp_path, monkeypa
     header = {"layouts": layouts, "tensor_views": "none"}
     (kernel,) = Check(path=write_kernel(tmp_path / "k.cl", RIGHT), header=header).kernels()
     generator, executor = Generator(CaseSpace(kernel)), Executor(kernel, backends)
-    context = Context(generator, executor, SearchOptions(), str(seed), *[lambda *_: False] * 3)
+    context = Context(generator, executor, SearchOptions(), str(seed), *[lambda *_: False] * 3, None)
     monkeypatch.setattr(growing, "is_quick", lambda *_: True)
     tensors = [each for plan in growing.by_sizes(context, 2**16) for each in plan.tensors.items()]
     stepped = {(name, a) for name, t in tensors for a, pitch in t.pitches.items() if pitch > 2**16 and t.sizes[a] > 1}
