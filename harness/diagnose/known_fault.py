@@ -111,7 +111,7 @@ class KnownFault:
             return True
         if self._is_elsewhere(shrunk.values) or not self._may_show_as(fault) or self.fault.source:
             return False
-        if self.own_branches and self.own_branches != self.fault.branches:
+        if self.own_branches and self.escapes:
             own, others = (set(filterfalse(self._has_passed, each.branches)) for each in (self.fault, fault))
             return bool(self.own_branches & others) and others <= own
         causes = self._causes(self._plan)

@@ -1,10 +1,12 @@
 """Joins what the sanitizer saw in a case with what the device left, into one fault for each cause."""
 
+import numpy as np
+
 from pitchspec.device.errors import Declined
 from pitchspec.device.launch import Outcome
 from pitchspec.harness.model.limitations import LimitationKind
 
-from .compare import Fault, bits
+from .compare import Fault, bits, outputs_of
 from .execution import Execution
 from .launcher import Launcher
 from .sanitizing import MAX_WORK, SANITIZER_SECONDS, broken_rules, wrong_result
@@ -36,7 +38,11 @@ def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -
     if outcome.cut_short and not faults:
         reason = f"the sanitizer did not finish the cases that need more than {MAX_WORK} steps"
         sanitizer.limitations.add(LimitationKind.work_limit, reason)
-    found = _combined([fault._replace(only_on="sanitizer") for fault in faults], own, symptom, is_judged)
+    rules = [fault._replace(only_on="sanitizer") for fault in faults]
+    if own and symptom and outside and _is_shared(own, symptom, inside, outside, bool(rules)):
+        found = [symptom, *rules]
+    else:
+        found = _combined(rules, own, symptom, is_judged)
     found = [fault._replace(branches=frozenset(inside.branches)) for fault in found]
     return (outside or inside)._replace(
         fault=next(iter(found), None),
@@ -61,10 +67,27 @@ def _are_alike(one: Outcome, other: Outcome) -> bool:
     )
 
 
+def _is_shared(own: Fault, symptom: Fault, inside: Execution, outside: Execution, breaks_rules: bool) -> bool:
+    """Says whether both runs show one fault that no broken rule explains, as a stray read of 0 or of poison would."""
+    if (own.kind, own.marks, own.source) != (symptom.kind, symptom.marks, symptom.source):
+        return False
+    if not (breaks_rules and own.kind == "wrong_value" and own.marks and inside.outcome and outside.outcome):
+        return True
+    one, other = (
+        np.concatenate(
+            [
+                buffer.tensor.element.values(buffer.logical(after)).astype(np.float64).ravel()
+                for buffer, after in outputs_of(inside.workload, outcome)
+            ]
+        )
+        for outcome in (inside.outcome, outside.outcome)
+    )
+    with np.errstate(all="ignore"):  # The two may round differently, which is far less.
+        return np.allclose(one, other, 1e-2, 1e-2 * np.abs(one[np.isfinite(one)]).max(initial=0), equal_nan=True)
+
+
 def _combined(rules: list[Fault], own: Fault | None, symptom: Fault | None, is_judged: bool) -> list[Fault]:
     """Gives one fault for each cause, from the rules that were broken, the sanitizer's results and the device's."""
-    if own and symptom and (own.kind, own.marks, own.source) == (symptom.kind, symptom.marks, symptom.source):
-        return [symptom, *rules]
     stray = next((fault for fault in reversed(rules) if fault.kind in _STRAY), None)
     if stray and symptom and is_stray(stray) and symptom.kind not in ("crash", "hang"):
         return [symptom._replace(source=stray.source, note=stray.message), *(f for f in rules if f is not stray)]

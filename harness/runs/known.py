@@ -18,7 +18,7 @@ from pitchspec.harness.model.wording import counted
 from pitchspec.reference import SpecError
 
 _PIN = re.compile(r"(?:(.*?)[\s:]+)??['\"]?(v\d+\s+\w+(?:\s+[\w.]+\s*=.*)?)", re.IGNORECASE)
-_PART = re.compile(r"\s*(kind|kernels|at|elements)\s*:\s*(?!['\"]?v\d+\s)(.*?)\s*", re.IGNORECASE)
+_PART = re.compile(r"(kind|kernels|at|elements) ?:(?! ?['\"]?v\d+ ) ?(.*)", re.IGNORECASE)
 
 
 _MAX_LINE = 5000

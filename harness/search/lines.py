@@ -35,7 +35,7 @@ class Lines:
 
 def _files(source: Source, code: Code, meanings: CoverageMap, counts: Array, with_dead: bool) -> Iterator[FileCoverage]:
     lines = Counter(meanings.line_counts(counts))
-    lines.update({min(places): 0 for places in (code.statements if with_dead else ()) if places.isdisjoint(lines)})
+    lines.update({max(places): 0 for places in (code.statements if with_dead else ()) if places.isdisjoint(lines)})
     for name, path in source.files.items():
         branches: dict[int, list[list[int]]] = {}
         for ((file, line), _, way), counter in sorted(meanings.branches.items()):

@@ -21,6 +21,7 @@ from .trial import Trial
 
 _BATCH, _BATCH_IN_TIME = 48, 8
 """The most cases that are built together. Many would overrun a time budget."""
+_LEAST_STEERED = 16
 
 
 class Search:
@@ -69,13 +70,19 @@ class Search:
         for place, name in enumerate(chosen):
             # Under a time limit each detector gets a part of what is left.
             until = time.time() + (options.deadline - time.time()) / (len(chosen) - place + 1)
-            left = options.examples - trial.result.cases if DETECTORS[name].adapts else math.inf
-            self._run_detector(name, int(min(left, math.ceil(DETECTORS[name].quota(options.examples)))), until)
+            self._run_detector(name, self._quota(DETECTORS[name]), until)
             if trial.ended:
                 return
             if place == 0:  # Most faults have been found by now, and need not wait for these builds.
                 trial.executor.prepare([plan for later in chosen[1:] for plan in self._with_own_builds(later)])
         self._run_detector("shapes", options.examples - trial.result.cases, options.deadline, "rest")
+
+    def _quota(self, detector: Detector) -> int:
+        """A small share of a library's, or the ways round a known fault, may leave no examples to steer with."""
+        trial, examples = self.trial, self.trial.options.examples
+        least = max(_LEAST_STEERED, examples // 4) if trial.excused or not trial.options.is_users else 0
+        quota = math.ceil(detector.quota(examples))
+        return max(least, min(quota, examples - trial.result.cases)) if detector.adapts else quota
 
     def _with_own_builds(self, name: str) -> Iterator[Plan]:
         detector, context = DETECTORS[name], self._context(name)

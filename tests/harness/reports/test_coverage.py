@@ -70,7 +70,7 @@ def checked(kernel=KERNEL, **flags):
 def test_each_line_and_branch_is_counted_as_by_hand():
     helpers, kernel = checked(case="v1 same n=5").files
     assert (helpers.path, helpers.lines, helpers.branches) == ("helpers.h", {4: 5, 5: 0, 6: 5}, {4: [[0, 5]]})
-    counts = {3: 8, 4: 8, 5: 3, 6: 5, 7: 20, 8: 15, 9: 5, 10: 10, 17: 5, 19: 2, 20: 2, 22: 0, 23: 0, 25: 3}
+    counts = {2: 8, 3: 8, 4: 8, 5: 3, 6: 5, 7: 20, 8: 15, 9: 5, 10: 10, 17: 5, 19: 2, 20: 2, 22: 0, 23: 0, 25: 3}
     assert kernel.lines == counts
     assert kernel.branches == {4: [[3, 5]], 7: [[15, 5]], 8: [[5, 10]], 17: [[2, 3], [2, 0, 3]]}
 
@@ -78,7 +78,7 @@ def test_each_line_and_branch_is_counted_as_by_hand():
 def test_a_pass_gives_its_shares_and_names_the_lines_that_never_ran():
     report = checked(examples=60)
     assert "lines_not_run: no case ran helpers.h:5, k.cl:22, k.cl:23" in report.results[0].limitations
-    assert re.search(r"^passed k.cl: .* s, 82% of lines, 84% of branches$", repr(report), re.MULTILINE)
+    assert re.search(r"^passed k.cl: .* s, 83% of lines, 84% of branches$", repr(report), re.MULTILINE)
     assert "--allow lines_not_run" in checked(examples=60, strict=True).results[0].reason
 
 

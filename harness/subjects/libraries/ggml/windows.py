@@ -93,12 +93,15 @@ conv_2d_dw = op(
     requires=_fits("yx"),
 )(formulas.conv_2d_dw)
 upscale = op(
-    ANY, output="b, f, y * times_y, x * times_x", parameters=dict.fromkeys(("times_y", "times_x"), (1, 2, 3, 4))
+    ANY,
+    output="b * times_b, f * times_f, y * times_y, x * times_x",
+    parameters=dict.fromkeys(("times_y", "times_x"), (1, 2, 3, 4))
+    | dict.fromkeys(("times_f", "times_b"), (1, 1, 2, 4)),
 )(formulas.upscale)
 
 
 def _build_nearest(graph: Graph, case: Values, x: Tensor) -> Any:
-    sizes = (case[axis] * case.get(f"times_{axis}", 1) for axis in "xyfb")
+    sizes = (case[axis] * case[f"times_{axis}"] for axis in "xyfb")
     return graph.interpolate(x, *sizes, graph["SCALE_MODE_NEAREST"])
 
 

@@ -32,9 +32,11 @@ def conv_2d_dw(weights: Array, x: Array, /, **case: Any) -> Any:
     return np.sum(_columns(x, case, "yx") * weights.reshape(1, case["f"], 1, 1, -1), axis=-1)
 
 
-def upscale(x: Array, times_y: int, times_x: int) -> Any:
+def upscale(x: Array, times_y: int, times_x: int, times_f: int, times_b: int) -> Any:
     """Repeats each element by small whole factors. At others, the rounding of a float picks the element."""
-    return np.repeat(np.repeat(x, times_y, axis=2), times_x, axis=3)
+    for axis, times in enumerate((times_b, times_f, times_y, times_x)):
+        x = np.repeat(x, times, axis=axis)
+    return x
 
 
 def im2col(x: Array, case: Mapping[str, Any], axes: str) -> Any:
