@@ -92,6 +92,11 @@ class Source:
         return "\n".join(f"{name}: {text}" if name == GENERATED else f"{name}:{n}: {text}" for name, n, text in own)
 
 
+def quoted_texts(quoted: str) -> list[str]:
+    """Gives the lines that `Source.quoted` has quoted, without their places."""
+    return [re.sub(r"^.*?(:\d+)?: ", "", line, count=1) for line in quoted.splitlines()]
+
+
 def load_source(files: Sequence[tuple[Path, str]], include_folders: Sequence[Path] = ()) -> Source:
     """Join files, given as path and text.
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import filterfalse
 
+from pitchspec.device.source.files import quoted_texts
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.execution import Execution
 from pitchspec.harness.execute.executor import Executor
@@ -90,6 +91,8 @@ class KnownFault:
             return bool(self.kernels) and fault.kind == "misaligned"
         if fault.branches and self.own_branches and self.own_branches.isdisjoint(fault.branches):
             return False
+        if self.fault.is_inexact:  # Which operation errs, and so which case fails, is left to the seed.
+            return fault.is_inexact
         if fault.kind == self.fault.kind in _OF_TAILS and not self._needed:
             return True
         if self._reach:
@@ -109,8 +112,10 @@ class KnownFault:
         """Whether a shrunk case is this fault in another form: in the same branch, or on another axis or side."""
         if self.accounts_for(shrunk, fault):
             return True
-        if self._is_elsewhere(shrunk.values) or not self._may_show_as(fault) or self.fault.source:
+        if self._is_elsewhere(shrunk.values) or not self._may_show_as(fault) or self.fault.is_inexact:
             return False
+        if self.fault.source:  # A loop that is unrolled by hand has one mistake on several lines.
+            return quoted_texts(fault.source) == quoted_texts(self.fault.source) and self._cures(shrunk)
         if self.own_branches and self.escapes:
             own, others = (set(filterfalse(self._has_passed, each.branches)) for each in (self.fault, fault))
             return bool(self.own_branches & others) and others <= own
@@ -129,6 +134,12 @@ class KnownFault:
             and self._has_manner(shrunk.values)
             and all(self._admits(key, shrunk.values[key]) for key in closed)
         )
+
+    def _cures(self, plan: Plan) -> bool:
+        """Whether a change with which the smallest case passes makes this one pass too."""
+        changed = [{**plan.values, key: value} for key, value in self.escapes]
+        self._retester.budget = _BUDGET
+        return any(tried and not tried[1] for tried in map(self._retester.attempt, changed))
 
     def is_triggered_by(self, values: Values) -> bool:
         """Whether a case has all that the smallest one needs, and that one still fails with this case's amounts."""
@@ -251,7 +262,8 @@ class KnownFault:
             later = (start + end for start in (least + step, least + 2 * step) for end in (0, run - 1))
             return bool(self._fails({key: least + step})) and all(self._fails({key: n}) is not False for n in later)
 
-        period = next(filter(is_period, range(run + 1, least + run + _BLOCKS[-2])), math.inf)
+        steps = {*range(run + 1, run + _BLOCKS[-2] + 1), least - 1, least, least + run - 1, 128, _BLOCKS[-1]}
+        period = next(filter(is_period, sorted(step for step in steps if step > run)), math.inf)
         return lambda size: (size - least) % period < run
 
     def _folded(self, values: Values) -> Values:

@@ -1,8 +1,8 @@
 """What a known-failures file says of a fault, so that it is known again after its code has moved."""
 
-import re
 from typing import NamedTuple, Self
 
+from pitchspec.device.source.files import quoted_texts
 from pitchspec.device.source.tokens import blank_comments
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.result import Finding
@@ -24,7 +24,7 @@ class Signature(NamedTuple):
 
     @classmethod
     def of(cls, finding: Finding) -> Self:
-        texts = (re.sub(r"^.*?(:\d+)?: ", "", line, count=1) for line in finding.source.splitlines())
+        texts = quoted_texts(finding.source)
         is_exact = dict(Case.parse(finding.case).settings).get("data", "integers") == "integers"
         elements = len(finding.marks.wrong) if finding.marks and is_exact and not finding.source else 0
         return cls(

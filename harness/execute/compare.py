@@ -29,6 +29,8 @@ class Fault(NamedTuple):
     """What the sanitizer saw behind the device's symptom."""
     only_on: Literal["", "device", "sanitizer"] = ""
     """Which of the two shows it, if the other does not."""
+    is_inexact: bool = False
+    """Whether it shows only where arithmetic errs as far as OpenCL allows."""
     branches: frozenset[Hashable] = frozenset()
     """The branches that its case took."""
 

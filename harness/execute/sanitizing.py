@@ -66,7 +66,7 @@ def wrong_result(sanitizer: Launcher, run: Execution) -> Fault | None:
         if fault.kind == "wrong_value" and not wrong_output(workload, outcome, _allowing_for_errors(workload)):
             return None
         freedom = "if division and the built-in functions err as far as OpenCL allows"
-        return fault._replace(message=f"{freedom}: {fault.message}")
+        return fault._replace(message=f"{freedom}: {fault.message}", is_inexact=True)
     if options.other_groups and run.other_groups and not again(options._replace(other_groups=False)):
         return fault._replace(message=f"{run.other_groups}: {fault.message}")
     return fault

@@ -126,10 +126,15 @@ class Aim:
         samples = [sample for sample in samples if math.isfinite(sample[1])]
         if not (lightest and samples) or (len(samples) >= _FEW_SAMPLES and len({gap for _, gap in samples}) == 1):
             return  # No case moves it, as none moves a loop's counter past its end.
-        base = lightest.with_settings(launch="plain", build="shared")
-        settings = self._settings(base, self._suspects(samples))
+        base, keys = _plainly(lightest), self._suspects(samples)
+        settings = self._settings(base, keys)
         if not self._is_real:
             yield from settings
+            # The gap may have a slope on one side only, as where a host fits its work-groups to a size.
+            for side in (True, False) if compared.has_turned else ():
+                plans = [plan for plan, gap in samples if (gap > self._aim) == side]
+                start = min(plans, key=lambda plan: plan.work, default=base)
+                yield from (self._setting(_plainly(start), key) for key in keys[:1] if start.work > base.work)
         yield from self._values(base)
         yield from () if compared.has_turned else settings
 
@@ -208,6 +213,10 @@ class Aim:
 
         right = next(each.gaps[self._compared].right for each in self._recent.values() if self._compared in each.gaps)
         return Variable([right, float(element.values(items[part])[0]), 1], plan_at, steps)
+
+
+def _plainly(plan: Plan) -> Plan:
+    return plan.with_settings(launch="plain", build="shared")
 
 
 def missing_gaps(compared: Compared) -> list[int]:

@@ -23,6 +23,10 @@ class Gaps(NamedTuple):
     right: float
     sides: int
 
+    def joined(self, other: "Gaps") -> "Gaps":
+        below, above = (min(filter(None, pair), default=0.0) for pair in zip(self[:2], other[:2], strict=True))
+        return Gaps(below, above, self.right, self.sides | other.sides)
+
     def nearest(self, aim: float) -> float:
         """Gives the left operand less the right one, where that came nearest to the aim."""
         seen = zip((_BELOW, _EQUAL, _ABOVE), (-self.below, 0.0, self.above), strict=True)
@@ -80,8 +84,8 @@ class Feedback:
         for covered in run.covered:
             for compared, record in zip(self._compared_in(covered), covered.coverage.gaps.tolist(), strict=True):
                 if record[3]:
-                    seen[compared] = gaps = Gaps(*record)
-                    _note(compared, gaps)
+                    _note(compared, gaps := Gaps(*record))
+                    seen[compared] = seen[compared].joined(gaps) if compared in seen else gaps
         for reached in (*map(self.branches.__getitem__, run.branches), *seen):
             if weight < reached.weight:
                 reached.lightest, reached.weight = plan, weight

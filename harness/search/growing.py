@@ -114,6 +114,7 @@ def by_sizes(context: Context, limit: int) -> Iterator[Plan]:
     groups += [*dict.fromkeys(tuple(sorted(pair)) for pair in pairs)][: _MAX_PAIRS if limit <= 2**16 else 3]
     for keys, start in zip(groups or [(key,) for key in space.sizes], starts, strict=False):
         plan = grown(context, start, keys, limit, limitations)
+        plan = plan or (None if keys[1:] else grown(context, start, keys * 2, limit))  # It may be a square's side.
         large = plan and max(math.prod(shape.values()) for shape in plan.shapes.values()) > limit
         if plan and large and (len(keys) > 1 or is_quick(context, plan, keys[0], limitations)):
             yield plan
