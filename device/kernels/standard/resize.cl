@@ -4,12 +4,19 @@
 
 #include "places.h"
 
+// Division may be off by 2.5 ulp, which would move a position across a tie. One correction makes such quotients exact.
+static float quotient(float a, float b)
+{
+    const float q = a / b;
+    return q + fma(-q, b, a) / b;
+}
+
 // Where output n lies in the input.
 static float position(int n, float scale, int from, int to)
 {
     if (COORDINATE_TRANSFORMATION_MODE_ALIGN_CORNERS)
-        return to > 1 ? n * (from - 1.0f) / (to - 1) : 0;
-    return COORDINATE_TRANSFORMATION_MODE_ASYMMETRIC ? n / scale : (n + 0.5f) / scale - 0.5f;
+        return to > 1 ? quotient(n * (from - 1.0f), to - 1) : 0;
+    return COORDINATE_TRANSFORMATION_MODE_ASYMMETRIC ? quotient(n, scale) : quotient(n + 0.5f, scale) - 0.5f;
 }
 
 static float weight(float distance)

@@ -35,7 +35,9 @@ def _macros(call: Call) -> dict[str, int | float]:
 
 def _resize(formula: Callable[..., Any], call: Call, x: Array) -> Any:
     scales, roi = _scales(call), call.each("roi_start") + call.each("roi_end")
-    return formula(x, roi, scales, None if scales else call.each("sizes"), axes=range(2, call.rank))
+    y = formula(x, roi, scales, None if scales else call.each("sizes"), axes=range(2, call.rank))
+    # Interpolation is arithmetic even at a scale of 1, so it owes no zero's sign, as a copy would.
+    return y if call["mode"] == "nearest" else y * 1
 
 
 def _taps(call: Call) -> int:

@@ -68,7 +68,8 @@ def test_what_weakens_one_case(body, options, said):
 
 def test_what_weakens_a_search():
     table = ", ".join(map(str, range(100, 400, 7)))
-    body = f"const int t[] = {{{table}}}, own[OUTPUT_SIZE_X] = {{0}};\n#ifdef cl_no_such_extension\nx;\n#endif\n#ifdef DEBUG\ny;\n#endif\n{RIGHT}"
+    removed = "#ifdef cl_no_such_extension\nx;\n#endif\n#ifdef DEBUG\ny;\n#endif"
+    body = f"const int t[] = {{{table}}}, own[OUTPUT_SIZE_X] = {{0}};\n{removed}\n{RIGHT}"
     said = limitations(body, examples=10, data="integers")
     assert "detector_not_run: edges" in said and "untried_boundaries" in said
     assert re.search(r"uncompiled_code: .* at k.cl:12$", said, re.M)
