@@ -33,7 +33,7 @@ _FAMILIES = (
     _Family("UNARY", "acos acosh acospi asin asinh asinpi atan atanh atanpi cos cosh cospi sin sinh sinpi"),
     _Family("UNARY", "tan tanh tanpi exp exp2 exp10 expm1 log log2 log10 log1p logb cbrt rsqrt sqrt"),
     _Family("UNARY", "erf erfc lgamma tgamma ceil floor rint round trunc fabs sign degrees radians"),
-    _Family("UNARY", _WORK_GROUP_FOLDS, ("",)),
+    _Family("FOLD", _WORK_GROUP_FOLDS, ("",)),
     _Family("BINARY", "atan2 atan2pi copysign fdim fmax fmin fmod hypot maxmag minmag pow powr remainder max min step"),
     _Family("TERNARY", "mad clamp mix smoothstep"),
     _Family("WITH_INT", "ldexp pown rootn"),

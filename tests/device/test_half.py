@@ -6,7 +6,7 @@ import pytest
 from launching import launched
 from pitchspec.device.emulate import half
 from pitchspec.device.emulate.emulation import emulation_of
-from pitchspec.device.errors import Unsupported
+from pitchspec.device.errors import BuildError, Unsupported
 from pitchspec.device.launch import Buffer, Call, Launch, Program
 from pitchspec.device.source.code import Code
 from pitchspec.device.worker.backend import Worker
@@ -130,9 +130,17 @@ def test_structs_tables_and_geometry(worker):
     assert launched(worker, text, [block, np.zeros(8, H)]).arrays[1].tolist() == [1, 2.5, 1.5, 3, 13.5, 5, 2, 2]
 
 
+def test_a_work_group_fold_is_right_or_does_not_build(worker):
+    text = "kernel void k(global half* x) { *x = work_group_reduce_min(*x) + 1; }"
+    try:
+        assert launched(worker, text, [np.ones(1, H)], options=("-cl-std=CL2.0",)).arrays[0] == 2
+    except BuildError as error:
+        assert "work_group_reduce_min" in str(error)
+
+
 @pytest.mark.slow
 def test_every_function_builds(native):
-    names = {name for family in half._FAMILIES for name in family.names.split()}
+    names = {name for family in half._FAMILIES if family.macro != "FOLD" for name in family.names.split()}
     names |= {f"convert_{kind}4{mode}" for kind in ("half", "long", "float") for mode in ("", "_rte", "_rtn")}
     unused = " ".join(f"{name}()" for name in names)
     header = emulation_of(Code(f"half {unused}"), native.device, False, False).header

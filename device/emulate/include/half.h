@@ -53,6 +53,8 @@ typedef half half16 __attribute__((ext_vector_type(16)));
 #define PITCHSPEC_H(n, x) PITCHSPEC_CAST##n(half, x)
 
 #define PITCHSPEC_UNARY(n, f) PITCHSPEC_BUILT_IN half##n f(half##n x) { return PITCHSPEC_H(n, f(PITCHSPEC_F(n, x))); }
+// A runtime may lack the float form, and then the function would call itself.
+#define PITCHSPEC_FOLD(n, f) _Static_assert(sizeof(f(0.0f)) == sizeof(float), #f); PITCHSPEC_UNARY(n, f)
 #define PITCHSPEC_BINARY(n, f) PITCHSPEC_BUILT_IN half##n f(half##n x, half##n y) { \
     return PITCHSPEC_H(n, f(PITCHSPEC_F(n, x), PITCHSPEC_F(n, y))); }
 #define PITCHSPEC_TERNARY(n, f) PITCHSPEC_BUILT_IN half##n f(half##n x, half##n y, half##n z) { \

@@ -11,10 +11,10 @@ from numpy_backend import backends_for, check_of, grid, result_of, right
 from pitchspec.harness import CannotCheck, Case, op
 from pitchspec.harness.execute.compare import disagreement
 from pitchspec.harness.execute.executor import Executor
-from pitchspec.harness.generate.data import numbers
+from pitchspec.harness.generate.data import blocks, numbers, within
 from pitchspec.harness.generate.listing import read_listing, write_listing
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.reference.elements import ELEMENT_TYPES
+from pitchspec.reference.elements import ELEMENT_TYPES, element_type
 from pitchspec.reference.ops.bounds import Expected
 
 EDGES = {"examples": 50, "detectors": ["edges"]}
@@ -129,6 +129,18 @@ def test_the_newer_kinds_of_data_keep_their_meaning():
     every = itertools.product(("offset", "matching", "masked"), ("f32", "f16", "i64", "u8", "bool"), range(6), (0, 1))
     data = b"".join(numbers((50,), dtype, kind, (seed, n), dtype).tobytes() for kind, dtype, seed, n in every)
     assert hashlib.sha256(data).hexdigest()[:16] == "6036b0786b6192b6"
+
+
+@pytest.mark.parametrize(
+    ("kind", "digest"), [("zeros", "88056f58b116"), ("ends", "f907470f5afa"), ("vast", "378f19911db7")]
+)
+def test_the_kinds_of_data_at_the_ends_keep_their_meaning(kind, digest):
+    arrays = []
+    for seed in range(18):
+        arrays += [numbers((5, 40), dtype, kind, (seed, 0), dtype) for dtype in ("f32", "f64", "i8")]
+        arrays += [within((5, 40), dtype, kind, -2, 7, (seed, 1)) for dtype in ("f16", "i32")]
+        arrays += [blocks((9,), element_type("q8_0").block, kind, (seed, 2))]
+    assert hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:12] == digest
 
 
 @op("rows, n", **ROWS, dtypes={"input0": "i64"})

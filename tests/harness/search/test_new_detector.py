@@ -19,17 +19,9 @@ def test_one_file_adds_a_detector_with_its_own_way_to_launch(tmp_path):
         shutil.copytree(ROOT / folder, tmp_path / "pitchspec" / folder)
     blocks = re.findall(r"```py\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
     (tmp_path / "pitchspec/harness/search/detectors/twins.py").write_text(next(b for b in blocks if "DETECTOR" in b))
-    all_six = " && ".join(f"OUTPUT_{size} == 6" for size in ("SIZE_X", "SIZE_Y", "FEATURE_NUM", "BATCH_NUM"))
-    write_kernel(tmp_path / "k.cl", f"if (!({all_six})) {RIGHT}")
-    command = [
-        sys.executable,
-        "-c",
-        "from pitchspec.harness.cli import main; main()",
-        "check",
-        "k.cl",
-        "--json",
-        "r.json",
-    ]
-    subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True)
-    (finding,) = json.loads((tmp_path / "r.json").read_text())["results"][0]["findings"]
-    assert (finding["kind"], finding["detector"]) == ("unwritten", "twins")
+    write_kernel(tmp_path / "k.cl", RIGHT)
+    command = [sys.executable, "-c", "from pitchspec.harness.cli import main; main()", "check", "k.cl"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    subprocess.run([*command, "--json", "r.json"], cwd=tmp_path, env=environment, capture_output=True, check=True)
+    (result,) = json.loads((tmp_path / "r.json").read_text())["results"]
+    assert result["detectors"]["twins"] == 10

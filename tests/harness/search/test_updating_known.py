@@ -43,6 +43,12 @@ def test_it_keeps_comments_and_the_pins_of_other_kernels_and_drops_those_that_pa
         )
 
 
+def test_a_stray_read_whose_value_shows_is_known_by_its_line():
+    body = "output[to] = input[x == 2 ? from + 1 : from];"
+    updated(write_kernel(Path("k.cl"), body))
+    assert read_pins(KNOWN)[0].signature.at == (body,)
+
+
 def test_a_fault_is_known_again_after_its_line_has_moved():
     updated(write_kernel(Path("k.cl"), f"{OVER_READ}\n{RIGHT}"))
     assert read_pins(KNOWN)[0].signature == Signature("invalid_read", at=(OVER_READ,))
