@@ -13,6 +13,7 @@ from pitchspec.device.source.files import quoted_texts
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.execution import Execution
 from pitchspec.harness.execute.executor import Executor
+from pitchspec.harness.execute.sanitizing import SANITIZER_SECONDS
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import UNBOUNDED_KINDS, WIDTH, Value, Values
 from pitchspec.harness.model.plan import Plan
@@ -115,7 +116,8 @@ class KnownFault:
         if self._is_elsewhere(shrunk.values) or not self._may_show_as(fault) or self.fault.is_inexact:
             return False
         if self.fault.source:  # A loop that is unrolled by hand has one mistake on several lines.
-            return quoted_texts(fault.source) == quoted_texts(self.fault.source) and self._cures(shrunk)
+            is_alike = quoted_texts(fault.source) == quoted_texts(self.fault.source)
+            return is_alike and self._runs_own_lines(shrunk) and self._cures(shrunk)
         if self.own_branches and self.escapes:
             own, others = (set(filterfalse(self._has_passed, each.branches)) for each in (self.fault, fault))
             return bool(self.own_branches & others) and others <= own
@@ -134,6 +136,11 @@ class KnownFault:
             and self._has_manner(shrunk.values)
             and all(self._admits(key, shrunk.values[key]) for key in closed)
         )
+
+    def _runs_own_lines(self, plan: Plan) -> bool:
+        """Whether a case runs this fault's lines too. The same text on another path is another fault."""
+        run = self._retester.executor.run(plan, SANITIZER_SECONDS)
+        return not run.covered or run.lines.issuperset(self.fault.source.splitlines())
 
     def _cures(self, plan: Plan) -> bool:
         """Whether a change with which the smallest case passes makes this one pass too."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Hashable
 from typing import NamedTuple
 
 from pitchspec.device.build.request import Build
-from pitchspec.device.coverage import Coverage
+from pitchspec.device.coverage import Branch, Coverage
 from pitchspec.device.errors import Crash, Hang
 from pitchspec.device.launch import Launch, Outcome, Placement
 from pitchspec.harness.model.host import BadLaunch, KernelLaunch
@@ -80,14 +80,24 @@ class Execution(NamedTuple):
     covered: tuple[Covered, ...] = ()
 
     @property
-    def branches(self) -> list[Hashable]:
+    def branches(self) -> list[tuple[Hashable, Branch]]:
         """The branches that it took, each with its kernel's variant."""
-        found: list[Hashable] = []
+        found: list[tuple[Hashable, Branch]] = []
         for covered in self.covered:
             meanings, counts, _ = covered.coverage
             variant, taken = covered.variant, counts[meanings.branch_counters].tolist()
             found += [(variant, branch) for branch in itertools.compress(meanings.branches, taken)]
         return found
+
+    @property
+    def lines(self) -> set[str]:
+        """The lines that it ran, each as a fault quotes it."""
+        return {
+            launch.template.source.quoted([place])
+            for launch, _, (meanings, counts, _) in self.covered
+            for place, count in meanings.line_counts(counts).items()
+            if count
+        }
 
     @property
     def builds(self) -> list[Build]:

@@ -67,6 +67,8 @@ def _floats(uniform: Array, kind: str, seed: int, dtype: str, output_dtype: str)
         # The least and the greatest come last, where only a wide index reaches.
         sizes = abs(reals)
         return np.append(sizes, [sizes.min() / 2, sizes.max() * 1.25])[2:]
+    if kind == "spike":  # Beside it the others vanish, even in an exponential. It comes last, where a tail is.
+        return np.append(reals, 1000 if dtype == "f64" else 200)[1:]
     if kind == "far":
         top = 2.0 ** (15 if dtype == "f16" else 120)
         return np.asarray((1 + 0.99 * uniform) * (-top, top, -(2.0**14))[seed % 3])

@@ -17,7 +17,7 @@ Values = Mapping[str, Any]
 """Every setting of a case, defaults included."""
 
 DATA_KINDS: tuple[str, ...] = ("integers", "reals", "wide", "ties", "limits", "specials", "tiny", "far", "positive")
-DATA_KINDS += ("offset", "matching", "masked", "zeros", "ends", "vast")
+DATA_KINDS += ("offset", "matching", "masked", "zeros", "ends", "vast", "spike")
 UNBOUNDED_KINDS = ("specials", "limits", "far", "masked", "vast")
 """The kinds of data that hold infinities, or numbers whose products are infinite."""
 FILLS = ("nan", "noise", "huge")

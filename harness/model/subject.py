@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from pitchspec.device.coverage import Place
+from pitchspec.reference import SpecError
 
 from .case import Values
 from .contract import Contract
@@ -36,7 +37,12 @@ class Subject(Contract, ABC):
         """Gives a new host, which adds to `limitations` as it works."""
 
     def plan(self, values: Values, shapes: Shapes | None = None) -> Plan:
-        return Plan(self, values, shapes)
+        try:
+            return Plan(self, values, shapes)
+        except ZeroDivisionError:
+            if self.op.least_size(values):
+                raise
+            raise SpecError("standard.shapes", f"{self.op.name} is not defined with a size of 0") from None
 
     @property
     def defines(self) -> Mapping[str, str]:

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Iterator
 
+from pitchspec.device.coverage import Place
 from pitchspec.device.errors import CannotCheck, NothingToCheck
 from pitchspec.harness.model.file_coverage import lines_not_run
 from pitchspec.harness.model.limitations import Limitation, LimitationKind
@@ -39,6 +40,8 @@ def conclude(trial: Trial, search: Search | None) -> None:
         limitations.add(LimitationKind.known_failure, spoiled)
         if not passed:
             limitations.add(LimitationKind.unchecked_kernel, "no way round the known failure was found")
+        elif places := trial.feedback.spoilt_places():
+            limitations.add(LimitationKind.known_failure, f"it spoiled most cases of a branch at {_named(places)}")
     result.warnings += trial.dropped_nans.warnings()
     limitations.extend(trial.coverage.judging_gaps())
     if search and not (result.known and (trial.ended or not passed)):
@@ -110,6 +113,10 @@ def _uncompiled_code(trial: Trial, plan: Plan) -> Iterator[Limitation]:
     )
     runs = itertools.groupby(sorted(possible), trial.executor.launcher.compiled_lines.__contains__)
     if firsts := [next(lines) for is_compiled, lines in runs if not is_compiled]:
-        named = ", ".join("{}:{}".format(*place) for place in firsts[:_MOST_NAMED])
-        more = f" and {len(firsts) - _MOST_NAMED} more" if firsts[_MOST_NAMED:] else ""
-        yield Limitation(LimitationKind.uncompiled_code, f"no case on this device compiled the branch at {named}{more}")
+        reason = f"no case on this device compiled the branch at {_named(firsts)}"
+        yield Limitation(LimitationKind.uncompiled_code, reason)
+
+
+def _named(places: list[Place]) -> str:
+    more = f" and {len(places) - _MOST_NAMED} more" if places[_MOST_NAMED:] else ""
+    return ", ".join(f"{file}:{line}" for file, line in places[:_MOST_NAMED]) + more

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pitchspec.device.coverage import Comparison, Side
+from pitchspec.device.coverage import Branch, Comparison, Place, Side
 from pitchspec.harness.execute.execution import Covered, Execution
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.plan import Plan
@@ -45,8 +45,11 @@ class Reached:
 
 @dataclass(eq=False)
 class Taken(Reached):
+    cases: int = 0
     passes: int = 0
-    """The number of cases that took the branch and passed."""
+    """The number of cases that took the branch, and of those that passed."""
+    kinds: set[str] = field(default_factory=set)
+    """The kinds of data that have been tried on it."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -71,7 +74,7 @@ class Observation(NamedTuple):
 class Feedback:
     def __init__(self, space: CaseSpace) -> None:
         self._space = space
-        self.branches: dict[Hashable, Taken] = defaultdict(Taken)
+        self.branches: dict[tuple[Hashable, Branch], Taken] = defaultdict(Taken)
         """The branches that some case has taken."""
         self.comparisons: dict[tuple[Hashable, Comparison], Compared] = {}
         self.recent: dict[Hashable, Observation] = {}
@@ -89,6 +92,8 @@ class Feedback:
         for reached in (*map(self.branches.__getitem__, run.branches), *seen):
             if weight < reached.weight:
                 reached.lightest, reached.weight = plan, weight
+        for branch in set(run.branches):
+            self.branches[branch].cases += 1
         self.recent[plan.key] = Observation(plan, seen)
         if len(self.recent) > _MOST_REMEMBERED:
             del self.recent[next(iter(self.recent))]
@@ -96,9 +101,14 @@ class Feedback:
     def add_pass(self, run: Execution) -> None:
         for branch in dict.fromkeys(run.branches):
             self.branches[branch].passes += 1
+            self.branches[branch].kinds.add(run.workload.plan.values["data"])
 
     def has_passed(self, branch: Hashable) -> bool:
         return branch in self.branches and self.branches[branch].passes > 0
+
+    def spoilt_places(self) -> list[Place]:
+        """Gives the lines of the branches on which most cases have failed. Some may pass by the luck of their data."""
+        return sorted({place for (_, (place, _, _)), taken in self.branches.items() if 2 * taken.passes < taken.cases})
 
     def _compared_in(self, covered: Covered) -> list[Compared]:
         if (key := (covered.variant, covered.coverage.map)) not in self._compared:

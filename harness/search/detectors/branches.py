@@ -71,6 +71,8 @@ class _Steering:
             if taken := self._rarest(self._enough):
                 taken.tries += 1
                 plan = self._varied(taken)
+            elif untried := next(self._with_other_data(), None):
+                plan = untried
             elif self._mixes:
                 self._mixes -= 1
                 plan = self._mixed()
@@ -114,6 +116,14 @@ class _Steering:
             elif key in space.sizes and not is_plain and self._pick(range(12)) < boldness:
                 values[key] *= self._pick((2, 3))
         return self._within(values, 4 * taken.weight)
+
+    def _with_other_data(self) -> Iterator[Plan]:
+        """Gives a branch's lightest case with a kind of data that the branch has not met."""
+        for taken in self._feedback.branches.values():
+            for kind in self._context.subject.data if taken.passes else ():
+                if taken.lightest and kind not in taken.kinds:
+                    taken.kinds.add(kind)
+                    yield taken.lightest.with_settings(data=kind, **dict.fromkeys(self._space.listings, ""))
 
     def _mixed(self) -> Plan | None:
         """Gives a random case in which settings lie at one to three times a boundary of theirs, or beside that."""

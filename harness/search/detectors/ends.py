@@ -1,4 +1,4 @@
-"""Runs of exact zeros, the two ends of a declared range, and the limits of f64."""
+"""Runs of exact zeros, a spike in the last place, the two ends of a declared range, and the limits of f64."""
 
 from pitchspec.harness.generate.generator import USUAL_BUDGETS
 from pitchspec.harness.search.detector import Context, Detector
@@ -9,6 +9,7 @@ def _kinds(context: Context) -> list[str]:
     subject = context.subject
     matters = {
         "zeros": True,
+        "spike": True,
         "ends": any(operand.between for operand in subject.op.operands),
         "vast": any(form.dtype == "f64" for form in subject.formats.values()),
     }

@@ -42,6 +42,16 @@ def test_each_variant_has_a_name_a_case_line_and_a_traced_result_of_its_own(name
             assert not expected.untraced and np.isfinite(expected.value).all(), space.subject.name
 
 
+@pytest.mark.parametrize("name", ["ggml", "openvino", "clblast"])
+def test_a_size_of_0_gives_a_case_or_none(name):
+    installed, routines, empty = Installed(name, Installation("")), find_library(name).routines, []
+    for op in dict.fromkeys(routine.name for routine in routines):
+        for space in map(CaseSpace, library_subjects(installed, op)):
+            for plan in itertools.islice(Generator(space).plans("any", [300]), 3):
+                empty += filter(None, (space.valid({**plan.values, key: 0}) for key in space.sizes))
+    assert any(plan.first_output.count == 0 for plan in empty)
+
+
 @pytest.mark.slow
 @real_host
 def test_ggml(llama_cpp, tmp_path):

@@ -131,6 +131,11 @@ def test_the_newer_kinds_of_data_keep_their_meaning():
     assert hashlib.sha256(data).hexdigest()[:16] == "6036b0786b6192b6"
 
 
+def test_a_spike_is_the_last_value_and_far_above_the_rest():
+    *rest, last = numbers((3, 5), "f32", "spike", (4, 0), "f32").ravel()
+    assert (rest, last) == ([*numbers((15,), "f32", "reals", (4, 0), "f32")[1:]], 200)
+
+
 @pytest.mark.parametrize(
     ("kind", "digest"), [("zeros", "88056f58b116"), ("ends", "f907470f5afa"), ("vast", "378f19911db7")]
 )

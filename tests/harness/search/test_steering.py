@@ -34,6 +34,11 @@ def ranged(x):
     return 2 * x
 
 
+@op("n", output="n")
+def twice(x):
+    return 2 * x
+
+
 @op("n", "2 * n", output="2")
 def totals(x, y):
     return np.stack([x.sum(), y.sum()])
@@ -125,6 +130,13 @@ def one_input(function, body, **flags):
     header = {"global_size": "OUTPUT_LENGTH", "tensor_views": "none", "examples": 300}
     (result,) = check("k.cl", op=function, **header | flags).results
     return result
+
+
+def test_a_rare_branch_meets_each_kind_of_data():
+    """No comparison shows the fault: only the last element is wrong, and only if an exponential overflows."""
+    body = "y[i] = 2 * v; if (OUTPUT_LENGTH == 777) y[i] += 0 * exp(v * (i / 776));"
+    result = one_input(twice, body, data="integers reals spike")
+    assert settings_of(result)["data"] == "spike"
 
 
 def test_a_parameter_is_taken_from_its_options():

@@ -49,6 +49,21 @@ def test_a_stray_read_whose_value_shows_is_known_by_its_line():
     assert read_pins(KNOWN)[0].signature.at == (body,)
 
 
+def test_the_same_text_on_another_path_is_a_new_fault():
+    read = "{ volatile float spare = input[from + far]; }"
+    paths = f"if (OUTPUT_SIZE_X < 8)\n{read}\nelse\n{read}\n{RIGHT}"
+    updated(write_kernel(Path("k.cl"), f"const int far = 99999 * (OUTPUT_SIZE_X == 3);\n{paths}"))
+    assert rerun(f"const int far = 99999 * (OUTPUT_SIZE_X == 3);\n{paths}").exit_status == 0
+    assert rerun(f"const int far = 99999 * (OUTPUT_SIZE_X == 3 || OUTPUT_SIZE_X > 7);\n{paths}").exit_status == 1
+
+
+def test_a_branch_whose_cases_are_spoiled_is_named():
+    body = f"if (OUTPUT_SIZE_X == 3)\noutput[to] = 100;\nelse {RIGHT}"
+    updated(write_kernel(Path("k.cl"), body))
+    (result,) = rerun(body).results
+    assert "known_failure: it spoiled most cases of a branch at k.cl:10" in result.limitations
+
+
 def test_a_fault_is_known_again_after_its_line_has_moved():
     updated(write_kernel(Path("k.cl"), f"{OVER_READ}\n{RIGHT}"))
     assert read_pins(KNOWN)[0].signature == Signature("invalid_read", at=(OVER_READ,))
