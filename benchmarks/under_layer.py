@@ -4,6 +4,7 @@
 
 It serves for llama.cpp's `tests/test-backend-ops.cpp`, and for `docs/findings/ggml.cpp`.
 With `--dry` no launch is made. With `--coverage` the sanitizer makes them, and the branches of each file are counted.
+A launch then ends at the sanitizer's limit on work, so its results may be wrong.
 """
 
 import ctypes
