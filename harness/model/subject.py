@@ -42,7 +42,7 @@ class Subject(Contract, ABC):
         except ZeroDivisionError:
             if self.op.least_size(values):
                 raise
-            raise SpecError("standard.inputs", f"{self.op.name} is not defined with a size of 0") from None
+            raise SpecError("layout.shape", f"{self.op.name} is not defined with a size of 0") from None
 
     @property
     def defines(self) -> Mapping[str, str]:

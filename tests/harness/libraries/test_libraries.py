@@ -57,7 +57,7 @@ def test_a_size_of_0_gives_a_case_or_none(name):
 def test_ggml(llama_cpp, tmp_path):
     shutil.copytree(llama_cpp / "ggml", tmp_path / "ggml")
     before = sorted(tmp_path.rglob("*"))
-    report = audit("ggml", tmp_path, op=["softmax", "gather", "tanh", "sub"], examples=200)
+    report = audit("ggml", tmp_path, op=["softmax", "gather", "tanh", "sub"])
     kinds = {result.name: {finding.kind for finding in result.findings} for result in report.results}
     assert kinds == {
         "ggml soft_max": {"misaligned"},
