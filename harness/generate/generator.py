@@ -18,6 +18,8 @@ from .space import CaseSpace
 
 USUAL_BUDGETS = (2_000, 2_000, 10_000, 10_000, 40_000, 150_000)
 """The limits on a case's weight, in arithmetic steps."""
+MOST_WEIGHT = 600_000
+"""The limit on the weight of a case that is made for its sizes."""
 _TRAINING_CASES = 24
 _MAX_MISSES = 60
 

@@ -89,11 +89,12 @@ class Feedback:
                 if record[3]:
                     _note(compared, gaps := Gaps(*record))
                     seen[compared] = seen[compared].joined(gaps) if compared in seen else gaps
-        for reached in (*map(self.branches.__getitem__, run.branches), *seen):
+        branches = [self.branches[branch] for branch in dict.fromkeys(run.branches)]
+        for reached in (*branches, *seen):
             if weight < reached.weight:
                 reached.lightest, reached.weight = plan, weight
-        for branch in set(run.branches):
-            self.branches[branch].cases += 1
+        for taken in branches:
+            taken.cases += 1
         self.recent[plan.key] = Observation(plan, seen)
         if len(self.recent) > _MOST_REMEMBERED:
             del self.recent[next(iter(self.recent))]

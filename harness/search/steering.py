@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from pitchspec.harness.generate.chooser import Seeded
-from pitchspec.harness.generate.generator import USUAL_BUDGETS, Generator
+from pitchspec.harness.generate.generator import MOST_WEIGHT, USUAL_BUDGETS, Generator
 from pitchspec.harness.model.case import Value, Values
 from pitchspec.harness.model.host import Chosen, Host
 from pitchspec.harness.model.op import RUN_SETTINGS
@@ -15,7 +15,6 @@ from pitchspec.reference.layouts.layout import round_up
 
 _BLOCKS = (4, 4, 16, 32, 64, 256, 256, 1024, 4096)
 _LONG = (2**12, 2**12 + 1)
-_MOST_WEIGHT = 600_000
 _MOST_EXAMPLES = 6
 _MOST_VARIANTS = 12
 """The limit on the sets of build options of one kernel, since a host may put each shape in them."""
@@ -70,7 +69,7 @@ class Steering:
         for start, key, length in itertools.product(starts, self._space.sizes, _LONG):
             plan = self._space.repaired({**start.values, key: length})
             plan = plan and self._generator.solver.solved(plan)
-            if plan and self._weight(plan) <= _MOST_WEIGHT:
+            if plan and self._weight(plan) <= MOST_WEIGHT:
                 yield plan
 
     def _rounded(self, plan: Plan) -> Plan | None:
@@ -81,7 +80,7 @@ class Steering:
             values[key] = self._chooser.pick((1, 1, values[key], round_up(values[key], block)))
         rounded = self._space.repaired(values)
         rounded = rounded and self._generator.solver.solved(rounded)
-        return rounded if rounded and self._weight(rounded) <= _MOST_WEIGHT else None
+        return rounded if rounded and self._weight(rounded) <= MOST_WEIGHT else None
 
     def _weight(self, plan: Plan) -> int:
         return self._space.weight(plan.values, plan.shapes)

@@ -4,14 +4,13 @@ import itertools
 from collections.abc import Iterator
 
 from pitchspec.harness.generate.chooser import Seeded
-from pitchspec.harness.generate.generator import USUAL_BUDGETS
+from pitchspec.harness.generate.generator import MOST_WEIGHT, USUAL_BUDGETS
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.search import growing
 from pitchspec.harness.search.detector import Context, Detector
 
 _BLOCKS = (32, 64, 16, 4, 8, 32, 128, 256)
 _LENGTHS = (3, 2, 7, 12)
-_MOST_WEIGHT = 600_000
 
 
 def _cases(context: Context) -> Iterator[Plan]:
@@ -29,11 +28,11 @@ def _cases(context: Context) -> Iterator[Plan]:
         else:
             block = next(blocks)
             values |= {key: block * (pick((1, 1, 2, 3)) if turn > 2 else 1) for key in space.sizes}
-        while space.weight(values, space.shapes(values)) > _MOST_WEIGHT:
+        while space.weight(values, space.shapes(values)) > MOST_WEIGHT:
             if not (large := [key for key in space.sizes if values[key] > 1]):
                 break
             values[pick(large)] = 1
-        if (found := growing.solved(context, values)) and space.weight(found.values, found.shapes) <= 2 * _MOST_WEIGHT:
+        if (found := growing.solved(context, values)) and space.weight(found.values, found.shapes) <= 2 * MOST_WEIGHT:
             yield found
 
 

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
+from pitchspec.harness.generate.generator import MOST_WEIGHT
 from pitchspec.harness.generate.space import MAX_DRAWN_BLOCK
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.search import growing
@@ -11,7 +12,6 @@ from pitchspec.harness.search.detector import Context, Detector
 
 _LENGTHS = (1100, 333, 3301)
 """Each is over three tiles of a usual length, and leaves a remainder."""
-_MOST_WEIGHT = 600_000
 
 
 def _weight(context: Context, plan: Plan) -> int:
@@ -28,7 +28,7 @@ def _long(context: Context) -> Iterator[Plan]:
             values = {**start.values, **dict.fromkeys(others, 1), **dict.fromkeys(twos, 2), key: length}
             plan = growing.solved(context, values)
             # A sound kernel may take quadratic time along the long axis.
-            if plan and _weight(context, plan) <= _MOST_WEIGHT and length**2 * 2 ** len(twos) <= 2**24:
+            if plan and _weight(context, plan) <= MOST_WEIGHT and length**2 * 2 ** len(twos) <= 2**24:
                 yield plan
                 break
 
@@ -49,7 +49,7 @@ def _many_groups(context: Context) -> Iterator[Plan]:
         for key, times in itertools.product(space.sizes, (2, 8, 32, 128, 512)):
             larger = growing.solved(context, {**plan.values, key: times + 1 + times // 4})
             is_better = larger and larger.values[key] > plan.values[key] and _shortfall(larger) < _shortfall(plan)
-            if larger and is_better and _weight(context, larger) <= _MOST_WEIGHT:
+            if larger and is_better and _weight(context, larger) <= MOST_WEIGHT:
                 plan = larger
         if plan.dispatches:
             yield plan
