@@ -7,18 +7,18 @@ import json
 import os
 import re
 import subprocess
-import sys
 import time
 
 import pytest
-from processes import HERE, PITCHSPEC, measured
+from processes import PITCHSPEC, measured
 
 OPS = ("mul", "scale", "rms_norm", "get_rows", "concat")
 
 
 def test_cases_per_second(tmp_path, capsys):
     checkout = os.environ.get("LLAMA_CPP") or pytest.skip("LLAMA_CPP names no checkout")
-    theirs = [sys.executable, HERE / "under_layer.py", checkout, f"{checkout}/tests/test-backend-ops.cpp"]
+    program = os.environ.get("TEST_BACKEND_OPS") or pytest.skip("TEST_BACKEND_OPS names no build of that program")
+    theirs = [PITCHSPEC, "sanitize", "--", program]
     theirs += ["test", "-b", "GPUOpenCL", "-o", ",".join(OPS).upper()]
     ours = [PITCHSPEC, "audit", "ggml", checkout, *(f"--op={op}" for op in OPS), "--json", tmp_path / "report.json"]
     for _ in range(2):

@@ -8,6 +8,7 @@ class Cause(IntEnum):
     beyond_array = auto()
     """A subscript is past its own row, member or vector, though perhaps within the object."""
     read_only = auto()
+    write_only = auto()
     misaligned = auto()
 
     race_between_groups = auto()
@@ -25,6 +26,10 @@ class Cause(IntEnum):
 
     # Each of these makes an undefined value, which is reported only with a `Use`.
     uninitialised = auto()
+    unwritten = auto()
+    """Nothing has written this part of a buffer since its host made it."""
+    carried = auto()
+    """An earlier launch left it in a buffer."""
     signed_overflow = auto()
     conversion_overflow = auto()
     beyond_24_bits = auto()

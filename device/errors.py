@@ -9,6 +9,10 @@ class BuildError(CannotCheck):
     """The compiler refused the program; the message is its log."""
 
 
+class BadOption(BuildError):
+    """The compiler has no such option."""
+
+
 class BuildLimit(BuildError):
     """The compiler used up its time or its memory, so no other way to build is tried."""
 
@@ -23,10 +27,6 @@ class NothingToCheck(CannotCheck):
 
 class Unfit(Exception):
     """This one case is past a limit of the device, and says nothing about the kernel."""
-
-
-class TooMuchLocalMemory(Unfit):
-    """A kernel needs more local memory than its launch allows. The argument is the number of bytes."""
 
 
 class BadArgument(Unfit):

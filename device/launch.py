@@ -1,7 +1,6 @@
 """What travels between the harness and the worker."""
 
 import hashlib
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -12,13 +11,12 @@ from pitchspec.reference.elements import Array
 
 from .causes import Cause, Divergence, Use
 from .coverage import Coverage
+from .images import Image
+from .ranges import Footprint
 
+_ADDRESS_NONE, _FILTER_NEAREST = 0x1130, 0x1140
 GUARD_BYTES = 4096
 """Guard bands are multiples of this, which is a multiple of every device's base alignment."""
-
-IMAGE_CHANNELS = {1: 0x10B0, 2: 0x10B2, 4: 0x10B5}
-IMAGE_TYPES = dict(zip(("i8", "i16", "i32", "u8", "u16", "u32", "f16", "f32"), range(0x10D7, 0x10DF), strict=True))
-"""OpenCL's codes for the channel order and the channel type."""
 
 Placement = Literal["aligned", "page_after", "page_after_aligned", "open_after", "page_before"]
 """Where a buffer lies on a CPU device.
@@ -34,10 +32,12 @@ class Program:
     options: tuple[str, ...] = ()
     cached: bool = True
     """Whether its binary may be kept for later runs."""
+    extensions: tuple[str, ...] | None = None
+    """The only ones that the sanitizer's compiler is to have, if it stands for a GPU's."""
 
     @cached_property
     def key(self) -> str:
-        return hashlib.sha256(repr((self.text, self.options)).encode()).hexdigest()
+        return hashlib.sha256(repr((self.text, self.options, self.extensions)).encode()).hexdigest()
 
 
 class Parameter(NamedTuple):
@@ -56,10 +56,14 @@ class Buffer(NamedTuple):
     """The contents, between two guard bands."""
     guard: int = 0
     """The elements in each guard band. The kernel is given what lies between them."""
-    image: tuple[int, int, int] | None = None
-    """Width, height and channels, for an image object. A height of 0 makes it an image of a buffer."""
+    image: Image | None = None
     read_only: bool = False
-    """Whether the sanitizer reports a write to it."""
+    write_only: bool = False
+    """Whether the sanitizer reports a write to it, and a read."""
+    part_of: tuple[int, int] | None = None
+    """The number of a host's allocation, and how many bytes into that it lies. Parts of one may overlap."""
+    unwritten: Array | None = None
+    """A byte for each of its own, which is 0xFF where nothing has written yet."""
 
 
 class SparseBuffer(NamedTuple):
@@ -76,7 +80,21 @@ class Local(NamedTuple):
     """Bytes of local memory."""
 
 
-Argument = int | np.generic | Local | None
+class Sampler(NamedTuple):
+    bits: int
+    """As OpenCL C has them, such as `CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST`."""
+
+    @classmethod
+    def of(cls, normalized: bool, addressing: int, filtering: int) -> "Sampler":
+        return cls(normalized | (addressing - _ADDRESS_NONE) << 1 | 0x10 << filtering - _FILTER_NEAREST)
+
+    @property
+    def settings(self) -> tuple[bool, int, int]:
+        """The arguments of `clCreateSampler`."""
+        return bool(self.bits & 1), _ADDRESS_NONE + (self.bits >> 1 & 7), _FILTER_NEAREST + (self.bits >> 5)
+
+
+Argument = int | np.generic | Local | Sampler | None
 """A plain int is the index of a buffer, and None a null pointer."""
 
 
@@ -88,6 +106,7 @@ class Call(NamedTuple):
     local_size: tuple[int, ...] | None
     lanes: int | None = None
     """The width of the sanitizer's sub-groups. None stands for what the kernel requires, or else 1."""
+    offset: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -98,14 +117,14 @@ class Launch:
     calls: list[Call]
     placement: Placement = "aligned"
     timed_runs: int = 0
-    local_memory: float = math.inf
-    """The bytes that a call may use, where that is less than the device has."""
     inexact_seed: int | None = None
     """The seed with which the sanitizer's arithmetic errs as far as OpenCL allows."""
     max_work: int | None = None
     """The number of work-items, accesses, iterations and meetings after which the sanitizer stops."""
     wraps: bool = False
     """Whether the sanitizer lets a signed overflow that reaches a buffer wrap round, with no report."""
+    traced: bool = False
+    """Whether the sanitizer's footprints are exact. Otherwise they may hold more than was touched."""
 
 
 class Report(NamedTuple):
@@ -133,6 +152,10 @@ class Report(NamedTuple):
     """The global id of the work-item, and for a race that of the earlier one."""
     offsets: Array | None = None
     """Each byte of the buffer that has the origin of an undefined result."""
+    origin: int = 0
+    """For a value that is `unwritten` or `carried`, the number by which its host knows where it came from."""
+    in_aggregate: bool = False
+    """Whether an undefined result was stored as part of a whole structure or array, so that it may be padding."""
 
 
 @dataclass
@@ -154,3 +177,6 @@ class Outcome:
     divergence: Divergence = Divergence.none
     coverage: list[Coverage] = field(default_factory=list)
     """What each call ran."""
+    footprints: dict[int, Footprint] = field(default_factory=dict)
+    unwritten: dict[int, Array] = field(default_factory=dict)
+    """These two are for each buffer that is `part_of` an allocation. What came of unwritten bytes counts as such."""

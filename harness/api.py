@@ -1,10 +1,12 @@
 """`check` and `run` for Python callers, and the strategy that draws their cases."""
 
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pitchspec.device.sanitizer.backend import Sanitizer
 from pitchspec.harness.model.report import Report
 
 from .audits.audit import Audit, audit_with
@@ -52,7 +54,7 @@ def check(*paths: str | os.PathLike[str] | Callable[..., object], **options: Any
         if "op" not in header or settings.device:
             raise TypeError("a function needs `op`, and takes no `device`, since it brings its own")
         name = Path(getattr(function, "__name__", "function"))
-        with Runner(settings, Backends(NoBackend())) as runner:
+        with Runner(settings, Backends(NoBackend(), Sanitizer() if sys.platform == "linux" else None)) as runner:
             return runner.run([FunctionCheck(path=name, function=function, header=header)])
     settings, header = _split(options, [*KEYS])
     with Runner(settings) as runner:
@@ -75,13 +77,14 @@ def audit(
     op: str | Sequence[str] = (),
     kernel: str | Sequence[str] = (),
     since: str | None = None,
+    gpu: str | None = None,
     **options: Any,
 ) -> Report:
     """Check a library's kernels, as its own host launches them."""
     name = library if isinstance(library, str) else name_of(library)
     ops, kernels = ([names] if isinstance(names, str) else names for names in (op, kernel))
     with Runner(_split(options, [])[0]) as runner:
-        return audit_with(runner, Audit(name, None if path is None else Path(path), ops, kernels, since))
+        return audit_with(runner, Audit(name, None if path is None else Path(path), ops, kernels, since, gpu))
 
 
 def cases(path: str | os.PathLike[str], **header: object) -> "SearchStrategy[Case]":

@@ -9,6 +9,7 @@ from pitchspec.device.coverage import Place
 from pitchspec.device.emulate.emulation import features
 from pitchspec.device.errors import BuildError
 from pitchspec.device.source.code import Code
+from pitchspec.device.source.features import language_features
 from pitchspec.device.source.files import Source
 from pitchspec.device.source.preprocessor import VERSIONS, preprocess
 
@@ -53,7 +54,13 @@ class Reader:
                 self._tested.update(name for word, name in pairwise(directive.names) if word == "defined")
 
     def _predefined_but(self, given: Mapping[str, object]) -> dict[str, int | None]:
-        return self._predefined.among(self._tested - given.keys(), self._evaluated - given.keys())
+        found = self._predefined.among(self._tested - given.keys(), self._evaluated - given.keys())
+        if (extensions := self._template.extensions) is None:
+            return found
+        own = {
+            name: 1 for name in (*extensions, *language_features(extensions)) if name in self._tested | self._evaluated
+        }
+        return {name: value for name, value in found.items() if not name.startswith(("cl_", "__opencl_c_"))} | own
 
     def code(self, constants: Constants) -> Code:
         """Gives the expansion, in which the numbers that are not `needed` keep their names. Raises `BuildError`."""

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from pitchspec.device.backend import Device
 from pitchspec.device.emulate import groups
 from pitchspec.device.emulate.emulation import Emulation
-from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.errors import CannotCheck, Unfit, Unsupported
 from pitchspec.device.launch import Argument, Buffer, Call, Parameter, Program, SparseBuffer
 from pitchspec.device.source.code import Code
 from pitchspec.reference.elements import Array
@@ -70,6 +70,7 @@ class Build:
         arguments: Sequence[Argument],
         global_size: tuple[int, ...],
         local_size: tuple[int, ...] | None,
+        offset: tuple[int, ...] = (),
     ) -> list[Call]:
         """Gives the calls that stand for one launch. The buffers of our added parameters are appended to `buffers`."""
         added: list[Argument] = []
@@ -77,7 +78,9 @@ class Build:
             added.append(len(buffers))
             buffers.append(Buffer(self.sizes(constants)))
         if not self.emulation.of_kernels:
-            return [Call(self.program, self.entry, [*added, *arguments], global_size, local_size, self.lanes)]
+            return [Call(self.program, self.entry, [*added, *arguments], global_size, local_size, self.lanes, offset)]
+        if any(offset):
+            raise Unsupported("it is launched with a global offset, which the emulation lacks")
         size = local_size or (1,) * len(global_size)
         if self.required_size not in (None, (*size, 1, 1)[:3]):
             raise CannotCheck(

@@ -29,6 +29,8 @@ class Template:
     """The width of emulated sub-groups, whatever the source asks for."""
     loose_vectors: bool = False
     """Whether a device may take a pointer to a vector that is aligned only as one to its elements, as a GPU does."""
+    extensions: tuple[str, ...] | None = None
+    """Those whose macros are defined, in place of the device's."""
 
     @cached_property
     def whole(self) -> Expansion:

@@ -1,1 +1,1 @@
-"""The layer between a library's host and OpenCL. It shows the host a GPU, and hands each launch to us."""
+"""An OpenCL driver that shows a host a stand-in GPU, holds it to the API, and hands each launch to an executor."""

@@ -1,31 +1,65 @@
-"""The GPU that a host believes in."""
+"""The GPU that a host believes in. Those that come with pitchspec are the files in `gpus`."""
 
-import struct
+import os
+import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, fields
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 from pitchspec.device.emulate.emulation import EXTENSIONS
+from pitchspec.device.errors import CannotCheck
+from pitchspec.device.sanitizer import abi, toolchain
+from pitchspec.device.source.files import read_text
+from pitchspec.reference.errors import unknown
 
-_TYPE, _NAME, _EXTENSIONS, _IMAGES, _SVM = 0x1000, 0x102B, 0x1030, 0x1016, 0x1053
-_MAX_GROUP, _MAX_ITEMS, _LOCAL_MEMORY, _NON_UNIFORM, _HALF_CONFIG = 0x1004, 0x1005, 0x1023, 0x1065, 0x1033
-_KERNEL_GROUP, _KERNEL_LOCAL_MEMORY, _KERNEL_MULTIPLE, _KERNEL_PRIVATE_MEMORY = 0x11B0, 0x11B2, 0x11B3, 0x11B4
-_KERNEL_LANES = 0x2033
-_GPU, _DENORMALS_INFINITIES_AND_NEAREST = 4, 7
-_PLAIN_EXTENSIONS = (
-    *("cl_khr_fp64", "cl_khr_byte_addressable_store"),
+DEFAULT = "intel"
+_FOLDER = Path(__file__).with_name("gpus")
+_ALWAYS = (
+    "cl_khr_byte_addressable_store",
     *(f"cl_khr_{space}_int32_{level}_atomics" for space in ("global", "local") for level in ("base", "extended")),
 )
-"""The runtime's others, such as shared memory, would let a host past the layer."""
+"""These have been part of OpenCL since 1.1."""
+_WAVE = "__builtin_constant_p(*wave) ? *wave == 'f' ? 128 : 64 : 0"
+_WAVES = {"qcom_reqd_sub_group_size(wave)": f"intel_reqd_sub_group_size({_WAVE})"}
+"""A wave is "half" or "full". The built-in function makes clang take the choice as a constant."""
+OFFERED = frozenset((*toolchain.EXTENSIONS, *toolchain.OTHER_EXTENSIONS, "cl_khr_image2d_from_buffer"))
+MAX_MEMORY = abi.ARENA_BYTES // 2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class StandIn:
     name: str = "pitchspec stand-in"
+    source: str = ""
+    """Where its figures come from."""
+    platform: str = "pitchspec"
+    vendor: str = "pitchspec"
+    vendor_id: int = 0
+    version: str = "OpenCL 3.0 pitchspec"
+    driver: str = "1.0"
+    extensions: Sequence[str] = (*EXTENSIONS, "cl_khr_fp64")
+    compute_units: int = 24
     lanes: int = 32
     """The width of the sub-groups of a kernel that asks for none."""
+    widths: Sequence[int] = (8, 16, 32)
+    """The other widths that a kernel may ask for."""
     max_group: int = 256
     local_memory: int = 2**15
+    global_memory: int = 2**32
+    max_allocation: int = 2**30
+    max_constant_buffer: int = 2**30
+    max_parameters: int = 2048
+    """The bytes of all a kernel's arguments."""
+    alignment: int = 128
+    """That of a sub-buffer's start, in bytes."""
+    image_2d: int = 16384
+    image_3d: Sequence[int] = (16384, 16384, 2048)
+    image_buffer: int = 2**27
+    image_layers: int = 2048
+    image_alignment: int = 4
+    """That of the rows of a 2-D image over a buffer, in pixels."""
+    out_of_order: bool = True
     answers: Mapping[int, bytes] = field(default_factory=dict)
     """The answers to other queries of `clGetDeviceInfo`."""
     macros: Mapping[str, str] = field(default_factory=dict)
@@ -33,27 +67,67 @@ class StandIn:
     refused: Sequence[str] = ()
     """A build with one of these options or kernels fails. It is a host's probe for what the stand-in lacks."""
 
-    @cached_property
-    def max_items(self) -> tuple[int, ...]:
-        """The most work-items along each axis of a work-group."""
-        return struct.unpack("3Q", self.all_answers()[_MAX_ITEMS])
+    @property
+    def all_extensions(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*_ALWAYS, *self.extensions)))
 
-    def all_answers(self) -> dict[int, bytes]:
-        sizes = {
-            _TYPE: _GPU,
-            _SVM: 0,
-            _HALF_CONFIG: _DENORMALS_INFINITIES_AND_NEAREST,
-            _LOCAL_MEMORY: self.local_memory,
-            **dict.fromkeys((_MAX_GROUP, _KERNEL_GROUP), self.max_group),
-            **dict.fromkeys((_KERNEL_MULTIPLE, _KERNEL_LANES), self.lanes),
-            **dict.fromkeys((_KERNEL_LOCAL_MEMORY, _KERNEL_PRIVATE_MEMORY), 0),
-        }
-        return {
-            **{query: struct.pack("Q", size) for query, size in sizes.items()},
-            _NAME: f"{self.name}\0".encode(),
-            _EXTENSIONS: f"{' '.join((*EXTENSIONS, *_PLAIN_EXTENSIONS))} \0".encode(),
-            _MAX_ITEMS: struct.pack("3Q", *[self.max_group] * 3),
-            _IMAGES: struct.pack("I", False),
-            _NON_UNIFORM: struct.pack("I", True),
-            **self.answers,
-        }
+    @property
+    def all_macros(self) -> dict[str, str]:
+        return {**(_WAVES if "cl_qcom_reqd_sub_group_size" in self.extensions else {}), **self.macros}
+
+    @property
+    def opencl(self) -> tuple[int, int]:
+        return int(self.version[7]), int(self.version[9])
+
+
+def built_in_gpus() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+@cache
+def find_gpu(name: str) -> StandIn:
+    """Reads a stand-in that comes with pitchspec, or a user's file."""
+    if name.strip().lower() in built_in_gpus():
+        return StandIn(**_settings(_FOLDER / f"{name.strip().lower()}.toml"))
+    if not os.path.isfile(name):
+        raise CannotCheck(f"{unknown('GPU', name, built_in_gpus())}; a file of your own may be named too")
+    gpu = StandIn(**_settings(Path(name)))
+    if trouble := _trouble(gpu):
+        raise CannotCheck(f"{name}: {trouble}")
+    return gpu
+
+
+def _settings(path: Path) -> dict[str, Any]:
+    try:
+        table = {key.lower().replace("-", "_"): value for key, value in tomllib.loads(read_text(path)).items()}
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise CannotCheck(f"{path}: {error}") from None
+    defaults = {each.name: each.default for each in fields(StandIn) if isinstance(each.default, str | int | tuple)}
+    for key, value in table.items():
+        if key not in (*defaults, "like"):
+            raise CannotCheck(f"{path}: {unknown('key', key, [*defaults, 'like'])}")
+        usual = defaults.get(key, "")
+        kind, values = (type((*usual, "")[0]), value) if isinstance(usual, tuple) else (type(usual), [value])
+        least = int(key != "vendor_id")
+        if not isinstance(values, list) or any(type(v) is not kind or (type(v) is int and v < least) for v in values):
+            raise CannotCheck(f"{path}: {key} cannot be {value!r}")
+    if (like := table.pop("like", "").lower()) and like not in built_in_gpus():
+        raise CannotCheck(f"{path}: like: {unknown('GPU', like, built_in_gpus())}")
+    return (_settings(_FOLDER / f"{like}.toml") if like else {}) | table
+
+
+def _trouble(gpu: StandIn) -> str:
+    """Says what a user's stand-in promises that cannot be kept."""
+    if strange := sorted(set(gpu.extensions) - OFFERED):
+        return f"a stand-in cannot offer {strange[0]}, but only {', '.join(sorted(OFFERED))}"
+    if f"{gpu.version} "[:11] not in (f"OpenCL {version} " for version in ("1.2", "2.0", "2.1", "3.0")):
+        return "version begins with OpenCL 1.2, 2.0, 2.1 or 3.0"
+    if len(gpu.image_3d) != 3:
+        return "image_3d has a width, a height and a depth"
+    if gpu.alignment % 128:
+        return "alignment is a multiple of 128 bytes, as OpenCL demands"
+    most = dict.fromkeys(("vendor_id", "compute_units", "alignment", "image_alignment"), 2**28)
+    most |= {"max_group": abi.MAX_GROUP, "global_memory": MAX_MEMORY, "max_allocation": gpu.global_memory}
+    if max(gpu.lanes, *gpu.widths, 1) > abi.MAX_LANES:
+        return f"a sub-group may have at most {abi.MAX_LANES} lanes"
+    return next((f"{key} may be at most {limit}" for key, limit in most.items() if getattr(gpu, key) > limit), "")

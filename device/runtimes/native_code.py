@@ -5,7 +5,6 @@ happens to the cache, before or during a run, costs more than the time to build 
 """
 
 import atexit
-import ctypes
 import hashlib
 import io
 import os
@@ -44,7 +43,7 @@ def compiler(variable: str) -> str:
 def from_setup(relative: str) -> Path:
     path = own_runtime.prefix() / relative
     if not (own_runtime.icd_file() and path.exists()):
-        raise CannotCheck(f"an audit needs {path.name} and a loader that takes layers; run `pitchspec setup`")
+        raise CannotCheck(f"an audit needs {path.name}; run `pitchspec setup`")
     return path
 
 
@@ -94,21 +93,3 @@ def _unpack(content: bytes, folder: Path) -> None:
     with tarfile.open(fileobj=io.BytesIO(content)) as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python has it from 3.11.4.
         archive.extractall(folder)
-
-
-def _require_loadable(layer: Path) -> None:
-    try:
-        ctypes.CDLL(str(layer)).clInitLayer  # noqa: B018
-    except (OSError, AttributeError) as error:
-        raise CannotCheck(f"`{compiler('CC')}` made no layer that can be loaded: {error}") from None
-
-
-def compiled_layer() -> Path:
-    source, headers = Path(__file__).parents[1] / "layer/layer.c", from_setup("include/CL/cl_layer.h").parent
-
-    def build(folder: Path) -> None:
-        options = "-shared", "-fPIC", "-O1", "-pthread", "-I", headers.parent
-        run_tool("the layer", compiler("CC"), *options, source, "-o", folder / "layer.so")
-        run_apart("the test of the layer", partial(_require_loadable, folder / "layer.so"))
-
-    return built_once("layer", [source.read_bytes(), (headers / "cl_icd.h").read_bytes()], build) / "layer.so"

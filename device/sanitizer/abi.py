@@ -30,6 +30,7 @@ HEAP = FIBERS + MAX_GROUP * FIBER_BYTES
 MAX_LANES = 128
 MAX_FINDINGS = 256
 PAGE_BYTES = 4096
+TRACE_READ, TRACE_WRITTEN = 1, 2
 MAY_BE_STALE = 2**31
 """The flag of a read that may fetch the expected value of a compare-and-swap."""
 
@@ -47,7 +48,7 @@ class Space(IntEnum):
 class Status(IntEnum):
     finished = 0
     again = auto()
-    """A buffer needs closer watching than it got, so the launch must start afresh."""
+    """A buffer needs closer watching than it got, so the call has been undone, and must be made again."""
     out_of_work = auto()
     too_deep = auto()
 
@@ -131,15 +132,20 @@ def _record(**fields: str) -> np.dtype:
 
 
 OBJECT = _record(
-    u8="data size filled",
-    u4="space site read_only fill width height channels format grain watched was_read has_rare_cells unset_at",
+    u8="data size filled lead trace row_pitch slice_pitch read_from read_to written_from written_to",
+    u4="space site read_only write_only fill width height depth axes order format"
+    " grain watched was_read is_quick has_readers has_rare_cells unset_at",
 )
 """`data` is an address, or for private memory an offset in each work-item's. `filled` points to a byte for each page of
-a sparse buffer. From `grain` on, the fields are the runtime's own notes."""
-FINDING = _record(i8="offset", u4="cause site other_site origin object size item other_item writes other_writes")
+a sparse buffer. Objects that overlap have `data - lead` in common. `trace` points to a byte for each byte, in which
+the runtime sets `TRACE_READ` and `TRACE_WRITTEN`; only then does it note the range that was read. From `grain` on, the
+fields are the runtime's own notes."""
+FINDING = _record(
+    i8="offset", u4="cause site other_site origin object size item other_item writes other_writes in_aggregate"
+)
 GRID = _record(
-    u8="size_x size_y size_z local_x local_y local_z axes lanes objects object_count work inexact seed program"
-    " divergence"
+    u8="size_x size_y size_z local_x local_y local_z offset_x offset_y offset_z axes lanes objects object_count"
+    " work per_group inexact seed program divergence"
 )
 
 

@@ -24,11 +24,14 @@ _SHADOWS = {"param": "[100 x i64]", "param_origin": "[200 x i32]", "retval": "[1
 """Declared ahead of MemorySanitizer, which would make them thread-local; few such can be loaded at run time."""
 
 
-def instrumented(assembly: str, exact_division: bool, jump_lines: Collection[Place]) -> tuple[str, Binary]:
+def instrumented(
+    module: Module, exact_division: bool, jump_lines: Collection[Place], watches_comparisons: bool = True
+) -> tuple[str, Binary]:
     """Gives the new assembly, and all of its binary but the library."""
-    module, out = Module(assembly), Writer(exact_division)
+    out = Writer(exact_division)
+    out.comparisons = 0 if watches_comparisons else abi.MAX_COMPARISONS
     types = {f"@{variable.name}": variable.value.type for variable in module.globals}
-    context = Context({function.name for function in module.functions}, types, bool(MEETS.search(assembly)))
+    context = Context({function.name for function in module.functions}, types, any(map(MEETS.match, module.mentioned)))
     pointers = {}
     for variable in module.globals:
         if not variable.name.startswith("llvm."):
@@ -40,7 +43,7 @@ def instrumented(assembly: str, exact_division: bool, jump_lines: Collection[Pla
     kernels: dict[str, Kernel] = {}
     structures = {function.name: rewrite(out, function, context) for function in module.functions}
     for function in module.functions:
-        if "kernel_arg_name" in function.metadata and not function.name.startswith("__clang_ocl_kern_imp_"):
+        if function.is_kernel:
             counters = partial(counters_of, function.name, context.counters, jump_lines)
             symbol = f"pitchspec_kernel_{len(kernels)}"
             kernels[function.name] = _entry(out, function, symbol, structures[function.name], counters)

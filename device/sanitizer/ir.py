@@ -1,11 +1,13 @@
 """Reads the LLVM assembly that clang prints for SPIR, as plain functions and instructions for x86."""
 
+import copy
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from pitchspec.device.errors import Unsupported
+from pitchspec.device.source.code import reachable
 
 NAME = r'(?:[-\w$.]+|"[^"]*")'
 REALS = {"half": 2, "float": 4, "double": 8}
@@ -14,6 +16,7 @@ _ATTRIBUTES = re.compile(
     r"dead_on_unwind|dead_on_return|dso_local|spir_func|spir_kernel|"
     r"(?:captures|dereferenceable|sret)\([^()]*\))(?= )|#\d+)"
 )
+_MENTION = re.compile(rf"@({NAME})")
 _OPAQUE_TYPE = re.compile(r'target\("spirv[^)]*\)')
 _VECTOR = re.compile(r"<(\d+) x (\w+)>")
 _BRACKET = re.compile(r"[][(){}<>,]")
@@ -52,6 +55,12 @@ class Function(NamedTuple):
     place: tuple[str, int]
     metadata: dict[str, list[str]]
     """Such as `kernel_arg_name`."""
+    mentioned: set[str]
+    """The functions and the variables outside it that it names."""
+
+    @property
+    def is_kernel(self) -> bool:
+        return "kernel_arg_name" in self.metadata and not self.name.startswith("__clang_ocl_kern_imp_")
 
 
 class Global(NamedTuple):
@@ -77,6 +86,36 @@ class Module:
         definitions = re.findall(r"^define( .*) \{\n((?:[^}\n].*\n|\n)*)", assembly, re.MULTILINE)
         self.functions = [self._function(_plain(head), _plain(body)) for head, body in definitions]
 
+    @property
+    def mentioned(self) -> set[str]:
+        return set[str]().union(*(function.mentioned for function in self.functions))
+
+    def reached_from(self, kernel: str) -> Self:
+        """Gives the module without what the kernel has no use for."""
+        mentions = {each.name: [*each.mentioned] for each in self.functions}
+        mentions |= {each.name: _MENTION.findall(each.value.name) for each in self.globals}
+        names, part = reachable([kernel], mentions), copy.copy(self)
+        part.functions = [each for each in self.functions if each.name in names]
+        part.globals = [each for each in self.globals if each.name in names]
+        return part
+
+    def layout(self, kind: str) -> tuple[int, int]:
+        """Gives the size and the alignment of any type."""
+        if is_plain(kind):
+            return size_of(kind, padded=True), size_of(kind, padded=True)
+        if kind[0] == "%":
+            return self.layout(next(line for line in self.types if line.startswith(f"{kind} = ")).split("= type ")[1])
+        if kind[0] == "[":
+            count, _, element = kind[1:-1].partition(" x ")
+            size, alignment = self.layout(element)
+            return int(count) * size, alignment
+        end, strictest, is_packed = 0, 1, kind[0] == "<"
+        for member in split((kind[2:-2] if is_packed else kind[1:-1]).strip()):
+            size, alignment = self.layout(member)
+            alignment = 1 if is_packed else alignment
+            end, strictest = end + -end % alignment + size, max(strictest, alignment)
+        return end + -end % strictest, strictest
+
     def _function(self, head: str, body: str) -> Function:
         found = re.match(
             rf"(?: (?:internal|available_externally|linkonce_odr|weak|hidden))* (.*?) @({NAME})\((.*)\)", head
@@ -88,7 +127,10 @@ class Module:
             name: [text or number for text, number in re.findall(r'!"([^"]*)"|i32 (\d+)', self._nodes[node])]
             for name, node in attached.items()
         }
-        return Function(found[2], found[1], split(found[3]), list(self._instructions(body, place)), place, metadata)
+        if "vec_type_hint" in attached:
+            metadata["vec_type_hint"] = split(self._nodes[attached["vec_type_hint"]][2:-1])
+        instructions, mentioned = list(self._instructions(body, place)), set(_MENTION.findall(body))
+        return Function(found[2], found[1], split(found[3]), instructions, place, metadata, mentioned)
 
     def _instructions(self, body: str, place: tuple[str, int]) -> Iterator[Instruction]:
         """One with no place of its own has that of the one before."""

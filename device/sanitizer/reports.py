@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pitchspec.device.causes import Cause, Use
-from pitchspec.device.launch import Call, Report
+from pitchspec.device.launch import Buffer, Call, Report, SparseBuffer
 from pitchspec.reference.elements import Array
 
 from . import abi
@@ -47,7 +47,11 @@ _WORDS = {
         Cause.wrong_image_format: "an image function does not suit the type of the image's channels",
         Cause.wrong_sampler: "a sampler does not suit the coordinates or the image function",
     },
-    "uninitialised_value": {Cause.uninitialised: "an uninitialised value"},
+    "uninitialised_value": {
+        Cause.uninitialised: "an uninitialised value",
+        Cause.unwritten: "a value from unwritten memory",
+        Cause.carried: "an undefined result of an earlier launch",
+    },
     "division_by_zero": {Cause.division_by_zero: "the result of an integer division by zero"},
     "overflow": {
         Cause.signed_overflow: "the result of a signed overflow",
@@ -56,8 +60,15 @@ _WORDS = {
     },
 }
 _MEANINGS = {cause: (kind, words) for kind, causes in _WORDS.items() for cause, words in causes.items()}
+ARITHMETIC = ("overflow", "division_by_zero")
+"""The kinds of undefined value that may decide a branch."""
 KINDS = ("invalid_write", "invalid_read", *_WORDS)
 """Reports come in this order, after any that mislead accesses. So causes come before their symptoms."""
+
+
+def with_work_items(report: Report) -> str:
+    items = " and ".join(map(str, report.work_items)).replace(",)", ")")
+    return report.text + (f", in work-item{'s' * (len(report.work_items) > 1)} {items}" if items else "")
 
 
 class Trace(NamedTuple):
@@ -74,10 +85,12 @@ class Trace(NamedTuple):
         """The global id of the work-item that the runtime knows by this number."""
         group, index = divmod(number - 1, int(np.prod(self.local_size)))
         ids = []
-        for extent, step in zip(self.call.global_size, self.local_size, strict=True):
+        for extent, step, first in zip(
+            self.call.global_size, self.local_size, (*self.call.offset, 0, 0, 0), strict=False
+        ):
             group, own_group = divmod(group, -(-extent // step))
             index, own_index = divmod(index, min(step, extent - own_group * step))
-            ids.append(own_group * step + own_index)
+            ids.append(first + own_group * step + own_index)
         return tuple(ids)
 
     def name(self, number: int) -> str:
@@ -90,29 +103,41 @@ class Trace(NamedTuple):
 
 
 def reports_of(
-    traces: Sequence[Trace], programs: Sequence[Binary], buffers: int, undefined: Sequence[tuple[Array, Array]]
+    traces: Sequence[Trace],
+    programs: Sequence[Binary],
+    buffers: Sequence[Buffer | SparseBuffer],
+    undefined: Sequence[tuple[Array, Array]],
 ) -> list[Report]:
     """`undefined` has, for each buffer, the offsets and origins of the bytes that are so at the end."""
     reports, stores = [], {}
     for index, trace in enumerate(traces):
         for values in trace.findings.tolist():
             finding = dict(zip(abi.FINDING.names or (), values, strict=True))
-            report = _report(finding, trace, programs, buffers)._replace(call=index)
+            report = _report(finding, trace, programs, len(buffers))._replace(call=index)
             if report.use == Use.result:
                 stores[report.buffer, finding["origin"]] = report
             else:
                 reports.append(report)
     reports += _undefined_results(stores, programs, undefined)
     distinct: dict[object, Report] = {}
-    for report in reports:
-        key = report.kind, report.cause, report.use, report.places, report.name, report.buffer
+    for report in (_with_buffer_named(each, traces[each.call], buffers) for each in reports):
+        key = report.kind, report.cause, report.use, report.places, report.name, report.buffer, report.origin
         first = distinct.setdefault(key, report)
         if first is not report and first.offsets is not None and report.offsets is not None:
             distinct[key] = first._replace(offsets=np.append(first.offsets, report.offsets))
-    return sorted(distinct.values(), key=lambda report: (not _misleads(report), KINDS.index(report.kind)))
+    return sorted(distinct.values(), key=lambda report: (not misleads(report), KINDS.index(report.kind)))
 
 
-def _misleads(report: Report) -> bool:
+def _with_buffer_named(report: Report, trace: Trace, buffers: Sequence[Buffer | SparseBuffer]) -> Report:
+    """Names the parameter whose memory was never written, if this launch has it."""
+    for number, buffer in enumerate(buffers if report.cause == Cause.unwritten else (), len(trace.binary.variables)):
+        if isinstance(buffer, Buffer) and buffer.part_of and buffer.part_of[0] % 2**abi.SITE_BITS == report.origin:
+            name = trace.name(number + 1)
+            return report._replace(name=name, text=report.text.replace(" reaches", f" of `{name}` reaches"))
+    return report
+
+
+def misleads(report: Report) -> bool:
     """Whether it may be why an access strays or races."""
     is_misuse = report.kind in ("divergent_barrier", "undefined_sub_group_use") and report.use is None
     return is_misuse or report.use == Use.address
@@ -123,7 +148,7 @@ def _undefined_results(
 ) -> Iterator[Report]:
     """The runtime keeps only the first few stores of undefined values, so not every result has one."""
     for buffer, (offsets, origins) in enumerate(undefined):
-        results: dict[tuple[Cause, Site], tuple[Report, list[int]]] = {}
+        results: dict[tuple[Cause, Site, int], tuple[Report, list[int]]] = {}
         for origin in np.unique(origins).tolist():
             report = stores.get((buffer, origin)) or _undefined(origin, Use.result, programs[0], programs)
             results.setdefault(_origin(origin, programs[0], programs), (report, []))[1].append(origin)
@@ -132,11 +157,14 @@ def _undefined_results(
             yield report._replace(buffer=buffer, offset=int(own[0]), offsets=own)
 
 
-def _origin(origin: int, running: Binary, programs: Sequence[Binary]) -> tuple[Cause, Site]:
+def _origin(origin: int, running: Binary, programs: Sequence[Binary]) -> tuple[Cause, Site, int]:
+    """Gives the cause, and either its site or the host's number for it."""
     rest, number = divmod(origin, 2**abi.SITE_BITS)
     program, cause = divmod(rest, 2**abi.CAUSE_BITS)
+    if cause in (Cause.unwritten, Cause.carried):
+        return Cause(cause), Site("", 0), number
     site = (programs[program - 1] if program else running).sites[number]
-    return Cause(cause or site.cause or Cause.uninitialised), site
+    return Cause(cause or site.cause or Cause.uninitialised), site, 0
 
 
 def _places(*sites: Site) -> tuple[tuple[str, int], ...]:
@@ -144,12 +172,12 @@ def _places(*sites: Site) -> tuple[tuple[str, int], ...]:
 
 
 def _undefined(origin: int, use: Use, running: Binary, programs: Sequence[Binary]) -> Report:
-    cause, site = _origin(origin, running, programs)
+    cause, site, number = _origin(origin, running, programs)
     kind, words = _MEANINGS[cause]
     text = (
         f"{words}{f' of `{site.name}`' if site.name else ''} reaches {'an' if use == Use.address else 'a'} {use.name}"
     )
-    return Report(kind, text, _places(site), cause=cause, use=use, name=site.name)
+    return Report(kind, text, _places(site), cause=cause, use=use, name=site.name, origin=number)
 
 
 def _report(finding: dict[str, Any], trace: Trace, programs: Sequence[Binary], buffers: int) -> Report:
@@ -169,6 +197,7 @@ def _report(finding: dict[str, Any], trace: Trace, programs: Sequence[Binary], b
         offset=finding["offset"],
         size=finding["size"],
         work_items=items,
+        in_aggregate=bool(finding["in_aggregate"]),
     )
 
 
@@ -176,8 +205,8 @@ def _described(finding: dict[str, Any], cause: Cause, name: str, trace: Trace) -
     """The kind and the text."""
     action, other = ("write" if finding[key] else "read" for key in ("writes", "other_writes"))
     access = f"a {action} of {finding['size']} bytes at byte {finding['offset']} of `{name}`"
-    if cause == Cause.read_only:
-        return "invalid_write", f"{access}, which is read-only"
+    if cause in (Cause.read_only, Cause.write_only):
+        return f"invalid_{action}", f"{access}, which is {cause.name.replace('_', '-')}"
     if cause == Cause.out_of_bounds:
         if finding["object"]:
             return f"invalid_{action}", f"{access}, which has {trace.objects['size'][finding['object']]} bytes"

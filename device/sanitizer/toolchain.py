@@ -22,10 +22,18 @@ BUILT_IN_EXTENSIONS = (
         for kind in ("global_int32", "local_int32", "int64")
         for level in ("base", "extended")
     ),
-    "cl_intel_subgroups_short",
+    *("cl_intel_subgroups_short", "cl_khr_3d_image_writes"),
 )
 """The extensions that clang must be told of by name. Of the others it needs only the macros."""
 EXTENSIONS = tuple(dict.fromkeys((*BUILT_IN_EXTENSIONS, *emulation.EXTENSIONS)))
+OTHER_EXTENSIONS = (
+    *(
+        f"cl_khr_subgroup_{name}"
+        for name in ("ballot", "clustered_reduce", "non_uniform_arithmetic", "non_uniform_vote")
+    ),
+    "cl_qcom_reqd_sub_group_size",
+)
+"""These are defined only for a stand-in that has them, since no device's emulation has."""
 
 
 def pocl_folder() -> Path:

@@ -19,7 +19,7 @@ MAX_INCLUDE_DEPTH = 16
 MAX_INCLUDES = 1000
 
 _INCLUDED = re.compile(r'#\s*include\s*["<]([^">]+)[">]')
-_MARKER = re.compile(r'#line (\d+) "(.*)"')
+_MARKER = re.compile(r'\s*#\s*line\s+(\d+)(?:\s+"(.*)")?\s*')
 COMPUTED_INCLUDE = re.compile(r"\$include\$(\d+)\$(.*)")
 """Stands for an `#include` whose file a macro names. It is a plain line, so that the preprocessor expands the name."""
 GENERATED = "<program>"
@@ -49,7 +49,7 @@ def placed_lines(text: str) -> Iterator[tuple[Place | None, str]]:
     name, number = "", 1
     for line in text.split("\n"):
         if marker := _MARKER.fullmatch(line):
-            name, number = marker[2], int(marker[1])
+            name, number = marker[2] or name, int(marker[1])
             yield None, line
         else:
             yield (name, number), line

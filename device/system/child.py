@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -52,8 +52,8 @@ _READING = Limits(60, step=-1)
 class Child:
     """Runs `python -m module`, which calls `serve`."""
 
-    def __init__(self, module: str, environment: Environment, logged: bool = True) -> None:
-        """A child that is not `logged` prints to our standard error."""
+    def __init__(self, module: str, environment: Environment, logged: bool = True, shared: Sequence[int] = ()) -> None:
+        """A child that is not `logged` prints to our standard error. It inherits the `shared` descriptors."""
         require_linux()
         self._resources = resources = ExitStack()
         scratch = resources.enter_context(tempfile.TemporaryDirectory(prefix="pitchspec-", ignore_cleanup_errors=True))
@@ -78,7 +78,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL if logged else 2,  # A kernel's printf must not pass for a report.
                 stderr=self.log if logged else None,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), *shared],
                 env=environment(scratch),
                 start_new_session=True,
             )

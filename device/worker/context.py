@@ -10,8 +10,8 @@ from typing import Any
 import pyopencl as cl
 
 from pitchspec.device.backend import Device
-from pitchspec.device.errors import BadArgument, BuildError, CannotCheck, Crash, TooMuchLocalMemory, Unfit
-from pitchspec.device.launch import Call, Launch, Local, Outcome, Parameter, Program, Signatures
+from pitchspec.device.errors import BadArgument, BuildError, CannotCheck, Crash, Unfit
+from pitchspec.device.launch import Call, Launch, Local, Outcome, Parameter, Program, Sampler, Signatures
 from pitchspec.device.runtimes import quirks
 from pitchspec.device.system import cache
 from pitchspec.device.system.serving import take_log
@@ -90,7 +90,7 @@ class Runtime:
         placement = launch.placement if self._device.kind == "cpu" else None
         try:
             allocations = [Allocation(self._queue, buffer, placement) for buffer in launch.buffers]
-            events = [self._enqueue(kernel, call, allocations, launch.local_memory) for kernel, call in calls]
+            events = [self._enqueue(kernel, call, allocations) for kernel, call in calls]
         except (cl.Error, MemoryError, OSError) as error:
             self._queue.finish()
             is_argument = isinstance(error, cl.Error) and error.code in _ARGUMENT_FAILURES
@@ -107,7 +107,7 @@ class Runtime:
             while len(outcome.seconds) < launch.timed_runs and (
                 len(outcome.seconds) < 3 or time.monotonic() < deadline
             ):
-                events = [self._enqueue(kernel, call, allocations, launch.local_memory) for kernel, call in calls]
+                events = [self._enqueue(kernel, call, allocations) for kernel, call in calls]
                 _wait_for(events)
                 outcome.seconds.append(sum(event.profile.end - event.profile.start for event in events) * 1e-9)
         except MemoryError:
@@ -118,16 +118,17 @@ class Runtime:
             raise Crash(f"the device reported {error}") from None
         return outcome
 
-    def _enqueue(self, kernel: Any, call: Call, allocations: list[Allocation], local_memory: float) -> Any:
+    def _enqueue(self, kernel: Any, call: Call, allocations: list[Allocation]) -> Any:
+        samplers: dict[int, Any] = {}  # A kernel does not keep them alive.
         for index, argument in enumerate(call.arguments):
             if isinstance(argument, Local):
                 kernel.set_arg(index, cl.LocalMemory(argument.size))
+            elif isinstance(argument, Sampler):
+                kernel.set_arg(index, samplers.setdefault(index, cl.Sampler(self._context, *argument.settings)))
             else:
                 kernel.set_arg(index, allocations[argument].argument if isinstance(argument, int) else argument)
         # PoCL aborts, where it should refuse, when local memory runs out.
         needed = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._handle)
-        if needed > local_memory:
-            raise TooMuchLocalMemory(needed)
         if needed > self._handle.local_mem_size:
             raise Unfit(f"{needed} bytes of local memory are more than the device has")
         required = tuple(kernel.get_work_group_info(cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, self._handle))
@@ -141,7 +142,7 @@ class Runtime:
             size > most for size, most in zip(call.local_size or (), self._handle.max_work_item_sizes, strict=False)
         ):
             raise Unfit(f"a local size of {call.local_size} is past the limit of an axis on this device")
-        return cl.enqueue_nd_range_kernel(self._queue, kernel, call.global_size, call.local_size)
+        return cl.enqueue_nd_range_kernel(self._queue, kernel, call.global_size, call.local_size, call.offset or None)
 
 
 def _wait_for(events: list[Any]) -> None:

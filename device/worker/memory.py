@@ -9,7 +9,8 @@ import numpy as np
 import pyopencl as cl
 
 from pitchspec.device.errors import Unfit
-from pitchspec.device.launch import IMAGE_CHANNELS, IMAGE_TYPES, Buffer, Placement, SparseBuffer
+from pitchspec.device.images import Image, ImageType
+from pitchspec.device.launch import Buffer, Placement, SparseBuffer
 from pitchspec.reference.elements import Array
 
 _PROTECTED_BYTES = 2**26
@@ -43,12 +44,12 @@ class Allocation:
         self.stray: int | None = None
         if isinstance(content, SparseBuffer):
             self._whole = self.argument = self._sparse(content, placement)
-        elif content.image and content.image[1]:
-            self._whole = self.argument = self._image(content.data, *content.image)
+        elif _own_image(content):
+            self._whole = self.argument = self._image(content)
         else:
             self._whole = self.argument = self._dense(content.data, placement)
             if content.image:
-                self.argument = self._image(content.data, *content.image)
+                self.argument = self._image(content)
             elif content.guard:
                 guard = content.guard * content.data.itemsize
                 self.argument = self._whole.get_sub_region(guard, content.data.nbytes - 2 * guard or 1)
@@ -62,16 +63,20 @@ class Allocation:
         host[:] = data.view(np.uint8)
         return cl.Buffer(self._queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=host)
 
-    def _image(self, data: Array, width: int, height: int, channels: int) -> Any:
-        context, device = self._queue.context, self._queue.device
-        form = cl.ImageFormat(IMAGE_CHANNELS[channels], IMAGE_TYPES[f"{data.dtype.kind}{8 * data.itemsize}"])
-        if not height:
-            if width > device.image_max_buffer_size:
-                raise Unfit(f"an image of {width} pixels is too long for the device")
-            return cl.create_image(context, cl.mem_flags.READ_WRITE, form, (width,), buffer=self._whole)
-        if width > device.image2d_max_width or height > device.image2d_max_height:
-            raise Unfit(f"an image of {width} × {height} is too large for the device")
-        return cl.create_image(context, cl.mem_flags.COPY_HOST_PTR, form, (width, height), hostbuf=data)
+    def _image(self, content: Buffer) -> Any:
+        image = content.image
+        assert image
+        form, context = cl.ImageFormat(image.order, image.channel_type), self._queue.context
+        described: Any = cl.ImageDescriptor()
+        make: Any = cl.Image
+        described.image_type, described.shape = image.type, image.extents[: image.type.axes]
+        described.array_size = image.extents[image.type.axes] if image.type.is_array else 0
+        described.num_mip_levels = described.num_samples = 0
+        if _own_image(content):
+            described.pitches, described.buffer = _pitches(image), None
+            return make(context, cl.mem_flags.COPY_HOST_PTR, form, described, content.data)
+        described.pitches, described.buffer = (0, 0), self._whole
+        return make(context, cl.mem_flags.READ_WRITE, form, described, None)
 
     def _sparse(self, content: SparseBuffer, placement: Placement | None) -> Any:
         size = content.length * content.data.itemsize
@@ -91,8 +96,10 @@ class Allocation:
         """Begins to read without waiting, since each wait on a CPU device is two thread switches."""
         content = self._content
         if not isinstance(content, SparseBuffer):
-            pixels = content.image[:2] if content.image and content.image[1] else None
-            region: dict[str, Any] = {"origin": (0, 0), "region": pixels} if pixels else {}
+            region: dict[str, Any] = {}
+            if image := _own_image(content):
+                self._after[...] = content.data  # Its rows may have gaps.
+                region = {"origin": (0, 0, 0), "region": image.extents, "pitches": _pitches(image)}
             self._copy = cl.enqueue_copy(
                 self._queue, self._after.view(np.uint8), self._whole, is_blocking=False, **region
             )
@@ -113,6 +120,17 @@ class Allocation:
             as_bytes.reshape(len(chunk), -1)[content.places[inside] - start] = content.fill
             if self.stray is None and not as_bytes.min() == as_bytes.max() == content.fill:
                 self.stray = start + int(np.argmax(as_bytes != content.fill)) // chunk.itemsize
+
+
+def _own_image(content: Buffer) -> Image | None:
+    """Gives its image, unless that is only a view of a buffer."""
+    return content.image if content.image and content.image.type != ImageType.image1d_buffer_t else None
+
+
+def _pitches(image: Image) -> tuple[int, int]:
+    """Gives the row pitch and the slice pitch, as OpenCL takes them."""
+    _, rows, slices = image.pitches
+    return rows, rows if image.type == ImageType.image1d_array_t else slices if image.extents[2] > 1 else 0
 
 
 def _same_bits(one: Array, other: Array) -> bool:

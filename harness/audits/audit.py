@@ -10,20 +10,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.runtimes.native_code import compiled_layer
+from pitchspec.device.layer import shim
 from pitchspec.device.system.machine import require_linux
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import LimitationKind
+from pitchspec.harness.model.observer import Observer
 from pitchspec.harness.model.report import Report
 from pitchspec.harness.model.result import Result
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.networks.layers import plain_name
-from pitchspec.harness.runs.runner import Observer, Runner
+from pitchspec.harness.runs.runner import Runner
 from pitchspec.harness.runs.tasks import Check, Focus
 from pitchspec.harness.search.detectors import DETECTORS
 from pitchspec.harness.subjects.libraries import find_library
 from pitchspec.harness.subjects.libraries.interface import Routine
-from pitchspec.harness.subjects.libraries.process import Installed
+from pitchspec.harness.subjects.libraries.process import Installed, stand_in_for
 from pitchspec.harness.subjects.libraries.reach import recall_reach
 from pitchspec.harness.subjects.libraries.subject import library_subjects, op_of
 from pitchspec.reference.errors import unknown
@@ -68,6 +69,7 @@ class LibraryCheck(Check):
     def replay_command(self, case: str, device: str | None) -> str:
         place = [f"./{self.checkout}" if str(self.checkout).startswith("-") else str(self.checkout)]
         words = ["audit", self.installed.library, *(place if self.checkout else [])]
+        words += ["--gpu", self.installed.gpu] if self.installed.gpu else []
         return shlex.join(["pitchspec", *words, *(["--device", device] if device else []), "--case", case])
 
 
@@ -97,6 +99,7 @@ class Audit(NamedTuple):
     ops: Sequence[str] = ()
     kernels: Sequence[str] = ()
     since: str | None = None
+    gpu: str | None = None
 
 
 def library_checks(audit: Audit, case: Case | None, observer: Observer) -> list[LibraryCheck]:
@@ -106,9 +109,10 @@ def library_checks(audit: Audit, case: Case | None, observer: Observer) -> list[
     names = _chosen(library.routines, audit.ops, case)
     if not names:
         raise CannotCheck(f"the case is of no op of {name}" + (" that --op names" if audit.ops else ""))
+    stand_in_for(name, audit.gpu)
     with observer.preparing(name):
-        compiled_layer()
-        installed = Installed(name, library.install(audit.checkout))
+        shim.library()
+        installed = Installed(name, library.install(audit.checkout), audit.gpu)
     wanted = [detector for detector in DETECTORS if detector != "constants"]
     return [LibraryCheck(path=Path(n), installed=installed, checkout=audit.checkout, detectors=wanted) for n in names]
 

@@ -9,13 +9,14 @@ from pitchspec.harness.runs.interrupts import catch_interrupts, defer_interrupts
 
 from .streams import guard_streams
 
-_REPORTING = ("run", "check", "audit")
+_REPORTING = ("run", "check", "audit", "sanitize")
 """The commands that catch interrupts themselves, once they know which reports to write."""
 
 
 def main() -> None:
     (defer_interrupts if sys.argv[1:2] and sys.argv[1] in _REPORTING else catch_interrupts)()
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads spin on the cores that the workers need.
+    if "--" not in sys.argv and "sanitize" not in sys.argv[1:2]:  # A user's command gets the environment as it is.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads spin on the cores that the workers need.
     atexit.register(gc.freeze)  # Collecting the imports at exit would take a fifth of a quick command's time.
     output = guard_streams()
     status = _run()

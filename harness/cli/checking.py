@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .options import Batches, Problems, with_flags, with_header_flags
+from .options import Batches, Gpu, Problems, with_flags, with_header_flags
 
 if TYPE_CHECKING:
     from pitchspec.harness.execute.backends import Backends
+    from pitchspec.harness.model.observer import Observer
     from pitchspec.harness.model.report import Report
     from pitchspec.harness.model.result import Finding, Result
     from pitchspec.harness.model.settings import Settings
-    from pitchspec.harness.runs.runner import Observer, Runner
+    from pitchspec.harness.runs.runner import Runner
     from pitchspec.harness.runs.tasks import Check
 
 Work = tuple[list["Check"], list["Result"]]
@@ -107,13 +108,14 @@ def audit(
         list[str] | None, typer.Option(metavar="NAME", help="Only cases that launch this kernel.")
     ] = None,
     since: Annotated[str | None, typer.Option(metavar="REF", help="Only kernels changed since this git ref.")] = None,
+    gpu: Gpu = None,
 ) -> None:
     """Check a library's kernels, as its own host launches them. It always keeps going, by default on all cores."""
     from pitchspec.device.system.machine import usable_cores
     from pitchspec.harness.audits.audit import Audit, audit_with
 
     def work(runner: "Runner", shown: "Observer") -> None:
-        audit_with(runner, Audit(library, path, op or (), kernel or (), since), shown)
+        audit_with(runner, Audit(library, path, op or (), kernel or (), since, gpu), shown)
 
     raise typer.Exit(_conduct(flags, work, [], False, {"jobs": min(usable_cores(), _MOST_JOBS)}).exit_status)
 

@@ -9,6 +9,7 @@ _COMMANDS = {
     "run": "checking",
     "check": "checking",
     "audit": "checking",
+    "sanitize": "sanitize",
     "devices": "devices",
     "setup": "setup",
     "new": "new",
@@ -33,4 +34,5 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name, _module in _COMMANDS.items():
-    app.command(_name)(getattr(importlib.import_module(f"{__package__}.{_module}"), _name))
+    _settings = {"allow_interspersed_args": _name != "sanitize"}  # The flags after a command are its own.
+    app.command(_name, context_settings=_settings)(getattr(importlib.import_module(f"{__package__}.{_module}"), _name))

@@ -8,10 +8,17 @@ def devices() -> None:
 
     from pitchspec.device.emulate.emulation import emulates_half
     from pitchspec.device.errors import CannotCheck
+    from pitchspec.device.layer.stand_in import built_in_gpus, find_gpu
     from pitchspec.device.runtimes.choice import choose
     from pitchspec.device.sanitizer.backend import Sanitizer
     from pitchspec.device.worker.backend import Worker
 
+    for name in built_in_gpus():
+        gpu = find_gpu(name)
+        limits = (
+            f"{gpu.max_group} work-items, sub-groups of {gpu.lanes}, {gpu.local_memory // 1024} KiB of local memory"
+        )
+        print(f"  --gpu {name:11} {gpu.name} ({gpu.version[:10]}): {limits}")
     with Worker() as worker:
         found = worker.devices()
     default = choose(found, os.environ.get("PYOPENCL_CTX"))

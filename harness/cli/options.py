@@ -15,6 +15,9 @@ from pitchspec.harness.subjects.header.keys import KEYS
 Command = Callable[..., None]
 
 Device = Annotated[str | None, Option(metavar="TEXT", help=DEVICE_HELP)]
+Gpu = Annotated[
+    str | None, Option(metavar="NAME", help="The stand-in GPU: one that `devices` lists, or a TOML file. [intel]")
+]
 Problems = Annotated[list[str] | None, Option("--problem", metavar="DESCRIPTOR", help="A benchdnn convolution.")]
 Batches = Annotated[list[Path] | None, Option("--batch", metavar="FILE", help="A benchdnn batch file.")]
 

@@ -97,7 +97,9 @@ def judge(workload: Workload, outcome: Outcome) -> Fault | None:
             return fault
     tail_rule = workload.plan.contract.output_tail
     for buffer, after in outputs_of(workload, outcome):
-        if fault := _wrong_values(workload, buffer, after, workload.expected):
+        if workload.plan.contract.op.judges_values and (
+            fault := _wrong_values(workload, buffer, after, workload.expected)
+        ):
             return fault._replace(message=fault.message + _cause(workload, buffer, after))
         if fault := _wrong_tail(buffer, after, tail_rule):
             return fault

@@ -48,7 +48,8 @@ class Executor:
         self._refused: set[Launcher] = set()
         backends.start()
         self.host = subject.host(self.limitations)
-        self._sanitizer = backends.sanitizer and Launcher(self.host, backends.sanitizer, self.limitations)
+        sanitizer = backends.sanitizer
+        self._inside = Launcher(self.host.for_sanitizer, sanitizer, self.limitations) if sanitizer else None
         self._device: Launcher | None = None
         try:
             if backends.main is not backends.sanitizer:
@@ -58,6 +59,10 @@ class Executor:
                 raise
             self._without_device(error)
         self._arithmetic = self.launcher.arithmetic
+
+    @property
+    def _sanitizer(self) -> Launcher | None:
+        return self._inside if self.host.shows_launches else None
 
     @property
     def _launchers(self) -> list[Launcher]:
@@ -84,7 +89,7 @@ class Executor:
 
     @property
     def warnings(self) -> list[str]:
-        return list(self._sanitizer.forgiven.warnings.values()) if self._sanitizer else []
+        return [*self._inside.forgiven.warnings.values(), *self._inside.host.warnings] if self._inside else []
 
     def prepare(self, plans: Sequence[Plan]) -> None:
         """Begin their builds. A build that fails does so again when its case is run."""
@@ -150,9 +155,12 @@ class Executor:
         return finish()
 
     def _run(self, case: _Queued, timeout: float, timed_runs: int) -> Execution:
-        plan, sanitizer = case.workload.plan, self._sanitizer
-        if not sanitizer:
-            return self._on_device(case, timeout, timed_runs=timed_runs)
+        if not self._sanitizer:
+            run = self._on_device(case, timeout, timed_runs=timed_runs)
+            if not (self._inside and self.host.shows_launches):
+                return run
+        plan, sanitizer = case.workload.plan, self._inside
+        assert sanitizer
         try:
             inside = self._launched(case, sanitizer, options := options_for(plan), SANITIZER_SECONDS)
         except (CannotCheck, Unfit) as error:

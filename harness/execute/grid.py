@@ -1,8 +1,5 @@
 """The rules of a launch's grid, and the local sizes that a runtime may choose."""
 
-import math
-import operator
-
 from pitchspec.device.emulate.emulation import uses_sub_groups
 from pitchspec.device.emulate.groups import is_uniform
 from pitchspec.device.layer.stand_in import StandIn
@@ -32,11 +29,8 @@ def is_non_uniform(launch: KernelLaunch) -> bool:
     return not is_uniform(launch.global_size, launch.local_size) and parse_options(launch.options).non_uniform
 
 
-def check_grid(launch: KernelLaunch, gpu: StandIn | None) -> None:
-    """Raises `BadLaunch` for a grid that OpenCL, or the GPU, would refuse."""
+def check_grid(launch: KernelLaunch) -> None:
+    """Raises `BadLaunch` for a grid that OpenCL would refuse."""
     size, local = launch.global_size, launch.local_size
     if min(size) < 0 or min(local or [1]) < 1 or not (is_uniform(size, local) or is_non_uniform(launch)):
         raise BadLaunch("bad_grid", f"the global size is {size}, which the local size {local} does not divide")
-    if gpu and local and (math.prod(local) > gpu.max_group or any(map(operator.gt, local, gpu.max_items))):
-        takes = f"{gpu.max_group} work-items, and {gpu.max_items} along its axes"
-        raise BadLaunch("past_device_limit", f"the local size is {local}, but the GPU takes {takes}")

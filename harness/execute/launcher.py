@@ -1,6 +1,5 @@
 """The one launcher: it builds and runs on one backend whatever launches a subject's host yields."""
 
-import math
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -12,17 +11,8 @@ from pitchspec.device.build.builder import MOST_IN_FLIGHT, Builder
 from pitchspec.device.build.request import Build, Request
 from pitchspec.device.coverage import Place
 from pitchspec.device.emulate.emulation import DIVERGENT, is_divergent
-from pitchspec.device.errors import (
-    BadArgument,
-    BuildError,
-    CannotCheck,
-    Crash,
-    Hang,
-    TooMuchLocalMemory,
-    Unfit,
-    Unsupported,
-)
-from pitchspec.device.launch import Argument, Call, Launch, Local, Outcome
+from pitchspec.device.errors import BadArgument, BuildError, CannotCheck, Crash, Hang, Unfit, Unsupported
+from pitchspec.device.launch import Call, Launch, Outcome
 from pitchspec.harness.model.case import WIDTH
 from pitchspec.harness.model.host import BadLaunch, Conversation, Host, KernelLaunch, Submission
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
@@ -119,9 +109,9 @@ class Launcher:
         """Builds a submission's kernels, and gives the calls that stand for its launches on this backend."""
         buffers = list(map(guards.guarded, submission.buffers) if options.guarded else submission.buffers)
         calls: list[Call] = []
-        gpu, builds, others, room = self.host.gpu, [], [], math.inf
+        gpu, builds, others = self.host.gpu, [], []
         for launch, bind in submission.launches:
-            grid.check_grid(launch, gpu)
+            grid.check_grid(launch)
             builds.append(build := self._build(plan, launch))
             self._note(build, options.divergent)
             other = grid.other_local_size(launch, gpu, build.code, plan.values["seed"])
@@ -129,11 +119,9 @@ class Launcher:
             constants, arguments = self._builder(launch).as_built(self._for(plan, launch)).constants, bind(build)
             others.append(other)
             if min(launch.global_size):
-                calls += build.calls(constants, buffers, arguments, launch.global_size, local)
-                if gpu:  # The emulation's own local memory is not the kernel's.
-                    room = gpu.local_memory + _local_bytes(calls[-1].arguments) - _local_bytes(arguments)
-        sanitizing = options.inexact_seed, options.max_work, options.wraps
-        whole = Launch(buffers, calls, options.placement, options.timed_runs, room, *sanitizing)
+                calls += build.calls(constants, buffers, arguments, launch.global_size, local, launch.offset)
+        sanitizing = options.inexact_seed, options.max_work, options.wraps, submission.traced
+        whole = Launch(buffers, calls, options.placement, options.timed_runs, *sanitizing)
         has_groups = any(grid.usual_local_size(launch, gpu) for launch, _ in submission.launches)
         return Submitted(whole, builds, list(filter(None, others)), has_groups)
 
@@ -149,11 +137,6 @@ class Launcher:
             outcome = wait()
         except BadArgument as error:
             raise BadLaunch("bad_argument", f"an argument does not fit its parameter: {error}") from None
-        except TooMuchLocalMemory as error:
-            most = self.host.gpu.local_memory if self.host.gpu else 0
-            needed = int(error.args[0] - (last.launch.local_memory - most))
-            message = f"it needs {needed} bytes of local memory, but the GPU has {most}"
-            raise BadLaunch("past_device_limit", message) from None
         buffers = outcome.buffers[: len(submission.buffers)]
         for number, after in enumerate(buffers):
             if after is not None and submission.buffers[number] is not last.launch.buffers[number]:
@@ -227,10 +210,6 @@ def _named(launch: KernelLaunch) -> Iterator[None]:
     except (BadLaunch, CannotCheck, Crash, Hang, Unfit) as error:
         error.args = (f"in {launch.name}, {error}",) if launch.name else error.args
         raise
-
-
-def _local_bytes(arguments: Sequence[Argument]) -> int:
-    return sum(argument.size for argument in arguments if isinstance(argument, Local))
 
 
 def _name(submission: Submission, submitted: Submitted, buffer: int) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from pitchspec.device.causes import Cause, Use
 from pitchspec.device.launch import Report
+from pitchspec.device.sanitizer.reports import ARITHMETIC, with_work_items
 from pitchspec.harness.model.plan import Plan
 from pitchspec.reference.ops.bounds import Expected
 from pitchspec.reference.ops.freedoms import may_overflow, with_inexact_steps
@@ -21,7 +22,6 @@ SANITIZER_SECONDS = 30
 """The sanitizer's count of steps ends a launch long before this timeout."""
 _HARMLESS = ("invalid_read", "invalid_access", "misaligned")
 """The kinds of report after which the rest of a launch still means something."""
-_ARITHMETIC = ("overflow", "division_by_zero")
 
 
 def options_for(plan: Plan) -> LaunchOptions:
@@ -36,7 +36,7 @@ def broken_rules(run: Execution) -> tuple[list[Fault], bool]:
     """Gives one fault of each kind, up to the first that spoils what follows, and whether there is such a one."""
     faults: dict[str, Fault] = {}
     for report in run.outcome.reports if run.outcome else ():
-        is_open = report.use == Use.result or (report.use == Use.branch and report.kind in _ARITHMETIC)
+        is_open = report.use == Use.result or (report.use == Use.branch and report.kind in ARITHMETIC)
         if not is_open:
             faults.setdefault(report.kind, _fault(report, run.workload))
             if report.kind not in _HARMLESS:
@@ -49,7 +49,7 @@ def wrong_result(sanitizer: Launcher, run: Execution) -> Fault | None:
     assert run.outcome
     workload, options, outcome = run.workload, run.options, run.outcome
     if not (fault := judge(workload, outcome)):
-        return None
+        return None if workload.plan.contract.op.judges_values else _undefined_output(run)
 
     def again(changed: LaunchOptions) -> Fault | None:
         other = sanitizer.start(workload, changed, SANITIZER_SECONDS)()
@@ -72,6 +72,14 @@ def wrong_result(sanitizer: Launcher, run: Execution) -> Fault | None:
     return fault
 
 
+def _undefined_output(run: Execution) -> Fault | None:
+    """With no op to say otherwise, each element of an output matters, and a sum may be meant to wrap round."""
+    assert run.outcome
+    outputs = [number for number, buffer in enumerate(run.workload.buffers) if buffer.is_output]
+    results = (each for each in run.outcome.reports if each.use == Use.result and each.buffer in outputs)
+    return next((_fault(each, run.workload) for each in results if each.cause != Cause.signed_overflow), None)
+
+
 def _allowing_for_errors(workload: Workload) -> dict[str, Expected]:
     inputs = [workload.plan.tensors[name].element.values(array) for name, array in workload.arrays.items()]
     return {name: with_inexact_steps(each, inputs, workload.arithmetic) for name, each in workload.expected.items()}
@@ -89,8 +97,7 @@ def _behind(fault: Fault, undefined: list[Report], workload: Workload) -> Iterat
 
 
 def _fault(report: Report, workload: Workload) -> Fault:
-    items = " and ".join(map(str, report.work_items)).replace(",)", ")")
-    text = report.text + (f", in work-item{'s' * (len(report.work_items) > 1)} {items}" if items else "")
+    text = with_work_items(report)
     if report.buffer is None or report.buffer >= len(workload.buffers):
         return Fault(report.kind, text, None, report.source)
     buffer = workload.buffers[report.buffer]

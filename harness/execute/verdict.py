@@ -21,7 +21,8 @@ def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -
     faults, is_spoilt = broken_rules(inside)
     is_judged, own = not (is_spoilt or outcome.cut_short), None
     is_alike = bool(outside and outside.outcome and _are_alike(outcome, outside.outcome))
-    if is_judged and is_alike and not (symptom and outcome.reports):
+    has_op = inside.workload.plan.contract.op.judges_values
+    if is_judged and is_alike and not (outcome.reports and (symptom or not has_op)):
         own = symptom
     elif is_judged:
         own = wrong_result(sanitizer, inside)
@@ -49,7 +50,7 @@ def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -
         other_faults=tuple(found[1:]),
         divergent=inside.divergent,
         values_right=is_judged and not (own or symptom),
-        sanitized=bool(faults) or not outcome.cut_short,
+        sanitized=bool(faults or (inside.submitted and not outcome.cut_short)),
         work=outcome.work,
         covered=inside.covered,
     )

@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from pitchspec.device.errors import Unfit
+from pitchspec.device.images import Image
 from pitchspec.device.launch import GUARD_BYTES, Buffer, SparseBuffer
 from pitchspec.harness.generate import data
 from pitchspec.harness.generate.listing import listing_key, read_listing
@@ -124,7 +125,7 @@ class Workload:
         for room, array in zip(rooms, arrays, strict=True):
             if array is not None:
                 np.copyto(room, tensor.pack(array), where=regions is None or _among(regions, [Region.DATA, *zeros]))
-        memory = Buffer(content, guard, image, read_only=role == "input")
+        memory = Buffer(content, guard, image and Image.dense(content.dtype, *image), read_only=role == "input")
         return OperandBuffer(name, role, tensor, memory, regions, None, base, plan.shared.get(name))
 
     def _sparse(self, name: str, tensor: Tensor, array: Array | None, fill: str, place: int) -> SparseBuffer:

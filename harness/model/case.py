@@ -10,6 +10,8 @@ from urllib.parse import quote, unquote
 from pitchspec.device.errors import CannotCheck
 
 FORMAT = "v1"
+LAUNCH = "launch"
+"""What the line of a whole program's finding has in place of an op."""
 _MAX_LINE = 4000
 
 Value = int | float | str

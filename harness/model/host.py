@@ -1,7 +1,7 @@
 """A host is the part of a subject that turns a case into launches. It runs none of them itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -45,6 +45,7 @@ class KernelLaunch:
     """What messages call the kernel, where the subject's own name does not say."""
     alternatives: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The expressions that some macros may stand for in other cases."""
+    offset: tuple[int, ...] = ()
 
 
 Binder = Callable[[Build], list[Argument]]
@@ -56,6 +57,8 @@ class Submission(NamedTuple):
 
     buffers: list[Buffer | SparseBuffer]
     launches: list[tuple[KernelLaunch, Binder]]
+    traced: bool = False
+    """Whether the host needs to know exactly which bytes they touch."""
 
 
 Conversation = Generator[Submission, Outcome, Outcome]
@@ -81,6 +84,13 @@ class Host(ABC):
     """Whether it builds anew for each shape."""
     peer: "Host | None" = None
     """Another implementation by the same authors."""
+    warnings: Collection[str] = ()
+    shows_launches = True
+    """Whether there may be any for the sanitizer to see. It may become so with a case."""
+
+    @property
+    def for_sanitizer(self) -> "Host":
+        return self
 
     @abstractmethod
     def arithmetic(self, device: Device) -> Arithmetic:

@@ -164,6 +164,7 @@ class Op:
     """Whether it has sizes for more axes than a layout is expected to have."""
     own_bound: bool
     """Whether its error bound is its author's, and not derived."""
+    judges_values: bool = True
 
     @cached_property
     def _extents(self) -> list[str]:

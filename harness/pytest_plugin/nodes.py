@@ -9,12 +9,13 @@ from typing import Any
 import pytest
 
 from pitchspec.device.errors import CannotCheck
+from pitchspec.harness.model.observer import Observer
 from pitchspec.harness.model.result import Result
 from pitchspec.harness.model.settings import rows_for
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.model.wording import detail_lines
 from pitchspec.harness.runs.configuration import settings_from
-from pitchspec.harness.runs.runner import Observer, Runner
+from pitchspec.harness.runs.runner import Runner
 from pitchspec.harness.runs.tasks import Check, Task, tasks_of
 from pitchspec.harness.suites import checks_in
 from pitchspec.reference import SpecError

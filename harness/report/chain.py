@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pitchspec.device.launch import IMAGE_CHANNELS, IMAGE_TYPES, Buffer, Call, SparseBuffer
+from pitchspec.device.images import ImageType
+from pitchspec.device.launch import Buffer, Call, SparseBuffer
 from pitchspec.harness.execute.execution import Execution
 from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.model.buffer import OperandBuffer
@@ -75,7 +76,8 @@ def _as_operand(workload: Workload, buffer: OperandBuffer) -> Table:
         return Table(buffer.operand, "U8", 1, buffer.guard * element.bytes, table)
     plain = Table(buffer.operand, element.name.upper(), element.bytes, buffer.guard, table)
     if image := buffer.memory.image if isinstance(buffer.memory, Buffer) else None:
-        return plain._replace(image=(*image[:2], IMAGE_CHANNELS[image[2]], IMAGE_TYPES[element.name]))
+        height = image.extents[1] if image.type == ImageType.image2d_t else 0
+        return plain._replace(image=(image.extents[0], height, int(image.order), image.channel_type))
     return plain
 
 

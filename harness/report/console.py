@@ -6,16 +6,18 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from pitchspec.harness.model.file_coverage import shares
+from pitchspec.harness.model.observer import Observer
 from pitchspec.harness.model.report import Report, summary_line
 from pitchspec.harness.model.result import Finding, Result
-from pitchspec.harness.model.wording import counted, detail_lines, printable, verdict_line
-from pitchspec.harness.runs.runner import Observer
+from pitchspec.harness.model.wording import counted, detail_lines, finding_lines, printable, verdict_line
 
 from .changes import Change, state
 
@@ -26,8 +28,8 @@ _STYLES |= {"regression": _STYLES["failed"], "fixed": _STYLES["passed"]}
 
 
 class Display(Observer):
-    def __init__(self, detailed: bool = False) -> None:
-        self._console, self._detailed = Console(highlight=False, soft_wrap=True), detailed
+    def __init__(self, detailed: bool = False, stderr: bool = False) -> None:
+        self._console, self._detailed = Console(highlight=False, soft_wrap=True, stderr=stderr), detailed
         columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
         self._progress = Progress(
             *columns, console=self._console, transient=True, disable=not self._console.is_terminal
@@ -123,3 +125,33 @@ class Display(Observer):
         counts = Counter(change.kind for change in changes)
         words = [counted(counts.pop("regression", 0), "regression"), *(f"{n} {kind}" for kind, n in counts.items())]
         self._say(", ".join(words), "bold")
+
+
+class ProgramDisplay(Display):
+    """For a user's program, which has standard output to itself. Its kernels that pass are only counted."""
+
+    def __init__(self) -> None:
+        super().__init__(stderr=True)
+
+    def found(self, result: Result, finding: Finding) -> None:
+        self._console.print(Text.assemble(("failed  ", _STYLES["failed"]), printable(result.name)))
+        for line in finding_lines(replace(finding, kernels=[])):
+            self._say(f"        {line}")
+
+    def ended(self, report: Report) -> None:
+        for result in report.results:
+            if result.status in ("skipped", "error") or result.known or result.unexpected_passes:
+                for line in detail_lines(replace(result, findings=[])):
+                    self._say(f"{result.name}: {line}", "yellow")
+        for warning in report.warnings:
+            self._say(f"warning: {warning}", "yellow")
+        launches, kernels = sum(result.cases for result in report.results), sum(bool(r.cases) for r in report.results)
+        parts = [
+            counted(len(report.findings), "finding") if report.findings else "no finding",
+            f"{launches} launch{'' if launches == 1 else 'es'} of {counted(kernels, 'kernel')}",
+            shares(report.files),
+            "the run is not complete" * report.partial,
+        ]
+        self._say(f"pitchspec: {'; '.join(filter(None, parts))}", "bold")
+        if report.error:
+            print(f"error: {printable(report.error)}", file=sys.stderr)

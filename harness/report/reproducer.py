@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pitchspec.device.errors import CannotCheck, Unfit
-from pitchspec.device.launch import Argument, Local
+from pitchspec.device.launch import Argument, Buffer, Local
 from pitchspec.harness.execute.backends import Backends
 from pitchspec.harness.execute.compare import Fault
-from pitchspec.harness.execute.execution import Execution
+from pitchspec.harness.execute.execution import Execution, Submitted
 from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
@@ -21,10 +21,9 @@ from pitchspec.harness.runs.tasks import Check
 from pitchspec.harness.search.detectors import METHODS
 
 from .chain import chain_of
-from .rendering import render
+from .rendering import c_string, render
 
 _TIMEOUT = 3
-_ESCAPES = {ord("\n"): "\\n", **{ord(sign): f"\\{sign}" for sign in '\\"?'}}
 
 
 class Reproducer(NamedTuple):
@@ -56,6 +55,8 @@ def reproducer(checks: Sequence[Check], case: Case, backends: Backends) -> Repro
         raise CannotCheck(f"the case cannot run on this device: {error}") from None
     if not (run.submitted and _is_in_a_launch(run)):
         raise CannotCheck(f"there is no launch to export: {run.fault.message if run.fault else 'the case needs none'}")
+    if any(any(call.offset) for call in rounds[-1].calls) or any(map(_is_a_librarys_image, run.submitted)):
+        raise CannotCheck("the library's launches have an image or a global offset, which this file cannot hold")
     if run.outcome and not rounds[-1].judges_outputs:
         raise CannotCheck("the library's host code makes the output from what its kernels leave, so no launch shows it")
     unseen, label = None if run.fault else found.fault, executor.launcher.device.label
@@ -71,10 +72,14 @@ def reproducer(checks: Sequence[Check], case: Case, backends: Backends) -> Repro
         calls=rounds[-1].calls,
         programs=list(dict.fromkeys(call.program for call in rounds[-1].calls)),
         rounds=[chain.tables for chain in rounds],
-        string=_string,
+        string=c_string,
         argument=_argument,
     )
     return Reproducer(text, run.fault, label, unseen)
+
+
+def _is_a_librarys_image(submitted: Submitted) -> bool:
+    return any(isinstance(each, Buffer) and each.image and each.part_of for each in submitted.launch.buffers)
 
 
 def _is_in_a_launch(run: Execution) -> bool:
@@ -93,14 +98,8 @@ def _on_device(executor: Executor, plan: Plan, fault: Fault | None) -> Execution
     return run
 
 
-def how_to_run(source: Path) -> str:
-    return f"to run it: cc {shlex.quote(str(source))} -o reproducer -ldl && ./reproducer"
-
-
-def _string(text: str) -> str:
-    """A C literal. Users' text goes nowhere else in the file, not even into a comment."""
-    content = text.encode(errors="replace")
-    return '"' + "".join(_ESCAPES.get(b) or (chr(b) if 32 <= b < 127 else f"\\{b:03o}") for b in content) + '"'
+def how_to_run(source: Path, under: str = "") -> str:
+    return f"to run it: cc {shlex.quote(str(source))} -o reproducer -ldl && {under}./reproducer"
 
 
 def _argument(argument: Argument) -> str:

@@ -1,8 +1,9 @@
 """Reads and updates a known-failures file."""
 
 import functools
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Literal, NamedTuple
 
@@ -11,8 +12,9 @@ from pitchspec.device.source.files import read_text
 from pitchspec.device.system import cache
 from pitchspec.harness.diagnose.signature import Signature
 from pitchspec.harness.generate.space import CaseSpace
-from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.case import LAUNCH, Case
 from pitchspec.harness.model.result import Result
+from pitchspec.harness.model.settings import Settings
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.model.wording import counted
 from pitchspec.reference import SpecError
@@ -44,6 +46,14 @@ class Pin(NamedTuple):
         )
         shared = min(len(named), len(actual))
         return not named or self.file == subject.name or named[-shared:] == actual[-shared:]
+
+
+def pins_of(settings: Settings) -> list[Pin]:
+    """A file that cannot be updated is refused at once, and so before a long run."""
+    path, updates = settings.known_failures, settings.update_known_failures
+    if path and updates and not os.access(path.parent, os.W_OK):
+        raise CannotCheck(f"cannot write {path}; name a file in a writable folder")
+    return read_pins(path) if path and (path.exists() or not updates) else []
 
 
 def read_pins(path: Path) -> list[Pin]:
@@ -88,7 +98,7 @@ def _file_in(text: str) -> str:
 def unmatched(pins: Sequence[Pin], subjects: Sequence[Subject]) -> list[str]:
     """A warning for each pin that is of none of the subjects, as after a file is renamed."""
     space, warnings = functools.cache(CaseSpace), []
-    for pin in pins:
+    for pin in (pin for pin in pins if pin.case.op != LAUNCH):
         concerned = [subject for subject in subjects if pin.concerns(subject)]
         if not any(subject.op.name == pin.case.op and pin.matches(space(subject)) for subject in concerned):
             what = f"no variant that was checked has the op and formats of '{pin.case}'"
@@ -102,30 +112,39 @@ def update_pins(path: Path, pins: Sequence[Pin], checked: Sequence[tuple[Subject
 
     Comments stay, and so does each pin that the run could not judge.
     """
-    old = read_text(path).split("\n") if path.exists() else []
-    lines, unlisted = dict(enumerate(old, 1)), _entries(checked)
-    removed = 0
+    unlisted, signed, gone = _entries(checked), {}, []
     for pin in pins:
         verdicts = [
             _verdict(pin, *each) for each in checked if pin.concerns(each[0]) and each[0].op.name == pin.case.op
         ]
         failing = {line: found for each in verdicts if isinstance(each, dict) for line, found in each.items()}
         is_specific = pin.file or "kernel" in dict(pin.case.settings)
-        if failing:
-            for line in failing:
-                unlisted.pop(line, None)
-            if len(signatures := set(failing.values())) == 1 and pin.signature == Signature():
-                lines[pin.lines[0]] += "".join(f"\n{line}" for line in _signature_lines(*signatures))
-        elif is_specific and "gone" in verdicts and "unknown" not in verdicts:
-            lines, removed = {number: line for number, line in lines.items() if number not in pin.lines}, removed + 1
-    added = [line for entry, signature in unlisted.items() for line in (entry, *_signature_lines(signature))]
-    text = "".join(f"{line}\n" for line in [*"\n".join(lines.values()).rstrip().splitlines(), *added])
+        for line in failing:
+            unlisted.pop(line, None)
+        if len(signatures := set(failing.values())) == 1 and pin.signature == Signature():
+            (signed[pin],) = signatures
+        if not failing and is_specific and "gone" in verdicts and "unknown" not in verdicts:
+            gone.append(pin)
+    return rewrite_pins(path, signed, gone, [*unlisted.items()])
+
+
+def rewrite_pins(
+    path: Path, signed: Mapping[Pin, Signature], gone: Sequence[Pin], added: Sequence[tuple[str, Signature]]
+) -> str:
+    """Gives some pins their signatures, removes some and adds some. It says what has changed."""
+    old = read_text(path).split("\n") if path.exists() else []
+    dropped = {number for pin in gone for number in pin.lines}
+    lines = {number: line for number, line in enumerate(old, 1) if number not in dropped}
+    for pin, signature in signed.items():
+        lines[pin.lines[0]] += "".join(f"\n{line}" for line in _signature_lines(signature))
+    new = [line for entry, signature in added for line in (entry, *_signature_lines(signature))]
+    text = "".join(f"{line}\n" for line in [*"\n".join(lines.values()).rstrip().splitlines(), *new])
     try:
         if not path.exists() or text != "\n".join(old):
             cache.write_atomically(path, text.encode(errors="replace"))
     except OSError as error:
         raise CannotCheck(f"cannot write {path}: {error.strerror}") from None
-    return f"{path}: {counted(len(unlisted), 'known failure')} added, {removed} removed"
+    return f"{path}: {counted(len(added), 'known failure')} added, {len(gone)} removed"
 
 
 def _entry(subject: Subject, case: str) -> str:

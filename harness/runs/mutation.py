@@ -9,9 +9,10 @@ from typing import NamedTuple
 from pitchspec.device.source.code import closing
 from pitchspec.device.source.files import Source, placed_lines
 from pitchspec.device.source.tokens import TOKEN, blank_comments
+from pitchspec.harness.model.observer import Observer
 from pitchspec.harness.subjects.kernel.kernel import Kernel
 
-from .runner import Observer, Runner
+from .runner import Runner
 from .tasks import Task
 
 _TYPE_WORD = re.compile(r"(?:u?(?:char|short|int|long)|float|half|double|void)\d*|\w*_TYPE|const|\w*(?:global|local)")

@@ -4,11 +4,10 @@ import dataclasses
 import hashlib
 import itertools
 import math
-import os
 import platform
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import closing
 from importlib.metadata import distributions
 from typing import Self
 
@@ -19,8 +18,9 @@ from pitchspec.harness.execute.backends import Backends
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import refuse_limitations
+from pitchspec.harness.model.observer import Observer
 from pitchspec.harness.model.report import Report
-from pitchspec.harness.model.result import Finding, Result
+from pitchspec.harness.model.result import Result
 from pitchspec.harness.model.settings import Settings
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.networks.onnx_models import read_models
@@ -30,27 +30,12 @@ from pitchspec.harness.user_code.worker import users_code_ends_by
 from pitchspec.reference.errors import unknown
 
 from .job import Job, blank_result
-from .known import read_pins, unmatched, update_pins
+from .known import pins_of, unmatched, update_pins
 from .pool import in_parallel
 from .tasks import Check, Task, tasks_of
 
 _PREPARED = 8
 """The number of later jobs whose first builds are begun with each job, which keeps the compiler busy."""
-
-
-class Observer:
-    """Is told how a run goes."""
-
-    def preparing(self, library: str) -> AbstractContextManager[object]:
-        return nullcontext()
-
-    def loaded(self) -> None: ...
-    def began(self, report: Report, blanks: Sequence[Result]) -> None: ...
-    def working(self, result: Result) -> None: ...
-    def found(self, result: Result, finding: Finding) -> None: ...
-    def building(self, result: Result) -> None: ...
-    def finished(self, result: Result) -> None: ...
-    def updated(self, summary: str) -> None: ...
 
 
 class Runner:
@@ -70,12 +55,9 @@ class Runner:
         self.report = Report(
             seed=settings.seed, versions=versions | {"python": platform.python_version()}, shards=settings.shards
         )
-        path, updates = settings.known_failures, settings.update_known_failures
-        if path and updates:
+        if settings.update_known_failures:
             self.settings = dataclasses.replace(settings, keep_going=True)
-            if not os.access(path.parent, os.W_OK):  # Refused at once, and so before a long run.
-                raise CannotCheck(f"cannot write {path}; name a file in a writable folder")
-        self._pins = read_pins(path) if path and (path.exists() or not updates) else []
+        self._pins = pins_of(settings)
         self._model_layers = read_models(settings.shapes_from, settings.dims) if settings.shapes_from else None
         self.case = None if settings.case is None else Case.parse(settings.case)
         self._announced: set[tuple[str, ...]] = set()

@@ -48,7 +48,7 @@ class Coverage:
         self._largest = max(self._largest, plan.span)
         if len(self._first) < _SAMPLES:
             self._first.append(plan)
-        for expected in workload.expected.values():
+        for expected in workload.expected.values() if plan.contract.op.judges_values else ():
             self._add_output(plan, expected)
 
     def _add_output(self, plan: Plan, expected: Expected) -> None:

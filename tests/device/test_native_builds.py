@@ -14,7 +14,7 @@ import pytest
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.runtimes import native_code
-from pitchspec.device.runtimes.native_code import built_once, compiled_layer, compiler, from_setup
+from pitchspec.device.runtimes.native_code import built_once, compiler, from_setup
 from pitchspec.device.system import cache
 from running import pitchspec
 from support import ROOT
@@ -101,21 +101,6 @@ built_once("x", [], lambda folder: run_tool("x", sys.executable, "-c", {tool!r})
     assert [path.suffix for path in Path("cache/native").iterdir()] == [".lock"]
 
 
-@pytest.mark.usefixtures("layered_runtime")
-def test_a_compiler_that_makes_no_layer_leaves_none_in_the_cache(monkeypatch):
-    with monkeypatch.context() as patch, pytest.raises(CannotCheck, match="made no layer"):
-        patch.setenv("CC", "true")
-        compiled_layer()
-    assert compiled_layer().is_file()
-
-
-@pytest.mark.usefixtures("layered_runtime")
-def test_the_layer_builds_with_no_warning():
-    options = "-Wall", "-Werror", "-O1", "-shared", "-fPIC", "-I", from_setup("include")
-    done = subprocess.run([compiler("CC"), *options, ROOT / "device/layer/layer.c"], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-
-
 @pytest.mark.slow
 @pytest.mark.usefixtures("layered_runtime")
 @pytest.mark.parametrize("folder", ["a:b/cache", "file/cache"])
@@ -126,3 +111,26 @@ def test_an_audit_needs_no_particular_cache(folder, tmp_path):
     settings = {"PYTHONPATH": str(toy), "PITCHSPEC_CACHE_DIR": folder, "TMPDIR": str(tmp_path / "a:b")}
     done = pitchspec("audit", "toy", toy / "kernels", "--op", "total", "--examples", 50, "--jobs", 2, env=settings)
     assert done.returncode == 0, done
+
+
+def test_what_is_missing_is_named_with_its_command(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CXX", raising=False)
+    monkeypatch.setenv("PITCHSPEC_DATA_DIR", str(tmp_path))
+    with pytest.raises(CannotCheck, match=r"apt install g\+\+"):
+        compiler("CXX")
+    with pytest.raises(CannotCheck, match="pitchspec setup"):
+        from_setup("bin/cmake")
+
+
+def test_a_build_is_made_once_and_one_that_fails_leaves_nothing(tmp_path, monkeypatch):
+    def failing(folder):
+        (folder / "half").touch()
+        raise CannotCheck("no")
+
+    monkeypatch.setenv("PITCHSPEC_CACHE_DIR", str(tmp_path))
+    with pytest.raises(CannotCheck):
+        built_once("x", [b"a"], failing)
+    made = built_once("x", [b"a"], lambda folder: (folder / "whole").touch())
+    assert [path.name for path in made.iterdir()] == ["whole"]
+    assert built_once("x", [b"a"], failing) == made != built_once("x", [b"b"], lambda folder: None)

@@ -11,8 +11,8 @@ from pitchspec.device.sanitizer.writer import Writer, constant, long, zero
 from .expansions import OPERATIONS, BuiltInCall, expands, kind_of
 from .images import coordinates
 
-MEETS = re.compile(r"@_Z\d+(barrier|(intel_)?sub_group_|(async_)?work_group_|wait_group_events)")
-"""Finds a call of a function at which work-items wait for each other."""
+MEETS = re.compile(r"_Z\d+(barrier|(intel_)?sub_group_|(async_)?work_group_|wait_group_events)")
+"""Matches the symbol of a function at which work-items wait for each other."""
 _NON_UNIFORM = re.compile("shuffle|non_uniform|clustered|elect|ballot|first")
 _SCALAR_BYTES = {"c": 1, "h": 1, "s": 2, "t": 2, "Dh": 2, "i": 4, "j": 4, "f": 4, "l": 8, "m": 8, "d": 8}
 
@@ -165,7 +165,7 @@ def _block(out: Writer, call: BuiltInCall, name: re.Match[str]) -> Value | None:
     count, word = shape(call.operands[-1].type if writes else call.returns)
     out.give(*call.operands[-1:] if writes else ())
     is_image = "ocl_image" in call.symbol.rest
-    hook, place = ("image_block", coordinates(out, call, call.operands[1])) if is_image else ("block", [])
+    hook, place = ("image_block", coordinates(out, call, call.operands[1])[:2]) if is_image else ("block", [])
     out.call("void", hook, *place, call.operands[0], size_of(word), count, writes, out.site())
     return None if writes else out.take(call.returns)
 

@@ -4,16 +4,19 @@ import re
 
 from pitchspec.device.errors import Unsupported
 from pitchspec.device.sanitizer.ir import Value, shape, vector_of
-from pitchspec.device.sanitizer.writer import Writer, constant, zero
+from pitchspec.device.sanitizer.writer import Writer, zero
 
 from .expansions import BuiltInCall, expands, kind_of
 
+_PROPERTIES = ("width", "height", "depth", "channel_data_type", "channel_order", "array_size")
+"""In the runtime's order."""
+
 
 def coordinates(out: Writer, call: BuiltInCall, given: Value) -> list[Value]:
-    if not re.match(r"\d+ocl_image(1d|1d_buffer|2d)_(ro|wo|rw)", call.symbol.rest):
+    """Gives three, whatever the image's axes."""
+    if not re.match(r"\d+ocl_image(1d|1d_buffer|1d_array|2d|2d_array|3d)_(ro|wo|rw)", call.symbol.rest):
         raise Unsupported(f"it gives {call.symbol.name} a kind of image that the sanitizer lacks")
-    x, *y = out.components(given)
-    return [x, *(y or [constant("float", 0.5) if x.type == "float" else zero("i32")])]
+    return [*out.components(given), *[zero(shape(given.type)[1])] * 2][:3]
 
 
 @expands("__translate_sampler_initializer")
@@ -24,10 +27,10 @@ def _sampler(out: Writer, call: BuiltInCall, _: re.Match[str]) -> Value:
 @expands("read_image(f|h|i|ui)")
 def _read_image(out: Writer, call: BuiltInCall, name: re.Match[str]) -> Value:
     image, *sampler, place = call.operands
-    x, y = coordinates(out, call, place)
+    x, y, z = coordinates(out, call, place)
     scalar = "float" if name[1] in "fh" else "i32"
     settings = out.cast("ptrtoint", sampler[0], "i32") if sampler else 0, kind_of(scalar, name[1] == "i")
-    out.call("void", "sample" if x.type == "float" else "read_pixel", x, y, image, *settings, out.site())
+    out.call("void", "sample" if x.type == "float" else "read_pixel", x, y, z, image, *settings, out.site())
     return out.cast("fptrunc", out.take(vector_of(4, scalar)), shape(call.returns)[1])
 
 
@@ -38,9 +41,9 @@ def _write_image(out: Writer, call: BuiltInCall, name: re.Match[str]) -> None:
     out.call("void", "write_pixel", *place, call.operands[0], kind_of(scalar, name[1] == "i"), out.site())
 
 
-@expands("get_image_(width|height|dim|channel_data_type|channel_order)")
+@expands("get_image_(width|height|depth|channel_data_type|channel_order|array_size|dim)")
 def _image_property(out: Writer, call: BuiltInCall, name: re.Match[str]) -> Value:
-    if call.returns not in ("i32", "<2 x i32>"):
-        raise Unsupported("it takes a 3-D image, which the sanitizer lacks")
-    numbers = {"width": [0], "height": [1], "dim": [0, 1], "channel_data_type": [2], "channel_order": [3]}[name[1]]
-    return out.vector([out.call("i32", "image_property", call.operands[0], number, pure=True) for number in numbers])
+    count, scalar = shape(call.returns)
+    numbers = range(min(count, 3)) if name[1] == "dim" else [_PROPERTIES.index(name[1])]
+    values = [out.call("i32", "image_property", call.operands[0], number, pure=True) for number in numbers]
+    return out.resized(out.vector([*values, zero("i32")][:count]), scalar)

@@ -1,10 +1,12 @@
-// Images of one or two axes, with one, two or four channels of integers, halves or floats.
+// Images of one to three axes, and arrays of them. A place has three coordinates, of which the first after the image's
+// `axes` numbers the layer of an array.
 #include "runtime.h"
 
 enum { NORMALIZED = 1, ADDRESSING = 0xE, LINEAR = 0x20 };  // The bits of a sampler, as in opencl-c-base.h.
 enum { NONE = 0, CLAMP_TO_EDGE = 2, CLAMP = 4, REPEAT = 6, MIRRORED_REPEAT = 8 };
-enum { SIGNED_INT8 = 0x10D7, UNSIGNED_INT8 = 0x10DA, HALF_FLOAT = 0x10DD };  // Each is followed by its wider forms.
-enum { ORDER_R = 0x10B0, ORDER_RG = 0x10B2, ORDER_RGBA = 0x10B5 };
+// Each is followed by its wider forms.
+enum { SNORM_INT8 = 0x10D0, UNORM_INT8 = 0x10D2, SIGNED_INT8 = 0x10D7, UNSIGNED_INT8 = 0x10DA, HALF_FLOAT = 0x10DD };
+enum { ORDER_R = 0x10B0, ORDER_RG = 0x10B2, ORDER_BGRA = 0x10B6 };
 
 typedef union {
     float real;
@@ -15,78 +17,118 @@ typedef union {
 #define COLOUR ((channel_t*)EXCHANGE)
 #define PIXEL ((byte*)EXCHANGE + VALUE_BYTES)
 
+static bool is_normalized(const object_t* image) { return image->format < SIGNED_INT8; }
 static uint32_t type_of(const object_t* image)
 {
-    return image->format >= HALF_FLOAT ? 'f' : image->format >= UNSIGNED_INT8 ? 'u' : 'i';
+    return image->format >= HALF_FLOAT || is_normalized(image) ? 'f' : image->format >= UNSIGNED_INT8 ? 'u' : 'i';
 }
+static bool is_signed(const object_t* image) { return image->format < UNORM_INT8 || type_of(image) == 'i'; }
 static uint32_t channel_bytes(const object_t* image)
 {
+    if (is_normalized(image))
+        return 1 << image->format % 2;
     return type_of(image) == 'f' ? 2 << (image->format - HALF_FLOAT) : 1 << (image->format - SIGNED_INT8) % 3;
 }
-static uint32_t pixel_bytes(const object_t* image) { return channel_bytes(image) * image->channels; }
+static int64_t greatest(const object_t* image) { return (1l << (8 * channel_bytes(image) - is_signed(image))) - 1; }
+static uint32_t channels(const object_t* image) { return image->order == ORDER_R ? 1 : image->order == ORDER_RG ? 2 : 4; }
+static byte* channel_in_pixel(const object_t* image, uint32_t n)
+{
+    return PIXEL + channel_bytes(image) * (image->order == ORDER_BGRA && n < 3 ? 2 - n : n);
+}
+static uint32_t pixel_bytes(const object_t* image) { return channel_bytes(image) * channels(image); }
 static int64_t clamped(int64_t value, int64_t least, int64_t most) { return value < least ? least : MIN(value, most); }
-static bool has_pixel(const object_t* image, int64_t x, int64_t y)
+static int64_t extent(const object_t* image, uint32_t axis)
 {
-    return x >= 0 && x < image->width && y >= 0 && y < image->height;
+    return axis == 0 ? image->width : axis == 1 ? image->height : image->depth;
+}
+static bool has_pixel(const object_t* image, const int64_t* at)
+{
+    return (uint64_t)at[0] < image->width && (uint64_t)at[1] < image->height && (uint64_t)at[2] < image->depth;
 }
 
-static pointer_t pixel_at(pointer_t pointer, int64_t x, int64_t y)
+static pointer_t pixel_at(pointer_t pointer, const int64_t* at)
 {
-    return pointer + (y * object_of(pointer)->width + x) * pixel_bytes(object_of(pointer));
+    const object_t* image = object_of(pointer);
+    return pointer + at[0] * pixel_bytes(image) + at[1] * image->row_pitch + at[2] * image->slice_pitch;
 }
 
-static void report_pixel(pointer_t pointer, int64_t x, int64_t y, bool writes, uint32_t site)
+static void report_pixel(pointer_t pointer, const int64_t* at, bool writes, uint32_t site)
 {
-    const int64_t far = 1 << 20;  // The offset must stay within its bits.
-    report_at(CAUSE_OUT_OF_BOUNDS, site, pixel_at(pointer, x, clamped(y, -far, far)), pixel_bytes(object_of(pointer)),
-              writes);
+    const int64_t near[] = {at[0], clamped(at[1], -(1 << 20), 1 << 20), clamped(at[2], -(1 << 12), 1 << 12)};
+    // The offset must stay within its bits.
+    report_at(CAUSE_OUT_OF_BOUNDS, site, pixel_at(pointer, near), pixel_bytes(object_of(pointer)), writes);
+}
+
+static channel_t decoded(const object_t* image, const byte* stored)
+{
+    const uint32_t spare = 32 - 8 * channel_bytes(image);
+    channel_t channel = {0};
+    memcpy(&channel, stored, channel_bytes(image));
+    if (is_signed(image))
+        channel.integer = (int32_t)(channel.bits << spare) >> spare;
+    if (is_normalized(image))
+        channel.real = __builtin_fmaxf(-1, (float)channel.integer / greatest(image));
+    if (image->format == HALF_FLOAT)
+        channel.real = *(const _Float16*)stored;
+    return channel;
+}
+
+static void encode(const object_t* image, channel_t channel, byte* stored)
+{
+    const int64_t most = greatest(image), least = is_signed(image) ? -most - 1 : 0;
+    int64_t value = type_of(image) == 'i' ? channel.integer : (int64_t)channel.bits;
+    if (is_normalized(image))
+        value = __builtin_isnan(channel.real) ? 0 : __builtin_rintf(MAX(-2, MIN(channel.real, 2)) * most);
+    value = clamped(value, least, most);
+    memcpy(stored, &value, channel_bytes(image));
+    if (image->format == HALF_FLOAT)
+        *(_Float16*)stored = channel.real;
 }
 
 // Beyond the image it gives the border colour.
-static void fetch(channel_t* colour, pointer_t pointer, int64_t x, int64_t y, uint32_t addressing, uint32_t site)
+static void fetch(channel_t* colour, pointer_t pointer, int64_t* at, uint32_t addressing, uint32_t site)
 {
     const object_t* image = object_of(pointer);
-    const uint32_t size = channel_bytes(image), type = type_of(image);
-    if (addressing != NONE && addressing != CLAMP)
-        x = clamped(x, 0, image->width - 1), y = clamped(y, 0, image->height - 1);
+    for (uint32_t axis = 0; axis < 3; ++axis)
+        if (axis >= image->axes || (addressing != NONE && addressing != CLAMP))
+            at[axis] = clamped(at[axis], 0, extent(image, axis) - 1);
     undefine(memset(PIXEL, 0, 16), 16, 0);
-    if (has_pixel(image, x, y))
-        read_into(PIXEL, pixel_at(pointer, x, y), pixel_bytes(image), access_at(site, 0));
+    if (has_pixel(image, at))
+        read_into(PIXEL, pixel_at(pointer, at), pixel_bytes(image), access_at(site, 0));
     else if (addressing == NONE)
-        report_pixel(pointer, x, y, false, site);
+        report_pixel(pointer, at, false, site);
     for (uint32_t n = 0; n < 4; ++n) {
-        const uint32_t origin = undefined_origin(PIXEL + n * size, size), spare = 32 - 8 * size;
-        colour[n].bits = 0;
-        memcpy(colour + n, PIXEL + n * size, size);
-        if (type == 'i')
-            colour[n].integer = (int32_t)(colour[n].bits << spare) >> spare;
-        if (image->format == HALF_FLOAT)
-            colour[n].real = ((_Float16*)PIXEL)[n];
+        const uint32_t origin = undefined_origin(channel_in_pixel(image, n), channel_bytes(image));
+        colour[n] = decoded(image, channel_in_pixel(image, n));
         if (origin)
             undefine((byte*)(COLOUR + n), sizeof *COLOUR, origin);
     }
-    if (image->channels < 4)
-        colour[3] = type == 'f' ? (channel_t){.real = 1} : (channel_t){.integer = 1};
+    if (channels(image) < 4)
+        colour[3] = type_of(image) == 'f' ? (channel_t){.real = 1} : (channel_t){.integer = 1};
 }
 
+// The running hook's first three arguments are coordinates.
 static bool suits(pointer_t pointer, uint32_t type, bool writes, uint32_t site)
 {
+    for (unsigned place = 0; place < 3; ++place)
+        require_defined(place, sizeof(int32_t), site);
     if (type_of(object_of(pointer)) != type)
         report_at(CAUSE_WRONG_IMAGE_FORMAT, site, pointer, 0, writes);
     return type_of(object_of(pointer)) == type;
 }
 
 // A read at whole coordinates. One with no sampler is given 0.
-EXPORT void pitchspec_read_pixel(int32_t x, int32_t y, pointer_t pointer, uint32_t sampler, uint32_t type,
+EXPORT void pitchspec_read_pixel(int32_t x, int32_t y, int32_t z, pointer_t pointer, uint32_t sampler, uint32_t type,
                                  uint32_t site)
 {
-    require_defined(0, sizeof x, site), require_defined(1, sizeof y, site);
     undefine(memset(COLOUR, 0, 16), 16, 0);
     if (sampler & (NORMALIZED | LINEAR) || (sampler & ADDRESSING) > CLAMP)
         report_at(CAUSE_WRONG_SAMPLER, site, pointer, 0, false);
     if (suits(pointer, type, false, site))
-        fetch(COLOUR, pointer, x, y, sampler & ADDRESSING, site);
+        fetch(COLOUR, pointer, (int64_t[]){x, y, z}, sampler & ADDRESSING, site);
 }
+
+static int64_t whole(float at) { return __builtin_floorf(__builtin_fminf(__builtin_fmaxf(at, -0x1p31f), 0x1p31f)); }
 
 // The two pixels that a coordinate falls between, and the weight of the second.
 static float neighbours(int64_t* two, float at, int64_t extent, uint32_t sampler)
@@ -97,64 +139,66 @@ static float neighbours(int64_t* two, float at, int64_t extent, uint32_t sampler
     if (addressing == MIRRORED_REPEAT)
         at = __builtin_fabsf(at - 2 * __builtin_rintf(at / 2));
     at = at * (sampler & NORMALIZED ? extent : 1) - (sampler & LINEAR ? 0.5f : 0);
-    two[0] = __builtin_floorf(__builtin_fminf(__builtin_fmaxf(at, -0x1p31f), 0x1p31f)), two[1] = two[0] + 1;
+    two[0] = whole(at), two[1] = two[0] + 1;
     for (int n = 0; n < 2 && addressing == REPEAT; ++n)
         two[n] = (two[n] + extent) % extent;
     return sampler & LINEAR ? at - __builtin_floorf(at) : 0;
 }
 
-EXPORT void pitchspec_sample(float x, float y, pointer_t pointer, uint32_t sampler, uint32_t type, uint32_t site)
+EXPORT void pitchspec_sample(float x, float y, float z, pointer_t pointer, uint32_t sampler, uint32_t type,
+                             uint32_t site)
 {
     const object_t* image = object_of(pointer);
-    require_defined(0, sizeof x, site), require_defined(1, sizeof y, site);
     undefine(memset(COLOUR, 0, 16), 16, 0);
     if ((sampler & LINEAR && type != 'f') || ((sampler & ADDRESSING) > CLAMP && !(sampler & NORMALIZED)))
         report_at(CAUSE_WRONG_SAMPLER, site, pointer, 0, false);
     if (!suits(pointer, type, false, site))
         return;
-    int64_t columns[2], rows[2];
-    const float right = neighbours(columns, x, image->width, sampler),
-                below = neighbours(rows, y, image->height, sampler);
+    int64_t two[3][2] = {0};
+    float second[3] = {0};
+    for (uint32_t axis = 0; axis < 3; ++axis) {
+        const float at = axis == 0 ? x : axis == 1 ? y : z;
+        if (axis < image->axes)
+            second[axis] = neighbours(two[axis], at, extent(image, axis), sampler);
+        else
+            two[axis][0] = whole(__builtin_rintf(at));
+    }
     if (!(sampler & LINEAR))
-        return fetch(COLOUR, pointer, columns[0], rows[0], sampler & ADDRESSING, site);
-    for (int corner = 0; corner < 4; ++corner) {
-        const float weight = (corner & 1 ? right : 1 - right) * (corner & 2 ? below : 1 - below);
+        return fetch(COLOUR, pointer, (int64_t[]){two[0][0], two[1][0], two[2][0]}, sampler & ADDRESSING, site);
+    for (int corner = 0; corner < 8; ++corner) {
+        float weight = 1;
+        int64_t at[3];
         channel_t colour[4];
+        for (int axis = 0; axis < 3; ++axis)
+            at[axis] = two[axis][corner >> axis & 1], weight *= corner >> axis & 1 ? second[axis] : 1 - second[axis];
         if (!weight)
             continue;
-        fetch(colour, pointer, columns[corner & 1], rows[corner / 2], sampler & ADDRESSING, site);
+        fetch(colour, pointer, at, sampler & ADDRESSING, site);
         for (int n = 0; n < 4; ++n)
             COLOUR[n].real += weight * colour[n].real;
     }
 }
 
-EXPORT void pitchspec_write_pixel(int32_t x, int32_t y, pointer_t pointer, uint32_t type, uint32_t site)
+EXPORT void pitchspec_write_pixel(int32_t x, int32_t y, int32_t z, pointer_t pointer, uint32_t type, uint32_t site)
 {
     const object_t* image = object_of(pointer);
-    const uint32_t size = channel_bytes(image);
-    require_defined(0, sizeof x, site), require_defined(1, sizeof y, site);
+    const int64_t at[] = {x, y, z};
     if (!suits(pointer, type, true, site))
         return;
-    if (!has_pixel(image, x, y))
-        return report_pixel(pointer, x, y, true, site);
-    for (uint32_t n = 0; n < image->channels; ++n) {
-        const int64_t range = 1l << 8 * size;
-        const int64_t saturated =
-            type == 'i' ? clamped(COLOUR[n].integer, -range / 2, range / 2 - 1) : MIN(COLOUR[n].bits, range - 1);
-        memcpy(PIXEL + n * size, &saturated, size);
-        if (image->format == HALF_FLOAT)
-            ((_Float16*)PIXEL)[n] = COLOUR[n].real;
-        undefine(PIXEL + n * size, size, undefined_origin((byte*)(COLOUR + n), sizeof *COLOUR));
+    if (!has_pixel(image, at))
+        return report_pixel(pointer, at, true, site);
+    for (uint32_t n = 0; n < channels(image); ++n) {
+        encode(image, COLOUR[n], channel_in_pixel(image, n));
+        undefine(channel_in_pixel(image, n), channel_bytes(image), undefined_origin((byte*)(COLOUR + n), sizeof *COLOUR));
     }
-    write_from(pixel_at(pointer, x, y), PIXEL, pixel_bytes(image), access_at(site, 0));
+    write_from(pixel_at(pointer, at), PIXEL, pixel_bytes(image), access_at(site, 0));
 }
 
-// Its width, height, channel type or channel order.
+// Its width, height, depth, channel type, channel order or number of layers.
 EXPORT uint32_t pitchspec_image_property(pointer_t pointer, uint32_t which)
 {
     const object_t* image = object_of(pointer);
-    const uint32_t order = image->channels == 1 ? ORDER_R : image->channels == 2 ? ORDER_RG : ORDER_RGBA;
-    return (uint32_t[]){image->width, image->height, image->format, order}[which];
+    return which < 3 ? extent(image, which) : (uint32_t[]){image->format, image->order, extent(image, image->axes)}[which - 3];
 }
 
 // A block is bytes, with no conversion; `x` counts bytes, and word n lies in row y + n. cl_intel_subgroups checks
@@ -172,17 +216,17 @@ EXPORT void pitchspec_image_block(int32_t x, int32_t y, pointer_t pointer, uint3
         report_at(CAUSE_MISALIGNED_BLOCK, site, pointer + x, word * count, writes);
     for (uint32_t at = 0; at < word * count; ++at) {
         const int64_t across = (int64_t)x + self->lane * word + at % word, row = (int64_t)y + at / word;
-        const int64_t within = across & (size - 1), column = (across - within) / size;
-        const pointer_t nearest =
-            pixel_at(pointer, clamped(column, 0, image->width - 1), clamped(row, 0, image->height - 1)) + within;
+        const int64_t within = across & (size - 1), place[] = {(across - within) / size, row, 0};
+        const int64_t edge[] = {clamped(place[0], 0, image->width - 1), clamped(row, 0, image->height - 1), 0};
+        const pointer_t nearest = pixel_at(pointer, edge) + within;
         if (!writes)
             read_into((byte*)EXCHANGE + at, nearest, 1, access_at(site, 0));
-        if (has_pixel(image, column, row) && writes)
+        if (has_pixel(image, place) && writes)
             write_from(nearest, self->fiber->values + at, 1, access_at(site, 0));
-        if (has_pixel(image, column, row) || size == 4)
+        if (has_pixel(image, place) || size == 4)
             continue;
         if (writes)
-            report_pixel(pointer, column, row, true, site);
+            report_pixel(pointer, place, true, site);
         else
             undefine((byte*)EXCHANGE + at, 1, new_origin(CAUSE_BLOCK_BEYOND_IMAGE, site));
     }

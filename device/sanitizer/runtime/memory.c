@@ -101,31 +101,56 @@ INLINE byte* checked(object_t* object, pointer_t pointer, size_t size, uint32_t 
 {
     byte* data = inside(object, pointer, size);
     spend(1);
-    if (RARELY(!data || (writes && object->read_only))) {
-        report_at(data ? CAUSE_READ_ONLY : CAUSE_OUT_OF_BOUNDS, site, pointer, size, writes);
-        return NULL;
+    if (RARELY(!data || (writes ? object->read_only : object->write_only))) {
+        const uint32_t cause = !data ? CAUSE_OUT_OF_BOUNDS : writes ? CAUSE_READ_ONLY : CAUSE_WRITE_ONLY;
+        report_at(cause, site, pointer, size, writes);
+        if (!data || object->space == SPACE_CONSTANT_MEMORY)
+            return NULL;
     }
+    if (writes && (object->space == SPACE_GLOBAL_MEMORY || object->space == SPACE_IMAGE_MEMORY))
+        save_pages(data, size);
     return data;
+}
+
+INLINE void widen(uint64_t* from, uint64_t* to, uint64_t offset, size_t size)
+{
+    *from = *to ? MIN(*from, offset) : offset, *to = MAX(*to, offset + size);
+}
+
+static void trace(object_t* object, uint64_t offset, size_t size, byte mark)
+{
+    if (mark == TRACE_READ)
+        widen(&object->read_from, &object->read_to, offset, size);
+    for (size_t at = 0; at < size; ++at)
+        ((byte*)object->trace)[offset + at] |= mark;
 }
 
 // Reads of a buffer that nothing writes cannot race, and most buffers are such. They are watched from the first write.
 INLINE void note_read(object_t* object, pointer_t pointer, size_t size, access_t access)
 {
+    object->was_read = true;
+    if (RARELY(object->trace))
+        trace(object, offset_of(pointer), size, TRACE_READ);
     if (object->watched)
         watch(object, pointer, size, access);
     else
-        object->was_read = true;
+        object->is_quick = !(object->filled || object->trace || object->write_only);
 }
 
 static void note_write(object_t* object, pointer_t pointer, const byte* data, size_t size, access_t access)
 {
     if (RARELY(!object->watched)) {
-        object->watched = true;
+        object->watched = true, object->is_quick = false;
         if (object->was_read)
             stop(STATUS_AGAIN);
     }
     watch(object, pointer, size, access);
-    if (object->space == SPACE_LOCAL_MEMORY || !undefined_origin(data, size))
+    if (object->space == SPACE_LOCAL_MEMORY)
+        return;
+    widen(&object->written_from, &object->written_to, offset_of(pointer), size);
+    if (RARELY(object->trace))
+        trace(object, offset_of(pointer), size, TRACE_WRITTEN);
+    if (!undefined_origin(data, size))
         return;
     // It may yet be overwritten, or be used by another program, whose sites have the same numbers.
     for (uint32_t* word = origin_of(data); word <= origin_of(data + size - 1); ++word)
@@ -138,7 +163,8 @@ static void note_write(object_t* object, pointer_t pointer, const byte* data, si
                        .object = pointer >> OFFSET_BITS,
                        .offset = offset_of(pointer),
                        .size = size,
-                       .writes = true});
+                       .writes = true,
+                       .in_aggregate = !!(access.flags & AGGREGATE)});
 }
 
 // What lies inside the object is kept, so that an over-read whose excess is unused spoils no result.
@@ -242,7 +268,7 @@ INLINE bool is_plain(const object_t* object, pointer_t pointer, uint64_t descrip
 EXPORT byte* pitchspec_read(pointer_t pointer, uint64_t description)
 {
     const object_t* object = object_of(pointer);
-    if (RARELY(!is_plain(object, pointer, description)) || object->watched || !object->was_read || object->filled)
+    if (RARELY(!is_plain(object, pointer, description)) || !object->is_quick)
         return read_with_care(pointer, description);
     --work_left;
     byte* data =
@@ -283,7 +309,7 @@ EXPORT void pitchspec_copy(pointer_t to, pointer_t from, uint64_t size, uint32_t
     require_defined(1, sizeof from, site);
     for (size_t at = 0; at < size; at += VALUE_BYTES) {
         read_into(chunk, from + at, MIN(VALUE_BYTES, size - at), access_at(site, 0));
-        write_from(to + at, chunk, MIN(VALUE_BYTES, size - at), access_at(site, 0));
+        write_from(to + at, chunk, MIN(VALUE_BYTES, size - at), access_at(site, AGGREGATE));
     }
 }
 

@@ -3,7 +3,12 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
 #undef cl_khr_extended_bit_ops
+#if __OPENCL_C_VERSION__ < 200 && defined(cl_khr_subgroups)
+__attribute__((overloadable)) uint get_enqueued_num_sub_groups(void);
+#define sub_group_barrier(flags, ...) sub_group_barrier(flags)  // This version has no names for scopes.
+#endif
 
+#ifdef cl_intel_subgroups
 #define __DECLARE __attribute__((overloadable))
 #define __SHUFFLES(T) \
     __DECLARE T intel_sub_group_shuffle(T, uint); __DECLARE T intel_sub_group_shuffle_xor(T, uint); \
@@ -15,8 +20,14 @@
     __DECLARE T intel_sub_group_scan_exclusive##op(T);
 #define __NARROW(T) __WIDTHS(__SHUFFLES, T) __WIDTHS(__BROADCAST, T) __FOLDS(T, _add) __FOLDS(T, _min) __FOLDS(T, _max)
 __NARROW(char) __NARROW(uchar) __NARROW(short) __NARROW(ushort)
-__WIDTHS(__SHUFFLES, int) __WIDTHS(__SHUFFLES, uint) __WIDTHS(__SHUFFLES, float) __WIDTHS(__SHUFFLES, half)
-__WIDTHS(__SHUFFLES, long) __WIDTHS(__SHUFFLES, ulong) __WIDTHS(__SHUFFLES, double)
+__WIDTHS(__SHUFFLES, int) __WIDTHS(__SHUFFLES, uint) __WIDTHS(__SHUFFLES, float)
+__WIDTHS(__SHUFFLES, long) __WIDTHS(__SHUFFLES, ulong)
+#ifdef cl_khr_fp16
+__WIDTHS(__SHUFFLES, half)
+#endif
+#ifdef cl_khr_fp64
+__WIDTHS(__SHUFFLES, double)
+#endif
 
 #define __BLOCK_AT(V, suffix, from, to) \
     __DECLARE V intel_sub_group_block_read##suffix from; __DECLARE void intel_sub_group_block_write##suffix to;
@@ -24,8 +35,6 @@ __WIDTHS(__SHUFFLES, long) __WIDTHS(__SHUFFLES, ulong) __WIDTHS(__SHUFFLES, doub
 #define __READ_WRITE(V, suffix) __BLOCK_AT(V, suffix, (__read_write image2d_t, int2), (__read_write image2d_t, int2, V))
 #else
 #define __READ_WRITE(V, suffix)
-__DECLARE uint get_enqueued_num_sub_groups(void);
-#define sub_group_barrier(flags, ...) sub_group_barrier(flags)  // This version has no names for scopes.
 #endif
 #define __BLOCK(T, suffix, n) \
     __BLOCK_AT(T##n, suffix##n, (const __global T*), (__global T*, T##n)) \
@@ -35,3 +44,4 @@ __DECLARE uint get_enqueued_num_sub_groups(void);
 #define __BLOCKS(T, suffix) __BLOCK(T, suffix, ) __BLOCK(T, suffix, 2) __BLOCK(T, suffix, 4) __BLOCK(T, suffix, 8)
 __BLOCKS(uint, ) __BLOCKS(uint, _ui) __BLOCKS(ushort, _us) __BLOCKS(uchar, _uc) __BLOCKS(ulong, _ul)
 __BLOCK(ushort, _us, 16) __BLOCK(uchar, _uc, 16)
+#endif

@@ -3,27 +3,36 @@
 
 #include "runtime.h"
 
-// The accesses to a few bytes that a later one could still race with. Of a kind that do not race with each other, two
-// are kept, as far apart as can be. Barriers that put a later access after both put it after all.
-typedef struct {
-    access_t writer, readers[2];
-} cell_t;
+// For a few bytes, the accesses that a later one could still race with: the last write, and these. Of a kind that do not
+// race with each other, two are kept, as far apart as can be. Barriers that put a later access after both put it after all.
+typedef access_t readers_t[2];
 
-// Few objects need these, so they lie apart. A rewriter stores the writer's value again, with no order between them.
+// A rewriter stores the writer's value again, with no order between them.
 typedef struct {
     access_t rewriter, atomic_readers[2], atomic_writers[2];
 } rare_cell_t;
 
-#define CELLS ((cell_t*)(2 * ARENA))
-#define RARE_CELLS ((rare_cell_t*)(CELLS + ARENA_BYTES))
-enum { COARSEST_GRAIN = 16 };
+// The three lie apart, since many objects need only the first and few the last.
+#define WRITERS ((access_t*)(2 * ARENA))
+#define READERS ((readers_t*)(WRITERS + ARENA_BYTES))
+#define RARE_CELLS ((rare_cell_t*)(READERS + ARENA_BYTES))
+enum { COARSEST_GRAIN = 16, KEPT_CELLS = 1 << 23 };
 
-bool map_cells(void) { return map_at((uintptr_t)CELLS, ARENA_BYTES * (sizeof(cell_t) + sizeof(rare_cell_t))); }
+bool map_cells(void) { return map_at((uintptr_t)WRITERS, (uintptr_t)(RARE_CELLS + ARENA_BYTES) - (uintptr_t)WRITERS); }
 
 void advise_cells(size_t start, size_t size, int advice)
 {
-    madvise(CELLS + (start - ARENA), size * sizeof(cell_t), advice);
-    madvise(RARE_CELLS + (start - ARENA), size * sizeof(rare_cell_t), advice);
+    madvise(WRITERS + (start - ARENA), size * sizeof *WRITERS, advice);
+    madvise(READERS + (start - ARENA), size * sizeof *READERS, advice);
+    madvise(RARE_CELLS + (start - ARENA), size * sizeof *RARE_CELLS, advice);
+}
+
+// Gives the pages of a large object's cells back, which no later call has a use for.
+void drop_cells(const object_t* object)
+{
+    const size_t start = (object->data - object->lead) / PAGE_BYTES * PAGE_BYTES;
+    if (object->grain && (object->written_to - object->written_from) / object->grain > KEPT_CELLS)
+        advise_cells(start, (object->lead + object->size) / object->grain + PAGE_BYTES, MADV_DONTNEED);
 }
 
 INLINE bool in_group(uint32_t item) { return item - group.first < group.items; }
@@ -115,16 +124,16 @@ INLINE void check_both(const access_t* two, access_t new, uint32_t space, pointe
 
 INLINE void visit(object_t* object, size_t index, access_t new, pointer_t pointer, size_t size)
 {
-    cell_t* cell = CELLS + index;
+    access_t *writer = WRITERS + index, *readers = READERS[index];
     rare_cell_t* rare = RARE_CELLS + index;
     const uint32_t space = object->space;
     // To write the value that is there is as harmless as to read it, and whoever does so may then read it back.
     const bool changes = (new.flags & (WRITES | SAME_VALUE)) == WRITES;
-    if (races(cell->writer, new, space)) {
+    if (races(*writer, new, space)) {
         if (new.flags & SAME_VALUE)
             rare->rewriter = new, object->has_rare_cells = true;
         else if (changes || is_bygone(rare->rewriter, space) || !happens_before(rare->rewriter, new, space))
-            report_race(cell->writer, new, pointer, size);
+            report_race(*writer, new, pointer, size);
     }
     if (RARELY(object->has_rare_cells)) {
         check_both(rare->atomic_writers, new, space, pointer, size);
@@ -133,20 +142,20 @@ INLINE void visit(object_t* object, size_t index, access_t new, pointer_t pointe
             rare->rewriter = (access_t){0};
         }
     }
-    if (changes)
-        check_both(cell->readers, new, space, pointer, size);
+    if (changes && object->has_readers)
+        check_both(readers, new, space, pointer, size);
     if (RARELY(new.flags & ATOMIC))
         remember(changes ? rare->atomic_writers : rare->atomic_readers, new, space), object->has_rare_cells = true;
     else if (changes)
-        cell->writer = new;
+        *writer = new;
     else
-        remember(cell->readers, new, space);
+        remember(readers, new, space), object->has_readers = true;
 }
 
 // A cell stands for as many bytes as every access to the object so far has been a multiple of.
 void watch(object_t* object, pointer_t pointer, size_t size, access_t access)
 {
-    const uint64_t offset = offset_of(pointer);
+    const uint64_t offset = object->lead + offset_of(pointer);
     if (RARELY((offset | size) & (object->grain - 1) || !object->grain)) {
         const bool was_set = object->grain;
         object->grain = 1 << __builtin_ctzl(offset | size | COARSEST_GRAIN);
@@ -154,7 +163,7 @@ void watch(object_t* object, pointer_t pointer, size_t size, access_t access)
             stop(STATUS_AGAIN);
     }
     const unsigned shift = __builtin_ctz(object->grain);
-    size_t index = object->data - ARENA + (offset >> shift);
+    size_t index = object->data - object->lead - ARENA + (offset >> shift);
     for (size_t at = 0; at < size; at += object->grain)
         visit(object, index++, access, pointer + at, size);
 }

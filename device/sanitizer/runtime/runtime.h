@@ -11,12 +11,13 @@
 #define INLINE static inline __attribute__((always_inline))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
 
 typedef uint8_t byte;
 typedef uint64_t pointer_t;  // As a kernel holds it: an object's number and an offset.
 
 enum { SHARED_SPACES = SPACE_IMAGE_MEMORY + 1, MAX_DEPTH = 64 };
-enum { WRITES = 1, ATOMIC = 2, SWAPS = 4, STALE = 8, ASYNC = 16, SAME_VALUE = 32 };
+enum { WRITES = 1, ATOMIC = 2, SWAPS = 4, STALE = 8, ASYNC = 16, SAME_VALUE = 32, AGGREGATE = 64 };
 
 // One access to memory.
 typedef struct {
@@ -111,8 +112,21 @@ void write_from(pointer_t to, const byte* from, size_t size, access_t access);
 // races.c
 void watch(object_t* object, pointer_t pointer, size_t size, access_t access);
 bool map_cells(void);
+void drop_cells(const object_t* object);
 void advise_cells(size_t start, size_t size, int advice);
 INLINE access_t access_at(uint32_t site, uint32_t flags) { return (access_t){self->id, now, site, flags, 0}; }
+
+// undo.c
+bool map_undo_log(void);
+void save_page(size_t page);
+void end_undo_log(bool restores);
+extern uint8_t is_saved[ARENA_BYTES / PAGE_BYTES];
+INLINE void save_pages(const byte* data, size_t size)
+{
+    for (size_t page = ((size_t)data - ARENA) / PAGE_BYTES; page * PAGE_BYTES < (size_t)data - ARENA + size; ++page)
+        if (RARELY(!is_saved[page]))
+            save_page(page);
+}
 
 // atomics.c
 void reset_atomics(void);

@@ -187,6 +187,8 @@ static void run_group(void)
     item_t* item = items;
     group.items = group.size[0] * group.size[1] * group.size[2];
     group.began = ++now;
+    if (grid.per_group)
+        work_left = grid.work;
     memset(group.fenced, 0, sizeof group.fenced);
     memset(items, 0, group.items * sizeof *items);
     for (uint32_t z = 0, index = 0, lane = 0; z < group.size[2]; ++z)
@@ -213,6 +215,7 @@ static uint64_t enqueued_size(uint32_t axis)
 {
     return axis == 0 ? grid.local_x : axis == 1 ? grid.local_y : grid.local_z;
 }
+static uint64_t offset(uint32_t axis) { return axis == 0 ? grid.offset_x : axis == 1 ? grid.offset_y : grid.offset_z; }
 static uint64_t enqueued_items(void) { return grid.local_x * grid.local_y * grid.local_z; }
 static uint64_t pieces(uint64_t whole, uint64_t piece) { return (whole + piece - 1) / piece; }
 static uint64_t groups(uint32_t axis) { return pieces(global_size(axis), enqueued_size(axis)); }
@@ -245,6 +248,9 @@ EXPORT int pitchspec_run(grid_t* given, void (*entry)(const byte*), const byte* 
     reset_atomics();
     reset_copies();
     switch_stacks(&stopped, new_stack(stack + sizeof stack, run_groups));
+    for (size_t number = 0; number < grid.object_count; ++number)
+        drop_cells((object_t*)grid.objects + number);
+    end_undo_log(status == STATUS_AGAIN);
     given->work = work_left < 0 ? 0 : work_left;
     given->divergence = grid.divergence;
     return status;
@@ -255,7 +261,8 @@ EXPORT uint64_t pitchspec_query(uint32_t query, uint32_t axis)
     if (axis > 2)
         return query >= QUERY_GLOBAL_SIZE;
     switch (query) {
-    case QUERY_GLOBAL_ID: return global_id(axis);
+    case QUERY_GLOBAL_ID: return offset(axis) + global_id(axis);
+    case QUERY_GLOBAL_OFFSET: return offset(axis);
     case QUERY_LOCAL_ID: return self->local_id[axis];
     case QUERY_GROUP_ID: return group.id[axis];
     case QUERY_GLOBAL_SIZE: return global_size(axis);
@@ -271,7 +278,7 @@ EXPORT uint64_t pitchspec_query(uint32_t query, uint32_t axis)
     case QUERY_MAX_SUB_GROUP_SIZE: return grid.lanes;
     case QUERY_NUM_SUB_GROUPS: return pieces(group.items, grid.lanes);
     case QUERY_ENQUEUED_NUM_SUB_GROUPS: return pieces(enqueued_items(), grid.lanes);
-    default: return 0;  // No call has a global offset.
+    default: return 0;
     }
 }
 
@@ -286,7 +293,7 @@ EXPORT bool pitchspec_open(void)
 {
     const uintptr_t shadow = ARENA ^ SHADOW_MASK;
     return map_at(ARENA, ARENA_BYTES) && map_at(shadow, ARENA_BYTES) && map_at(shadow + ORIGIN_OFFSET, ARENA_BYTES)
-        && map_cells();
+        && map_cells() && map_undo_log();
 }
 
 // As `madvise`, for whole pages of the arena and all that is kept about them.

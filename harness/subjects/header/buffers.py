@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from pitchspec.device.build.tensor_macros import PITCH_STEMS, SIZE_STEMS
 from pitchspec.device.errors import CannotCheck
-from pitchspec.device.launch import IMAGE_CHANNELS, IMAGE_TYPES
+from pitchspec.device.images import PLAIN_TYPES
 from pitchspec.harness.model.contract import Format, InPlace, Scratch
 from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.op import Op
@@ -14,6 +14,8 @@ from pitchspec.reference.elements import element_type
 
 from .comments import split_items
 from .variants import one_of
+
+_IMAGE_TYPES = [f"{stored.kind}{8 * stored.itemsize}" for stored in PLAIN_TYPES.values()]
 
 Formats = Mapping[str, Format]
 Sides = frozenset[tuple[str, str]]
@@ -94,10 +96,10 @@ def read_images(text: str, formats: Formats, read: ReadList) -> dict[str, tuple[
         name, _, extents = item.partition("=")
         name = one_of("operand", name, [*formats])
         found[name] = read(extents[1:-1], 3) if re.fullmatch(r"\(.*\)", extents) else ()
-        if len(found[name]) < 2 or found[name][0].symbol not in IMAGE_CHANNELS:
+        if len(found[name]) < 2 or found[name][0].symbol not in (1, 2, 4):
             raise CannotCheck(f"write {name}=(CHANNELS, WIDTH, HEIGHT), with 1, 2 or 4 channels; the height may go")
-        if formats[name].dtype not in IMAGE_TYPES or not formats[name].layout.plain:
-            raise CannotCheck(f"an image needs a plain layout, and one of the types {', '.join(IMAGE_TYPES)}")
+        if formats[name].dtype not in _IMAGE_TYPES or not formats[name].layout.plain:
+            raise CannotCheck(f"an image needs a plain layout, and one of the types {', '.join(_IMAGE_TYPES)}")
     return found
 
 

@@ -1,7 +1,8 @@
 """The keys of a kernel's header. Each is also a flag, so this file imports nothing: `--help` reads it."""
 
 KEYS = {
-    "op": "The op to check against: a name, or FILE.py[:NAME].",
+    "op": "The op to check against: a name, FILE.py[:NAME], or none to judge no value.",
+    "operand_shapes": "With no op, OPERAND=(SIZE, ...) pairs. An output's name begins with output.",
     "op_parameters": "NAME=VALUE pairs that pin the op's parameters; a|b lists values, and any frees them.",
     "layouts": "OPERAND=LAYOUT pairs; a|b lists variants, and an operand's name ties to it.",
     "dtypes": "OPERAND=TYPE pairs, as in layouts: f16, bf16, f32, f64, i8 to i64, u8 to u64, bool, q4_0 and the like.",

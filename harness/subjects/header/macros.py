@@ -17,8 +17,9 @@ def own_macros(macros: Mapping[str, set[str]], prefixes: Collection[str]) -> dic
 
 
 class Macros:
-    def __init__(self, bodies: Mapping[str, str]) -> None:
-        self._bodies = bodies
+    def __init__(self, bodies: Mapping[str, str], settings: Collection[str] = ()) -> None:
+        """The op's `settings` go by their own names."""
+        self._bodies, self._settings = bodies, settings
         self._substitutions = 0
         self.origins: dict[str, str] = {}
         """Where each of our macros was first named."""
@@ -37,6 +38,8 @@ class Macros:
             raise ExpressionError("its macros nest too deeply; does one name itself?") from None
 
     def _meaning(self, name: str, origin: str) -> Expression:
+        if name in self._settings and name not in self._bodies and name.upper() not in self._bodies:
+            return Expression(name)
         body = self._bodies.get(name) or self._bodies.get(name.upper())
         if body in (None, name.upper()):
             self.origins.setdefault(name.upper(), origin)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from pitchspec.device.source.files import load_source, read_text
 from pitchspec.device.source.options import parse_options
 from pitchspec.harness.model.op import Op
 from pitchspec.harness.ops import find_op
+from pitchspec.harness.ops.no_op import no_op
 from pitchspec.harness.subjects.header.comments import Entry, header_with_flags, read_header, split_items
 from pitchspec.harness.user_code.extensions import add_installed_layouts
 from pitchspec.reference.errors import unknown
@@ -78,7 +80,15 @@ def named_op(name: str, entries: Sequence[Entry]) -> Op:
     entry = next((entry for entry in reversed(entries) if entry.key == "op"), None)
     if entry is None:
         lack = "names no op" if any(entry.origin.startswith(f"{name}:") for entry in entries) else "has no header"
-        raise CannotCheck(f"{name} {lack}; add a comment such as `// op: convolution`, or pass --op")
+        raise CannotCheck(
+            f"{name} {lack}; add a comment such as `// op: convolution`, or pass --op; with `none` no value is judged"
+        )
+    if entry.text.lower() == "none":
+        shapes = next((entry for entry in reversed(entries) if entry.key == "operand_shapes"), None)
+        with (shapes or entry).blamed():
+            return no_op(split_items(re.sub(r"\s*<\s*", "<", shapes.text)) if shapes else [])
+    if stray := next((entry for entry in entries if entry.key == "operand_shapes"), None):
+        raise CannotCheck(f"{stray.origin}: operand_shapes goes with `op: none`, since an op has its own")
     with entry.blamed():
         return entry.given if isinstance(entry.given, Op) else find_op(entry.text, entry.folder)
 

@@ -1,30 +1,27 @@
 """The host of a library's routine: the library is called in its own process, and its launches come back from there."""
 
 from collections.abc import Generator, Mapping, Sequence
-from contextlib import closing, suppress
-
-import numpy as np
+from contextlib import suppress
 
 from pitchspec.device.backend import Device
 from pitchspec.device.errors import Crash, Declined, Hang, Unfit, Unsupported
-from pitchspec.device.launch import Outcome
-from pitchspec.device.layer.hooks import Enqueued
+from pitchspec.device.layer.executor import Enqueued
+from pitchspec.device.layer.mistakes import Mistake
 from pitchspec.device.runtimes.quirks import may_relax_math
 from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.contract import Contract
-from pitchspec.harness.model.host import Conversation, Host, Route
+from pitchspec.harness.model.host import Conversation, Host, Route, Submission
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.op import RUN_SETTINGS
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.subjects.strided import Strided, blank, laid_out
-from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Arithmetic
 
 from . import find_library
 from .messages import Done, Invoke, Mode
-from .process import HostCrash, Installed, process_of
+from .process import Answer, HostCrash, Installed, process_of, stand_in_for
 from .reach import keep_reach
-from .submissions import submission_of
+from .submissions import relayed, submission_of
 
 _MOST_ROUTES = 4096
 _PROBES, _LEAST_PROBES = 600, 24
@@ -37,12 +34,15 @@ class LibraryHost(Host):
     ) -> None:
         self._contract, self._installed, self._routine, self._limitations = contract, installed, routine, limitations
         self._library, self._process, self._mode = find_library(installed.library), process_of(installed), mode
-        self.gpu, self.compiles_sizes = self._library.stand_in, self._library.compiles_sizes
+        self.gpu, self.compiles_sizes = stand_in_for(installed.library, installed.gpu), self._library.compiles_sizes
         self.probes = max(_LEAST_PROBES, _PROBES * self._library.share * self._library.routines[routine].share)
         self._routes: dict[tuple[object, ...], Route | None] = {}
         self._crashes: list[tuple[Plan, Crash | Hang]] = []
         self._has_crashed, self._invalid = False, ""
         self._faulty_places: set[str] = set()
+        self._mistaken: set[object] = set()
+        self._warnings: dict[object, str] = {}
+        self.warnings = self._warnings.values()
         if self._library.second_opinion and mode == "run":
             self.peer = LibraryHost(contract, installed, routine, Limitations(), "peer")
 
@@ -69,7 +69,10 @@ class LibraryHost(Host):
             if len(self._routes) == _MOST_ROUTES:
                 self._routes.clear()
             try:
-                self._routes[key] = self._without_launches(plan, blank(plan), "dry").launched
+                self._routes[key] = (done := self._without_launches(plan, blank(plan), "dry")).launched
+                if mistakes := [each for each in done.mistakes if each.kind and each.cause not in self._mistaken]:
+                    self._mistaken.update(each.cause for each in mistakes)
+                    self._crashes.append((plan, Crash(mistakes[0].in_words)))
             except Unfit:
                 self._routes[key] = None
             except (Crash, Hang) as error:
@@ -79,32 +82,23 @@ class LibraryHost(Host):
 
     def run(self, plan: Plan, buffers: Sequence[OperandBuffer], guarded: bool) -> Conversation:
         """A library makes the guard bands part of its own buffers, where they would hide a stray read."""
-        operands, outcomes = laid_out(plan, buffers, guarded), list[Outcome]()
-        with closing(self._invoke(plan, operands, self._mode)) as call:
-            answer = next(call)
-            while isinstance(answer, Enqueued):
-                outcomes.append(outcome := (yield submission_of(answer, self._library, self._installed.installation)))
-                if outcome.cut_short:
-                    break
-                answer = call.send(outcome.buffers)
-        memories = answer.memories if isinstance(answer, Done) else {}
-        return Outcome(
-            [_within_guards(buffer, memories.get(buffer.operand)) for buffer in buffers],
-            log="".join(each.log for each in outcomes),
-            # A launch's buffers are not known as operands.
-            reports=[report._replace(buffer=None) for each in outcomes for report in each.reports],
-            work=sum(each.work for each in outcomes),
-            cut_short=any(each.cut_short for each in outcomes),
-        )
+        call = self._invoke(plan, laid_out(plan, buffers, guarded), self._mode)
+        return relayed(call, self._submission, buffers, self._warn)
+
+    def _submission(self, enqueued: Enqueued) -> Submission:
+        assert self.gpu
+        name = self._library.kernel_name(enqueued.entry)
+        return submission_of(enqueued, name, self.gpu, self._installed.installation.kernels)
+
+    def _warn(self, mistake: Mistake) -> None:
+        self._warnings.setdefault(mistake.cause, mistake.text)
 
     def _without_launches(self, plan: Plan, operands: Mapping[str, Strided], mode: Mode) -> Done:
-        (done,) = self._invoke(plan, operands, mode)
+        *_, done = self._invoke(plan, operands, mode)
         assert isinstance(done, Done)
         return done
 
-    def _invoke(
-        self, plan: Plan, operands: Mapping[str, Strided], mode: Mode
-    ) -> Generator[Enqueued | Done, object, None]:
+    def _invoke(self, plan: Plan, operands: Mapping[str, Strided], mode: Mode) -> Generator[Answer, object, None]:
         settings = {key: plan.values[key] for key in (*plan.contract.op.settings, *plan.tensors)}
         in_a_fork = self._library.survives_fork and self._has_crashed and mode != "run"
         try:
@@ -131,11 +125,3 @@ class LibraryHost(Host):
                 return True
             self._faulty_places.update(filter(None, [place]))
         return False
-
-
-def _within_guards(buffer: OperandBuffer, after: Array | None) -> Array | None:
-    """Gives what the library left, with any guard bands that it was not given."""
-    before, guard = buffer.memory.data, buffer.guard
-    if after is None or len(after) == len(before):
-        return after
-    return np.concatenate([before[:guard], after, before[-guard:]])

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pitchspec.device.layer.stand_in import StandIn
+from pitchspec.device.layer.stand_in import DEFAULT, StandIn, find_gpu
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Op
 from pitchspec.harness.subjects.strided import Strided
@@ -55,7 +55,7 @@ class Library:
     """Gives the session. It is called in a process whose only OpenCL device is the stand-in."""
     header: Mapping[str, str] = field(default_factory=dict)
     """Defaults for the routines' own."""
-    stand_in: StandIn = field(default_factory=StandIn)
+    stand_in: StandIn = field(default_factory=lambda: find_gpu(DEFAULT))
     second_opinion: Callable[[Installation], Any] | None = None
     """Gives a session of the library's CPU backend."""
     kernel_suffix: str = ""

@@ -1,25 +1,29 @@
-"""What travels between the harness and a host's process, besides each `Enqueued` launch."""
+"""What travels between the harness and a host's process, besides each `Enqueued` launch and each `Mistake`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from pitchspec.device.layer.mistakes import Mistake
+from pitchspec.device.layer.stand_in import StandIn
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.host import Route
 from pitchspec.harness.subjects.strided import Strided
 from pitchspec.reference.elements import Array
 
-from .interface import Installation
+from .interface import Installation, Library
 
 Mode = Literal["run", "dry", "peer"]
 """The ways to call a routine. A `dry` call only notes the launches, and `peer` calls the CPU backend."""
 
 
 class Open(NamedTuple):
-    library: str
+    name: str
+    load: Callable[[], Library]
     installation: Installation
-    layer: Path
-    answers: Mapping[int, bytes]
+    gpu: StandIn
+    shim: Path
+    forgives_launches: bool = True
 
 
 class Invoke(NamedTuple):
@@ -35,3 +39,6 @@ class Done(NamedTuple):
     memories: Mapping[str, Array]
     launched: Route
     created: frozenset[str]
+    mistakes: list[Mistake]
+    """Those that were not told as they were made."""
+    read_unwritten: bool

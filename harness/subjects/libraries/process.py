@@ -4,17 +4,19 @@ import atexit
 import os
 from collections.abc import Generator
 from contextlib import suppress
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 from pitchspec.device.errors import CannotCheck, Crash, Hang, Killed, Unfit
-from pitchspec.device.layer.hooks import Enqueued
-from pitchspec.device.runtimes import quirks
-from pitchspec.device.runtimes.native_code import compiled_layer
+from pitchspec.device.layer import shim
+from pitchspec.device.layer.executor import Enqueued
+from pitchspec.device.layer.mistakes import Mistake
+from pitchspec.device.layer.stand_in import DEFAULT, StandIn, find_gpu
 from pitchspec.device.system.child import RestartableChild
 
-from . import find_library
-from .interface import Installation
+from . import entry_point, find_library
+from .interface import Installation, Library
 from .messages import Done, Invoke, Open
 
 MAX_SECONDS = 60
@@ -25,6 +27,20 @@ _MAX_RESIDENT_BYTES = 2**30
 class Installed(NamedTuple):
     library: str
     installation: Installation
+    gpu: str | None = None
+    """The stand-in that the user has named."""
+
+
+@cache
+def stand_in_for(library: str, gpu: str | None) -> StandIn:
+    """What a library says of its own kernels and probes holds for any GPU."""
+    own = find_library(library).stand_in
+    if gpu is None or (gpu.lower() == DEFAULT and own.name == find_gpu(DEFAULT).name):
+        return own
+    return replace(find_gpu(gpu), answers=own.answers, macros=own.macros, refused=own.refused)
+
+
+Answer = Enqueued | Mistake | Done
 
 
 class HostCrash(Crash):
@@ -32,23 +48,26 @@ class HostCrash(Crash):
 
 
 class LibraryProcess:
-    def __init__(self, installed: Installed) -> None:
-        self._open = Open(*installed, compiled_layer(), find_library(installed.library).stand_in.all_answers())
+    def __init__(self, opening: Open) -> None:
+        self._open = opening
+        self._at_start: list[Mistake] = []
         self._child = RestartableChild(f"{__package__}.server", _environment)
         self._stalled: CannotCheck | None = None
         self.created: set[str] = set()
         """The kernels that it has made so far."""
-        atexit.register(self._child.close)
+        self.close = self._child.close
 
-    def invoke(self, request: Invoke) -> Generator[Enqueued | Done, object, None]:
-        """Yields each launch, to be sent what it left in the buffers, and at last `Done`.
+    def invoke(self, request: Invoke) -> Generator[Answer, object, None]:
+        """Yields each mistake; each launch, to be sent its outcome; and at last `Done`.
 
         Raises `Declined`, `HostCrash` or `Hang`.
         """
         self._start()
         self._child.start().log.truncate(0)
+        for mistake in self._at_start if request.mode == "run" else ():  # noqa: UP028  (It is sent a reply.)
+            yield mistake
         answer = self._ask(request)
-        while isinstance(answer, Enqueued):
+        while not isinstance(answer, Done):
             try:
                 reply = yield answer
             except GeneratorExit:
@@ -64,21 +83,21 @@ class LibraryProcess:
             raise self._stalled
         self._child.close()
         try:
-            if isinstance(self._ask(self._open), Enqueued):
-                self._finish_without_launches()
+            opened = self._ask(self._open)
+            self._at_start = opened.mistakes if isinstance(opened, Done) else []
         except (Crash, Hang, Unfit, CannotCheck) as error:
             self._child.close()
-            refusal = CannotCheck(f"{self._open.library} did not start: {error}")
+            refusal = CannotCheck(f"{self._open.name} did not start: {error}")
             self._stalled = refusal if isinstance(error, Hang) else None  # Each variant would wait as long again.
             raise refusal from None
 
     def _finish_without_launches(self) -> None:
         """Lets a call run to its end, which saves starting the library again."""
         with suppress(CannotCheck, Crash, Hang, Unfit):
-            while isinstance(self._ask([]), Enqueued):
+            while not isinstance(self._ask(None), Done):
                 pass
 
-    def _ask(self, request: object) -> Enqueued | Done:
+    def _ask(self, request: object) -> Answer:
         try:
             answer = self._child.ask(request, MAX_SECONDS)
         except (Crash, Killed) as error:
@@ -87,7 +106,7 @@ class LibraryProcess:
             raise Unfit("the host was killed from outside; is the machine out of memory?")
         if isinstance(answer, Exception):
             raise HostCrash(f"in the host, {answer}", answer.place) if isinstance(answer, Crash) else answer
-        assert isinstance(answer, Enqueued | Done)
+        assert isinstance(answer, Answer)
         self.created |= answer.created if isinstance(answer, Done) else set()
         return answer
 
@@ -95,7 +114,23 @@ class LibraryProcess:
 def _environment(scratch: str) -> dict[str, str]:
     """The Python path is made absolute, since a library may change folder."""
     path = map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
-    return quirks.environment(scratch, False) | {"POCL_DEVICES": "basic", "PYTHONPATH": os.pathsep.join(path)}
+    own = {
+        "PYTHONPATH": os.pathsep.join(path),
+        "TMPDIR": scratch,
+        "OPENBLAS_NUM_THREADS": "1",
+        "PYOPENCL_NO_CACHE": "1",
+    }
+    return shim.environment(os.environ) | own
 
 
-process_of = cache(LibraryProcess)
+@cache
+def process_of(installed: Installed) -> LibraryProcess:
+    name, installation, gpu = installed
+    opening = Open(name, partial(_load, name), installation, stand_in_for(name, gpu), shim.library())
+    atexit.register((process := LibraryProcess(opening)).close)
+    return process
+
+
+def _load(name: str) -> Library:
+    library: Library = entry_point(name).load()
+    return library

@@ -14,7 +14,7 @@ from pathlib import Path
 from pitchspec.device.system.cache import keep, recall
 
 from . import entry_point
-from .process import Installed
+from .process import Installed, stand_in_for
 
 _SECTION = "reach"
 _OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL")
@@ -40,6 +40,7 @@ def _key(installed: Installed) -> str:
         (
             installed.library,
             installed.installation.version,
+            stand_in_for(installed.library, installed.gpu),
             states,
             sorted(item for item in os.environ.items() if item[0] not in _OF_THE_SHELL),
         )

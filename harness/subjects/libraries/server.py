@@ -1,28 +1,24 @@
 """A host's process: it calls the library, and asks its parent to make each launch."""
 
-import threading
 from typing import Any
 
-import numpy as np
-
 from pitchspec.device.errors import CannotCheck, Crash, Declined, Unsupported
-from pitchspec.device.layer import hooks
-from pitchspec.device.system.serving import ask_parent, in_a_fork, serve
+from pitchspec.device.layer import in_process
+from pitchspec.device.layer.executor import Enqueued
+from pitchspec.device.system.serving import in_a_fork, serve
 from pitchspec.harness.model.host import Chosen
 from pitchspec.harness.user_code.blame import blaming, file_of
 
-from . import entry_point
 from .interface import Library
 from .messages import Done, Invoke, Open
-from .sources import files_behind, kernels_in
+from .relay import Relay
+from .sources import files_behind
 
 
 class Server:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._dry = True
+        self._relay = Relay(self._note)
         self._launched: dict[str, Chosen] = {}
-        self._created: set[str] = set()
         self._peer: Any = None
 
     def answer(self, request: Open | Invoke) -> object:
@@ -31,54 +27,47 @@ class Server:
         return self._answer(request)
 
     def _answer(self, request: Open | Invoke) -> object:
-        self._launched, self._created = {}, set()
+        relay, self._launched = self._relay, {}
+        relay.kernels, relay.mistakes, relay.read_unwritten = set(), [], False
         try:
             if isinstance(request, Open):
                 self._open(request)
-                return Done({}, {}, frozenset(self._created))
-            self._invoke(request)
+            else:
+                self._invoke(request)
         except (CannotCheck, Crash, Declined) as error:
             return error
-        memories = {} if self._dry else {name: operand.memory for name, operand in request.operands.items()}
-        return Done(memories, self._launched, frozenset(self._created))
+        finally:
+            relay.is_dry = True  # The parent listens no more.
+        operands = request.operands if isinstance(request, Invoke) and request.mode != "dry" else {}
+        memories = {name: operand.memory for name, operand in operands.items()}
+        created = frozenset(map(self._library.kernel_name, [*relay.kernels]))
+        return Done(memories, self._launched, created, relay.mistakes, relay.read_unwritten)
 
     def _open(self, request: Open) -> None:
-        hooks.install(request.layer, request.answers, self)
-        self._installation = request.installation
-        self._library: Library = entry_point(request.library).load()
-        with blaming(file_of(self._library.open), request.library):
+        self._driver = in_process.install(request.shim, request.gpu, self._relay)
+        self._installation, self._relay.forgives_launches = request.installation, request.forgives_launches
+        with blaming("", request.name):
+            self._library: Library = request.load()
+        with blaming(file_of(self._library.open), request.name):
             self._session = self._library.open(request.installation)
 
     def _invoke(self, request: Invoke) -> None:
-        routine, self._dry = self._library.routines[request.routine], request.mode == "dry"
+        routine, self._relay.is_dry = self._library.routines[request.routine], request.mode == "dry"
+        self._driver.period += 1
         with blaming(file_of(routine.call), routine.name, (Crash, Declined, Unsupported)):
             if request.mode == "peer" and self._library.second_opinion:
                 self._peer = self._peer or self._library.second_opinion(self._installation)
             routine.call(self._peer if request.mode == "peer" else self._session, request.settings, request.operands)
+        with self._driver.lock:
+            self._driver.conclude()
 
-    def accepts(self, text: str, options: str) -> bool:
-        refused = set(self._library.stand_in.refused)
-        return not refused or refused.isdisjoint([*options.split(), *kernels_in(text, options)])
-
-    def kernel_names(self, text: str, options: str) -> list[str]:
-        return kernels_in(text, options)
-
-    def created(self, text: str, entry: str) -> None:
-        self._created = self._created | {self._library.kernel_name(entry)}  # It may be read meanwhile.
-
-    def launch(self, enqueued: hooks.Enqueued) -> None:
-        name = self._library.kernel_name(enqueued.entry)
-        files = files_behind(enqueued.text, enqueued.options, self._installation.kernels)
-        before = self._launched.get(name, Chosen(files, " ".join(enqueued.options.split())))
+    def _note(self, enqueued: Enqueued) -> None:
+        name, units = self._library.kernel_name(enqueued.entry), enqueued.units
+        files = frozenset().union(
+            *(files_behind(each.text, each.options, self._installation.kernels) for each in units)
+        )
+        before = self._launched.get(name, Chosen(files, " ".join(units[0].options.split())))
         self._launched[name] = Chosen(files | before.files, before.options)
-        if self._dry:
-            return
-        with self._lock:
-            results = ask_parent(enqueued)
-        # Sub-buffers overlap, so only what changed in each is taken over.
-        pairs = [(old, new) for old, new in zip(enqueued.buffers, results, strict=False) if new is not None]
-        for old, new, changed in [(old, new, old != new) for old, new in pairs]:
-            np.copyto(old, new, where=changed)
 
 
 if __name__ == "__main__":

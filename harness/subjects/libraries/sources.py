@@ -6,11 +6,9 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from pitchspec.device.build.template import Template
-from pitchspec.device.emulate.emulation import EXTENSIONS
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.source.files import GENERATED, Source, load_source
 from pitchspec.device.source.options import parse_options
-from pitchspec.device.source.preprocessor import preprocess
 
 _GENERATED = Path(GENERATED)
 
@@ -39,8 +37,8 @@ def source_of(text: str, options: str, folder: Path | None) -> Source:
 
 
 @lru_cache(32)
-def template_of(text: str, options: str, folder: Path | None) -> Template:
-    return Template(source_of(text, options, folder), helpers=False, loose_vectors=True)
+def template_of(text: str, options: str, folder: Path | None, extensions: tuple[str, ...]) -> Template:
+    return Template(source_of(text, options, folder), helpers=False, loose_vectors=True, extensions=extensions)
 
 
 @lru_cache(1024)
@@ -51,9 +49,3 @@ def files_behind(text: str, options: str, folder: Path | None) -> frozenset[str]
         with suppress(CannotCheck):  # Its build will say what is wrong.
             found |= {path for path in source_of(text, options, folder).paths if path.is_file()}
     return frozenset(map(str, found))
-
-
-@lru_cache(64)
-def kernels_in(text: str, options: str) -> list[str]:
-    defines = dict.fromkeys(EXTENSIONS, "1") | parse_options(shlex.split(options)).defines
-    return sorted(preprocess(Source(text, {}), defines).code.kernels)

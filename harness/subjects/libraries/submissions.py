@@ -1,56 +1,89 @@
-"""Puts a launch that a library has enqueued in the launcher's terms."""
+"""Puts a call of a host in another process in the launcher's terms: its launches, and what it leaves."""
 
-import shlex
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 
-from pitchspec.device.build.request import Build
-from pitchspec.device.errors import Unfit
-from pitchspec.device.launch import Argument, Buffer, Local
-from pitchspec.device.layer.hooks import Enqueued
-from pitchspec.harness.model.host import BadLaunch, KernelLaunch, Submission
+from pitchspec.device.causes import Cause, Use
+from pitchspec.device.errors import CannotCheck, Crash, Declined
+from pitchspec.device.launch import Argument, Outcome, Report
+from pitchspec.device.layer.executable import joined, words_of
+from pitchspec.device.layer.executor import Enqueued
+from pitchspec.device.layer.mistakes import Mistake
+from pitchspec.device.layer.stand_in import StandIn
+from pitchspec.harness.model.buffer import OperandBuffer
+from pitchspec.harness.model.host import BadLaunch, Conversation, KernelLaunch, Submission
+from pitchspec.reference.elements import Array
 
-from .interface import Installation, Library
+from .messages import Done
+from .process import Answer
 from .sources import template_of
 
 
-def submission_of(enqueued: Enqueued, library: Library, installation: Installation) -> Submission:
-    name = library.kernel_name(enqueued.entry)
-    if any(enqueued.offset):
-        raise Unfit(f"{name} is launched with a global offset, which the stand-in lacks")
-    template, options = (
-        template_of(enqueued.text, enqueued.options, installation.kernels),
-        shlex.split(enqueued.options),
+def submission_of(enqueued: Enqueued, name: str, gpu: StandIn, kernels: Path | None) -> Submission:
+    """`kernels` is the folder of the host's sources."""
+    text, options = joined(enqueued.units)
+    template = template_of(text, options, kernels, gpu.all_extensions)
+    grid, offset = (enqueued.global_size, enqueued.local_size), enqueued.offset if any(enqueued.offset) else ()
+    launch = KernelLaunch(
+        template, tuple(words_of(options)), enqueued.entry, {**gpu.all_macros}, *grid, name, offset=offset
     )
-    grid = enqueued.global_size, enqueued.local_size
-    launch = KernelLaunch(template, tuple(options), enqueued.entry, {**library.stand_in.macros}, *grid, name)
-    return Submission([Buffer(content) for content in enqueued.buffers], [(launch, partial(_bound, enqueued))])
+
+    def bind(_: object) -> list[Argument]:
+        if not enqueued.signature:
+            raise CannotCheck("its program does not build as a whole, or the sanitizer cannot read it")
+        return enqueued.arguments
+
+    return Submission([*enqueued.buffers], [(launch, bind)], enqueued.traced)
 
 
-def _bound(enqueued: Enqueued, build: Build) -> list[Argument]:
-    if len(enqueued.arguments) != len(build.parameters):
-        counts = f"{len(build.parameters)} parameters, and is given {len(enqueued.arguments)}"
-        raise BadLaunch("bad_argument", f"it has {counts}")
-    return list(_arguments(enqueued, build))
+def relayed(
+    call: Generator[Answer, object, None],
+    submit: Callable[[Enqueued], Submission],
+    buffers: Sequence[OperandBuffer],
+    warn: Callable[[Mistake], None],
+) -> Conversation:
+    """A host that fails after a mistake of its own has that as its fault."""
+    outcomes, mistakes = list[Outcome](), list[Report]()
+    try:
+        with closing(call):
+            answer = next(call)
+            while not isinstance(answer, Done):
+                if isinstance(answer, Enqueued):
+                    outcomes.append(outcome := (yield submit(answer)))
+                    if outcome.cut_short:
+                        break
+                    answer = call.send(
+                        Outcome(outcome.buffers, footprints=outcome.footprints, unwritten=outcome.unwritten)
+                    )
+                    continue
+                if answer.kind:
+                    mistakes.append(Report(answer.kind, answer.in_words, ()))
+                else:
+                    warn(answer)
+                answer = call.send(None)
+    except (CannotCheck, Crash, Declined):
+        if mistakes:
+            raise BadLaunch(mistakes[0].kind, mistakes[0].text) from None
+        raise
+    memories, is_read = (answer.memories, answer.read_unwritten) if isinstance(answer, Done) else ({}, True)
+    reports = [each for outcome in outcomes for each in outcome.reports]
+    reports = [each for each in reports if is_read or (each.cause, each.use) != (Cause.unwritten, Use.result)]
+    return Outcome(
+        [_within_guards(buffer, memories.get(buffer.operand)) for buffer in buffers],
+        log="".join(each.log for each in outcomes),
+        # A launch's buffers are not known as operands.
+        reports=[*mistakes, *(report._replace(buffer=None) for report in reports)],
+        work=sum(each.work for each in outcomes),
+        cut_short=any(each.cut_short for each in outcomes),
+    )
 
 
-def _arguments(enqueued: Enqueued, build: Build) -> Iterator[Argument]:
-    for argument, parameter in zip(enqueued.arguments, build.parameters, strict=True):
-        if parameter.type.startswith(("image", "sampler")):
-            raise Unfit("it takes an image, which the stand-in lacks")
-        if parameter.local:
-            if argument == Local(0):
-                raise BadLaunch("bad_argument", f"`{parameter.name}` is given 0 bytes of local memory")
-            fits = isinstance(argument, Local)
-        elif parameter.type.endswith("*"):
-            if argument in (bytes(8), Local(8)):
-                yield None
-                continue
-            fits = isinstance(argument, int)
-        else:
-            fits = isinstance(argument, bytes)
-        if not fits:
-            raise BadLaunch("bad_argument", f"`{parameter.type} {parameter.name}` is not given such a thing")
-        yield np.void(argument) if isinstance(argument, bytes) else argument
+def _within_guards(buffer: OperandBuffer, after: Array | None) -> Array | None:
+    """Gives what the host left, with any guard bands that it was not given."""
+    before, guard = buffer.memory.data, buffer.guard
+    if after is None or len(after) == len(before):
+        return after
+    return np.concatenate([before[:guard], after, before[-guard:]])

@@ -122,7 +122,7 @@ def test_printf_goes_to_the_log(run):
     [
         ("y[i] = nothing;", "", BuildError, "k.cl:1:.*nothing"),
         ("y[i] = absent();", "int absent(void);", BuildError, "absent"),
-        ("", "float4 f(read_only image3d_t a) { return read_imagef(a, (int4)0); }", Unsupported, "kind of image"),
+        ("", 'void f(void) { __asm__("nop"); }', Unsupported, "inline assembly"),
     ],
 )
 def test_what_cannot_run_is_refused(run, body, top, error, words):

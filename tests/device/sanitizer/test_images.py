@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from pitchspec.device.causes import Cause
+from pitchspec.device.images import Image
 from pitchspec.device.launch import Buffer, Call, Launch, Program
 
 READS, WRITES = ("read_only image2d_t", "float"), ("int", "write_only image2d_t")
@@ -9,7 +10,7 @@ ADDRESSING = "CLAMP", "CLAMP_TO_EDGE", "REPEAT", "MIRRORED_REPEAT"
 
 
 def image(dtype=np.float32, channels=1):
-    return Buffer(np.arange(1, 16 * channels + 1).astype(dtype), image=(4, 4, channels))
+    return Buffer(np.arange(1, 16 * channels + 1).astype(dtype), image=Image.dense(np.dtype(dtype), 4, 4, channels))
 
 
 @pytest.mark.parametrize("smoothing", ["NEAREST", "LINEAR"])
@@ -37,7 +38,10 @@ def test_only_a_sampler_defines_a_read_outside(planted):
 
 
 def test_an_image_of_a_buffer_ends_with_it(planted):
-    x, types = image(np.int8, 4)._replace(image=(16, 0, 4)), ("read_only image1d_buffer_t", "int")
+    x, types = (
+        image(np.int8, 4)._replace(image=Image.dense(np.dtype("i1"), 16, 0, 4)),
+        ("read_only image1d_buffer_t", "int"),
+    )
     assert [report.kind for report in planted("y[i] = read_imagei(x, i + fault).w;", x=x, types=types)] == [
         "invalid_read"
     ]

@@ -1,6 +1,6 @@
 """ggml's OpenCL backend, as on an Intel GPU. Axes here run outermost first, so a shape is ggml's `ne` reversed."""
 
-from pitchspec.device.layer.stand_in import StandIn
+from pitchspec.device.layer.stand_in import find_gpu
 from pitchspec.harness.model.case import DATA_KINDS, UNBOUNDED_KINDS
 
 from ..interface import Library
@@ -18,7 +18,7 @@ LIBRARY = Library(
     second_opinion=open_cpu,
     # Its kernels are built for finite numbers only.
     header={"data": " ".join(kind for kind in DATA_KINDS if kind not in UNBOUNDED_KINDS)},
-    stand_in=StandIn(name="Intel(R) stand-in of pitchspec", lanes=32, max_group=256, local_memory=2**16),
+    stand_in=find_gpu("intel"),
     survives_fork=True,
     share=0.15,
 )

@@ -1,15 +1,15 @@
 """OpenVINO's GPU plugin, as on an integrated Gen12 GPU."""
 
 import struct
+from dataclasses import replace
 
-from pitchspec.device.layer.stand_in import StandIn
+from pitchspec.device.layer.stand_in import find_gpu
 
 from ..interface import Library
 from . import chains, others, standard
 from .session import install, open_cpu, open_gpu
 
-_VENDOR, _COMPUTE_UNITS, _IP_VERSION = 0x1001, 0x1002, 0x4250
-_ANSWERS = {_VENDOR: 0x8086, _COMPUTE_UNITS: 24, _IP_VERSION: 12 << 22}
+_IP_VERSION = 0x4250
 
 LIBRARY = Library(
     routines=[*chains.ROUTINES, *standard.ROUTINES, *others.ROUTINES],
@@ -18,11 +18,10 @@ LIBRARY = Library(
     second_opinion=open_cpu,
     # It does not say what it makes of infinities, and clamps where halves overflow.
     header={"data": "integers reals positive ties"},
-    stand_in=StandIn(
-        name="Intel(R) stand-in of pitchspec",
+    stand_in=replace(
+        find_gpu("intel"),
         lanes=16,
-        local_memory=2**16,
-        answers={query: struct.pack("I", number) for query, number in _ANSWERS.items()},
+        answers={_IP_VERSION: struct.pack("I", 12 << 22)},
         # Its kernels square negative numbers in this way.
         macros={"native_powr(x, y)": "powr(fabs(x), y)"},
         refused=("-cmc", "igc_check"),

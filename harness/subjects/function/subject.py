@@ -1,4 +1,4 @@
-"""A Python function as a subject. It is given arrays, launches what it likes, and returns arrays."""
+"""The variants of a function, and the host that calls it in the user's own process."""
 
 import dis
 import inspect
@@ -6,30 +6,31 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NoReturn
-
-import numpy as np
 
 from pitchspec.device.backend import Device
 from pitchspec.device.errors import CannotCheck, Crash
 from pitchspec.device.launch import Outcome
 from pitchspec.harness.model.buffer import OperandBuffer
-from pitchspec.harness.model.host import BadLaunch, Conversation, Host
+from pitchspec.harness.model.host import Conversation, Host
 from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.ops.function import Caller
-from pitchspec.harness.user_code.blame import UserError, blaming, file_of
+from pitchspec.harness.user_code.blame import UserError
 from pitchspec.reference.ops.bounds import Arithmetic
 
-from .header.comments import Entry
-from .header.contract import contract_fields
-from .header.entries import Entries
-from .header.variants import Variant, variants_of
-from .kernel.load import named_op
-from .strided import laid_out
+from ..header.comments import Entry
+from ..header.contract import contract_fields
+from ..header.entries import Entries
+from ..header.variants import Variant, variants_of
+from ..kernel.load import named_op
+from ..strided import laid_out
+from .copies import CopyHost, uses_opencl
+from .outputs import Call
 
-_OPAQUE = "a function's launches are out of sight"
+_OPAQUE = "a function makes its launches on a device of its own"
 _NO_RUNTIME = (-1, -2, -3, -1001)
 """OpenCL's codes for a device, a compiler or a platform that is not there."""
 _FINDERS = {"pyopencl": ("create_some_context", "choose_devices"), "ctypes": ("__init__", "__getitem__")}
@@ -42,8 +43,7 @@ _PYTHON = Device(
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FunctionSubject(Subject):
     opaque: ClassVar[str] = _OPAQUE
-    call: Caller
-    file: str
+    call: Call
 
     def host(self, limitations: Limitations) -> Host:
         return _FunctionHost(self)
@@ -68,14 +68,17 @@ def _subject(function: Callable[..., Any], name: str, entries: Entries, variant:
     return FunctionSubject(
         **contract_fields(entries, variant, named_macros, inputs, [o.name for o in op.operands if o.is_output]),
         file_name=name,
-        call=Caller(function, [operand.name for operand in inputs], known),
-        file=file_of(function),
+        call=Call(function, Caller(function, [operand.name for operand in inputs], known), op.operands, name),
     )
 
 
 class _FunctionHost(Host):
     def __init__(self, subject: FunctionSubject) -> None:
-        self._subject = subject
+        self._subject, self.shows_launches = subject, uses_opencl()
+
+    @cached_property
+    def for_sanitizer(self) -> Host:
+        return CopyHost(self._subject.call, self._subject.arithmetic(False))
 
     def arithmetic(self, device: Device) -> Arithmetic:
         return self._subject.arithmetic(False)
@@ -83,24 +86,13 @@ class _FunctionHost(Host):
     def run(self, plan: Plan, buffers: Sequence[OperandBuffer], guarded: bool) -> Conversation:
         yield from ()
         operands = laid_out(plan, buffers)
-        arrays = {name: operand.array for name, operand in operands.items()}
-        given = {name: array for name, array in arrays.items() if plan.roles[name] != "output"}
         try:
-            with blaming(self._subject.file, self._subject.name):
-                returned = self._subject.call({key: plan.values[key] for key in plan.contract.op.settings}, given)
+            self._subject.call(None, {key: plan.values[key] for key in plan.contract.op.settings}, operands)
         except UserError as error:
             if _is_a_lack(error.__context__):
                 raise CannotCheck(f"the function lacks what it needs to run: {error}") from None
             raise Crash(str(error)) from None
-        results = list(returned) if isinstance(returned, tuple | list) else [returned]
-        if len(results) != len(plan.outputs):
-            raise CannotCheck(f"it returned {len(results)} arrays, but the outputs are {', '.join(plan.outputs)}")
-        for name, result in zip(plan.outputs, map(np.asarray, results), strict=True):
-            if result.dtype != arrays[name].dtype:
-                raise CannotCheck(f"it returned {result.dtype}, but {name} is {plan.tensors[name].dtype}; see `dtypes`")
-            if result.squeeze().shape != arrays[name].squeeze().shape:
-                raise BadLaunch("wrong_shape", f"{name} has the shape {result.shape}, expected {arrays[name].shape}")
-            arrays[name][...] = result.reshape(arrays[name].shape)
+        self.shows_launches = self.shows_launches or uses_opencl()
         return Outcome([operands[buffer.operand].memory for buffer in buffers])
 
 

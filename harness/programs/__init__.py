@@ -1,0 +1,1 @@
+"""Whole programs under the sanitizer, with no op and no cases."""
