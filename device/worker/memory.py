@@ -66,17 +66,17 @@ class Allocation:
     def _image(self, content: Buffer) -> Any:
         image = content.image
         assert image
-        form, context = cl.ImageFormat(image.order, image.channel_type), self._queue.context
-        described: Any = cl.ImageDescriptor()
-        make: Any = cl.Image
-        described.image_type, described.shape = image.type, image.extents[: image.type.axes]
-        described.array_size = image.extents[image.type.axes] if image.type.is_array else 0
-        described.num_mip_levels = described.num_samples = 0
-        if _own_image(content):
-            described.pitches, described.buffer = _pitches(image), None
-            return make(context, cl.mem_flags.COPY_HOST_PTR, form, described, content.data)
-        described.pitches, described.buffer = (0, 0), self._whole
-        return make(context, cl.mem_flags.READ_WRITE, form, described, None)
+        form, context, is_array = (
+            cl.ImageFormat(image.order, image.channel_type),
+            self._queue.context,
+            image.type.is_array,
+        )
+        shape = image.extents[: image.type.axes + is_array]
+        if not _own_image(content):
+            return cl.create_image(context, cl.mem_flags.READ_WRITE, form, shape, buffer=self._whole)
+        return cl.create_image(
+            context, cl.mem_flags.COPY_HOST_PTR, form, shape, _pitches(image), content.data, is_array
+        )
 
     def _sparse(self, content: SparseBuffer, placement: Placement | None) -> Any:
         size = content.length * content.data.itemsize

@@ -161,12 +161,15 @@ class Executor:
                 return run
         plan, sanitizer = case.workload.plan, self._inside
         assert sanitizer
+        inside: Execution | None
         try:
             inside = self._launched(case, sanitizer, options := options_for(plan), SANITIZER_SECONDS)
         except (CannotCheck, Unfit) as error:
             if isinstance(error, Declined) or not self._device:
                 raise
-            return self._without_sanitizer(case, timeout, error)
+            inside, refusal = None, error
+        if not inside:  # Outside the handler, whose error would count as the cause of one in a user's function.
+            return self._without_sanitizer(case, timeout, refusal)
         if inside.fault:  # A host that fails before any launch would do so again.
             is_final = not (self._device and inside.submitted)
             return inside if is_final else self._without_sanitizer(case, timeout, Unfit(inside.fault.message))

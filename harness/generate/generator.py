@@ -43,16 +43,7 @@ class Generator:
         optional = tuple(f"{operand.prefix}_" for operand in subject.op.operands)
         for name, origin in subject.origins.items():
             if name not in known and not name.startswith(tuple(f"{prefix}LAYOUT_" for prefix in optional)):
-                raise CannotCheck(f"{origin}: {self._as_macro(name) or unknown('macro', name, known)}")
-
-    def _as_macro(self, name: str) -> str | None:
-        """Says what to write in place of one of the op's own sizes."""
-        samples = self.solver.samples
-        for size in (size for size in self.space.sizes if size.upper() == name):
-            for macro in samples[0].constants:
-                if all(plan.constants.get(macro) == plan.values[size] for plan in samples):
-                    return f"a header names the op's sizes by the tensors' macros; for {size}, write {macro}"
-        return None
+                raise CannotCheck(f"{origin}: {unknown('macro', name, [*known, *subject.op.settings])}")
 
     @cached_property
     def _trained_solver(self) -> Solver:

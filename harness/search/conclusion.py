@@ -51,7 +51,12 @@ def conclude(trial: Trial, search: Search | None) -> None:
 def _conclude_search(search: Search) -> None:
     trial, result, limitations = search.trial, search.trial.result, search.trial.limitations
     _report_cases_not_run(search)
-    if trial.executor.sanitizes and result.cases and not result.sanitized:
+    if (
+        trial.executor.sanitizes
+        and result.cases
+        and not result.sanitized
+        and (trial.has_launched or not trial.space.subject.opaque)
+    ):
         limitations.add(LimitationKind.not_sanitized, "the sanitizer finished no case")
     _refuse_an_empty_pass(search)
     result.warnings += trial.coverage.never_varied()

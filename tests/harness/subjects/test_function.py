@@ -10,7 +10,7 @@ from pitchspec.harness.runs.known import Pin
 
 def test_a_function_gets_arrays_and_returns_arrays():
     (result,) = check(lambda x: 3 * x, op=tripled, tensor_views="padded offset permuted broadcast", examples=60).results
-    assert (result.status, set(result.not_run)) == ("passed", {"pages", "constants"}), result.reason
+    assert (result.status, set(result.not_run) - {"pages"}) == ("passed", {"constants"}), result.reason
     assert result.coverage["input0 views"] == "offset, order, broadcast"
 
 

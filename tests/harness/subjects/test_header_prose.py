@@ -43,6 +43,7 @@ VALUES = {
     "scratch_buffers": ["sums=f32(OUTPUT_LENGTH / 2)"],
     "zeroed_buffers": ["output"],
     "image_operands": ["input0=(4, 2, 2)"],
+    "operand_shapes": ["input0=(rows, n) output=(rows)"],
     "host_rules": ["host.py:rules"],
     "like": ["convolution_gpu_bfyx_ref"],
     "sub_group_size": ["16"],

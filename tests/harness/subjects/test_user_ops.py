@@ -231,5 +231,6 @@ def test_a_rounding_is_blamed_only_if_it_fits_the_passes_too(tmp_path, store, bl
     assert report.exit_status == 1 and ("as by vstore_half_rtz" in repr(report)) == blamed
 
 
-def test_a_size_of_the_op_in_a_header_gets_its_macro(tmp_path):
-    assert "for n, write INPUT0_FEATURE_NUM" in repr(check_rows(tmp_path, "x[:, 0]", "", length="n"))
+def test_a_header_may_name_a_size_of_the_op(tmp_path):
+    named, by_macro = (check_rows(tmp_path, "x[:, 0]", "", length=each) for each in ("n", "INPUT0_FEATURE_NUM"))
+    assert named.exit_status == by_macro.exit_status != 2
