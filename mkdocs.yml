@@ -16,6 +16,7 @@ nav:
   - docs/tutorial.md
   - Tasks:
       - docs/tasks/check-a-kernel.md
+      - docs/tasks/sanitize-a-program.md
       - docs/tasks/read-a-finding.md
       - docs/tasks/add-an-op.md
       - docs/tasks/audit-a-library.md
@@ -34,6 +35,7 @@ nav:
       - docs/reference/layouts.md
       - docs/reference/detectors.md
       - docs/reference/sanitizer.md
+      - docs/reference/stand-ins.md
       - docs/reference/coverage.md
       - docs/reference/limitations.md
       - docs/reference/runs.md
