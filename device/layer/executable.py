@@ -71,7 +71,7 @@ def unit_of(text: str, options: str, headers: Mapping[str, str], folder: str, gp
 
 class Executable:
     def __init__(self, units: Sequence[Unit], gpu: StandIn) -> None:
-        self.units, self._gpu = tuple(units), gpu
+        self.units, self.gpu = tuple(units), gpu
         self._programs = [unit.program(gpu) for unit in units]
         self.key = " ".join([toolchain.fingerprint(), *(program.key for program in self._programs)])
 
@@ -87,7 +87,7 @@ class Executable:
         else:
             cache.keep("signatures", self.key, pickle.dumps(found := signatures_of(self.module)))
         for name, signature in found.items():
-            if signature.required_lanes not in (None, self._gpu.lanes, *self._gpu.widths):
+            if signature.required_lanes not in (None, self.gpu.lanes, *self.gpu.widths):
                 raise BuildError(
                     f"error: {name} requires sub-groups of {signature.required_lanes}, which the GPU lacks"
                 )
@@ -96,7 +96,7 @@ class Executable:
     @cached_property
     def non_uniform(self) -> bool:
         """Whether a local size need not divide the global size."""
-        return self._gpu.opencl >= (2, 0) and all(parse_options(each.options).non_uniform for each in self._programs)
+        return self.gpu.opencl >= (2, 0) and all(parse_options(each.options).non_uniform for each in self._programs)
 
     @property
     def is_exact(self) -> bool:

@@ -99,7 +99,7 @@ class Executor(ABC):
     @abstractmethod
     def found(self, mistake: Mistake) -> None: ...
 
-    def signatures(self, executable: Executable) -> Mapping[str, Signature] | None:
+    def signatures(self, executable: Executable) -> Mapping[str, Signature | None] | None:
         """Raises `BuildError`. With None, the build succeeds with any kernel that is asked for."""
         return executable.signatures
 

@@ -139,7 +139,7 @@ class Program(InContext):
     options: str = ""
     log: str = ""
     executable: Executable | None = None
-    signatures: Mapping[str, Signature] | None = None
+    signatures: Mapping[str, Signature | None] | None = None
 
 
 @dataclass(eq=False)

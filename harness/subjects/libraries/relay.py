@@ -1,16 +1,20 @@
 """The executor in a host's process. It sends each launch to the parent, and takes over what that left."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 
 import numpy as np
 
 from pitchspec.device.errors import BadOption, BuildError, Unsupported
 from pitchspec.device.launch import Outcome
-from pitchspec.device.layer.executable import Executable
+from pitchspec.device.layer.executable import Executable, Unit, joined, words_of
 from pitchspec.device.layer.executor import Enqueued, Executor, Storage
 from pitchspec.device.layer.mistakes import Mistake
 from pitchspec.device.ranges import Footprint, Ranges
 from pitchspec.device.sanitizer.signatures import Signature
+from pitchspec.device.source.files import Source
+from pitchspec.device.source.options import parse_options
+from pitchspec.device.source.preprocessor import preprocess
 from pitchspec.device.system.serving import ask_parent
 
 _POISON = 0xFF
@@ -36,14 +40,14 @@ class Relay(Executor):
             storage.shadow[start:end].any() for start, end in zip(*ranges, strict=True)
         )
 
-    def signatures(self, executable: Executable) -> Mapping[str, Signature] | None:
-        """A host may stop at a source that does not build, or quietly do without it. So its launch is what fails."""
+    def signatures(self, executable: Executable) -> Mapping[str, Signature | None] | None:
+        """A host may stop at a source that does not build, or quietly do without it. So the launch is what fails."""
         try:
             return executable.signatures
         except BadOption:
             raise
         except (BuildError, Unsupported):
-            return None
+            return dict(_each_alone(executable)) or None
 
     def created(self, entry: str) -> None:
         self.kernels.add(entry)
@@ -77,3 +81,17 @@ class Relay(Executor):
             if buffer.unwritten is not None and outcome.footprints[number].written:
                 buffer.unwritten[:] = outcome.unwritten.get(number, 0)
         return outcome.footprints
+
+
+def _each_alone(executable: Executable) -> Iterator[tuple[str, Signature | None]]:
+    """Gives the kernels of a program that does not build as a whole, with the signatures of those that do alone."""
+    gpu, (_, options) = executable.gpu, joined(executable.units)
+    version = parse_options(words_of(options)).version.replace(".", "") + "0"
+    defines = dict.fromkeys(gpu.all_extensions, "1") | parse_options(words_of(options)).defines
+    text = "\n".join(unit.whole for unit in executable.units)
+    code = preprocess(Source(text, {}), {"__OPENCL_C_VERSION__": version, **defines}).code
+    for name in code.kernels:
+        signature, own = None, code.reached_from(name).text
+        with suppress(BuildError, Unsupported):
+            signature = Executable([Unit(own, options, own)], gpu).signatures.get(name)
+        yield name, signature

@@ -33,7 +33,7 @@ def submission_of(enqueued: Enqueued, name: str, gpu: StandIn, kernels: Path | N
 
     def bind(_: object) -> list[Argument]:
         if not enqueued.signature:
-            raise CannotCheck("its program does not build as a whole, or the sanitizer cannot read it")
+            raise CannotCheck("the sanitizer cannot read its parameters")
         return enqueued.arguments
 
     return Submission([*enqueued.buffers], [(launch, bind)], enqueued.traced)
