@@ -191,7 +191,9 @@ def contraction(function: Callable[..., Any], operands: Sequence[Account]) -> Ac
     if factors[0].trace.arithmetic.operation_order == "stable" and sum(part.any() for part in cancelled) > 1:
         operands = list(map(_bracketed, factors, cancelled))
     masses = [a.mass for a in operands]
-    terms = function(*(np.ones(a.value.shape, np.float32) for a in operands))
+    # A term of 0 is added exactly. In half, counting such terms would leave a long sum with no useful bound.
+    is_short = operands[0].trace.arithmetic.accumulator == "f16"
+    terms = function(*(np.asarray(a.most > 0 if is_short else np.ones(a.value.shape), np.float32) for a in operands))
     slack = sum(
         function(*(before.most for before in operands[:place]), a.slack, *masses[place + 1 :])
         for place, a in enumerate(operands)
