@@ -51,8 +51,10 @@ def words_of(options: str) -> list[str]:
         raise BadOption(f"error: in the build options: {error}") from None
 
 
-def unit_of(text: str, options: str, headers: Mapping[str, str], folder: str, gpu: StandIn) -> Unit:
-    """Reads what a source includes: the host's own `headers`, and files as seen from its working `folder`."""
+def unit_of(
+    text: str, options: str, headers: Mapping[str, str], folder: str, more: Sequence[Path], gpu: StandIn
+) -> Unit:
+    """Reads what a source includes: the host's own `headers`, files as seen from its working `folder`, and `more`."""
     unit = Unit(text, options, text.removeprefix("\ufeff").replace("\r\n", "\n"))
     program, whole = unit.program(gpu), unit.whole
     if "include" in text:
@@ -62,7 +64,8 @@ def unit_of(text: str, options: str, headers: Mapping[str, str], folder: str, gp
             for name, content in headers.items():
                 (path := root / name.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(line_marker(1, name.replace('"', "_")) + content, errors="replace")
-            places = (root, *(Path(folder, each) for each in (*parse_options(program.options).include_folders, "")))
+            named = parse_options(program.options).include_folders
+            places = root, *(Path(folder, each) for each in (*named, "")), *more
             options_first = (*(f"-I{place}" for place in places), *program.options)
             whole = with_includes(Program(whole, options_first, extensions=program.extensions))
     whole = line_marker(1, unit.name) + whole.replace(f'"{SOURCE}"', f'"{unit.name}"')

@@ -2,7 +2,8 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -102,6 +103,10 @@ class Executor(ABC):
     def signatures(self, executable: Executable) -> Mapping[str, Signature | None] | None:
         """Raises `BuildError`. With None, the build succeeds with any kernel that is asked for."""
         return executable.signatures
+
+    def include_folders(self, source: str) -> Sequence[Path]:
+        """Where else the files that a source includes may lie."""
+        return ()
 
     def created(self, entry: str) -> None:  # noqa: B027
         """The host has made a kernel."""

@@ -67,7 +67,8 @@ def _own_unit(cl: Driver, program: Program, headers: Mapping[str, str]) -> Unit:
     program.binary_type, program.units = 0, []
     if not set(cl.gpu.refused).isdisjoint(words_of(program.options)):
         raise BuildError("error: the GPU lacks what an option asks for")
-    return unit_of(program.source, program.options, headers, cl.folder, cl.gpu)
+    beside = cl.executor.include_folders(program.source)
+    return unit_of(program.source, program.options, headers, cl.folder, beside, cl.gpu)
 
 
 def _link(cl: Driver, program: Program, units: Sequence[Unit]) -> None:

@@ -1,7 +1,8 @@
 """The executor in a host's process. It sends each launch to the parent, and takes over what that left."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from pitchspec.device.source.options import parse_options
 from pitchspec.device.source.preprocessor import preprocess
 from pitchspec.device.system.serving import ask_parent
 
+from .sources import files_in
+
 _POISON = 0xFF
 
 
@@ -26,6 +29,8 @@ class Relay(Executor):
         self.mistakes: list[Mistake] = []
         """Those that the parent has not been told of."""
         self.kernels: set[str] = set()
+        self.folder: Path | None = None
+        """That of the library's kernel files."""
         self.read_unwritten = False
         """Whether the host has read memory that nothing wrote, or that was computed from such."""
 
@@ -48,6 +53,9 @@ class Relay(Executor):
             raise
         except (BuildError, Unsupported):
             return dict(_each_alone(executable)) or None
+
+    def include_folders(self, source: str) -> Sequence[Path]:
+        return [path.parent for path in files_in(source, self.folder)] if "include" in source else ()
 
     def created(self, entry: str) -> None:
         self.kernels.add(entry)

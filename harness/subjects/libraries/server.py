@@ -46,6 +46,7 @@ class Server:
     def _open(self, request: Open) -> None:
         self._driver = in_process.install(request.shim, request.gpu, self._relay)
         self._installation, self._relay.forgives_launches = request.installation, request.forgives_launches
+        self._relay.folder = request.installation.kernels
         with blaming("", request.name):
             self._library: Library = request.load()
         with blaming(file_of(self._library.open), request.name):

@@ -22,14 +22,14 @@ def _files(folder: Path) -> dict[Path, str]:
     return dict(sorted(texts.items(), key=lambda item: -len(item[1])))
 
 
-def _files_in(text: str, folder: Path | None) -> list[Path]:
+def files_in(text: str, folder: Path | None) -> list[Path]:
     """A host may join several files into one program."""
     return [path for path, content in _files(folder).items() if content.strip() and content in text] if folder else []
 
 
 def source_of(text: str, options: str, folder: Path | None) -> Source:
     pieces = [(_GENERATED, text)]
-    if folder and (paths := _files_in(text, folder)):
+    if folder and (paths := files_in(text, folder)):
         parts = text.partition(_files(folder)[paths[0]])
         pieces = list(zip((_GENERATED, paths[0], Path("<rest>")), parts, strict=True))
     files = [(path, piece.removeprefix("\ufeff").replace("\r\n", "\n")) for path, piece in pieces if piece]
@@ -44,7 +44,7 @@ def template_of(text: str, options: str, folder: Path | None, extensions: tuple[
 @lru_cache(1024)
 def files_behind(text: str, options: str, folder: Path | None) -> frozenset[str]:
     """The files that a program is made of, with those that they include."""
-    found = {path.resolve() for path in _files_in(text, folder)}
+    found = {path.resolve() for path in files_in(text, folder)}
     if folder and "include" in text:
         with suppress(CannotCheck):  # Its build will say what is wrong.
             found |= {path for path in source_of(text, options, folder).paths if path.is_file()}
