@@ -2,8 +2,14 @@
 
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
+
+import numpy as np
+
+from pitchspec.device.errors import Unsupported
+from pitchspec.device.images import CHANNEL_TYPES
+from pitchspec.device.launch import Buffer, SparseBuffer
 
 _VECTORS = ("2", "3", "4", "8", "16")
 _WIDTHS = ("", *_VECTORS)
@@ -107,3 +113,13 @@ def _conversion(name: str, doubles: bool) -> list[str]:
     if rounding not in _DIRECTIONS:
         return [f"PITCHSPEC_NEAREST({width}, {name}, {source})" for source in sources]
     return [f"PITCHSPEC_DIRECTED({width}, {name}, {T}, {W}, {_DIRECTIONS[rounding]})" for T, W in sources.items()]
+
+
+def require_quiet_nans(buffers: Sequence[Buffer | SparseBuffer]) -> None:
+    """`read_imageh` is emulated through float, which would change the bits of a signalling NaN."""
+    for each in buffers:
+        if isinstance(each, Buffer) and each.image and CHANNEL_TYPES[each.image.channel_type] == np.float16:
+            content = each.data.reshape(-1).view(np.uint8)
+            sizes = content[: len(content) & ~1].view(np.uint16) & 0x7FFF
+            if ((sizes > 0x7C00) & (sizes < 0x7E00)).any():
+                raise Unsupported("it keeps bits in an image of halves, which the emulation of half would change")

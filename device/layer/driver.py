@@ -205,6 +205,7 @@ class Driver:
         """Reports what shows only when the host has ended, or has finished a call."""
         self.loans.abandon()
         if len(self._periods) >= _LEAKING_PERIODS:
-            text = f"{self._periods.total()} from {len(self._periods)} rounds of work have not been released"
+            count = f"{self._periods.total()} from {len(self._periods)} rounds of work"
+            text = f"{count if self.executor.counts_launches else 'some from call after call'} have not been released"
             self.executor.found(Mistake("", f"memory objects pile up: {text}"))
             self._periods.clear()

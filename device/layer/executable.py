@@ -15,7 +15,7 @@ from pitchspec.device.launch import Program
 from pitchspec.device.sanitizer import toolchain
 from pitchspec.device.sanitizer.front_end import SOURCE, linked, translated, with_includes
 from pitchspec.device.sanitizer.ir import Module
-from pitchspec.device.sanitizer.signatures import Signature, signatures_of
+from pitchspec.device.sanitizer.signatures import GLOBAL, Signature, signatures_of
 from pitchspec.device.source.files import line_marker
 from pitchspec.device.source.options import parse_options
 from pitchspec.device.system import cache
@@ -95,6 +95,11 @@ class Executable:
                     f"error: {name} requires sub-groups of {signature.required_lanes}, which the GPU lacks"
                 )
         return found
+
+    @property
+    def variable_bytes(self) -> int:
+        """The size of its variables in global memory."""
+        return sum(self.module.layout(each.value.type)[0] for each in self.module.globals if each.address_space == GLOBAL)
 
     @cached_property
     def non_uniform(self) -> bool:

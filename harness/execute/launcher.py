@@ -10,7 +10,8 @@ from pitchspec.device.backend import Backend
 from pitchspec.device.build.builder import MOST_IN_FLIGHT, Builder
 from pitchspec.device.build.request import Build, Request
 from pitchspec.device.coverage import Place
-from pitchspec.device.emulate.emulation import DIVERGENT, is_divergent
+from pitchspec.device.emulate.emulation import DIVERGENT, emulates_half, is_divergent
+from pitchspec.device.emulate.half import require_quiet_nans
 from pitchspec.device.errors import BadArgument, BuildError, CannotCheck, Crash, Hang, Unfit, Unsupported
 from pitchspec.device.launch import Call, Launch, Outcome
 from pitchspec.harness.model.case import WIDTH
@@ -114,6 +115,8 @@ class Launcher:
             grid.check_grid(launch)
             builds.append(build := self._build(plan, launch))
             self._note(build, options.divergent)
+            if gpu and emulates_half(self.device) and "read_imageh" in build.code.built_ins:
+                require_quiet_nans(buffers)
             other = grid.other_local_size(launch, gpu, build.code, plan.values["seed"])
             local = other if other and options.other_groups else grid.usual_local_size(launch, gpu)
             constants, arguments = self._builder(launch).as_built(self._for(plan, launch)).constants, bind(build)

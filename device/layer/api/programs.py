@@ -166,4 +166,6 @@ def get_program_info(cl: Driver, program: Program, query: Uint, room: int, out: 
 
 @entry(answers=True)
 def get_program_build_info(cl: Driver, program: Program, _: Device) -> Answers:
-    return dict(enumerate((u32(program.status), program.options, program.log, u32(program.binary_type), 0), 0x1181))
+    has_variables = any(each and each.has_variables for each in (program.signatures or {}).values())
+    size = program.executable.variable_bytes if program.executable and has_variables else 0
+    return dict(enumerate((u32(program.status), program.options, program.log, u32(program.binary_type), size), 0x1181))

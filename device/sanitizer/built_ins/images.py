@@ -31,13 +31,20 @@ def _read_image(out: Writer, call: BuiltInCall, name: re.Match[str]) -> Value:
     scalar = "float" if name[1] in "fh" else "i32"
     settings = out.cast("ptrtoint", sampler[0], "i32") if sampler else 0, kind_of(scalar, name[1] == "i")
     out.call("void", "sample" if x.type == "float" else "read_pixel", x, y, z, image, *settings, out.site())
-    return out.cast("fptrunc", out.take(vector_of(4, scalar)), shape(call.returns)[1])
+    if name[1] != "h":
+        return out.take(vector_of(4, scalar))
+    out.call("void", "convert_colour", 1)
+    return out.cast("bitcast", out.resized(out.take(vector_of(4, "i32")), "i16"), "half")
 
 
 @expands("write_image(f|h|i|ui)")
 def _write_image(out: Writer, call: BuiltInCall, name: re.Match[str]) -> None:
     place, scalar = coordinates(out, call, call.operands[1]), "float" if name[1] in "fh" else "i32"
-    out.give(out.cast("fpext", call.operands[2], scalar))
+    if name[1] == "h":
+        out.give(out.resized(out.cast("bitcast", call.operands[2], "i16"), "i32"))
+        out.call("void", "convert_colour", 0)
+    else:
+        out.give(call.operands[2])
     out.call("void", "write_pixel", *place, call.operands[0], kind_of(scalar, name[1] == "i"), out.site())
 
 

@@ -59,6 +59,28 @@ static void report_pixel(pointer_t pointer, const int64_t* at, bool writes, uint
     report_at(CAUSE_OUT_OF_BOUNDS, site, pixel_at(pointer, near), pixel_bytes(object_of(pointer)), writes);
 }
 
+// Kernels keep bits in images of halves, so a NaN keeps its payload, which the processor's conversions would change.
+static channel_t widened(uint16_t half)
+{
+    if ((half & 0x7FFF) > 0x7C00)
+        return (channel_t){.bits = (half & 0x8000u) << 16 | 0x7F800000 | (half & 0x3FFu) << 13};
+    return (channel_t){.real = __builtin_bit_cast(_Float16, half)};
+}
+
+static uint16_t narrowed(channel_t channel)
+{
+    if (__builtin_isnan(channel.real) && channel.bits >> 13 & 0x3FF)
+        return (channel.bits >> 16 & 0x8000) | 0x7C00 | (channel.bits >> 13 & 0x3FF);
+    return __builtin_bit_cast(uint16_t, (_Float16)channel.real);
+}
+
+// Converts the colour in place, to or from halves in the low bits of its channels.
+EXPORT void pitchspec_convert_colour(uint32_t to_halves)
+{
+    for (int n = 0; n < 4; ++n)
+        COLOUR[n] = to_halves ? (channel_t){.bits = narrowed(COLOUR[n])} : widened(COLOUR[n].bits);
+}
+
 static channel_t decoded(const object_t* image, const byte* stored)
 {
     const uint32_t spare = 32 - 8 * channel_bytes(image);
@@ -69,7 +91,7 @@ static channel_t decoded(const object_t* image, const byte* stored)
     if (is_normalized(image))
         channel.real = __builtin_fmaxf(-1, (float)channel.integer / greatest(image));
     if (image->format == HALF_FLOAT)
-        channel.real = *(const _Float16*)stored;
+        channel = widened(channel.bits);
     return channel;
 }
 
@@ -82,7 +104,7 @@ static void encode(const object_t* image, channel_t channel, byte* stored)
     value = clamped(value, least, most);
     memcpy(stored, &value, channel_bytes(image));
     if (image->format == HALF_FLOAT)
-        *(_Float16*)stored = channel.real;
+        *(uint16_t*)stored = narrowed(channel);
 }
 
 // Beyond the image it gives the border colour.

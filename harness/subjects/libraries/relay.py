@@ -1,5 +1,6 @@
 """The executor in a host's process. It sends each launch to the parent, and takes over what that left."""
 
+import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from pitchspec.device.sanitizer.signatures import Signature
 from pitchspec.device.source.files import Source
 from pitchspec.device.source.options import parse_options
 from pitchspec.device.source.preprocessor import preprocess
+from pitchspec.device.system import cache
 from pitchspec.device.system.serving import ask_parent
 
 from .sources import files_in
@@ -47,12 +49,15 @@ class Relay(Executor):
 
     def signatures(self, executable: Executable) -> Mapping[str, Signature | None] | None:
         """A host may stop at a source that does not build, or quietly do without it. So the launch is what fails."""
+        if stored := cache.recall("signatures_alone", executable.key):
+            return pickle.loads(stored) or None
         try:
             return executable.signatures
         except BadOption:
             raise
         except (BuildError, Unsupported):
-            return dict(_each_alone(executable)) or None
+            cache.keep("signatures_alone", executable.key, pickle.dumps(found := dict(_each_alone(executable))))
+            return found or None
 
     def include_folders(self, source: str) -> Sequence[Path]:
         return [path.parent for path in files_in(source, self.folder)] if "include" in source else ()

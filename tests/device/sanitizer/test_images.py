@@ -58,6 +58,16 @@ def test_writes_to_one_pixel_race(planted):
     assert {report.kind for report in reports} == {"data_race"}
 
 
+def test_any_bits_pass_through_an_image_of_halves(sanitizer):
+    text = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void k(read_only image1d_buffer_t x, write_only image1d_buffer_t y, global ushort4* z) {
+        int i = get_global_id(0); half4 v = read_imageh(x, i); write_imageh(y, i, v); z[i] = as_ushort4(v); }"""
+    bits, form = np.arange(2**16).astype("u2"), Image.dense(np.dtype("f2"), 2**14, 0, 4)
+    buffers = [Buffer(bits, image=form), Buffer(0 * bits, image=form), Buffer(0 * bits)]
+    outcome = sanitizer.launch(Launch(buffers, [Call(Program(text), "k", [0, 1, 2], (2**14,), None)]), 20)
+    assert outcome.reports == [] and outcome.buffers[1].tolist() == outcome.buffers[2].tolist() == bits.tolist()
+
+
 def test_a_read_must_suit_the_format(planted):
     body = "y[i] = fault ? read_imagei(x, (int2)0).x : read_imagef(x, (int2)0).x;"
     assert [report.cause for report in planted(body, x=image(), types=READS)] == [Cause.wrong_image_format]
