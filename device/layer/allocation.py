@@ -70,7 +70,7 @@ class Allocation:
 
     def settle(self, start: int, end: int, overwritten: bool = False) -> None:
         """Makes the shadow of a range true. If it is about to be `overwritten`, makes it defined."""
-        _, shadow, origins = self.storage
+        shadow = self.storage.shadow
         if self._untouched or (overwritten and not self.is_defined):
             for chunk in range(start // _CHUNK_BYTES, -(-end // _CHUNK_BYTES)):
                 part = slice(chunk * _CHUNK_BYTES, min(self.size, (chunk + 1) * _CHUNK_BYTES))
@@ -78,13 +78,17 @@ class Allocation:
                     self._untouched.remove(chunk)
                     if overwritten and start <= part.start and part.stop <= end:
                         continue
-                    self._executor.unwritten(self.storage, part)
-                    shadow[part] = 0xFF
-                    if origins is not None:
-                        origins[part.start // 4 : -(-part.stop // 4)] = origin_of(Cause.unwritten, self.number)
+                    self.forget(part)
                 if overwritten and (own := shadow[max(start, part.start) : min(end, part.stop)]).any():
                     own[:] = 0
         self.is_defined |= overwritten and end - start == self.size
+
+    def forget(self, part: slice) -> None:
+        """Makes bytes count as unwritten."""
+        self._executor.unwritten(self.storage, part)
+        self.is_defined, self.storage.shadow[part] = False, 0xFF
+        if self.storage.origins is not None:
+            self.storage.origins[part.start // 4 : -(-part.stop // 4)] = origin_of(Cause.unwritten, self.number)
 
     def to_write(self, box: Box) -> Array:
         """Gives a view of bytes that count as defined from now on."""

@@ -35,6 +35,8 @@ class Driver:
         """The commands that the host has learnt to be complete."""
         self.period = self.allocations = self.allocated = self._commands = 0
         """The first counts the launches of a program, or the calls of a library."""
+        self.delayed: dict[Event, str] = {}
+        """The kernels of the launches that wait for a user event."""
         self._objects: dict[int, Object] = {each.handle: each for each in (self.platform, self.device)}
         self._blocks: list[range] = []
         self._handles: Iterator[int] = iter(())
@@ -63,9 +65,10 @@ class Driver:
             return found
         if isinstance(found, kind) or (not found and any(handle in block for block in self._blocks)):
             raise Refused(otherwise or kind.invalid, f"its {kind.noun} has been released", "released_object")
-        raise Refused(
-            otherwise or kind.invalid, f"it is given no {kind.noun}, but {'another thing' if handle else 'NULL'}"
+        given = (
+            f"a {found.noun}" if found else "an unknown handle, such as one from before a fork" if handle else "NULL"
         )
+        raise Refused(otherwise or kind.invalid, f"it is given no {kind.noun}, but {given}")
 
     def is_alive(self, kept: Object) -> bool:
         return kept.handle in self._objects
@@ -199,7 +202,7 @@ class Driver:
     def _race(self, access: Access, verb: str, offset: int, rival: str, earlier: Running) -> None:
         about = access.command if access.command.kernel else earlier
         text = f"{access.command.what} {verb} byte {offset} of {access.name}, which {rival}"
-        self.executor.found(Mistake("host_race", text, about.kernel, about.details()))
+        self.executor.found(Mistake("host_race", text, about.kernel, about.details(), earlier.kernel))
 
     def conclude(self) -> None:
         """Reports what shows only when the host has ended, or has finished a call."""

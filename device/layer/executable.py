@@ -99,7 +99,9 @@ class Executable:
     @property
     def variable_bytes(self) -> int:
         """The size of its variables in global memory."""
-        return sum(self.module.layout(each.value.type)[0] for each in self.module.globals if each.address_space == GLOBAL)
+        return sum(
+            self.module.layout(each.value.type)[0] for each in self.module.globals if each.address_space == GLOBAL
+        )
 
     @cached_property
     def non_uniform(self) -> bool:

@@ -27,6 +27,10 @@ class _Loan(NamedTuple):
     """What is to be written, or the checksum of what was read."""
 
 
+def checksum(content: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(content).data)
+
+
 class Loans:
     def __init__(self, client: Client, found: Callable[[Mistake], None]) -> None:
         self._client, self._found, self._loans = client, found, list[_Loan]()
@@ -38,6 +42,16 @@ class Loans:
             self._client.read_into(box.start, span := np.empty(box.end - box.start, np.uint8))
             target[...] = box.moved(-box.start).of(span)
 
+    def _exists(self, box: Box) -> bool:
+        return bool(self._client.call(self._client.addresses.is_mapped, box.start, box.end - box.start))
+
+    def checksum_at(self, box: Box) -> int | None:
+        """Gives None if the host has freed that memory."""
+        if not self._exists(box):
+            return None
+        self.fetch(box, now := np.empty(box.extents[::-1], np.uint8))
+        return checksum(now)
+
     def _store(self, box: Box, content: Array) -> None:
         starts = box.ranges.starts.tolist()
         for start, row in zip(starts, np.ascontiguousarray(content).reshape(len(starts), -1), strict=True):
@@ -47,7 +61,7 @@ class Loans:
         access = self._after_others(Access(command, Footprint(read=box.ranges), "host memory"))
         self.fetch(box, target)
         if watched:
-            self._lend(_Loan(access, box, zlib.crc32(np.ascontiguousarray(target).data)))
+            self._lend(_Loan(access, box, checksum(target)))
 
     def write(self, command: Running, box: Box, content: Array, blocks: bool) -> None:
         access = self._after_others(Access(command, Footprint(written=box.ranges), "host memory"))
@@ -86,11 +100,10 @@ class Loans:
 
     def _end(self, loan: _Loan) -> None:
         access, box, content = loan
-        if not self._client.call(self._client.addresses.is_mapped, box.start, box.end - box.start):
+        if not self._exists(box):
             change = "frees"
         elif isinstance(content, int):
-            self.fetch(box, now := np.empty(box.extents[::-1], np.uint8))
-            change = "changes" if zlib.crc32(now.data) != content else ""
+            change = "changes" if self.checksum_at(box) != content else ""
         else:
             self._store(box, content)
             self._client.flush()

@@ -61,6 +61,8 @@ class Mistake(NamedTuple):
     text: str
     kernel: str = ""
     details: tuple[str, ...] = ()
+    rival: str = ""
+    """The other kernel of a race."""
 
     @property
     def in_words(self) -> str:

@@ -91,6 +91,8 @@ class Mapped:
     command: Running | None = None
     """The command that has mapped it, once that has run."""
     is_ending: bool = False
+    checksum: int | None = None
+    """That of what the host was given to read, unless another map lets it write there."""
 
     @property
     def footprint(self) -> Footprint:

@@ -4,7 +4,7 @@ import math
 import mmap
 import pickle
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -237,7 +237,10 @@ class Resident(Executor):
                 if not self._stores[index].report.in_aggregate:
                     self._blame(index, "")
 
-    def conclude(self) -> None:
+    def conclude(self, delayed: Iterable[str]) -> None:
+        """`delayed` are the kernels of launches that have not run."""
+        for kernel in dict.fromkeys(delayed):
+            self._tell(NotRun(kernel, "a launch never ran, since it waits for a user event that is never set"))
         for place in [*self._unread]:
             self._settle_unread(place)
         self._tell(self.tally)

@@ -62,7 +62,7 @@ def _serve_process(control: socket.socket, gpu: StandIn, executor: Resident) -> 
             _start(partial(_serve_thread, client, driver, socket.socket(fileno=passed[1][0])))
     if driver and driver.lock.acquire(timeout=1):  # A launch may still run, though its host has been killed.
         driver.conclude()
-    executor.conclude()
+    executor.conclude(driver.delayed.values() if driver else ())
 
 
 def _serve_thread(client: Remote, driver: Driver, connection: socket.socket) -> None:

@@ -115,7 +115,7 @@ static word ask_server(message_t message)
         } else
             is_open = moved(line, (void*)message.subject, words[0], message.action == ACTION_READ);
     }
-    fputs("pitchspec: the stand-in GPU is lost\n", stderr);
+    fputs("pitchspec: the stand-in GPU is lost: the run has ended, or " SOCKET_VARIABLE " was not passed on\n", stderr);
     abort();
 }
 

@@ -3,9 +3,12 @@
 import os
 import select
 import socket
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from typing import Self
+
+import psutil
 
 from pitchspec.device.errors import CannotCheck, Crash, Killed
 from pitchspec.device.sanitizer import toolchain
@@ -19,6 +22,14 @@ from .stand_in import StandIn
 
 _SECONDS = 600
 """The limit on the time in which a server that has begun a message ends it."""
+_POLLS = 50
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
 
 
 class Supervisor(ExitStack):
@@ -45,6 +56,16 @@ class Supervisor(ExitStack):
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         return shim.environment(inherited) | {shim.SOCKET_VARIABLE: self._address}
+
+    def other_processes(self) -> list[str]:
+        """Names those that have its environment, and do not end soon. They may be daemons, which never do."""
+        everyone = psutil.process_iter(["environ", "name"])
+        left = [each for each in everyone if (each.info["environ"] or {}).get(shim.SOCKET_VARIABLE) == self._address]
+        for _ in range(_POLLS):
+            if not (left := [each for each in left if _is_alive(each)]):
+                break
+            time.sleep(0.02)
+        return sorted({each.info["name"] for each in left})
 
     def _close_servers(self) -> None:
         for server in filter(None, (*self.servers, self._accepting)):

@@ -58,6 +58,10 @@ class Sanitizing:
             try:
                 self._take(command.messages(time.monotonic() + (self._settings.time_budget or math.inf)), observer)
                 self.report.partial, self.report.error = False, command.failure
+                self.report.warnings += [
+                    f"{name} outlives the command, and what it launches from now on is not checked"
+                    for name in supervisor.other_processes()
+                ]
             except TimeoutError:
                 self.report.error = "the command was still running when the time budget ended"
             finally:
@@ -78,7 +82,8 @@ class Sanitizing:
             if isinstance(message, Broken):
                 self._add(message.launch.kernel, self._causes.of_kernel(message), observer)
             elif isinstance(message, Mistake) and message.kind:
-                self._add(message.kernel, self._causes.of_host(message), observer)
+                is_of_rival = message.rival in self._kernels and message.kernel not in self._kernels
+                self._add(message.rival if is_of_rival else message.kernel, self._causes.of_host(message), observer)
             elif isinstance(message, Mistake):
                 self.report.warnings += [each.message for each in self._causes.of_host(message)]
             elif isinstance(message, NotRun):

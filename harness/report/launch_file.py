@@ -39,7 +39,8 @@ class _Part(NamedTuple):
     flags: int
     image: tuple[int, ...]
     """The format, and then the first fields of the description."""
-    is_view: bool
+    pitches: tuple[int, ...]
+    """Those of the rows and slices that an image is filled from. A view of a buffer has none."""
 
 
 def launch_file(launch: Enqueued) -> str:
@@ -72,14 +73,13 @@ def launch_file(launch: Enqueued) -> str:
 
 
 def _part(whole: int, start: int, buffer: Buffer) -> _Part:
-    flags, described = _READ_ONLY * buffer.read_only | _WRITE_ONLY * buffer.write_only, tuple[int, ...]()
-    if image := buffer.image:
-        axes, (_, row, layer) = image.type.axes, image.pitches
-        layers, pitches = image.extents[axes] if image.type.is_array else 0, (row, layer * (image.extents[2] > 1))
-        pitches = {ImageType.image1d_buffer_t: (0, 0), ImageType.image1d_array_t: (row, row)}.get(image.type, pitches)
-        described = int(image.order), image.channel_type, int(image.type), *image.extents, layers, *pitches
-    is_view = bool(image and image.type == ImageType.image1d_buffer_t)
-    return _Part(whole, start, len(buffer.data), flags, described, is_view)
+    flags = _READ_ONLY * buffer.read_only | _WRITE_ONLY * buffer.write_only
+    if not (image := buffer.image):
+        return _Part(whole, start, len(buffer.data), flags, (), ())
+    layers = image.extents[image.type.axes] if image.type.is_array else 0
+    described = int(image.order), image.channel_type, int(image.type), *image.extents, layers
+    pitches = () if image.type == ImageType.image1d_buffer_t else image.pitches[1:]
+    return _Part(whole, start, len(buffer.data), flags, described, pitches)
 
 
 def _stretches(data: Array, shadow: Array) -> Iterator[tuple[int, int, list[bytes]]]:

@@ -45,7 +45,7 @@ def enqueue(
     uses: Sequence[InContext] = (),
     run: Callable[[Running], None] = lambda _: None,
     blocks: int = False,
-) -> None:
+) -> Event:
     """The objects that a command `uses` live until it has ended."""
     is_one = all(each.context is queue.context for each in (*uses, *waits.events))
     require(is_one, Status.INVALID_CONTEXT, "its queue and another of its objects are of different contexts")
@@ -62,6 +62,7 @@ def enqueue(
     cl.submit(event, waits.events, behind, run, waits.function)
     if blocks:
         _wait(cl, [event])
+    return event
 
 
 def _wait(cl: Driver, events: Sequence[Event]) -> None:

@@ -83,7 +83,9 @@ def _argument(
         require(size, Status.INVALID_ARG_SIZE, "it is given 0 bytes of local memory")
         return Local(size)
     if size != parameter.size:
-        raise Refused(Status.INVALID_ARG_SIZE, f"it is given {size} bytes, but a {parameter.type} has {parameter.size}")
+        raise Refused(
+            Status.INVALID_ARG_SIZE, f"it is given {size} bytes, but its type, {parameter.type}, has {parameter.size}"
+        )
     is_pointer, is_sampler = parameter.base_type.endswith("*"), parameter.base_type == "sampler_t"
     require(address or is_pointer or parameter.space or is_sampler, Status.INVALID_ARG_VALUE, "it is given no value")
     value = cl.client.read(address, size) if address else bytes(8)

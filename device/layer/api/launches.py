@@ -1,7 +1,9 @@
 """Launches: whether the GPU would take one, and what it then touches."""
 
+import itertools
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,9 +14,9 @@ from pitchspec.device.sanitizer.signatures import CONSTANT, Signature
 from ..driver import Driver
 from ..executor import Enqueued
 from ..mistakes import Mistake, Refused, Status, require, within_limit
-from ..objects import Kernel, Memory, Queue, SamplerObject
+from ..objects import Event, Kernel, Memory, Queue, SamplerObject
 from ..ordering import Running
-from .buffers import READ_ONLY, WRITE_ONLY
+from .buffers import READ_ONLY, USES_HOST, WRITE_ONLY
 from .calls import Uint, Waits, entry
 from .devices import MAX_READ_IMAGES, MAX_SAMPLERS, MAX_WRITTEN_IMAGES
 from .events import Command, enqueue
@@ -76,9 +78,32 @@ def _launch(
                 memory.allocation.is_defined &= not touched.written
                 moved = Footprint(*(ranges.moved(memory.start) for ranges in touched))
                 cl.touch(running, memory, moved, enqueued.name_of(number))
+        _check_host_memory(cl, enqueued, memories, [n for n, each in (footprints or {}).items() if each.written])
         cl.period += cl.executor.counts_launches
 
-    enqueue(cl, queue, command, waits, [kernel, *memories], run if min(size) else lambda _: None)
+    event = enqueue(cl, queue, command, waits, [kernel, *memories], run if min(size) else lambda _: None)
+    if event in queue.waiting:
+        cl.delayed[event] = kernel.name
+        event.followers.append(partial(_forget, cl, event))
+
+
+def _forget(cl: Driver, event: Event) -> None:
+    del cl.delayed[event]
+
+
+def _check_host_memory(cl: Driver, enqueued: Enqueued, memories: list[Memory], written: list[int]) -> None:
+    """OpenCL leaves it undefined whether buffers that were made over the same host memory share it."""
+    spans = {
+        number: range(start := memory.root.mirror + memory.start, start + memory.size)
+        for number, memory in enumerate(memories)
+        if memory.flags & USES_HOST
+    }
+    for one, other in itertools.product(spans.keys() & written, spans):
+        overlap = range(max(spans[one].start, spans[other].start), min(spans[one].stop, spans[other].stop))
+        if overlap and memories[one].allocation is not memories[other].allocation:
+            names = enqueued.name_of(one), enqueued.name_of(other)
+            text = "it writes {}, which was made over the same host memory as {}".format(*names)
+            cl.executor.found(Mistake("host_race", text, enqueued.entry, enqueued.details))
 
 
 def _passed(given: object, memories: list[Memory]) -> Argument:

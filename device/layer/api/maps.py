@@ -2,7 +2,8 @@
 
 from ..allocation import Box
 from ..driver import Driver
-from ..mistakes import Status, require
+from ..loans import checksum
+from ..mistakes import Mistake, Status, require
 from ..objects import Mapped, Memory, Queue
 from ..ordering import Running
 from .buffers import require_host_access
@@ -33,6 +34,10 @@ def _map(
         if flags != _INVALIDATE:
             content = memory.allocation.to_read(box, by_host=flags != _WRITE)
             cl.loans.write(running, box.moved(root.mirror), content, bool(blocks))
+            mapped.checksum = None if writes else checksum(content)
+        if writes or any(each.writes for each in root.all_maps):
+            for each in (mapped, *root.all_maps):
+                each.checksum = None
 
     enqueue(cl, queue, command, waits, [memory], run, blocks)
     memory.maps.append(mapped)
@@ -81,6 +86,10 @@ def enqueue_unmap_mem_object(cl: Driver, queue: Queue, memory: Memory, address: 
             cl.loans.read(running, host, memory.allocation.to_write(mapped.box), watched=False)
         else:
             cl.loans.recall(running, host)
+        if mapped.checksum is not None and cl.loans.checksum_at(host) not in (None, mapped.checksum):
+            cl.executor.found(
+                Mistake("invalid_write", "the host writes to a region that it has mapped only for reading")
+            )
 
     enqueue(cl, queue, Command.unmap_mem_object, waits, [memory], run)
     memory.maps.remove(mapped)

@@ -18,6 +18,8 @@ from .calls import Uint, Waits, entry
 from .events import Command, enqueue
 from .images import given_pitches, image_of, pixels_of
 
+_CONTENT_UNDEFINED = 2
+
 
 def inside(buffer: Memory, box: Box) -> Box:
     """Gives the place in its allocation of a part of a buffer."""
@@ -232,10 +234,10 @@ def enqueue_fill_image(
 @entry()
 def enqueue_migrate_mem_objects(cl: Driver, queue: Queue, count: Uint, address: int, flags: int, waits: Waits) -> None:
     require(count and address and flags < 4, Status.INVALID_VALUE, "it is given no object, or unknown flags")
-    enqueue(
-        cl,
-        queue,
-        Command.migrate_mem_objects,
-        waits,
-        [cl.find(each, Memory) for each in cl.client.words(address, count)],
-    )
+    memories = [cl.find(each, Memory) for each in cl.client.words(address, count)]
+
+    def run(running: Running) -> None:
+        for memory in memories if flags & _CONTENT_UNDEFINED else ():
+            memory.allocation.forget(slice(memory.start, memory.start + memory.size))
+
+    enqueue(cl, queue, Command.migrate_mem_objects, waits, memories, run)

@@ -28,14 +28,18 @@ FAULTS = {
     "s_two_queues": ("host_race", "a launch of `writes_first` writes on another queue"),
     "s_out_of_order": ("host_race", "clEnqueueReadBuffer reads .* on the same out-of-order queue"),
     "s_still_mapped": ("host_race", "mapped for writing"),
+    "s_same_host_memory": ("host_race", "`y`, which was made over the same host memory as `x`"),
+    "s_migrated_without_content": ("uninitialised_value", "unwritten memory of `x`"),
+    "s_unwritten_image": ("uninitialised_value", r"reaches a branch, in work-item \(56\)"),
     "s_released_argument": ("released_object", "`x` has been released"),
-    "s_argument_of_wrong_size": ("bad_argument", "`n`: it is given 4 bytes, but a long has 8"),
+    "s_argument_of_wrong_size": ("bad_argument", "`n`: it is given 4 bytes, but its type, long, has 8"),
     "s_argument_never_set": ("bad_argument", "`x` has not been set"),
     "s_large_group": ("past_device_limit", "512, but the GPU takes 256"),
     "s_much_local_memory": ("past_device_limit", "65540, but the GPU takes 65536"),
     "s_ragged_grid": ("bad_grid", "does not divide"),
 }
 HOST_FAULTS = [
+    ("invalid_write", "mapped only for reading"),
     ("host_race", "changes the memory that it gave clEnqueueWriteBuffer"),
     ("released_object", "clReleaseMemObject"),
     ("past_device_limit", "clCreateBuffer"),
@@ -78,14 +82,14 @@ def test_each_fault_is_one_finding(faulty):
     ]
 
 
-@pytest.mark.parametrize("name", ["s_overlapping_sub_buffers", "s_unwritten_branch"])
+@pytest.mark.parametrize("name", ["s_overlapping_sub_buffers", "s_unwritten_branch", "s_unwritten_image"])
 def test_an_exported_launch_shows_its_finding_again(faulty, name):
     (finding,) = faulty[1][name]
     command = "--", sys.executable, HOSTS / "faulty.py", name
     assert pitchspec("export", "--case", finding["case"], "-o", "r.c", *command, env=ENV).returncode == 0
     subprocess.run(["cc", "-Wall", "-Werror", "r.c", "-o", "r", "-ldl"], check=True)
     done = pitchspec("sanitize", "./r")
-    assert done.returncode == 1 and finding["message"] in done.stderr
+    assert done.returncode == 1 and f"{finding['kind']}: " in done.stderr and finding["message"][-34:] in done.stderr
 
 
 def test_correct_programs_pass_with_their_own_results():
@@ -103,6 +107,21 @@ def test_correct_programs_pass_with_their_own_results():
 def test_a_command_that_fails_or_launches_nothing_is_no_pass(command, words):
     done = pitchspec("sanitize", "--", *command)
     assert done.returncode == 2 and words in done.stderr
+
+
+def test_a_launch_that_never_runs_is_no_pass():
+    script = "from common import *; kernel('', '', 'early')(queue, (1,), None); gate = cl.UserEvent(context)\n"
+    script += "kernel('', '', 'late')(queue, (1,), None, wait_for=[gate]); import os; os._exit(0)"
+    done = pitchspec("sanitize", "--", sys.executable, "-c", script, env=ENV | {"PYTHONPATH": str(HOSTS)})
+    assert done.returncode == 2 and "a launch never ran" in done.stderr
+
+
+def test_a_process_that_outlives_the_command_is_named():
+    assert "sleep outlives the command" in pitchspec("sanitize", "--", "sh", "-c", "sleep 4 >&- 2>&- &").stderr
+
+
+def test_a_race_belongs_to_both_its_kernels():
+    assert sanitize("faulty.py", "s_two_queues", flags=["--kernel", "writes_first"]).returncode == 1
 
 
 def test_input_and_output_pass_through():

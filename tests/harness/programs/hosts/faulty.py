@@ -76,6 +76,29 @@ def s_still_mapped():
     mapped.base.release(queue)
 
 
+def s_same_host_memory():
+    x, y = (cl.Buffer(context, flags.USE_HOST_PTR, hostbuf=own) for own in [RAMP.copy()] * 2)
+    kernel(COPY)(queue, (N,), None, x, y)
+
+
+def s_migrated_without_content():
+    cl.enqueue_migrate_mem_objects(queue, [x := filled()], cl.mem_migration_flags.CONTENT_UNDEFINED)
+    kernel("if (x[i]) y[i] = 1;")(queue, (N,), None, x, filled())
+
+
+def s_unwritten_image():
+    image = cl.create_image(context, 0, cl.ImageFormat(cl.channel_order.R, cl.channel_type.SIGNED_INT32), (8, 8))
+    cl.enqueue_copy(queue, image, RAMP, origin=(0, 0), region=(8, 7))
+    body = "if (read_imagei(x, (int2)(i % 8, i / 8)).x != i) y[i] = 1;"
+    kernel(body, "read_only image2d_t x, global int* y")(queue, (N,), None, image, filled())
+
+
+def s_write_through_a_map_for_reading():
+    mapped, _ = cl.enqueue_map_buffer(queue, filled(), cl.map_flags.READ, 0, N, "i4")
+    ctypes.memset(mapped.ctypes.data, 9, 1)
+    mapped.base.release(queue)
+
+
 def s_source_changed_too_soon():
     written = cl.enqueue_copy(queue, empty(), source := RAMP.copy(), is_blocking=False)
     source[5] = 0
