@@ -25,7 +25,7 @@ from pitchspec.harness.execute.execution import LaunchOptions
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 
-OPTIONS = ("-cl-std=CL3.0",)
+OPTIONS = ("-cl-std=CL2.0",)
 L, I, F = np.uint64, np.int32, np.float32  # noqa: E741
 
 
@@ -84,7 +84,7 @@ def of_llama(described, backend):
 
 def convolution(backend):
     (kernel,) = Check(path=KERNELS / "first/k01.cl").kernels()
-    sizes = "b=1 ifm=16 ofm=32 y=66 x=66 filter_y=3 filter_x=3 build=constants"
+    sizes = "b=1 i=16 o=16 y=64 x=64 filter_y=3 filter_x=3 build=constants"
     plan = CaseSpace(kernel).read(Case.parse(f"v1 convolution {sizes}"))
     _, launch = launch_of(kernel, plan, backend, LaunchOptions(guarded=False))
     return launch.buffers, launch.calls
@@ -113,7 +113,7 @@ def sanitized(described, repeats, folder):
 
 
 @pytest.mark.parametrize("described", [add, softmax, mul_mv, mul_mm, convolution])
-def test_beside_pocl(described, tmp_path, capsys, repeats=200):
+def test_beside_pocl(described, tmp_path, capsys, repeats=50):
     one_thread = {
         "POCL_MAX_PTHREAD_COUNT": "1",
         "POCL_CPU_MAX_CU_COUNT": "1",
@@ -125,7 +125,7 @@ def test_beside_pocl(described, tmp_path, capsys, repeats=200):
         print(f"\n{described.__name__}: {ours:.1f} s, PoCL {theirs:.1f} s, {ours / theirs:.1f} times as long")
 
 
-@pytest.mark.parametrize(("described", "repeats"), [(add, 10), (mul_mm, 3), (convolution, 3)])
+@pytest.mark.parametrize(("described", "repeats"), [(add, 1), (mul_mm, 1), (convolution, 1)])
 def test_beside_oclgrind(described, repeats, tmp_path, capsys):
     """Oclgrind has no half, so it cannot run the other two."""
     checks = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_UNINITIALIZED": "1"}

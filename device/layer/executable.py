@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from pitchspec.device.emulate import qualcomm
 from pitchspec.device.errors import BadOption, BuildError
 from pitchspec.device.launch import Program
 from pitchspec.device.sanitizer import toolchain
@@ -41,7 +42,8 @@ class Unit(NamedTuple):
     def program(self, gpu: StandIn) -> Program:
         macros = [f"-D{head}={body}" for head, body in gpu.all_macros.items()]
         version = "-D__OPENCL_VERSION__={}{}0".format(*gpu.opencl)
-        return Program(self.whole, (version, *macros, *words_of(self.options)), extensions=gpu.all_extensions)
+        text = qualcomm.with_wide_vectors(self.whole) if qualcomm.EXTENSION in gpu.extensions else self.whole
+        return Program(text, (version, *macros, *words_of(self.options)), extensions=gpu.all_extensions)
 
 
 def words_of(options: str) -> list[str]:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from pitchspec.device.emulate import qualcomm
 from pitchspec.device.emulate.emulation import EXTENSIONS
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.sanitizer import abi, toolchain
@@ -21,9 +22,6 @@ _ALWAYS = (
     *(f"cl_khr_{space}_int32_{level}_atomics" for space in ("global", "local") for level in ("base", "extended")),
 )
 """These have been part of OpenCL since 1.1."""
-_WAVE = "__builtin_constant_p(*wave) ? *wave == 'f' ? 128 : 64 : 0"
-_WAVES = {"qcom_reqd_sub_group_size(wave)": f"intel_reqd_sub_group_size({_WAVE})"}
-"""A wave is "half" or "full". The built-in function makes clang take the choice as a constant."""
 OFFERED = frozenset((*toolchain.EXTENSIONS, *toolchain.OTHER_EXTENSIONS, "cl_khr_image2d_from_buffer"))
 MAX_MEMORY = abi.ARENA_BYTES // 2
 
@@ -73,7 +71,7 @@ class StandIn:
 
     @property
     def all_macros(self) -> dict[str, str]:
-        return {**(_WAVES if "cl_qcom_reqd_sub_group_size" in self.extensions else {}), **self.macros}
+        return {**(qualcomm.MACROS if qualcomm.EXTENSION in self.extensions else {}), **self.macros}
 
     @property
     def opencl(self) -> tuple[int, int]:

@@ -106,13 +106,14 @@ def library_checks(audit: Audit, case: Case | None, observer: Observer) -> list[
     """Installs the library, and gives a check for each of the chosen ops."""
     require_linux()
     library = find_library(name := audit.library.lower())
-    names = _chosen(library.routines, audit.ops, case)
+    gpu = stand_in_for(name, audit.gpu)
+    names = _chosen([each for each in library.routines if each.suits(gpu)], audit.ops, case)
     if not names:
         raise CannotCheck(f"the case is of no op of {name}" + (" that --op names" if audit.ops else ""))
-    stand_in_for(name, audit.gpu)
     with observer.preparing(name):
         shim.library()
-        installed = Installed(name, library.install(audit.checkout), audit.gpu)
+        made = library.install_for(audit.checkout, gpu) if library.install_for else library.install(audit.checkout)
+    installed = Installed(name, made, audit.gpu)
     wanted = [detector for detector in DETECTORS if detector != "constants"]
     return [LibraryCheck(path=Path(n), installed=installed, checkout=audit.checkout, detectors=wanted) for n in names]
 

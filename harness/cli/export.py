@@ -20,6 +20,7 @@ def export(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE.c", help="By default, standard output.")
     ] = None,
+    api: Annotated[bool, typer.Option("--api", help="Call the library itself, as a bug report would.")] = False,
     device: Device = None,
     gpu: Gpu = None,
 ) -> None:
@@ -34,7 +35,7 @@ def export(
     from pitchspec.harness.programs.capture import captured
     from pitchspec.harness.report.launch_file import launch_file
     from pitchspec.harness.report.output import REPRODUCER, Output
-    from pitchspec.harness.report.reproducer import how_to_run, reproducer
+    from pitchspec.harness.report.reproducer import how_to_run, library_program, reproducer
     from pitchspec.harness.runs.configuration import settings_from
     from pitchspec.harness.runs.runner import Runner
     from pitchspec.harness.runs.tasks import Check
@@ -53,6 +54,11 @@ def export(
     is_library = file and (checkout or (not file.is_file() and str(file).lower() in entry_points_by_name()))
     if header and (is_library or not file):
         raise CannotCheck("header flags need a kernel file; the case line of a suite or a library says all there is")
+    if api and not is_library:
+        raise CannotCheck("--api needs the name of a library")
+    if api:
+        write(library_program(library_checks(Audit(str(file), checkout, gpu=gpu), parsed, Observer()), parsed))
+        return
     settings = settings_from({"device": device}, Path.cwd())
     with Runner(settings) as runner:
         checks: Sequence[Check]

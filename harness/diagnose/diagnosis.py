@@ -83,6 +83,8 @@ class Diagnosis:
             raise
         except (CannotCheck, SpecError, Unfit, MemoryError) as error:  # Whatever else goes wrong, the fault stands.
             self._notes.append(f"the diagnosis ended early: {str(error).partition(chr(10))[0] or 'out of memory'}")
+        if transcript := self._executor.host.transcript(self._best[0]):
+            self._notes += transcript.lines
         return self.as_found(*self._best, detector)
 
     @property

@@ -73,6 +73,14 @@ class BadLaunch(Exception):
         self.kind = kind
 
 
+class Transcript(NamedTuple):
+    """A case in the terms of a library."""
+
+    lines: list[str]
+    program: str
+    """Source that makes the call and needs only the library. It is empty if the operands are too large."""
+
+
 class Host(ABC):
     """The defaults suit a host that takes every case, and has no choice of kernels."""
 
@@ -110,6 +118,10 @@ class Host(ABC):
 
     def take_crash(self) -> tuple[Plan, Crash | Hang] | None:
         """Gives, once, a case on which it failed while it was asked for the route."""
+        return None
+
+    def transcript(self, plan: Plan, buffers: Sequence[OperandBuffer] = ()) -> Transcript | None:
+        """With no `buffers`, the operands hold zeros."""
         return None
 
     def remember(self, reachable: Route) -> None:  # noqa: B027

@@ -14,11 +14,14 @@ from pitchspec.harness.execute.backends import Backends
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.execution import Execution, Submitted
 from pitchspec.harness.execute.executor import Executor
+from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.runs.tasks import Check
 from pitchspec.harness.search.detectors import METHODS
+from pitchspec.reference.ops.bounds import Arithmetic
 
 from .chain import chain_of
 from .rendering import c_string, render
@@ -35,12 +38,31 @@ class Reproducer(NamedTuple):
     """What only the sanitizer finds in the case, and the file therefore cannot show."""
 
 
-def reproducer(checks: Sequence[Check], case: Case, backends: Backends) -> Reproducer:
-    """The case is run first, since some are launched in several ways, and the file must hold the one that fails."""
+def _space_of(checks: Sequence[Check], case: Case) -> CaseSpace:
     spaces = (CaseSpace(subject) for check in checks for subject in check.subjects())
     space = next((space for space in spaces if space.names_variant(case)), None)
     if space is None:
         raise CannotCheck("the case's op, layouts, types or defines are not those of any variant of the kernel")
+    return space
+
+
+def library_program(checks: Sequence[Check], case: Case) -> str:
+    """Gives source that makes the case's call through the library's own API."""
+    space = _space_of(checks, case)
+    plan, host = space.read(case), space.subject.host(Limitations())
+    if host.route(plan) is None:
+        raise CannotCheck("the library declines the case")
+    transcript = host.transcript(plan, Workload(plan, Arithmetic()).buffers)
+    if not transcript:
+        raise CannotCheck("--api needs a library that can write such a program, as ggml can")
+    if not transcript.program:
+        raise CannotCheck("the case's operands are too large for a source file")
+    return transcript.program
+
+
+def reproducer(checks: Sequence[Check], case: Case, backends: Backends) -> Reproducer:
+    """The case is run first, since some are launched in several ways, and the file must hold the one that fails."""
+    space = _space_of(checks, case)
     plan = space.read(case).with_settings(build="constants")
     try:
         both = Executor(space.subject, backends, METHODS)

@@ -4,13 +4,13 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 
 from pitchspec.device.backend import Device
-from pitchspec.device.errors import Crash, Declined, Hang, Unfit, Unsupported
+from pitchspec.device.errors import CannotCheck, Crash, Declined, Hang, Unfit, Unsupported
 from pitchspec.device.layer.executor import Enqueued
 from pitchspec.device.layer.mistakes import Mistake
 from pitchspec.device.runtimes.quirks import may_relax_math
 from pitchspec.harness.model.buffer import OperandBuffer
 from pitchspec.harness.model.contract import Contract
-from pitchspec.harness.model.host import Conversation, Host, Route, Submission
+from pitchspec.harness.model.host import Conversation, Host, Route, Submission, Transcript
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.op import RUN_SETTINGS
 from pitchspec.harness.model.plan import Plan
@@ -84,6 +84,13 @@ class LibraryHost(Host):
         """A library makes the guard bands part of its own buffers, where they would hide a stray read."""
         call = self._invoke(plan, laid_out(plan, buffers, guarded), self._mode)
         return relayed(call, self._submission, buffers, self._warn)
+
+    def transcript(self, plan: Plan, buffers: Sequence[OperandBuffer] = ()) -> Transcript | None:
+        if self._library.transcribe:
+            with suppress(CannotCheck, Crash, Hang, Unfit):
+                operands = laid_out(plan, buffers) if buffers else blank(plan)
+                return self._without_launches(plan, operands, "transcript").transcript
+        return None
 
     def _submission(self, enqueued: Enqueued) -> Submission:
         assert self.gpu

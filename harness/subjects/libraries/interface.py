@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pitchspec.device.layer.stand_in import DEFAULT, StandIn, find_gpu
 from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.host import Transcript
 from pitchspec.harness.model.op import Op
 from pitchspec.harness.subjects.strided import Strided
 
@@ -34,6 +35,11 @@ class Routine:
     """A factor on the library's."""
     fused: bool = False
     """Whether it chains other routines to reach one fused kernel. If any case is fused, the others are skipped."""
+    for_gpu: Callable[[StandIn], bool] | None = None
+    """Says whether it is meant for a stand-in, if it is not for all."""
+
+    def suits(self, gpu: StandIn) -> bool:
+        return not self.for_gpu or self.for_gpu(gpu)
 
 
 class Installation(NamedTuple):
@@ -49,10 +55,14 @@ class Installation(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Library:
     routines: Sequence[Routine]
-    install: Callable[[Path | None], Installation]
+    install: Callable[[Path | None], Installation] = lambda path: Installation("")
     """Finds or builds it, given the command's PATH. It raises `CannotCheck`, naming what is missing."""
     open: Callable[[Installation], Any]
     """Gives the session. It is called in a process whose only OpenCL device is the stand-in."""
+    transcribe: Callable[[Any, Callable[[Any], None], Mapping[str, Strided]], Transcript] | None = None
+    """Is given the session, a function that makes a routine's call with a session, and that call's operands."""
+    install_for: Callable[[Path | None, StandIn], Installation] | None = None
+    """Takes the place of `install`, if the library is built differently for some GPUs."""
     header: Mapping[str, str] = field(default_factory=dict)
     """Defaults for the routines' own."""
     stand_in: StandIn = field(default_factory=lambda: find_gpu(DEFAULT))

@@ -7,14 +7,15 @@ from typing import Literal, NamedTuple
 from pitchspec.device.layer.mistakes import Mistake
 from pitchspec.device.layer.stand_in import StandIn
 from pitchspec.harness.model.case import Values
-from pitchspec.harness.model.host import Route
+from pitchspec.harness.model.host import Route, Transcript
 from pitchspec.harness.subjects.strided import Strided
 from pitchspec.reference.elements import Array
 
 from .interface import Installation, Library
 
-Mode = Literal["run", "dry", "peer"]
-"""The ways to call a routine. A `dry` call only notes the launches, and `peer` calls the CPU backend."""
+Mode = Literal["run", "dry", "peer", "transcript"]
+"""The ways to call a routine. A `dry` call only notes the launches, `peer` calls the CPU backend, and a `transcript`
+computes nothing."""
 
 
 class Open(NamedTuple):
@@ -42,3 +43,4 @@ class Done(NamedTuple):
     mistakes: list[Mistake]
     """Those that were not told as they were made."""
     read_unwritten: bool
+    transcript: Transcript | None = None

@@ -28,6 +28,7 @@ _POISON = 0xFF
 class Relay(Executor):
     def __init__(self, note: Callable[[Enqueued], None]) -> None:
         self._note, self.is_dry = note, True
+        self.is_starting, self._from_start = True, list[Enqueued]()
         self.mistakes: list[Mistake] = []
         """Those that the parent has not been told of."""
         self.kernels: set[str] = set()
@@ -75,7 +76,17 @@ class Relay(Executor):
     def launch(self, executable: Executable, enqueued: Enqueued) -> Mapping[int, Footprint] | None:
         self._note(enqueued)
         if self.is_dry:
+            self._from_start += [enqueued] if self.is_starting else []
             return None
+        return self._made(enqueued) or None
+
+    def catch_up(self) -> None:
+        """Makes the launches of the library's start, which nobody listened for. They may fill its tables."""
+        while self._from_start and self._made(self._from_start[0]) is not None:
+            del self._from_start[0]
+
+    def _made(self, enqueued: Enqueued) -> Mapping[int, Footprint] | None:
+        """Gives no footprints if they are not known, and None if the parent has not made the launch."""
         buffers = enqueued.buffers
         sent = [
             each if each.unwritten is not None and each.unwritten.any() else each._replace(unwritten=None)
@@ -89,7 +100,7 @@ class Relay(Executor):
         for old, new, changed in [(old, new, old != new) for old, new in pairs]:
             np.copyto(old, new, where=changed)
         if len(outcome.footprints) < len(buffers):
-            return None
+            return {}
         for number, buffer in enumerate(buffers):
             if buffer.unwritten is not None and outcome.footprints[number].written:
                 buffer.unwritten[:] = outcome.unwritten.get(number, 0)

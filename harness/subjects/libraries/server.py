@@ -6,7 +6,7 @@ from pitchspec.device.errors import CannotCheck, Crash, Declined, Unsupported
 from pitchspec.device.layer import in_process
 from pitchspec.device.layer.executor import Enqueued
 from pitchspec.device.system.serving import in_a_fork, serve
-from pitchspec.harness.model.host import Chosen
+from pitchspec.harness.model.host import Chosen, Transcript
 from pitchspec.harness.user_code.blame import blaming, file_of
 
 from .interface import Library
@@ -20,6 +20,7 @@ class Server:
         self._relay = Relay(self._note)
         self._launched: dict[str, Chosen] = {}
         self._peer: Any = None
+        self._transcript: Transcript | None = None
 
     def answer(self, request: Open | Invoke) -> object:
         if isinstance(request, Invoke) and request.in_a_fork:
@@ -27,7 +28,7 @@ class Server:
         return self._answer(request)
 
     def _answer(self, request: Open | Invoke) -> object:
-        relay, self._launched = self._relay, {}
+        relay, self._launched, self._transcript = self._relay, {}, None
         relay.kernels, relay.mistakes, relay.read_unwritten = set(), [], False
         try:
             if isinstance(request, Open):
@@ -38,10 +39,10 @@ class Server:
             return error
         finally:
             relay.is_dry = True  # The parent listens no more.
-        operands = request.operands if isinstance(request, Invoke) and request.mode != "dry" else {}
+        operands = request.operands if isinstance(request, Invoke) and request.mode in ("run", "peer") else {}
         memories = {name: operand.memory for name, operand in operands.items()}
         created = frozenset(map(self._library.kernel_name, [*relay.kernels]))
-        return Done(memories, self._launched, created, relay.mistakes, relay.read_unwritten)
+        return Done(memories, self._launched, created, relay.mistakes, relay.read_unwritten, self._transcript)
 
     def _open(self, request: Open) -> None:
         self._driver = in_process.install(request.shim, request.gpu, self._relay)
@@ -51,14 +52,24 @@ class Server:
             self._library: Library = request.load()
         with blaming(file_of(self._library.open), request.name):
             self._session = self._library.open(request.installation)
+        self._relay.is_starting = False
 
     def _invoke(self, request: Invoke) -> None:
-        routine, self._relay.is_dry = self._library.routines[request.routine], request.mode == "dry"
+        routine, self._relay.is_dry = self._library.routines[request.routine], request.mode in ("dry", "transcript")
         self._driver.period += 1
+        if request.mode == "run":
+            self._relay.catch_up()
+
+        def call(session: Any) -> None:
+            routine.call(session, request.settings, request.operands)
+
         with blaming(file_of(routine.call), routine.name, (Crash, Declined, Unsupported)):
             if request.mode == "peer" and self._library.second_opinion:
                 self._peer = self._peer or self._library.second_opinion(self._installation)
-            routine.call(self._peer if request.mode == "peer" else self._session, request.settings, request.operands)
+            if request.mode == "transcript" and self._library.transcribe:
+                self._transcript = self._library.transcribe(self._session, call, request.operands)
+            else:
+                call(self._peer if request.mode == "peer" else self._session)
         with self._driver.lock:
             self._driver.conclude()
 

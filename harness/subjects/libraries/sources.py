@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from pitchspec.device.build.template import Template
+from pitchspec.device.emulate.qualcomm import with_wide_vectors
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.source.files import GENERATED, Source, load_source
 from pitchspec.device.source.options import parse_options
@@ -33,6 +34,7 @@ def source_of(text: str, options: str, folder: Path | None) -> Source:
         parts = text.partition(_files(folder)[paths[0]])
         pieces = list(zip((_GENERATED, paths[0], Path("<rest>")), parts, strict=True))
     files = [(path, piece.removeprefix("\ufeff").replace("\r\n", "\n")) for path, piece in pieces if piece]
+    files = [(path, with_wide_vectors(piece)) for path, piece in files]
     return load_source(files, [*map(Path, parse_options(shlex.split(options)).include_folders)])
 
 

@@ -19,7 +19,7 @@ from pitchspec.reference.errors import unknown
 from . import find_library
 from .host import LibraryHost
 from .interface import Routine
-from .process import Installed
+from .process import Installed, stand_in_for
 
 _KEYS = (*CALLED_KEYS[1:], "in_place")
 
@@ -43,7 +43,7 @@ def library_subjects(installed: Installed, name: str) -> Iterator[LibrarySubject
     """Gives the subjects of all routines of that name."""
     library, title = find_library(installed.library), f"{installed.library} {name}"
     for number, routine in enumerate(library.routines):
-        if routine.name != name:
+        if routine.name != name or not routine.suits(stand_in_for(installed.library, installed.gpu)):
             continue
         header, op = {**library.header, **routine.header}, op_of(routine)
         if strange := header.keys() - set(_KEYS):

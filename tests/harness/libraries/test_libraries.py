@@ -6,6 +6,7 @@ import importlib.util
 import itertools
 import math
 import shutil
+import subprocess
 from collections import Counter
 from contextlib import suppress
 from types import SimpleNamespace
@@ -25,6 +26,7 @@ from pitchspec.harness.subjects.libraries import find_library
 from pitchspec.harness.subjects.libraries.process import Installed
 from pitchspec.harness.subjects.libraries.subject import library_subjects
 from pitchspec.reference.blocks import BLOCK_FORMATS
+from running import pitchspec
 
 real_host = pytest.mark.usefixtures("layered_runtime", "shared_workers")
 
@@ -67,6 +69,8 @@ def test_ggml(llama_cpp, tmp_path):
     }, report
     wrong = [finding for finding in report.findings if finding.kind == "wrong_value"]
     assert {kernel for finding in wrong for kernel in finding.kernels} == {"kernel_sub_row", "kernel_sub_row_f16"}
+    assert "in ggml's terms: t2 = ggml_sub(t0, t1)" in wrong[0].diagnosis
+    assert "t1 is input1: f32, ne = [4, 1, 1, 1], nb = [4, 16, 16, 16]" in wrong[0].diagnosis
     assert sorted(tmp_path.rglob("*")) == before and "kernel_add" in report.unreached
 
     shutil.copytree(tmp_path / "ggml", tmp_path / "edited/ggml")
@@ -81,6 +85,32 @@ def test_ggml(llama_cpp, tmp_path):
     assert [each.kind for each in audit("ggml", tmp_path / "edited", case="v1 argsort x=3").findings] == [
         "write_outside"
     ]
+
+
+@pytest.mark.slow
+@real_host
+@pytest.mark.parametrize(
+    ("case", "status", "words"),
+    [
+        ("tiled_sub kernel=sub input0=f32:bfyx x=4 tiles_x=2", 1, "WRONG"),
+        ("rope input0=f16:bfyx pairs=3 tokens=2 heads=2 input0.lower.y=1 input0.offset=4", 0, "RIGHT"),
+    ],
+)
+def test_a_ggml_case_as_a_program_of_its_own(llama_cpp, tmp_path, case, status, words):
+    source, built = tmp_path / "case.c", find_library("ggml").install(llama_cpp)
+    assert pitchspec("export", "ggml", llama_cpp, "--api", "--case", f"v1 {case}", "-o", source).returncode == 0
+    libraries = (
+        f"-L{built.location}",
+        f"-Wl,-rpath,{built.location}",
+        "-lggml-base",
+        "-lggml-cpu",
+        "-lggml-opencl",
+        "-lm",
+    )
+    command = "cc", "-Wall", "-Werror", source, f"-I{llama_cpp}/ggml/include", *libraries, "-o", tmp_path / "case"
+    subprocess.run([*command, "-Wl,--allow-shlib-undefined"], check=True)
+    done = pitchspec("sanitize", "--", tmp_path / "case", cwd=built.kernels, env={"GGML_OPENCL_KERNEL_CACHE_DIR": "0"})
+    assert done.returncode == status and words in done.stdout, done.stderr
 
 
 @pytest.mark.slow

@@ -41,18 +41,18 @@ def _build_soft_max(graph: Graph, case: Values, x: Tensor, mask: Tensor | None, 
 
 
 def _attention(name: str, head_sizes: tuple[int, ...]) -> Op:
-    heads = "kv_heads * heads_per_kv"
+    heads, values = "kv_heads * heads_per_kv", "head_size == 192 && narrow_values ? 128 : head_size"
     return op(
         Operand("input0", f"b, {heads}, queries, head_size", finite=True),
         Operand("input1", "b, kv_heads, keys, head_size", finite=True),
-        Operand("input2", "b, kv_heads, keys, head_size", finite=True, dtype="input1"),
+        Operand("input2", f"b, kv_heads, keys, {values}", finite=True, dtype="input1"),
         Operand("input3", "b, 1, queries, keys", when="masked", dtype="f16", data=_mask),
         Operand("input4", f"1, 1, 1, {heads}", when="sinks", dtype="f32", finite=True),
-        output=Operand("output", f"b, queries, {heads}, head_size", dtype="f32"),
+        output=Operand("output", f"b, queries, {heads}, {values}", dtype="f32"),
         name=name,
         parameters=dict.fromkeys(("b", "kv_heads", "heads_per_kv"), TIMES)
         | _SCORES
-        | {"head_size": head_sizes, "softcap": (0.0, 0.0, 2.0)},
+        | {"head_size": head_sizes, "softcap": (0.0, 0.0, 2.0), "narrow_values": (0, 1)},
         work=lambda case, shapes: case["keys"] * math.prod(shapes["output"].values()) // 4,
     )(formulas.flash_attn_ext)
 
@@ -104,15 +104,18 @@ _ROTARY = {
     "multi": _rotary("rope_multi", ("mrope", "imrope"), 4),
     "vision": _rotary("rope_vision", ("vision",), 4, rest=False),
 }
-_FLASH: Any = {
-    "tensor_views": f"input0={VIEW}",
-    "aliases": ["attention", "flash_attn"],
-    "share": 0.4,
-    "data": "integers reals",
-}
+_FLASH: Any = {"aliases": ["attention", "flash_attn"], "share": 0.4, "data": "integers reals"}
+_ATTENTION = _attention("flash_attn_ext", (64, 64, 128, 40, 80, 96, 112, 192, 256, 512))
 _SOFT_MAX: Any = {"tensor_views": "input0=offset input1=offset input2=offset", "in_place": "output=input0|none"}
 ROUTINES = [
-    routine("flash_attn_ext", _attention("flash_attn_ext", (64,)), _build_attention, dtypes="input1=f32|f16", **_FLASH),
+    routine(
+        "flash_attn_ext",
+        _ATTENTION,
+        _build_attention,
+        dtypes="input1=f32|f16",
+        tensor_views=" ".join(f"input{place}={VIEW}" for place in range(3)),
+        **_FLASH,
+    ),
     routine("soft_max", soft_max, _build_soft_max, **_SOFT_MAX),
     routine(
         "soft_max",

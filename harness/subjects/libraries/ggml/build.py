@@ -31,7 +31,7 @@ _FIELDS = """#include "ggml.h"
 struct ggml_tensor* ggml_view_source(struct ggml_tensor* tensor) { return tensor->view_src; }
 struct ggml_context* ggml_new_context(size_t size) { return ggml_init((struct ggml_init_params){size, NULL, true}); }
 """
-_OFF = "OPENCL_USE_ADRENO_KERNELS OPENCL_EMBED_KERNELS NATIVE OPENMP LLAMAFILE CPU_REPACK CCACHE AVX AVX2 BMI2 FMA F16C"
+_OFF = "OPENCL_EMBED_KERNELS NATIVE OPENMP LLAMAFILE CPU_REPACK CCACHE AVX AVX2 BMI2 FMA F16C"
 _SETTINGS = (
     *("-DGGML_OPENCL=ON", "-DBUILD_SHARED_LIBS=ON", *(f"-DGGML_{name}=OFF" for name in _OFF.split())),
     # Optimising would take ten times as long as it saves.
@@ -40,7 +40,7 @@ _SETTINGS = (
 )
 
 
-def install(checkout: Path | None) -> Installation:
+def install(checkout: Path | None, for_adreno: bool = False) -> Installation:
     if checkout is None:
         raise CannotCheck("say where the source is: pitchspec audit ggml PATH, for a llama.cpp or ggml checkout")
     root = next((checkout / place for place in _PLACES if os.path.isdir(checkout / place / _KERNELS)), None)
@@ -49,13 +49,14 @@ def install(checkout: Path | None) -> Installation:
     root = root.resolve()
     files = sorted(path for part in _PARTS for path in root.glob(part) if path.is_file())
     ingredients = [os.fsencode(path.relative_to(root)) + path.read_bytes() for path in files]
-    recipe = [text.encode() for text in (_PROJECT, _FIELDS, DECLARATIONS, *_SETTINGS)]
-    folder = built_once("ggml", [*recipe, *ingredients], lambda made: _build(root, made))
+    settings = *_SETTINGS, f"-DGGML_OPENCL_USE_ADRENO_KERNELS={'ON' if for_adreno else 'OFF'}"
+    recipe = [text.encode() for text in (_PROJECT, _FIELDS, DECLARATIONS, *settings)]
+    folder = built_once("ggml", [*recipe, *ingredients], lambda made: _build(root, made, settings))
     version = f"host {hashlib.sha256(b''.join(ingredients)).hexdigest()[:12]}"
     return Installation(version, folder, root / _KERNELS, tuple(root / part for part in _PARTS))
 
 
-def _build(root: Path, made: Path) -> None:
+def _build(root: Path, made: Path, settings: tuple[str, ...]) -> None:
     cmake = from_setup("bin/cmake")
     given = {
         "GGML_CHECKOUT": root,
@@ -71,6 +72,6 @@ def _build(root: Path, made: Path) -> None:
         Path(project, "CMakeLists.txt").write_text(_PROJECT)
         Path(project, "fields.c").write_text(_FIELDS)
         defines, folder = [f"-D{name}={value}" for name, value in given.items()], Path(project, "build")
-        run_tool("ggml", cmake, "-S", project, "-B", folder, "-G", "Ninja", *_SETTINGS, *defines)
+        run_tool("ggml", cmake, "-S", project, "-B", folder, "-G", "Ninja", *settings, *defines)
         run_tool("ggml", cmake, "--build", folder, "--parallel", str(usable_cores()))
     (made / DECLARATIONS).write_text(declarations(_FIELDS, root / "include"))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pitchspec.device.errors import Declined
+from pitchspec.device.layer.stand_in import StandIn
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.expression import parse
 from pitchspec.harness.model.op import Op, Operand, Setting
@@ -14,7 +15,7 @@ from pitchspec.harness.subjects.strided import Strided
 from pitchspec.reference.elements import Array
 
 from ..interface import Routine
-from .graph import Graph, Session, Tensor
+from .graph import Session, Tensor
 
 ANY = "b, f, y, x"
 VIEW, ROWS = "padded+offset+permuted", "padded+offset"
@@ -36,6 +37,7 @@ def routine(
     aliases: Sequence[str] = (),
     tag: str = "",
     share: float = 1.0,
+    for_gpu: Callable[[StandIn], bool] | None = None,
     **header: str,
 ) -> Routine:
     """Declares a routine, which by default calls `ggml_<name>` on the inputs. `inputs` counts a standard op's.
@@ -49,7 +51,7 @@ def routine(
     )
     names += ["output"] if "output=" in header.get("tensor_views", "") and "output" not in names else []
     call = partial(_call, build or (lambda graph, _, *tensors: getattr(graph, name)(*tensors)), names, any_order)
-    return Routine(name, op, call, header, aliases=aliases, tag=tag, share=share)
+    return Routine(name, op, call, header, aliases=aliases, tag=tag, share=share, for_gpu=for_gpu)
 
 
 def in_f32_and_f16(name: str, op: Op | str, build: Build | None = None, **more: Any) -> list[Routine]:
@@ -63,7 +65,7 @@ def _call(
 ) -> None:
     if not any_order and any(operand.strides[-1] != 1 for operand in operands.values()):
         raise Declined("ggml wants the elements of a row side by side")
-    with Graph(session) as graph:
+    with session.graph(session) as graph:
         tensors = [graph.tensor(operands[name]) if name in operands else None for name in names]
         graph.compute(build(graph, case, *tensors), operands["output"])
 

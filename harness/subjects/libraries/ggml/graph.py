@@ -26,12 +26,14 @@ _POISON = 0xFF
 class Session(NamedTuple):
     api: Api
     backend: int
+    graph: Callable[["Session"], "Graph"] = lambda session: Graph(session)
 
 
 def open_opencl(installation: Installation) -> Session:
     assert installation.location and installation.kernels
     os.chdir(installation.kernels)  # It reads them from the working folder.
     os.environ.update(GGML_OPENCL_KERNEL_CACHE_DIR="0", GGML_NO_BACKTRACE="1")
+    os.environ["GGML_OPENCL_ADRENO_XMEM_GEMM"] = "0"  # That kernel calls built-in functions that are not published.
     for name in ("GGML_OPENCL_PLATFORM", "GGML_OPENCL_DEVICE"):  # The stand-in is the only one.
         os.environ.pop(name, None)
     api = Api(installation.location)
@@ -60,7 +62,7 @@ class Graph(ExitStack):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._api, self._backend = api, _ = session
+        self._api, self._backend = api, _ = session[:2]
         self._context = api.new_context(
             _MOST_TENSORS * api.tensor_overhead() + api.graph_overhead_custom(_MOST_TENSORS, False)
         )

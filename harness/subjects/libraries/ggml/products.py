@@ -10,6 +10,8 @@ from pitchspec.reference.blocks import BLOCK_FORMATS
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import products as formulas
 
+from ..interface import Routine
+from .adreno import is_adreno
 from .common import ROWS, TIMES, VIEW, indices, routine
 
 _SPARE = Setting((0, 1, 2, 5), open=True)
@@ -48,23 +50,31 @@ _UNPACKED = "input0=q4_0|q8_0"
 _OTHERS = "input0=" + "|".join(name for name in BLOCK_FORMATS if name not in _UNPACKED)
 _ALIASES = ["mat_mul", "gemm"]
 _BOTH_VIEWS = f"input0={VIEW} input1={VIEW}"
+
+
+def _quantised(dtypes: str, *conditions: str) -> list[Routine]:
+    """An Adreno sums large weights in half. `mul_mat_large` checks those."""
+    small = "(INPUT0_SIZE_X < 128 || INPUT0_SIZE_Y < 128)"
+    return [
+        routine("mul_mat", mul_mat, for_gpu=gpu, dtypes=dtypes, tensor_views=f"input1={ROWS}", share=0.5, **header)
+        for gpu, own in ((lambda gpu: not is_adreno(gpu), conditions), (is_adreno, (*conditions, small)))
+        for header in [dict[str, Any](precondition=" && ".join(own)) if own else {}]
+    ]
+
+
 ROUTINES = [
     routine("mul_mat", mul_mat, dtypes="input0=f32|f16", tensor_views=_BOTH_VIEWS, aliases=_ALIASES, share=1.5),
     routine("mul_mat", mul_mat, dtypes="input0=f16 input1=f16", tensor_views=_BOTH_VIEWS, accumulator="f16", share=0.5),
     # The backend keeps these as halves.
     routine("mul_mat", mul_mat, dtypes="input0=bf16", data="integers", share=0.4),
-    routine(
-        "mul_mat",
-        mul_mat,
-        dtypes=_UNPACKED,
-        precondition="INPUT1_FEATURE_NUM == INPUT0_FEATURE_NUM",
-        tensor_views=f"input1={ROWS}",
-        share=0.5,
-    ),
+    *_quantised(_UNPACKED, "INPUT1_FEATURE_NUM == INPUT0_FEATURE_NUM"),
     # Where such weights serve several matrices they are unpacked to halves first, which only whole numbers survive.
     routine("mul_mat", mul_mat, dtypes=_UNPACKED, precondition=_SHARED, data="integers", tag="shared", share=0.2),
-    routine("mul_mat", mul_mat, dtypes=_OTHERS, tensor_views=f"input1={ROWS}", share=0.5),
-    routine("mul_mat_id", mul_mat_id, dtypes="input0=f32|f16|q4_0|q8_0", tensor_views=f"input2={ROWS}", share=0.6),
+    *_quantised(_OTHERS),
+    routine(
+        "mul_mat_id", mul_mat_id, dtypes="input0=f32|f16|q4_0|q8_0|mxfp4", tensor_views=f"input2={ROWS}", share=0.6
+    ),
+    routine("mul_mat_id", mul_mat_id, dtypes="input0=bf16", data="integers", tensor_views=f"input2={ROWS}", share=0.3),
     routine(
         "solve_tri",
         solve_tri,

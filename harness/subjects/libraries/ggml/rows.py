@@ -58,6 +58,7 @@ ROUTINES = [
         routine("get_rows", get_rows, dtypes=dtypes, tensor_views=f"input0={VIEW} input1={ROWS}", aliases=["gather"])
         for dtypes in ("input0=f32|f16 output=f32", "input0=i32")
     ),
+    routine("get_rows", get_rows, dtypes="input0=q4_0 output=f32", tensor_views=f"input1={ROWS}", share=0.4),
     routine(
         "set_rows",
         set_rows,

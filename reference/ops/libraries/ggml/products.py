@@ -21,3 +21,15 @@ def mul_mat_id(weights: Array, x: Array, ids: Array) -> Any:
 def solve_tri(a: Array, right: Array) -> Any:
     """The x for which the lower triangle of a, times x, is the right side."""
     return forward_substitution(a, right)
+
+
+def mul_mat_large(weights: Array, x: Array) -> Any:
+    """x times the transposed weights."""
+    return x @ np.swapaxes(weights, 2, 3)
+
+
+def mul_mat_experts(weights: Array, x: Array, ids: Array, used: int) -> Any:
+    """Each token's rows, times the transposed weights of the experts that come first in its ranking."""
+    every = x[0][:, :, None, None, :] @ np.swapaxes(weights[0], 1, 2)
+    tokens, rank = np.indices((ids.shape[2], used))
+    return every[tokens, rank % x.shape[2], ids[0, 0, :, :used], 0]
