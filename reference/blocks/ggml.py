@@ -42,7 +42,7 @@ _K_MINIMUM = Number([Bits(8 + _32, _32 // 4 * 4, 4), Bits(8 + _32 % 4, _TOP, 2)]
 @cache
 def _grid(name: str) -> Array:
     """Each line of the file has a table's name, its values, and then its rows as digits that choose among those."""
-    lines = Path(__file__).with_name("grids.txt").read_text().splitlines()
+    lines = Path(__file__).with_suffix(".txt").read_text().splitlines()
     _, values, *rows = next(line for line in lines if line.startswith(f"{name} ")).split()
     return np.take(np.array(values.split(","), np.int32), [[*map(int, row)] for row in rows])
 

@@ -75,7 +75,7 @@ def test_a_kernels_case_lines_keep_their_meaning(rows):
     "rows", groups_of("pinned_library_cases.jsonl", "library", "routine"), ids="{0[0][library]} {0[0][routine]}".format
 )
 def test_a_librarys_case_lines_keep_their_meaning(rows):
-    subjects = library_subjects(Installed(rows[0]["library"], Installation("")), rows[0]["routine"])
+    subjects = library_subjects(Installed(rows[0]["library"], Installation(""), rows[0].get("gpu")), rows[0]["routine"])
     for row, workload in workloads(rows, subjects):
         assert digest(repr(workload.plan.shapes).encode()) == row["shapes"]
 

@@ -31,9 +31,9 @@ from running import pitchspec
 real_host = pytest.mark.usefixtures("layered_runtime", "shared_workers")
 
 
-@pytest.mark.parametrize("name", ["ggml", "openvino", "clblast"])
-def test_each_variant_has_a_name_a_case_line_and_a_traced_result_of_its_own(name):
-    installed, routines = Installed(name, Installation("")), find_library(name).routines
+@pytest.mark.parametrize(("name", "gpu"), [("ggml", None), ("ggml", "adreno"), ("openvino", None), ("clblast", None)])
+def test_each_variant_has_a_name_a_case_line_and_a_traced_result_of_its_own(name, gpu):
+    installed, routines = Installed(name, Installation(""), gpu), find_library(name).routines
     subjects = [each for op in dict.fromkeys(r.name for r in routines) for each in library_subjects(installed, op)]
     spaces = [CaseSpace(subject) for subject in subjects]
     assert max(Counter(subject.name for subject in subjects).values()) == 1
@@ -85,6 +85,23 @@ def test_ggml(llama_cpp, tmp_path):
     assert [each.kind for each in audit("ggml", tmp_path / "edited", case="v1 argsort x=3").findings] == [
         "write_outside"
     ]
+
+
+@pytest.mark.slow
+@real_host
+def test_ggml_as_on_an_adreno(llama_cpp, tmp_path):
+    def run(case):
+        return pitchspec("audit", "ggml", tmp_path, "--gpu", "adreno", "--case", f"v1 {case} data=reals")
+
+    shutil.copytree(llama_cpp / "ggml", tmp_path / "ggml")
+    experts = "mul_mat_experts input0=q4_0:bfyx"
+    # The first reads a table that a launch fills at the start, and the second keeps bits in an image of halves.
+    for case in (*(f"mul_mat_large input0={rest}" for rest in ("iq2_xxs:bfyx", "q5_k:bfyx", "q4_0:bfyx n=8")), experts):
+        assert (done := run(case)).returncode == 0, done.stdout
+
+    path = tmp_path / "ggml/src/ggml-opencl/kernels/gemv_moe_q4_0_f32_ns.cl"
+    path.write_text(path.read_text().replace("(offset + 7)", "(offset + 6)"))
+    assert (done := run(experts)).returncode == 1 and "wrong_value" in done.stdout
 
 
 @pytest.mark.slow

@@ -52,8 +52,13 @@ def test_a_kernel_with_no_op_is_held_to_the_rules(body, kinds, tmp_path):
     assert [each.kind for each in report.findings] == kinds and report.exit_status == len(kinds)
 
 
-def test_the_sanitizer_sees_a_functions_launches():
-    done = subprocess.run([sys.executable, "-c", FUNCTION], capture_output=True, text=True, timeout=300)
+@pytest.mark.parametrize("kept", ["program", "kernel"])
+def test_the_sanitizer_sees_a_functions_launches(kept):
+    """With some drivers, the second run gets its programs from pyopencl's cache of binaries."""
+    script = FUNCTION
+    if kept == "kernel":
+        script = script.replace(".build()", ".build().k").replace('cl.Kernel(program, "k")', "program")
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=300)
     assert [line.split() for line in done.stdout.splitlines()] == [
         ["passed", "True"],
         ["failed", "True", "invalid_read"],

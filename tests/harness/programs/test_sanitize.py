@@ -160,6 +160,20 @@ def test_a_stand_in_holds_the_host_to_its_own_limits(gpu, words):
     assert done.returncode == 1 and f"but the GPU takes {words}\n" in done.stderr
 
 
+def test_an_adreno_has_wide_vectors_and_its_own_shuffle():
+    body = """float32 v = (float32)(1); v.hi.hi = (float8)(i); v.sg = 5;
+        int other = qcom_sub_group_shuffle_xor(i, 1, CLK_SUB_GROUP_SHUFFLE_WIDTH_WAVE_SIZE_QCOM, 0);
+        x[i] = v.sf + 10 * v.hi.s0 + 100 * v.sv + 10000 * other;"""
+    script = f"""if 1:
+        from common import *
+        top = "#pragma OPENCL EXTENSION cl_qcom_extra_vector_types : enable"
+        kernel({body!r}, "global int* x", "k", "-cl-std=CL3.0", top)(queue, (N,), (N,), x := empty())
+        assert read(x).tolist() == [51 + 100 * i + 10000 * (i ^ 1) for i in range(N)]"""
+    env = ENV | {"PYTHONPATH": str(HOSTS)}
+    done = pitchspec("sanitize", "--gpu", "adreno", "--", sys.executable, "-c", script, env=env)
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
