@@ -69,8 +69,8 @@ def test_ggml(llama_cpp, tmp_path):
     }, report
     wrong = [finding for finding in report.findings if finding.kind == "wrong_value"]
     assert {kernel for finding in wrong for kernel in finding.kernels} == {"kernel_sub_row", "kernel_sub_row_f16"}
-    assert "in ggml's terms: t2 = ggml_sub(t0, t1)" in wrong[0].diagnosis
-    assert "t1 is input1: f32, ne = [4, 1, 1, 1], nb = [4, 16, 16, 16]" in wrong[0].diagnosis
+    terms = {"in ggml's terms: t2 = ggml_sub(t0, t1)", "t1 is input1: f32, ne = [4, 1, 1, 1], nb = [4, 16, 16, 16]"}
+    assert any(terms <= set(finding.diagnosis) for finding in wrong), report
     assert sorted(tmp_path.rglob("*")) == before and "kernel_add" in report.unreached
 
     shutil.copytree(tmp_path / "ggml", tmp_path / "edited/ggml")
