@@ -3,7 +3,7 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
 #undef cl_khr_extended_bit_ops
-#if __OPENCL_C_VERSION__ < 200 && defined(cl_khr_subgroups)
+#if __OPENCL_C_VERSION__ < 200 && defined(__opencl_subgroup_builtins)
 __attribute__((overloadable)) uint get_enqueued_num_sub_groups(void);
 #define sub_group_barrier(flags, ...) sub_group_barrier(flags)  // This version has no names for scopes.
 #endif
