@@ -55,10 +55,13 @@ _BOTH_VIEWS = f"input0={VIEW} input1={VIEW}"
 def _quantised(dtypes: str, *conditions: str) -> list[Routine]:
     """An Adreno sums large weights in half. `mul_mat_large` checks those."""
     small = "(INPUT0_SIZE_X < 128 || INPUT0_SIZE_Y < 128)"
+    header: Any = {"dtypes": dtypes, "tensor_views": f"input1={ROWS}", "share": 0.5}
+    if conditions:
+        header["precondition"] = " && ".join(conditions)
+    on_adreno = header | {"precondition": " && ".join((*conditions, small))}
     return [
-        routine("mul_mat", mul_mat, for_gpu=gpu, dtypes=dtypes, tensor_views=f"input1={ROWS}", share=0.5, **header)
-        for gpu, own in ((lambda gpu: not is_adreno(gpu), conditions), (is_adreno, (*conditions, small)))
-        for header in [dict[str, Any](precondition=" && ".join(own)) if own else {}]
+        routine("mul_mat", mul_mat, for_gpu=lambda gpu: not is_adreno(gpu), **header),
+        routine("mul_mat", mul_mat, for_gpu=is_adreno, **on_adreno),
     ]
 
 
