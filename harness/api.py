@@ -78,13 +78,14 @@ def audit(
     kernel: str | Sequence[str] = (),
     since: str | None = None,
     gpu: str | None = None,
+    dtype: str | Sequence[str] = (),
     **options: Any,
 ) -> Report:
     """Check a library's kernels, as its own host launches them."""
     name = library if isinstance(library, str) else name_of(library)
-    ops, kernels = ([names] if isinstance(names, str) else names for names in (op, kernel))
+    ops, kernels, dtypes = ([names] if isinstance(names, str) else names for names in (op, kernel, dtype))
     with Runner(_split(options, [])[0]) as runner:
-        return audit_with(runner, Audit(name, None if path is None else Path(path), ops, kernels, since, gpu))
+        return audit_with(runner, Audit(name, None if path is None else Path(path), ops, kernels, since, gpu, dtypes))
 
 
 def cases(path: str | os.PathLike[str], **header: object) -> "SearchStrategy[Case]":

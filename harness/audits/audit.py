@@ -48,6 +48,8 @@ class LibraryCheck(Check):
     elsewhere: frozenset[str] = frozenset()
     """The variants that are known to launch no kernel in focus."""
     factor: float = _FOCUSED_FACTOR
+    dtypes: frozenset[str] = frozenset()
+    """If there are any, a variant must have an operand of one of these types."""
 
     @property
     def focus(self) -> Focus | None:
@@ -64,7 +66,8 @@ class LibraryCheck(Check):
         return subject.file_name
 
     def subjects(self) -> Sequence[Subject]:
-        return [each for each in _subjects(self.installed, str(self.path)) if each.name not in self.elsewhere]
+        subjects = (each for each in _subjects(self.installed, str(self.path)) if each.name not in self.elsewhere)
+        return [each for each in subjects if not self.dtypes or self.dtypes & _dtypes_of(each)]
 
     def replay_command(self, case: str, device: str | None) -> str:
         place = [f"./{self.checkout}" if str(self.checkout).startswith("-") else str(self.checkout)]
@@ -76,6 +79,10 @@ class LibraryCheck(Check):
 @cache
 def _subjects(installed: Installed, name: str) -> list[Subject]:
     return list(library_subjects(installed, name))
+
+
+def _dtypes_of(subject: Subject) -> set[str]:
+    return {form.dtype for form in subject.formats.values()}
 
 
 def _chosen(routines: Sequence[Routine], ops: Sequence[str], case: Case | None) -> list[str]:
@@ -100,6 +107,7 @@ class Audit(NamedTuple):
     kernels: Sequence[str] = ()
     since: str | None = None
     gpu: str | None = None
+    dtypes: Sequence[str] = ()
 
 
 def library_checks(audit: Audit, case: Case | None, observer: Observer) -> list[LibraryCheck]:
@@ -115,7 +123,13 @@ def library_checks(audit: Audit, case: Case | None, observer: Observer) -> list[
         made = library.install_for(audit.checkout, gpu) if library.install_for else library.install(audit.checkout)
     installed = Installed(name, made, audit.gpu)
     wanted = [detector for detector in DETECTORS if detector != "constants"]
-    return [LibraryCheck(path=Path(n), installed=installed, checkout=audit.checkout, detectors=wanted) for n in names]
+    checks = [LibraryCheck(path=Path(n), installed=installed, checkout=audit.checkout, detectors=wanted) for n in names]
+    if not (dtypes := frozenset(map(str.lower, audit.dtypes))):
+        return checks
+    known = {dtype for check in checks for subject in check.subjects() for dtype in _dtypes_of(subject)}
+    if strange := dtypes - known:
+        raise CannotCheck(unknown("type", min(strange), sorted(known)))
+    return [dataclasses.replace(check, dtypes=dtypes) for check in checks]
 
 
 def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -> Report:
@@ -138,7 +152,7 @@ def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -
         return runner.run(checks, observer=_ByOp(observer, quiet=focus is not None))
     finally:
         report = runner.report
-        if changes and not (audit.ops or audit.kernels or runner.case):
+        if changes and not (audit.ops or audit.kernels or audit.dtypes or runner.case):
             _name_unchecked(report, changes, runner.settings.allow)
         _conclude(report, focus, made)
         report.nothing_changed = files is not None and not (report.results or report.unchecked or report.partial)

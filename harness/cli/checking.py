@@ -107,6 +107,9 @@ def audit(
     kernel: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only cases that launch this kernel.")
     ] = None,
+    dtype: Annotated[
+        list[str] | None, typer.Option(metavar="TYPE", help="Only calls with an operand of this type. May be repeated.")
+    ] = None,
     since: Annotated[str | None, typer.Option(metavar="REF", help="Only kernels changed since this git ref.")] = None,
     gpu: Gpu = None,
 ) -> None:
@@ -115,7 +118,7 @@ def audit(
     from pitchspec.harness.audits.audit import Audit, audit_with
 
     def work(runner: "Runner", shown: "Observer") -> None:
-        audit_with(runner, Audit(library, path, op or (), kernel or (), since, gpu), shown)
+        audit_with(runner, Audit(library, path, op or (), kernel or (), since, gpu, dtype or ()), shown)
 
     raise typer.Exit(_conduct(flags, work, [], False, {"jobs": min(usable_cores(), _MOST_JOBS)}).exit_status)
 
