@@ -9,11 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from pitchspec.device.errors import CannotCheck
+from pitchspec.device.errors import CannotCheck, Crash, Hang, Unfit
 from pitchspec.device.layer import shim
 from pitchspec.device.system.machine import require_linux
 from pitchspec.harness.model.case import Case
-from pitchspec.harness.model.limitations import LimitationKind
+from pitchspec.harness.model.limitations import LimitationKind, skipped
 from pitchspec.harness.model.observer import Observer
 from pitchspec.harness.model.report import Report
 from pitchspec.harness.model.result import Result
@@ -24,7 +24,7 @@ from pitchspec.harness.runs.tasks import Check, Focus
 from pitchspec.harness.search.detectors import DETECTORS
 from pitchspec.harness.subjects.libraries import find_library
 from pitchspec.harness.subjects.libraries.interface import Routine
-from pitchspec.harness.subjects.libraries.process import Installed, stand_in_for
+from pitchspec.harness.subjects.libraries.process import Installed, process_of, stand_in_for
 from pitchspec.harness.subjects.libraries.reach import recall_reach
 from pitchspec.harness.subjects.libraries.subject import library_subjects, op_of
 from pitchspec.reference.errors import unknown
@@ -148,14 +148,26 @@ def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -
     if focus and not (runner.settings.shard or changes):
         checks = _narrowed(checks, focus, made)
     runner.settings = dataclasses.replace(runner.settings, keep_going=True)
+    is_narrowed = bool(audit.ops or audit.kernels or audit.dtypes or runner.case)
     try:
-        return runner.run(checks, observer=_ByOp(observer, quiet=focus is not None))
+        settled = [] if is_narrowed or focus else _without_routines(installed)
+        return runner.run(checks, settled, _ByOp(observer, quiet=focus is not None))
     finally:
         report = runner.report
-        if changes and not (audit.ops or audit.kernels or audit.dtypes or runner.case):
+        if changes and not is_narrowed:
             _name_unchecked(report, changes, runner.settings.allow)
         _conclude(report, focus, made)
         report.nothing_changed = files is not None and not (report.results or report.unchecked or report.partial)
+
+
+def _without_routines(installed: Installed) -> list[Result]:
+    """Gives a result for each op that the library runs and that no routine calls."""
+    library, reason = find_library(installed.library), "the library runs this op, and no routine calls it"
+    try:
+        names = process_of(installed).lacking(library.survives_fork) if library.lacking else ()
+    except (CannotCheck, Crash, Hang, Unfit) as error:
+        names, reason = ("(other ops)",), f"the library could not be asked which ops it runs: {error}"
+    return [skipped(title := f"{installed.library} {name}", reason, kernel=title) for name in names]
 
 
 def _narrowed(checks: Sequence[LibraryCheck], focus: Focus, made: set[str]) -> list[LibraryCheck]:

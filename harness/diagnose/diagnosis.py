@@ -16,7 +16,7 @@ from pitchspec.reference import SpecError
 from .conditions import failure_conditions
 from .data_shrinker import DataShrinker
 from .mistakes import mistakes
-from .peer import peer_sides_with
+from .peer import is_invalid, peer_sides_with
 from .retester import IsKnown, Retester
 from .sharing import old_outputs_read, shared_buffers
 from .shrinker import Shrinker
@@ -148,6 +148,8 @@ class Diagnosis:
 
     def _smallest(self, plan: Plan, fault: Fault) -> tuple[Plan, Fault]:
         small, seen = self._shrunk(plan, fault)
+        while small.key != plan.key and is_invalid(self._executor, small, self._timeout):
+            small, seen = self._shrunk(plan, fault)
         if confirmed := self._again(small):
             return small, confirmed
         if fault.kind == "hang":

@@ -1,16 +1,36 @@
-"""Asks a library's CPU backend about a wrong value. If both backends agree against us, the fault may be ours."""
+"""Asks a library's CPU backend about a fault. If both backends fail, the call may be invalid, or our op wrong."""
 
 from contextlib import suppress
 
 import numpy as np
 
-from pitchspec.device.errors import CannotCheck, Unfit
+from pitchspec.device.errors import CannotCheck, Declined, Unfit
 from pitchspec.harness.execute.compare import disagreement, outputs_of
 from pitchspec.harness.execute.execution import Execution
+from pitchspec.harness.execute.executor import Executor
 from pitchspec.harness.execute.launcher import Launcher
 from pitchspec.harness.model.host import Host
 from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.model.plan import Plan
+
+
+def is_invalid(executor: Executor, plan: Plan, timeout: float) -> bool:
+    """Says whether the peer takes a failing case only without its views."""
+    host = executor.host
+
+    def failure(case: Plan) -> str:
+        assert host.peer
+        with suppress(CannotCheck, Unfit):
+            fault = Launcher(host.peer, executor.launcher.backend, Limitations()).execute(case, timeout).fault
+            return fault.kind if fault else ""
+        return ""
+
+    return bool(host.peer) and host.rules_out(plan, failure)
+
+
+def refuse_invalid(executor: Executor, plan: Plan, timeout: float) -> None:
+    if is_invalid(executor, plan, timeout):
+        raise Declined("the library's CPU backend does not take these views either, so it is no valid call")
 
 
 def peer_sides_with(launcher: Launcher, peer: Host, plan: Plan, timeout: float) -> bool | None:

@@ -189,7 +189,7 @@ def hardened(drawn: Array, dtype: str, harden: Callable[[Array, Array], Array], 
     changed = np.asarray(harden(element_type(dtype).values(drawn), uniform))
     if changed.size != drawn.size or changed.dtype.kind not in "fiub":
         raise CannotCheck(f"an operand's `data` must return numbers of shape {drawn.shape}, not {changed.shape}")
-    return convert(changed, dtype)
+    return convert(changed.reshape(drawn.shape), dtype)
 
 
 def poison(length: int, dtype: str, fill: str, place: int) -> Array:

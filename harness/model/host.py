@@ -116,6 +116,10 @@ class Host(ABC):
         """Names the kernels that it would choose for a case, or gives None if it declines the case."""
         return {}
 
+    def rules_out(self, plan: Plan, peer_failure: Callable[[Plan], str]) -> bool:
+        """Says whether the peer fails on a case because of its views. From then on, it declines such views."""
+        return False
+
     def take_crash(self) -> tuple[Plan, Crash | Hang] | None:
         """Gives, once, a case on which it failed while it was asked for the route."""
         return None

@@ -13,6 +13,7 @@ class LimitationKind(StrEnum):
     tolerance = auto()
     own_bound = auto()
     data_left_out = auto()
+    calls_left_out = auto()
     input_padding = auto()
     output_tail = auto()
     no_padding = auto()

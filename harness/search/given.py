@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from pitchspec.device.errors import CannotCheck, NothingToCheck, Unfit
 from pitchspec.harness.diagnose.diagnosis import CONFIRMING_TIMEOUT, RuntimeInDoubt, doubt_about
+from pitchspec.harness.diagnose.peer import refuse_invalid
 from pitchspec.harness.diagnose.signature import Signature
 from pitchspec.harness.execute.execution import Execution
 from pitchspec.harness.generate.space import NotTaken
@@ -54,7 +55,9 @@ def pin(trial: Trial, cases: Sequence[tuple[Case, Signature]]) -> None:
 
 def _as_it_stands(trial: Trial, case: Case, detector: str) -> Execution:
     try:
-        return trial.run(trial.space.read(case), detector, CONFIRMING_TIMEOUT)
+        if (run := trial.run(trial.space.read(case), detector, CONFIRMING_TIMEOUT)).fault:
+            refuse_invalid(trial.executor, run.workload.plan, CONFIRMING_TIMEOUT)
+        return run
     except Unfit as error:
         raise NotTaken(f"the case cannot run on this device: {error}") from None
 

@@ -125,8 +125,9 @@ class Search:
                 if detector.adapts and (result.cases >= goal or time.time() > until):
                     break
         except ProbeFailed as probe:
-            if trial.report(probe.plan, probe.fault, name) and not (trial.ended or result.findings):
-                self._run_detector(name, count, until, turn)
+            with suppress(Declined):
+                if trial.report(probe.plan, probe.fault, name) and not (trial.ended or result.findings):
+                    self._run_detector(name, count, until, turn)
             return
         if time.time() > until and result.cases < goal:
             self.cut_short.add(name)

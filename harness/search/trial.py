@@ -8,6 +8,7 @@ from functools import partial
 
 from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.harness.diagnose.diagnosis import NotHanging
+from pitchspec.harness.diagnose.peer import refuse_invalid
 from pitchspec.harness.execute.backends import Backends
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.execution import Execution, fault_of
@@ -101,6 +102,7 @@ class Trial:
         """Makes a finding of a failure, unless it is a known fault's, and says whether it is more than that."""
         if self.findings.is_known(plan, fault):
             return False
+        refuse_invalid(self.executor, plan, self.timeout)
         try:
             self.findings.add(plan, fault, detector, 3 * self.timeout)
         except NotHanging:

@@ -48,9 +48,8 @@ def find_library(name: str) -> Library:
 def _declared(library: Library) -> Library:
     """Gives the library without what only the host's process calls, which may be any class of the package's."""
     routines = [replace(routine, call=_in_the_host) for routine in library.routines]
-    return replace(
-        library, routines=routines, open=_in_the_host, second_opinion=library.second_opinion and _in_the_host
-    )
+    second_opinion, lacking = library.second_opinion and _in_the_host, library.lacking and _in_the_host
+    return replace(library, routines=routines, open=_in_the_host, second_opinion=second_opinion, lacking=lacking)
 
 
 def _in_the_host(*_: object) -> NoReturn:

@@ -1,6 +1,6 @@
 """The host of a library's routine: the library is called in its own process, and its launches come back from there."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 
 from pitchspec.device.backend import Device
@@ -9,11 +9,11 @@ from pitchspec.device.layer.executor import Enqueued
 from pitchspec.device.layer.mistakes import Mistake
 from pitchspec.device.runtimes.quirks import may_relax_math
 from pitchspec.harness.model.buffer import OperandBuffer
-from pitchspec.harness.model.contract import Contract
 from pitchspec.harness.model.host import Conversation, Host, Route, Submission, Transcript
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.op import RUN_SETTINGS
 from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.subjects.strided import Strided, blank, laid_out
 from pitchspec.reference.ops.bounds import Arithmetic
 
@@ -22,6 +22,7 @@ from .messages import Done, Invoke, Mode
 from .process import Answer, HostCrash, Installed, process_of, stand_in_for
 from .reach import keep_reach
 from .submissions import relayed, submission_of
+from .views import InvalidViews
 
 _MOST_ROUTES = 4096
 _PROBES, _LEAST_PROBES = 600, 24
@@ -30,7 +31,7 @@ _PROBES, _LEAST_PROBES = 600, 24
 
 class LibraryHost(Host):
     def __init__(
-        self, contract: Contract, installed: Installed, routine: int, limitations: Limitations, mode: Mode = "run"
+        self, contract: Subject, installed: Installed, routine: int, limitations: Limitations, mode: Mode = "run"
     ) -> None:
         self._contract, self._installed, self._routine, self._limitations = contract, installed, routine, limitations
         self._library, self._process, self._mode = find_library(installed.library), process_of(installed), mode
@@ -39,6 +40,7 @@ class LibraryHost(Host):
         self._routes: dict[tuple[object, ...], Route | None] = {}
         self._crashes: list[tuple[Plan, Crash | Hang]] = []
         self._has_crashed, self._invalid = False, ""
+        self._invalid_views = InvalidViews(contract, limitations)
         self._faulty_places: set[str] = set()
         self._mistaken: set[object] = set()
         self._warnings: dict[object, str] = {}
@@ -63,7 +65,12 @@ class LibraryHost(Host):
     def take_crash(self) -> tuple[Plan, Crash | Hang] | None:
         return self._crashes.pop(0) if self._crashes else None
 
+    def rules_out(self, plan: Plan, peer_failure: Callable[[Plan], str]) -> bool:
+        return plan in self._invalid_views or self._invalid_views.learn(plan, peer_failure)
+
     def route(self, plan: Plan) -> Route | None:
+        if plan in self._invalid_views:
+            return None
         key = tuple(value for name, value in plan.values.items() if name not in RUN_SETTINGS)
         if key not in self._routes:
             if len(self._routes) == _MOST_ROUTES:
@@ -107,7 +114,7 @@ class LibraryHost(Host):
 
     def _invoke(self, plan: Plan, operands: Mapping[str, Strided], mode: Mode) -> Generator[Answer, object, None]:
         settings = {key: plan.values[key] for key in (*plan.contract.op.settings, *plan.tensors)}
-        in_a_fork = self._library.survives_fork and self._has_crashed and mode != "run"
+        in_a_fork = self._library.survives_fork and mode != "run" and (self._has_crashed or mode == "peer")
         try:
             yield from self._process.invoke(Invoke(self._routine, settings, operands, mode, in_a_fork))
         except Unsupported as lack:  # It may be an older release, or a function may have been renamed.
@@ -117,12 +124,14 @@ class LibraryHost(Host):
         except HostCrash as crash:
             self._has_crashed = True
             if mode != "peer" and self._peer_crashes(plan, operands, crash.place):
-                self._invalid = self._invalid or f"the CPU backend fails too, so they are no valid calls: {crash}"
-                self._limitations.add(LimitationKind.cases_not_run, f"on some cases {self._invalid}")
-                raise Declined(self._invalid) from None
+                reason = f"the CPU backend fails too, so they are no valid calls: {crash}"
+                if not self.rules_out(plan, lambda each: "crash" * self._peer_crashes(each, blank(each))):
+                    self._invalid = self._invalid or reason
+                    self._limitations.add(LimitationKind.cases_not_run, f"on some cases {self._invalid}")
+                raise Declined(reason) from None
             raise
 
-    def _peer_crashes(self, plan: Plan, operands: Mapping[str, Strided], place: str) -> bool:
+    def _peer_crashes(self, plan: Plan, operands: Mapping[str, Strided], place: str = "") -> bool:
         """Once the peer has taken a call on which the host aborts at some place, that abort is a fault."""
         if self.peer and place not in self._faulty_places:
             try:

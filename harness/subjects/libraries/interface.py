@@ -1,7 +1,7 @@
 """What a library's folder declares. It maps ops to the library's API, and describes no kernel and no launch."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,6 +37,8 @@ class Routine:
     """Whether it chains other routines to reach one fused kernel. If any case is fused, the others are skipped."""
     for_gpu: Callable[[StandIn], bool] | None = None
     """Says whether it is meant for a stand-in, if it is not for all."""
+    left_out: str = ""
+    """The calls that the library may take, and that it never makes. That is a limitation of each result."""
 
     def suits(self, gpu: StandIn) -> bool:
         return not self.for_gpu or self.for_gpu(gpu)
@@ -61,6 +63,8 @@ class Library:
     """Gives the session. It is called in a process whose only OpenCL device is the stand-in."""
     transcribe: Callable[[Any, Callable[[Any], None], Mapping[str, Strided]], Transcript] | None = None
     """Is given the session, a function that makes a routine's call with a session, and that call's operands."""
+    lacking: Callable[[Any], Collection[str]] | None = None
+    """Is given the session, and names the ops that the library runs and that have no routine."""
     install_for: Callable[[Path | None, StandIn], Installation] | None = None
     """Takes the place of `install`, if the library is built differently for some GPUs."""
     header: Mapping[str, str] = field(default_factory=dict)

@@ -36,6 +36,12 @@ class Invoke(NamedTuple):
     """Whether a copy of the host makes the call. It can make no launch."""
 
 
+class Survey(NamedTuple):
+    """Asks for the ops that have no routine."""
+
+    in_a_fork: bool
+
+
 class Done(NamedTuple):
     memories: Mapping[str, Array]
     launched: Route
@@ -44,3 +50,4 @@ class Done(NamedTuple):
     """Those that were not told as they were made."""
     read_unwritten: bool
     transcript: Transcript | None = None
+    lacking: tuple[str, ...] = ()

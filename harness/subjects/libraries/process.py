@@ -17,7 +17,7 @@ from pitchspec.device.system.child import RestartableChild
 
 from . import entry_point, find_library
 from .interface import Installation, Library
-from .messages import Done, Invoke, Open
+from .messages import Done, Invoke, Open, Survey
 
 MAX_SECONDS = 60
 """The processor time that a library may take between two launches."""
@@ -75,6 +75,13 @@ class LibraryProcess:
                 raise
             answer = self._ask(reply)
         yield answer
+
+    def lacking(self, in_a_fork: bool) -> tuple[str, ...]:
+        """Names the ops that the library runs, and that have no routine."""
+        self._start()
+        answer = self._ask(Survey(in_a_fork))
+        assert isinstance(answer, Done)
+        return answer.lacking
 
     def _start(self) -> None:
         if self._child.is_running and self._child.start().resident_bytes < _MAX_RESIDENT_BYTES:

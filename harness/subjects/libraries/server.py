@@ -10,7 +10,7 @@ from pitchspec.harness.model.host import Chosen, Transcript
 from pitchspec.harness.user_code.blame import blaming, file_of
 
 from .interface import Library
-from .messages import Done, Invoke, Open
+from .messages import Done, Invoke, Open, Survey
 from .relay import Relay
 from .sources import files_behind
 
@@ -22,12 +22,15 @@ class Server:
         self._peer: Any = None
         self._transcript: Transcript | None = None
 
-    def answer(self, request: Open | Invoke) -> object:
-        if isinstance(request, Invoke) and request.in_a_fork:
+    def answer(self, request: Open | Invoke | Survey) -> object:
+        if not isinstance(request, Open) and request.in_a_fork:
             return in_a_fork(lambda: self._answer(request))
         return self._answer(request)
 
-    def _answer(self, request: Open | Invoke) -> object:
+    def _answer(self, request: Open | Invoke | Survey) -> object:
+        if isinstance(request, Survey):
+            assert self._library.lacking
+            return Done({}, {}, frozenset(), [], False, lacking=tuple(self._library.lacking(self._session)))
         relay, self._launched, self._transcript = self._relay, {}, None
         relay.kernels, relay.mistakes, relay.read_unwritten = set(), [], False
         try:

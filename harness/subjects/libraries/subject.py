@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.host import Host
-from pitchspec.harness.model.limitations import Limitations
+from pitchspec.harness.model.limitations import Limitation, LimitationKind, Limitations
 from pitchspec.harness.model.op import Op
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.ops import find_op
@@ -60,6 +60,7 @@ def library_subjects(installed: Installed, name: str) -> Iterator[LibrarySubject
                 aliases=(name, *routine.aliases),
                 share=library.share * routine.share,
                 fused=routine.fused,
+                caveats=(Limitation(LimitationKind.calls_left_out, routine.left_out),) if routine.left_out else (),
                 installed=installed,
                 routine=number,
             )

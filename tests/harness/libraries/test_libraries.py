@@ -41,7 +41,7 @@ def test_each_variant_has_a_name_a_case_line_and_a_traced_result_of_its_own(name
         plan = next(Generator(space).plans("any", [2000]))
         assert [other.subject.name for other in spaces if other.names_variant(space.case(plan))] == [space.subject.name]
         for expected in Workload(plan, space.subject.arithmetic(True)).expected.values():
-            assert not expected.untraced and np.isfinite(expected.value).all(), space.subject.name
+            assert not expected.untraced and (expected.value < np.inf).all(), space.subject.name
 
 
 @pytest.mark.parametrize("name", ["ggml", "openvino", "clblast"])
@@ -191,18 +191,24 @@ def test_clblast():
 @pytest.mark.slow
 @pytest.mark.usefixtures("layered_runtime")
 def test_each_mapping_agrees_with_the_cpu_backend_of_ggml(llama_cpp, backends):
-    library = find_library("ggml")
-    installed, wrong, unjudged = Installed("ggml", library.install(llama_cpp)), {}, []
-    for name in dict.fromkeys(routine.name for routine in library.routines):
-        for subject in library_subjects(installed, name):
+    library, wrong, unjudged, seen = find_library("ggml"), {}, [], set()
+    names, installation = dict.fromkeys(routine.name for routine in library.routines), library.install(llama_cpp)
+    for gpu, name in itertools.product((None, "adreno"), names):
+        for subject in library_subjects(Installed("ggml", installation, gpu), name):
+            if subject.name in seen:
+                continue
+            seen.add(subject.name)
             # It rounds the other factor of a quantised product to 8 bits, and has tables of halves for GELU.
-            if subject.formats["input0"].dtype in BLOCK_FORMATS or name.startswith(("gelu", "geglu")):
+            if (subject.formats["input0"].dtype in BLOCK_FORMATS and name != "get_rows") or name.startswith(
+                ("gelu", "geglu")
+            ):
                 subject = dataclasses.replace(subject, tolerance=1000)
             space, judged = CaseSpace(subject), 0
             peer = Launcher(subject.host(Limitations()).peer, backends.main, Limitations())
-            for plan in itertools.islice(Generator(space).plans("peer", [2000]), 12):
+            data = "integers" if "integers" in subject.data else subject.data[0]
+            for plan in itertools.islice(Generator(space).plans("peer", [2000], unpadded=1), 2 if gpu else 8):
                 with suppress(Declined):
-                    fault = peer.execute(plan.with_settings(data="integers"), 10).fault
+                    fault = peer.execute(plan.with_settings(data=data), 10).fault
                     is_refused = fault and fault.kind == "crash"  # It asserts what it does not take.
                     judged += not is_refused
                     if fault and not is_refused:

@@ -7,21 +7,27 @@ from pitchspec.device.layer.stand_in import find_gpu
 from pitchspec.harness.model.case import DATA_KINDS, UNBOUNDED_KINDS
 
 from ..interface import Library
-from . import adreno, attention, elementwise, movement, normalisation, products, recurrent, rows, windows
+from . import adreno, attention, elementwise, experts, movement, normalisation, products, recurrent, rows, windows
 from .build import install
+from .common import is_adreno
 from .graph import open_cpu, open_opencl
 from .listing import transcribe
+from .survey import ops_besides
 
-_FAMILIES = (adreno, products, attention, normalisation, recurrent, windows, rows, movement, elementwise)
+_FAMILIES = (adreno, products, attention, experts, normalisation, recurrent, windows, rows, movement, elementwise)
 """The slowest first, so that several processes end together."""
+_ROUTINES = [routine for family in _FAMILIES for routine in family.ROUTINES]
 
 LIBRARY = Library(
-    routines=[routine for family in _FAMILIES for routine in family.ROUTINES],
+    routines=_ROUTINES,
     install=install,
-    install_for=lambda path, gpu: install(path, adreno.is_adreno(gpu)),
+    install_for=lambda path, gpu: install(path, is_adreno(gpu)),
     open=open_opencl,
     second_opinion=open_cpu,
     transcribe=transcribe,
+    lacking=lambda session: [
+        *ops_besides({name for each in _ROUTINES for name in (each.name, *each.aliases)}, session)
+    ],
     # Its kernels are built for finite numbers only.
     header={"data": " ".join(kind for kind in DATA_KINDS if kind not in UNBOUNDED_KINDS)},
     stand_in=find_gpu("intel"),

@@ -76,6 +76,15 @@ class Api:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         return self.function(name).call
 
+    def has(self, name: str) -> bool:
+        """Says whether the release has a function or a constant."""
+        return f"ggml_{name}" in self._prototypes or f"GGML_{name.upper()}" in self._constants
+
+    def members(self, prefix: str) -> list[str]:
+        """Names the constants that begin so, in lower case and without that beginning."""
+        start = f"GGML_{prefix}_"
+        return [name.removeprefix(start).lower() for name in self._constants if name.startswith(start)]
+
     def __getitem__(self, name: str) -> int:
         if (name := f"GGML_{name.upper()}") not in self._constants:
             raise Unsupported(f"this release has no {name}")

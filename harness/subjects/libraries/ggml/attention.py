@@ -2,17 +2,20 @@
 
 import ctypes
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from pitchspec.device.errors import Declined
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import SIZE, Op, Operand, Setting
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import attention as formulas
 
-from .common import TIMES, VIEW, routine
+from ..interface import Routine
+from .common import TIMES, indices, is_adreno, is_not_adreno, routine, sparse
 from .graph import Graph, Tensor
 
 _SCORES = {"masked": (0, 1, 1), "sinks": (0, 0, 1), "scale": (1.0, 0.125, 0.3), "max_bias": (0.0, 0.0, 8.0)}
@@ -64,8 +67,87 @@ def _build_attention(graph: Graph, case: Values, q: Tensor, k: Tensor, v: Tensor
     return result
 
 
+def _of_one_size(x: Array, uniform: Array, case: Values) -> Array:
+    """Makes data that eight bits of a block's greatest hold well."""
+    return np.copysign(0.5 + uniform / 2, x)
+
+
+def _few_keys(x: Array, uniform: Array, case: Values) -> Array:
+    """Makes a mask that leaves about six keys, so that weights which are rounded to eight bits err little in all."""
+    shown = (uniform * 2**16 % 1 < 6 / x.shape[-1]) | (uniform == uniform.max(axis=-1, keepdims=True))
+    return np.where(shown, np.round(4 * uniform) / 2 - 1, -np.inf)
+
+
+flash_attn_cache = op(
+    Operand("input0", "b, queries, kv_heads * heads_per_kv, head_size", data=sparse),
+    Operand("input1", "b, keys, kv_heads, head_size", data=_of_one_size),
+    Operand("input2", "b, keys, kv_heads, head_size", dtype="input1", data=_of_one_size),
+    Operand("input3", "b, 1, queries, keys", when="masked", dtype="f16", data=_few_keys),
+    Operand("input4", "1, 1, 1, kv_heads * heads_per_kv", when="sinks", finite=True),
+    output="b, queries, kv_heads * heads_per_kv, head_size",
+    parameters={
+        "b": (1, 1, 1, 2),
+        "kv_heads": (1, 1, 2),
+        "heads_per_kv": (1, 2, 4, 8),
+        "head_size": (64, 128, 128, 256, 96, 512),
+        "queries": (1, 1, 1, 2, 5, 33),
+        "keys": (1, 2, 5, 33, 64, 64, 68, 128, 2048, 2051),
+        **_SCORES,
+        "masked": (0, 1, 1, 1),
+        "scale": (4.0, 1.0),
+        "softcap": (0.0, 0.0, 0.0, 2.0),
+        "cached": (0, 1),
+    },
+    requires="(masked || keys <= 5) && b * kv_heads * keys * head_size * (4 + queries * heads_per_kv) <= 8000000",
+    work=lambda case, shapes: case["keys"] * math.prod(shapes["output"].values()) // 16,
+)(formulas.flash_attn_cache)
+
+
+def _build_on_a_cache(graph: Graph, case: Values, *tensors: Any) -> Any:
+    return _build_attention(graph, case, *(graph.permute(each, 0, 2, 1, 3) for each in tensors[:3]), *tensors[3:])
+
+
+def _on_a_cache(dtypes: str, tolerance: str = "2", **more: Any) -> Routine:
+    """Kernels for blocks round the queries to eight bits. On an Adreno, some for halves round all their factors."""
+    views = " ".join(f"input{place}=offset" for place in range(5))
+    header: Any = {
+        "dtypes": dtypes,
+        "accumulator": "f16",
+        "tolerance": tolerance,
+        "data": "reals",
+        "tensor_views": views,
+    }
+    left_out = "a quantised cache has no gaps, and its mask leaves few keys"
+    return routine(
+        "flash_attn_ext", flash_attn_cache, _build_on_a_cache, tag="cache", left_out=left_out, **header, **more
+    )
+
+
+lightning_indexer = op(
+    Operand("input0", "b * tiles_b, tokens, heads, x", finite=True),
+    Operand("input1", "b * tiles_b, keys, 1, x", finite=True),
+    Operand("input2", "b * tiles_b, 1, tokens, heads", finite=True),
+    Operand("input3", "b, 1, tokens, keys", dtype="f16", finite=True),
+    output="b * tiles_b, 1, tokens, keys",
+    parameters={"b": TIMES, "tiles_b": TIMES},
+    work=lambda case, shapes: case["keys"] * math.prod(shapes["input0"].values()),
+)(formulas.lightning_indexer)
+_PICKED = "b * tiles_b, f * tiles_f, y * tiles_y"
+top_k_mask = op(
+    Operand("input0", "b, f, y, x", data=_mask),
+    indices("input1", f"{_PICKED}, k", "blocks ? groups : x"),
+    Operand("input2", f"{_PICKED}, blocks ? groups : x", when="scored", dtype="f32", data=_mask),
+    replace(indices("input3", "1, 1, groups, members", "x + 1"), when="blocks"),
+    replace(indices("input4", f"{_PICKED}, extras", "x + 1"), when="extra"),
+    output=f"{_PICKED}, x",
+    parameters=dict.fromkeys(("b", "f", "tiles_b", "tiles_f", "tiles_y", "members", "extras"), TIMES)
+    | dict.fromkeys(("scored", "blocks", "extra"), (0, 1)),
+    work=lambda case, shapes: case["k"] * case["members"] * math.prod(shapes["output"].values()),
+)(formulas.top_k_mask)
+
+
 def _rotary(name: str, modes: tuple[str, ...], positions: int, rest: bool = True) -> Op:
-    shape = "b, tokens, heads, 2 * (pairs + rest)"
+    shape = "b, tokens, heads, 2 * (skipped + pairs + rest)"
     return op(
         shape,
         Operand("input1", f"1, 1, 1, tokens * {positions}", dtype="i32", between=(0, 200)),
@@ -81,11 +163,19 @@ def _rotary(name: str, modes: tuple[str, ...], positions: int, rest: bool = True
             "freq_scale": (1.0, 0.5),
             "ext_factor": (0.0, 0.0, 0.75),
             "attn_factor": (1.0, 1.5),
+            "skipped": (0, 0, 0, 1, 3) if rest else (0,),
         },
     )(formulas.rope)
 
 
-def _build_rope(graph: Graph, case: Values, x: Tensor, places: Tensor, factors: Tensor | None) -> Any:
+def _build_rope(graph: Graph, case: Values, *tensors: Any) -> Any:
+    if case["skipped"] and not graph.has("rope_set_offset"):
+        raise Declined("this release turns the start of a row")
+    result = _turned(graph, case, *tensors)
+    return graph.rope_set_offset(result, 2 * case["skipped"]) if case["skipped"] else result
+
+
+def _turned(graph: Graph, case: Values, x: Tensor, places: Tensor, factors: Tensor | None) -> Any:
     mode = 0 if case["mode"] == "normal" else graph[f"ROPE_TYPE_{case['mode']}"]
     factors_of_yarn = case["freq_scale"], case["ext_factor"], case["attn_factor"]
     scaling = mode, formulas.CONTEXT, formulas.BASE, *factors_of_yarn, formulas.BETA_FAST, formulas.BETA_SLOW
@@ -106,16 +196,29 @@ _ROTARY = {
 }
 _FLASH: Any = {"aliases": ["attention", "flash_attn"], "share": 0.4, "data": "integers reals"}
 _ATTENTION = _attention("flash_attn_ext", (64, 64, 128, 40, 80, 96, 112, 192, 256, 512))
-_SOFT_MAX: Any = {"tensor_views": "input0=offset input1=offset input2=offset", "in_place": "output=input0|none"}
+_SOFT_MAX: Any = {"in_place": "output=input0|none"}
+_ROUNDS = "MASKED && INPUT0_SIZE_Y > 1 && INPUT0_FEATURE_PITCH == HEAD_SIZE && INPUT1_FEATURE_PITCH == HEAD_SIZE"
+"""Where an Adreno may round to eight bits, as only the routine for a cache allows."""
 ROUTINES = [
+    routine("flash_attn_ext", _ATTENTION, _build_attention, **_FLASH),
+    routine("flash_attn_ext", _ATTENTION, _build_attention, dtypes="input1=f16", for_gpu=is_not_adreno, **_FLASH),
     routine(
         "flash_attn_ext",
         _ATTENTION,
         _build_attention,
-        dtypes="input1=f32|f16",
-        tensor_views=" ".join(f"input{place}={VIEW}" for place in range(3)),
+        dtypes="input1=f16",
+        for_gpu=is_adreno,
+        precondition=f"!({_ROUNDS})",
         **_FLASH,
     ),
+    _on_a_cache("input1=f16", "12", for_gpu=is_adreno, share=0.3),
+    _on_a_cache("input1=q8_0|q4_0", share=0.2),
+    *(
+        _on_a_cache(f"input1={keys} input2={values}", op_parameters="head_size=64", share=0.05)
+        for keys, values in (("q8_0", "f16"), ("f32", "q4_0"))
+    ),
+    routine("lightning_indexer", lightning_indexer, dtypes="input1=f32|f16", share=0.4),
+    routine("top_k_mask", top_k_mask, dtypes="input0=f32|f16", share=0.4),
     routine("soft_max", soft_max, _build_soft_max, **_SOFT_MAX),
     routine(
         "soft_max",
@@ -132,11 +235,11 @@ ROUTINES = [
             rotary,
             _build_rope,
             dtypes="input0=f32|f16",
-            tensor_views=f"input0={VIEW} input1=offset input2=offset",
             in_place="output=input0|none",
             # A frequency is a power, or a long product, of a rounded base.
             tolerance="16",
             aliases=["rotary_embedding"],
+            left_out="the base, the context's length and the betas never vary, and the sections follow from the pairs",
             tag=tag,
             share=0.6,
         )
@@ -146,7 +249,6 @@ ROUTINES = [
         "timestep_embedding",
         timestep_embedding,
         lambda g, case, steps: g.timestep_embedding(steps, case["x"] + 1, case["period"]),
-        tensor_views="input0=offset",
         tolerance="16",
         share=0.5,
     ),

@@ -28,6 +28,11 @@ _FIELDS = """#include "ggml.h"
 #include "ggml-backend.h"
 #include "ggml-cpu.h"
 #include "ggml-opencl.h"
+enum {
+    GGML_FIELD_OP = offsetof(struct ggml_tensor, op),
+    GGML_FIELD_PARAMETERS = offsetof(struct ggml_tensor, op_params),
+    GGML_FIELD_SOURCES = offsetof(struct ggml_tensor, src),
+};
 struct ggml_tensor* ggml_view_source(struct ggml_tensor* tensor) { return tensor->view_src; }
 struct ggml_context* ggml_new_context(size_t size) { return ggml_init((struct ggml_init_params){size, NULL, true}); }
 """

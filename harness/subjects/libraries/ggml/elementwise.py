@@ -7,19 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from pitchspec.device.errors import Declined
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Op, Operand
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import elementwise as formulas
-from pitchspec.reference.ops.standard.elementwise import gelu, relu, sigmoid
+from pitchspec.reference.ops.standard.elementwise import gelu, sigmoid
 
 from ..interface import Routine
-from .common import ANY, ROWS, TIMES, VIEW, in_f32_and_f16, indices, routine
+from .common import ANY, TIMES, in_f32_and_f16, indices, routine
 from .graph import Graph, Tensor
 
-_ONE_INPUT: Any = {"tensor_views": f"input0={VIEW}", "in_place": "output=input0|none", "share": 0.6}
+_ONE_INPUT: Any = {"in_place": "output=input0|none", "share": 0.6}
 
 
 def _moderate(x: Array, uniform: Array, case: Values) -> Array:
@@ -82,7 +81,7 @@ def _binary(name: str, formula: Callable[[Any, Any], Any], data: Any = None) -> 
     first, second = Operand("input0", _TILED, data=_moderate), Operand("input1", ANY, finite=True, data=data)
     tiling = op(first, second, output=_TILED, name=f"tiled_{name}", parameters=_TILES)
     function = tiling(lambda a, b: formulas.binary(formula, a, b))
-    header: Any = {"tensor_views": f"input0={VIEW} input1={VIEW}", "in_place": "output=input0|none"}
+    header: Any = {"in_place": "output=input0|none"}
     routines = in_f32_and_f16(name, function, **header)
     if name == "add":
         routines.append(routine(name, function, dtypes="input0=f16 input1=f32", accumulator="f16", **header))
@@ -97,24 +96,18 @@ add_id = op(
 )(formulas.add_id)
 
 
-def _rows_apart(graph: Graph, *tensors: Tensor | None) -> None:
-    if not all(graph.is_contiguous_1(tensor) for tensor in tensors if tensor):
-        raise Declined("only the rows of a gated unit's input may lie apart")
-
-
 def _gated(name: str, activation: Callable[[Any], Any]) -> list[Routine]:
     def function(x: Array, other: Array | None, swapped: int) -> Any:
         return formulas.gated(activation, x, other, swapped)
 
     def build(graph: Graph, case: Values, x: Tensor, other: Tensor | None) -> Any:
-        _rows_apart(graph, x, other)
         kind = graph[f"GLU_OP_{name}"]
         return graph.glu_split(x, other, kind) if other else graph.glu(x, kind, case["swapped"])
 
     first = Operand("input0", "b, f, y, x * (2 - split)", data=_moderate)
     second = Operand("input1", ANY, when="split", data=_moderate)
     unit = op(first, second, output=ANY, name=name, parameters={"split": (0, 1), "swapped": (0, 1)})(function)
-    return in_f32_and_f16(name, unit, build, tensor_views=f"input0={ROWS} input1={ROWS}", aliases=["glu"], share=0.5)
+    return in_f32_and_f16(name, unit, build, aliases=["glu"], share=0.5)
 
 
 def _limited(name: str, formula: Callable[..., Any], **parameters: Any) -> list[Routine]:
@@ -122,14 +115,11 @@ def _limited(name: str, formula: Callable[..., Any], **parameters: Any) -> list[
         return formula(gate, up, *(settings[key] for key in parameters))
 
     def build(graph: Graph, case: Values, gate: Tensor, up: Tensor) -> Any:
-        _rows_apart(graph, gate, up)
         return getattr(graph, name)(gate, up, *(case[key] for key in parameters))
 
     inputs = (Operand(f"input{place}", ANY, data=_moderate) for place in range(2))
     unit = op(*inputs, output=ANY, name=name, parameters=parameters)(function)
-    routines = in_f32_and_f16(
-        name, unit, build, tensor_views=f"input0={ROWS} input1={ROWS}", aliases=["glu"], share=0.5
-    )
+    routines = in_f32_and_f16(name, unit, build, aliases=["glu"], share=0.5)
     return routines[:1] if name == "swiglu_oai" else routines
 
 
@@ -138,12 +128,8 @@ ROUTINES = [
     *_binary("sub", operator.sub),
     *_binary("mul", operator.mul),
     *_binary("div", operator.truediv, _divisor),
-    routine("add_id", add_id, tensor_views=f"input0={ROWS} input1={ROWS} input2={ROWS}"),
-    *_gated("reglu", relu),
-    *_gated("geglu", partial(gelu, approximate="tanh")),
-    *_gated("swiglu", formulas.silu),
-    *_gated("geglu_erf", gelu),
-    *_gated("geglu_quick", formulas.gelu_quick),
+    routine("add_id", add_id),
+    *(each for name, activation in formulas.GATES.items() for each in _gated(name, activation)),
     *_limited("swiglu_oai", formulas.swiglu_oai, alpha=(1.702, 0.5), limit=(7.0, 2.0, 0.5)),
     *_limited("swiglu_clamp", formulas.swiglu_clamp, limit=(7.0, 2.0, 0.5)),
     *(each for name, unary in _UNARY.items() for each in in_f32_and_f16(name, unary, **_ONE_INPUT)),
@@ -166,7 +152,6 @@ ROUTINES = [
         lambda g, case, x: (
             g.scale_bias(x, case["factor"], case["bias"]) if case["bias"] else g.scale(x, case["factor"])
         ),
-        tensor_views="input0=offset",
         in_place="output=input0|none",
         share=0.5,
     ),

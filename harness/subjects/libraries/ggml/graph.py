@@ -1,8 +1,8 @@
-"""One call of ggml: operands become tensors, each in a buffer of its own with its poison round it."""
+"""One call of ggml: operands become tensors, with their poison round them."""
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
@@ -68,6 +68,10 @@ class Graph(ExitStack):
         )
         self.callback(api.free, self._context)
         self._roots: list[tuple[Strided, Tensor]] = []
+        self._converted: set[Strided] = set()
+        """The operands that the backend is free to keep in a form of its own."""
+        self.earlier: list[Tensor] = []
+        """Nodes that are put into the graph before its result, where a fusion depends on their order."""
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         call, parameters = self._api.function(name)
@@ -76,18 +80,27 @@ class Graph(ExitStack):
     def __getitem__(self, name: str) -> int:
         return self._api[name]
 
+    def has(self, name: str) -> bool:
+        return self._api.has(name)
+
     def takes(self, function: str, parameter: str) -> bool:
         """Says whether a function has a parameter that only some releases have."""
         return any(name == parameter for _, name in self._api.function(function).parameters)
 
-    def tensor(self, operand: Strided) -> Tensor:
+    def tensor(self, operand: Strided, cached: bool = False) -> Tensor:
+        """Blocks that are `cached` reach the device as they are, as those that a model writes into its cache do."""
         kind, block = self[f"TYPE_{operand.dtype}"], element_type(operand.dtype).block
+        if block and operand.strides[-1] != 1:
+            raise Declined("the blocks of a row must lie side by side")
+        if (block and not cached) or operand.dtype == "bf16":
+            self._converted.add(operand)
         sizes, steps = list(operand.shape[::-1]), [stride * operand.memory.itemsize for stride in operand.strides[::-1]]
+        sizes[0] *= (length := block.elements if block else 1)
         if _is_dense(operand):
-            tensor: Tensor = self.new_tensor_4d(kind, sizes[0] * (block.elements if block else 1), *sizes[1:])
+            tensor: Tensor = self.new_tensor_4d(kind, *sizes)
             self._roots.append((operand, tensor))
             return tensor
-        root = self.new_tensor_1d(kind, len(operand.memory) - 2 * operand.guard)
+        root = self.new_tensor_1d(kind, (len(operand.memory) - 2 * operand.guard) * length)
         self._roots.append((operand, root))
         order = sorted(range(4), key=steps.__getitem__)
         offset = (operand.offset - operand.guard) * operand.memory.itemsize
@@ -96,7 +109,8 @@ class Graph(ExitStack):
 
     def compute(self, result: Tensor, output: Strided) -> None:
         api, graph = self._api, self.new_graph_custom(_MOST_TENSORS, False)
-        api.build_forward_expand(graph, result)
+        for node in (*self.earlier, result):
+            api.build_forward_expand(graph, node)
         nodes = (api.graph_node(graph, number) for number in range(api.graph_n_nodes(graph)))
         if not all(api.backend_supports_op(self._backend, node) for node in nodes):
             raise Declined("ggml's backend does not support it")
@@ -105,7 +119,8 @@ class Graph(ExitStack):
         elif (output, source) not in self._roots:
             raise Declined("in this release the op works in place only")
         operands = list(dict.fromkeys(operand for operand, _ in self._roots))
-        readers = [self._place(operand, number) for number, operand in enumerate(operands)]
+        # In a model tensors share a buffer. With no guard bands each has its own, so that a stray access leaves it.
+        readers = [self._place(group) for group in ([operands] if output.guard else zip(operands))]
         self.new_tensor_1d(self["TYPE_I8"], 1)  # With nothing left to allocate, views would not be set up.
         self.callback(api.backend_buffer_free, api.backend_alloc_ctx_tensors(self._context, self._backend))
         if status := api.backend_graph_compute(self._backend, graph):
@@ -113,35 +128,42 @@ class Graph(ExitStack):
         for read in readers:
             read()
 
-    def _place(self, operand: Strided, number: int) -> Callable[[], None]:
-        """Copies it to the device, and gives the function that copies it back."""
-        api, memory = self._api, operand.memory.view(np.uint8)
-        roots = [root for each, root in self._roots if each is operand]
-        kind = api.backend_get_default_buffer_type(self._backend)
-        alignment, guard = api.backend_get_alignment(self._backend), operand.guard * operand.memory.itemsize
-        # A kernel that mixes up two offsets must not get away with it. ggml's allocator pads as is done here.
-        lead = round_up(guard + (number * alignment if guard else 0), alignment)
-        size = round_up(lead + api.backend_buft_get_alloc_size(kind, roots[0]) + guard, alignment)
+    def _place(self, operands: Sequence[Strided]) -> Callable[[], None]:
+        """Copies them into one buffer, padded as by ggml's allocator, and gives the function that copies them back."""
+        api, kind = self._api, self._api.backend_get_default_buffer_type(self._backend)
+        alignment, size = api.backend_get_alignment(self._backend), 0
+        starts: dict[Tensor, int] = {}
+        plain: list[tuple[int, Array]] = []
+        converted: list[tuple[Tensor, Array]] = []
+        for operand in operands:
+            roots = [root for each, root in self._roots if each is operand]
+            memory, guard = operand.memory.view(np.uint8), operand.guard * operand.memory.itemsize
+            start = round_up(size + guard, alignment)
+            end = start + api.backend_buft_get_alloc_size(kind, roots[0])
+            starts, size = starts | dict.fromkeys(roots, start), round_up(end + guard, alignment)
+            if operand in self._converted:
+                converted.append((roots[0], memory[guard : len(memory) - guard]))
+                plain += [(start - guard, memory[:guard]), (end, memory[-guard:])] if guard else []
+            else:
+                plain.append((start - guard, memory))
         buffer = api.backend_alloc_buffer(self._backend, size)
         self.callback(api.backend_buffer_free, buffer)
         base, whole = api.backend_buffer_get_base(buffer), self.new_tensor_1d(self["TYPE_I8"], size)
-        for tensor, place in ((whole, 0), *((root, lead) for root in roots)):
-            api.backend_tensor_alloc(buffer, tensor, base + place)
+        for tensor, start in {whole: 0, **starts}.items():
+            api.backend_tensor_alloc(buffer, tensor, base + start)
         content = np.full(size, _POISON, np.uint8)
-        if element_type(operand.dtype).block or operand.dtype == "bf16":  # The backend keeps these in its own form.
-            tensor, content, memory = roots[0], memory[guard : len(memory) - guard], memory[:0]
-            own = content[:0]
-        else:
-            tensor, own = whole, content[lead - guard :][: len(memory)]
-        own[:] = memory
-        self._copy(api.backend_tensor_set, tensor, content)
+        for start, part in plain:
+            content[start:][: len(part)] = part
+        copies = [(whole, content)] * bool(plain) + converted
+
+        def copy(transfer: Callable[..., Any]) -> None:
+            for tensor, array in copies:
+                transfer(tensor, array.ctypes.data, 0, array.nbytes)
 
         def read() -> None:
-            self._copy(api.backend_tensor_get, tensor, content)
-            memory[:] = own
+            copy(api.backend_tensor_get)
+            for start, part in plain:
+                part[:] = content[start:][: len(part)]
 
+        copy(api.backend_tensor_set)
         return read
-
-    @staticmethod
-    def _copy(transfer: Callable[..., Any], tensor: Tensor, content: Array) -> None:
-        transfer(tensor, content.ctypes.data, 0, content.nbytes)

@@ -69,9 +69,9 @@ class _Listing(Graph):
             return next((name for name in self._constants.get(argument, ()) if name.startswith(prefix)), str(argument))
         return repr(float(argument) if kind == "float" else int(argument))
 
-    def tensor(self, operand: Strided) -> Tensor:
+    def tensor(self, operand: Strided, cached: bool = False) -> Tensor:
         calls = [*self._calls]
-        tensor, self._calls = super().tensor(operand), calls
+        tensor, self._calls = super().tensor(operand, cached), calls
         name = next(name for name, each in self._operands.items() if each is operand)
         block, size = element_type(operand.dtype).block, operand.memory.itemsize
         ne = [operand.shape[-1] * (block.elements if block else 1), *operand.shape[-2::-1]]
@@ -86,10 +86,12 @@ class _Listing(Graph):
         is_small = sum(operand.memory.nbytes for operand in operands) <= _MOST_BYTES
         for number, operand in enumerate(operands if is_small else ()):
             first, *others = (self._names[root] for each, root in roots if each is operand)
-            places.append(f"place(backend, {first}, {number}, {_literal(operand)});")
+            is_cached = bool(element_type(operand.dtype).block) and operand not in self._converted
+            places.append(f"place(backend, ctx, {first}, {number}, {int(is_cached)}, {_literal(operand)});")
             places += [f"ggml_backend_tensor_alloc({first}->buffer, {each}, {first}->data);" for each in others]
+        nodes = [f"ggml_build_forward_expand(graph, {self._names[node]});" for node in (*self.earlier, result)]
         program = Template(Path(__file__).with_name("program.c").read_text()).substitute(
-            calls="\n    ".join(self._statements), places="\n    ".join(places), result=self._names[result]
+            calls="\n    ".join(self._statements), places="\n    ".join(nodes + places), result=self._names[result]
         )
         call = f"in ggml's terms: {'; '.join(self._calls)}".replace("(ctx, ", "(")
         self.transcript = Transcript([call, *self._lines], program if is_small else "")

@@ -7,7 +7,7 @@ from pitchspec.harness.model.op import Operand, Setting
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.ops.libraries.ggml import movement as formulas
 
-from .common import ANY, ROWS, VIEW, routine
+from .common import ANY, VIEW, routine
 from .graph import Graph, Tensor
 
 _INWARDS = "xyfb"
@@ -47,22 +47,20 @@ arange = op(
 )(formulas.arange)
 
 
-_COPY: Any = {"tensor_views": f"input0={VIEW} output={VIEW}", "any_order": True, "aliases": ["cont", "dup", "copy"]}
+_COPY: Any = {"tensor_views": f"output={VIEW}", "aliases": ["cont", "dup", "copy"]}
 ROUTINES = [
     routine("cpy", "cast", dtypes="input0=f32 output=f32|f16|i32", **_COPY),
     routine("cpy", "cast", dtypes="input0=f16|i32 output=f32|input0", **_COPY),
     routine("cpy", reshape, dtypes="input0=f32|f16 output=f32|f16", tag="reshape", share=0.5, **_COPY),
     routine("cpy", reshape, dtypes="input0=i32", tag="reshape", share=0.5, **_COPY),
-    routine("set", _set, _build_set, dtypes="input0=f32|i32", tensor_views=f"input0=offset input1={ROWS}", share=0.5),
+    routine("set", _set, _build_set, dtypes="input0=f32|i32", share=0.5),
     routine(
         "concat",
         "concat",
         lambda g, case, a, b: g.concat(a, b, 3 - case["axis"] % 4),
         inputs=2,
-        any_order=True,
         op_parameters="inputs=2",
         dtypes="input0=f32|f16|i8|i64",
-        tensor_views=f"input0={VIEW} input1={VIEW}",
         share=0.6,
     ),
     routine(
@@ -70,20 +68,16 @@ ROUTINES = [
         "tile",
         lambda g, case, x: g.repeat_4d(x, *(case[axis] * case[f"repeats_{axis}"] for axis in _INWARDS)),
         dtypes="input0=f32|f16|i32|i16",
-        tensor_views=f"input0={VIEW}",
         share=0.5,
     ),
     routine(
         "pad",
         "pad",
         _build_pad,
-        tensor_views=f"input0={VIEW}",
         precondition=" && ".join(f"pads_{side}_{axis} >= 0" for side in ("before", "after") for axis in "bfyx").upper(),
     ),
-    routine(
-        "tri", tri, lambda g, case, x: g.tri(x, g[f"TRI_TYPE_{case['part']}"]), tensor_views="input0=offset", share=0.5
-    ),
-    routine("diag", diag, tensor_views=f"input0={ROWS}", share=0.5),
+    routine("tri", tri, lambda g, case, x: g.tri(x, g[f"TRI_TYPE_{case['part']}"]), share=0.5),
+    routine("diag", diag, share=0.5),
     routine("fill", fill, lambda g, case, x: g.fill(x, case["value"]), in_place="output=input0|none", share=0.4),
     routine(
         "arange",

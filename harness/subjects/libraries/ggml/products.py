@@ -4,18 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from pitchspec.harness.model.op import Operand, Setting
+from pitchspec.device.errors import Declined
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.op import Operand
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.blocks import BLOCK_FORMATS
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import products as formulas
 
 from ..interface import Routine
-from .adreno import is_adreno
-from .common import ROWS, TIMES, VIEW, indices, routine
-
-_SPARE = Setting((0, 1, 2, 5), open=True)
-
+from .common import TIMES, is_adreno, is_not_adreno, routine
+from .graph import Graph, Tensor
 
 mul_mat = op(
     Operand("input0", "b, f, m, k", finite=True),
@@ -24,14 +23,27 @@ mul_mat = op(
     parameters=dict.fromkeys(("b", "f", "times_b", "times_f"), TIMES),
     work=lambda case, shapes: case["k"] * int(np.prod([*shapes["output"].values()])) // 4,
 )(formulas.mul_mat)
-mul_mat_id = op(
-    Operand("input0", "1, used + spare, m, k", finite=True),
-    Operand("input1", "1, tokens, shared ? 1 : used, k", dtype="f32"),
-    indices("input2", "1, 1, tokens, used", "used + spare", distinct=True),
-    output=Operand("output", "1, tokens, used, m", dtype="f32"),
-    parameters={"used": TIMES, "spare": _SPARE, "shared": (0, 1)},
-    work=lambda case, shapes: case["k"] * int(np.prod([*shapes["output"].values()])),
-)(formulas.mul_mat_id)
+
+
+def _hadamard(x: Array, uniform: Array, case: Any) -> Array:
+    places = np.arange(size := x.shape[-1])
+    return np.asarray((-1.0) ** np.bitwise_count(places[:, None] & places) / np.sqrt(size))
+
+
+hadamard = op(
+    Operand("input0", "1, 1, k, k", data=_hadamard),
+    Operand("input1", "b, f, n, k", finite=True),
+    output=Operand("output", "b, f, n, k", dtype="f32"),
+    name="mul_mat_hadamard",
+    parameters={"k": (2, 4, 8, 32, 64, 128, 256, 512), "b": TIMES, "f": TIMES},
+)(formulas.mul_mat_large)
+
+
+def _build_hadamard(graph: Graph, case: Values, matrix: Tensor, x: Tensor) -> Any:
+    if not graph.has("mul_mat_set_hint"):
+        raise Declined("this release takes no hint")
+    graph.mul_mat_set_hint(result := graph.mul_mat(matrix, x), graph["HINT_SRC0_IS_HADAMARD"])
+    return result
 
 
 def _dominant(x: Array, uniform: Array, case: Any) -> Array:
@@ -49,25 +61,24 @@ _SHARED = "INPUT1_FEATURE_NUM > INPUT0_FEATURE_NUM"
 _UNPACKED = "input0=q4_0|q8_0"
 _OTHERS = "input0=" + "|".join(name for name in BLOCK_FORMATS if name not in _UNPACKED)
 _ALIASES = ["mat_mul", "gemm"]
-_BOTH_VIEWS = f"input0={VIEW} input1={VIEW}"
 
 
 def _quantised(dtypes: str, *conditions: str) -> list[Routine]:
     """An Adreno sums large weights in half. `mul_mat_large` checks those."""
     small = "(INPUT0_SIZE_X < 128 || INPUT0_SIZE_Y < 128)"
-    header: Any = {"dtypes": dtypes, "tensor_views": f"input1={ROWS}", "share": 0.5}
+    header: Any = {"dtypes": dtypes, "share": 0.5}
     if conditions:
         header["precondition"] = " && ".join(conditions)
     on_adreno = header | {"precondition": " && ".join((*conditions, small))}
     return [
-        routine("mul_mat", mul_mat, for_gpu=lambda gpu: not is_adreno(gpu), **header),
+        routine("mul_mat", mul_mat, for_gpu=is_not_adreno, **header),
         routine("mul_mat", mul_mat, for_gpu=is_adreno, **on_adreno),
     ]
 
 
 ROUTINES = [
-    routine("mul_mat", mul_mat, dtypes="input0=f32|f16", tensor_views=_BOTH_VIEWS, aliases=_ALIASES, share=1.5),
-    routine("mul_mat", mul_mat, dtypes="input0=f16 input1=f16", tensor_views=_BOTH_VIEWS, accumulator="f16", share=0.5),
+    routine("mul_mat", mul_mat, dtypes="input0=f32|f16", aliases=_ALIASES, share=1.5),
+    routine("mul_mat", mul_mat, dtypes="input0=f16 input1=f16", accumulator="f16", share=0.5),
     # The backend keeps these as halves.
     routine("mul_mat", mul_mat, dtypes="input0=bf16", data="integers", share=0.4),
     *_quantised(_UNPACKED, "INPUT1_FEATURE_NUM == INPUT0_FEATURE_NUM"),
@@ -75,14 +86,13 @@ ROUTINES = [
     routine("mul_mat", mul_mat, dtypes=_UNPACKED, precondition=_SHARED, data="integers", tag="shared", share=0.2),
     *_quantised(_OTHERS),
     routine(
-        "mul_mat_id", mul_mat_id, dtypes="input0=f32|f16|q4_0|q8_0|mxfp4", tensor_views=f"input2={ROWS}", share=0.6
+        "mul_mat",
+        hadamard,
+        _build_hadamard,
+        dtypes="input1=f32|f16",
+        tensor_views="input0=none",
+        tag="hadamard",
+        share=0.2,
     ),
-    routine("mul_mat_id", mul_mat_id, dtypes="input0=bf16", data="integers", tensor_views=f"input2={ROWS}", share=0.3),
-    routine(
-        "solve_tri",
-        solve_tri,
-        lambda g, case, a, b: g.solve_tri(a, b, True, True, False),
-        tensor_views="input0=offset input1=offset",
-        share=0.5,
-    ),
+    routine("solve_tri", solve_tri, lambda g, case, a, b: g.solve_tri(a, b, True, True, False), share=0.5),
 ]

@@ -22,19 +22,25 @@ static void need(int condition, const char *what)
         fprintf(stderr, "could not %s\n", what), exit(2);
 }
 
-/* Each tensor lies at an offset of its own, in a buffer of its own. */
-static void place(ggml_backend_t backend, struct ggml_tensor *tensor, int number, const char *bytes)
+/* Each tensor lies at an offset of its own, in a buffer of its own. The blocks of a cache are not converted as weights are. */
+static void place(ggml_backend_t backend, struct ggml_context *ctx, struct ggml_tensor *tensor, int number, int is_cache, const char *bytes)
 {
     const size_t offset = number * ggml_backend_get_alignment(backend);
     const size_t size = ggml_backend_buft_get_alloc_size(ggml_backend_get_default_buffer_type(backend), tensor);
     ggml_backend_buffer_t buffer = ggml_backend_alloc_buffer(backend, GGML_PAD(offset + size + !size, ggml_backend_get_alignment(backend)));
     need(buffer != NULL, "allocate a buffer");
     ggml_backend_tensor_alloc(buffer, tensor, (char *)ggml_backend_buffer_get_base(buffer) + offset);
-    ggml_backend_tensor_set(tensor, bytes, 0, ggml_nbytes(tensor));
+    struct ggml_tensor *target = is_cache ? ggml_new_tensor_1d(ctx, GGML_TYPE_I8, ggml_nbytes(tensor)) : tensor;
+    if (is_cache)
+        ggml_backend_tensor_alloc(buffer, target, tensor->data);
+    ggml_backend_tensor_set(target, bytes, 0, ggml_nbytes(tensor));
 }
 
-static double number_at(const char *at, enum ggml_type type)
+static double number_at(const char *at, int64_t place_in_block, enum ggml_type type)
 {
+    float block[256];
+    if (ggml_is_quantized(type) || type == GGML_TYPE_BF16)
+        return ggml_get_type_traits(type)->to_float(at, block, ggml_blck_size(type)), block[place_in_block];
     switch (type) {
     case GGML_TYPE_F32: return *(const float *)at;
     case GGML_TYPE_F16: return ggml_fp16_to_fp32(*(const ggml_fp16_t *)at);
@@ -56,8 +62,8 @@ static double *values_of(struct ggml_tensor *result)
     for (int64_t n = 0; n < ggml_nelements(result); n++) {
         size_t at = result->view_offs;
         for (int64_t axis = 0, rest = n; axis < 4; rest /= result->ne[axis++])
-            at += rest % result->ne[axis] * result->nb[axis];
-        values[n] = number_at(bytes + at, result->type);
+            at += rest % result->ne[axis] / (axis ? 1 : ggml_blck_size(result->type)) * result->nb[axis];
+        values[n] = number_at(bytes + at, n % ggml_blck_size(result->type), result->type);
     }
     for (int64_t row = 0; !strcmp(ggml_op_desc(result), "TOP_K") && row < ggml_nrows(result); row++)
         qsort(values + row * result->ne[0], result->ne[0], sizeof *values, order); /* Their order is open. */
@@ -71,7 +77,6 @@ static struct ggml_tensor *computed(ggml_backend_t backend)
     $calls
 
     struct ggml_cgraph *graph = ggml_new_graph(ctx);
-    ggml_build_forward_expand(graph, $result);
     $places
     ggml_new_tensor_1d(ctx, GGML_TYPE_I8, 1); /* With nothing left to allocate, views would not be set up. */
     ggml_backend_alloc_ctx_tensors(ctx, backend);

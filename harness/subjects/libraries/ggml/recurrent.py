@@ -1,4 +1,4 @@
-"""The steps of state-space and delta-rule models."""
+"""The steps of state-space, delta-rule and multi-stream models."""
 
 from typing import Any
 
@@ -40,8 +40,29 @@ gated_delta_net = op(
     Operand("input4", "b, tokens, heads, 1", between=(0.0, 1.0)),
     Operand("input5", "b, heads, width, width", finite=True),
     output="1, 1, 1, b * heads * width * (tokens + width)",
-    parameters=_FEW_TOKENS | {"width": (16, 32), "per_channel": (0, 1)},
+    parameters=_FEW_TOKENS | {"width": (16, 16, 32, 64, 128), "per_channel": (0, 1)},
 )(formulas.gated_delta_net)
+
+
+_STREAMS = "1, tokens, streams, x"
+hc_pre = op(
+    _STREAMS,
+    Operand("input1", "1, gated ? tokens : 1, gated ? streams : tokens, gated ? x : streams", between=(-4.0, 4.0)),
+    output="1, 1, tokens, x",
+    parameters={"gated": (0, 1), "scale": (1.0, 0.25)},
+)(formulas.hc_pre)
+hc_post = op(
+    "1, 1, tokens, x",
+    _STREAMS,
+    Operand("input2", "1, 1, tokens, streams", finite=True),
+    Operand("input3", "1, tokens, streams, streams", when="mixed", finite=True),
+    output=_STREAMS,
+    parameters={"mixed": (1, 0)},
+)(formulas.hc_post)
+
+
+def _build_hc_pre(graph: Graph, case: Values, x: Tensor, weights: Tensor) -> Any:
+    return graph.dsv4_hc_pre_gated(x, weights, case["scale"]) if case["gated"] else graph.dsv4_hc_pre(x, weights)
 
 
 def _scan(name: str) -> Any:
@@ -51,8 +72,11 @@ def _scan(name: str) -> Any:
     return build
 
 
+_SCANS: Any = {"data": "integers reals", "left_out": "only the last state is asked for"}
 ROUTINES = [
-    routine("ssm_conv", ssm_conv, tensor_views="input0=offset input1=offset"),
-    routine("ssm_scan", ssm_scan, _scan("ssm_scan"), data="integers reals", share=0.5),
-    routine("gated_delta_net", gated_delta_net, _scan("gated_delta_net"), data="integers reals", share=0.4),
+    routine("ssm_conv", ssm_conv),
+    routine("ssm_scan", ssm_scan, _scan("ssm_scan"), **_SCANS, share=0.5),
+    routine("gated_delta_net", gated_delta_net, _scan("gated_delta_net"), **_SCANS, share=0.4),
+    routine("dsv4_hc_pre", hc_pre, _build_hc_pre, share=0.4),
+    routine("dsv4_hc_post", hc_post, share=0.4),
 ]

@@ -1,5 +1,6 @@
 """Ops that pick, place, sum or sort rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +9,12 @@ import numpy as np
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import SIZE, Operand, Setting
 from pitchspec.harness.ops.declared import op
-from pitchspec.reference.elements import Array
+from pitchspec.harness.subjects.strided import Strided
+from pitchspec.reference.elements import Array, element_type
 from pitchspec.reference.ops.libraries.ggml import rows as formulas
 
-from .common import ANY, ROWS, TIMES, VIEW, indices, routine
+from ..interface import Routine
+from .common import ANY, TIMES, VIEW, indices, routine
 
 _SPARE = {"spare": Setting((0, 1, 2, 5), open=True)}
 
@@ -29,6 +32,40 @@ set_rows = op(
     output=Operand("output", "b * tiles_b, f * tiles_f, n + spare, x", role="in_place"),
     parameters={"tiles_b": TIMES, "tiles_f": TIMES} | _SPARE,
 )(formulas.set_rows)
+
+
+def _between_steps(x: Array, uniform: Array, case: Values) -> Array:
+    """Makes blocks whose step is a power of two, and whose elements lie far from the middle between two steps."""
+    steps, uniform = formulas.STEPS[case["input2"].partition(":")[0]], uniform.reshape(-1, 32)
+    counts = np.round((2 * uniform - 1) * (steps - 1)) + np.floor(uniform * 2**16 % 3 - 1) / 4
+    greatest = np.arange(32) == uniform.argmin(axis=1)[:, None]
+    counts = np.where(greatest, np.copysign(steps, uniform[:, 1:2] - 0.5), counts)
+    return np.asarray(counts * 2.0 ** np.floor(-8 * uniform[:, :1])).reshape(x.shape)
+
+
+_TABLE = "b * tiles_b, f * tiles_f, n + spare, x"
+set_blocks = op(
+    Operand("input0", "b * tiles_b, f * tiles_f, n, x", data=_between_steps),
+    indices("input1", "1, b, f, n", "n + spare", distinct=True),
+    _TABLE,
+    output=_TABLE,
+    parameters={"tiles_b": TIMES, "tiles_f": TIMES, "cached": (0, 1)} | _SPARE,
+)(formulas.set_blocks)
+
+
+def _unpacked(plain: Routine) -> Routine:
+    """The call writes into blocks, which are no operand's output. So their values are put there."""
+
+    def call(session: Any, case: Values, operands: Mapping[str, Strided]) -> None:
+        table, output = operands["input2"], operands["output"]
+        before, block = table.array.copy(), element_type(table.dtype).block
+        plain.call(session, case, operands)
+        assert block
+        output.array[...], table.array[...] = block.unpack(table.array)[0].reshape(output.shape), before
+
+    return replace(plain, call=call)
+
+
 argsort = op(
     Operand("input0", ANY, data=_distinct), output=ANY, dtypes={"output": "i32"}, parameters={"order": ("asc", "desc")}
 )(formulas.argsort)
@@ -45,38 +82,54 @@ top_k_places = op(
 )(formulas.top_k_places)
 
 
-def _sorted(plain: Any) -> Any:
-    def call(session: Any, case: Values, operands: Any) -> None:
+def _sorted(plain: Routine) -> Routine:
+    def call(session: Any, case: Values, operands: Mapping[str, Strided]) -> None:
         plain.call(session, case, operands)
         operands["output"].array.sort(axis=-1)
 
     return replace(plain, call=call)
 
 
+_VOCABULARY: Any = {
+    "op_parameters": "b=1 f=1 y=1|2 others=40001",
+    "tensor_views": "input0=offset",
+    "tag": "long",
+    "share": 0.04,
+}
 ROUTINES = [
     *(
-        routine("get_rows", get_rows, dtypes=dtypes, tensor_views=f"input0={VIEW} input1={ROWS}", aliases=["gather"])
+        routine("get_rows", get_rows, dtypes=dtypes, aliases=["gather"])
         for dtypes in ("input0=f32|f16 output=f32", "input0=i32")
     ),
-    routine("get_rows", get_rows, dtypes="input0=q4_0 output=f32", tensor_views=f"input1={ROWS}", share=0.4),
+    routine("get_rows", get_rows, dtypes="input0=q4_0 output=f32", share=0.4),
     routine(
         "set_rows",
         set_rows,
         lambda g, case, x, rows, output: g.set_rows(output, x, rows),
         dtypes="input1=i32|i64 output=f32|f16",
-        tensor_views=f"input0={ROWS} input1={ROWS} output={ROWS}",
+        tensor_views=f"output={VIEW}",
         aliases=["scatter"],
         share=0.6,
     ),
-    routine("sum_rows", "reduce_sum", op_parameters="axes=x", tensor_views=f"input0={ROWS}"),
-    routine("mean", "reduce_mean", op_parameters="axes=x", tensor_views=f"input0={VIEW}"),
-    routine("cumsum", "cum_sum", op_parameters="axis=3", tensor_views=f"input0={ROWS}"),
-    routine(
-        "argsort",
-        argsort,
-        lambda g, case, x: g.argsort(x, g[f"SORT_ORDER_{case['order']}"]),
-        tensor_views="input0=offset",
+    _unpacked(
+        routine(
+            "set_rows",
+            set_blocks,
+            lambda g, case, x, rows, table: g.set_rows(table, x, rows),
+            writes="input2",
+            dtypes="input1=i32|i64 input2=q8_0|q4_0",
+            data="reals",
+            tag="blocks",
+            share=0.3,
+        )
     ),
-    routine("argmax", argmax, tensor_views=f"input0={ROWS}"),
-    _sorted(routine("top_k", top_k_places, lambda g, case, x: g.top_k(x, case["k"]), tensor_views="input0=offset")),
+    routine("sum_rows", "reduce_sum", op_parameters="axes=x"),
+    routine("mean", "reduce_mean", op_parameters="axes=x"),
+    routine("cumsum", "cum_sum", op_parameters="axis=3"),
+    routine("argsort", argsort, lambda g, case, x: g.argsort(x, g[f"SORT_ORDER_{case['order']}"])),
+    routine("argmax", argmax),
+    *(
+        _sorted(routine("top_k", top_k_places, lambda g, case, x: g.top_k(x, case["k"]), **more))
+        for more in ({}, _VOCABULARY)
+    ),
 ]

@@ -10,7 +10,7 @@ from pitchspec.harness.ops.declared import op
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import windows as formulas
 
-from .common import ANY, TIMES, VIEW, routine
+from .common import ANY, TIMES, routine
 from .graph import Graph, Tensor
 
 _ALONG = {
@@ -111,7 +111,6 @@ def _build_bilinear(graph: Graph, case: Values, x: Tensor) -> Any:
     return graph.interpolate(x, case["sizes_x"], case["sizes_y"], case["f"], case["b"], mode)
 
 
-_OFFSETS = "input0=offset input1=offset"
 ROUTINES = [
     *(
         routine(
@@ -119,7 +118,6 @@ ROUTINES = [
             conv_2d,
             lambda g, case, weights, x: g.conv_2d_direct(weights, x, *_arguments(case, "yx")),
             dtypes=dtypes,
-            tensor_views=_OFFSETS,
             accumulator=accumulator,
             aliases=["conv"],
             share=0.5,
@@ -131,31 +129,18 @@ ROUTINES = [
         conv_2d_dw,
         lambda g, case, weights, x: g.conv_2d_dw_direct(weights, x, *_arguments(case, "yx")),
         dtypes="input0=f32|f16",
-        tensor_views=_OFFSETS,
         share=0.6,
     ),
     *(
-        routine(
-            name,
-            unfolding,
-            _build_im2col(dtype, axes),
-            dtypes=f"output={dtype}",
-            tensor_views="input0=offset",
-            tag=f"{len(axes)}d",
-            share=0.5,
-        )
+        routine(name, unfolding, _build_im2col(dtype, axes), dtypes=f"output={dtype}", tag=f"{len(axes)}d", share=0.5)
         for axes, (name, unfolding) in _UNFOLDINGS.items()
         for dtype in ("f32", "f16")
     ),
-    routine(
-        "upscale", upscale, _build_nearest, tensor_views=f"input0={VIEW}", any_order=True, tag="nearest", share=0.5
-    ),
+    routine("upscale", upscale, _build_nearest, tag="nearest", share=0.5),
     routine(
         "upscale",
         "resize",
         _build_bilinear,
         op_parameters="mode=linear coordinate_transformation_mode=half_pixel|align_corners",
-        tensor_views=f"input0={VIEW}",
-        any_order=True,
     ),
 ]

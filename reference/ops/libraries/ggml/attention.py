@@ -85,7 +85,31 @@ def flash_attn_ext(q: Array, k: Array, v: Array, mask: Array | None, sinks: Arra
     return np.swapaxes(_weights(scores, mask, sinks, case["max_bias"]) @ v, 1, 2)
 
 
+def flash_attn_cache(q: Array, k: Array, v: Array, mask: Array | None, sinks: Array | None, /, **case: Any) -> Any:
+    """Attention on tensors that have the heads of a token side by side, as a model's cache has."""
+    return flash_attn_ext(np.swapaxes(q, 1, 2), np.swapaxes(k, 1, 2), np.swapaxes(v, 1, 2), mask, sinks, **case)
+
+
+def lightning_indexer(q: Array, k: Array, weights: Array, mask: Array) -> Any:
+    """Each key's score for each token: the weighted sum over the heads of the products that are above 0."""
+    products = q @ np.swapaxes(k[:, None, :, 0], 2, 3)
+    scores = np.sum(np.maximum(products, 0) * weights[:, 0, :, :, None], axis=2)[:, None]
+    return scores + tiled(mask, scores.shape)
+
+
+def top_k_mask(mask: Array, picks: Array, scores: Array | None, blocks: Array | None, extra: Array | None) -> Any:
+    """The mask at the cells of each row's live picks and at its extra cells, and −∞ elsewhere."""
+    picks, columns = np.asarray(picks), np.arange(mask.shape[3])
+    live = True if scores is None else np.take_along_axis(np.asarray(scores), picks, axis=3) > -np.inf
+    cells = picks[..., None] if blocks is None else np.asarray(blocks)[0, 0][picks]
+    kept = ((cells[..., None] == columns).any(axis=4) & np.asarray(live)[..., None]).any(axis=3)
+    if extra is not None:
+        kept = kept | (np.asarray(extra)[..., None] == columns).any(axis=3)
+    return np.where(kept, tiled(mask, kept.shape), -np.inf)
+
+
 def rope(x: Array, places: Array, factors: Array | None, /, **case: Any) -> Any:
+    before, x = x[..., : 2 * case["skipped"]], x[..., 2 * case["skipped"] :]
     pairs, angles = case["pairs"], _angles(places, factors, case)
     gain = case["attn_factor"] * (1 + 0.1 * math.log(1 / case["freq_scale"]) * (case["ext_factor"] != 0))
     cos, sin, side_by_side = np.cos(angles) * gain, np.sin(angles) * gain, case["mode"] == "normal"
@@ -94,4 +118,4 @@ def rope(x: Array, places: Array, factors: Array | None, /, **case: Any) -> Any:
     else:
         a, b = x[..., :pairs], x[..., pairs : 2 * pairs]
     turned = np.stack([a * cos - b * sin, a * sin + b * cos], axis=-1 if side_by_side else -2)
-    return np.concatenate([turned.reshape(*x.shape[:3], -1), x[..., 2 * pairs :]], axis=-1)
+    return np.concatenate([before, turned.reshape(*x.shape[:3], -1), x[..., 2 * pairs :]], axis=-1)

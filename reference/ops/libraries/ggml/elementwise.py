@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ....elements import Array
-from ...standard.elementwise import sigmoid
+from ...standard.elementwise import gelu, relu, sigmoid
 
 
 def silu(x: Any) -> Any:
@@ -21,6 +22,16 @@ def softplus(x: Any) -> Any:
 
 def gelu_quick(x: Any) -> Any:
     return x * sigmoid(1.702 * x)
+
+
+GATES: dict[str, Callable[[Any], Any]] = {
+    "reglu": relu,
+    "geglu": partial(gelu, approximate="tanh"),
+    "swiglu": silu,
+    "geglu_erf": gelu,
+    "geglu_quick": gelu_quick,
+}
+"""The activation of each gated unit."""
 
 
 def xielu(x: Any, alpha_n: float, alpha_p: float, beta: float, epsilon: float) -> Any:

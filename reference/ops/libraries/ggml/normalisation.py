@@ -34,5 +34,7 @@ def group_norm(x: Any, case: Mapping[str, Any]) -> Any:
 
 
 def mul_add(x: Any, scale: Array, bias: Array | None) -> Any:
-    scaled = x * tiled(scale, x.shape)
-    return scaled if bias is None else scaled + tiled(bias, x.shape)
+    """The smaller of the factors is repeated."""
+    shape = tuple(map(max, x.shape, scale.shape))
+    scaled = tiled(x, shape) * tiled(scale, shape)
+    return scaled if bias is None else scaled + tiled(bias, shape)

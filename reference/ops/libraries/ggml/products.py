@@ -6,16 +6,12 @@ import numpy as np
 
 from ....elements import Array
 from ..blas import forward_substitution
+from .elementwise import GATES
 
 
 def mul_mat(weights: Array, x: Array, times_b: int, times_f: int) -> Any:
     """x times the transposed weights, each matrix of which serves a run of x's."""
     return x @ np.swapaxes(np.repeat(np.repeat(weights, times_b, axis=0), times_f, axis=1), 2, 3)
-
-
-def mul_mat_id(weights: Array, x: Array, ids: Array) -> Any:
-    """Each token's rows, times the transposed weights of the experts that it uses."""
-    return np.sum(weights[0][ids[0]] * x[:, :, :, None, :], axis=-1)
 
 
 def solve_tri(a: Array, right: Array) -> Any:
@@ -28,8 +24,16 @@ def mul_mat_large(weights: Array, x: Array) -> Any:
     return x @ np.swapaxes(weights, 2, 3)
 
 
-def mul_mat_experts(weights: Array, x: Array, ids: Array, used: int) -> Any:
-    """Each token's rows, times the transposed weights of the experts that come first in its ranking."""
-    every = x[0][:, :, None, None, :] @ np.swapaxes(weights[0], 1, 2)
-    tokens, rank = np.indices((ids.shape[2], used))
-    return every[tokens, rank % x.shape[2], ids[0, 0, :, :used], 0]
+def mul_mat_glu(gate: Array, up: Array, x: Array, unit: str) -> Any:
+    """A gated unit of two products with the same row."""
+    return GATES[unit](mul_mat_large(gate, x)) * mul_mat_large(up, x)
+
+
+def mul_mat_keys(keys: Array, queries: Array, times_f: int) -> Any:
+    """The scores of attention, from keys and queries that have the heads of a token side by side."""
+    return mul_mat(np.swapaxes(keys, 1, 2), np.swapaxes(queries, 1, 2), 1, times_f)
+
+
+def mul_mat_values(cache: Array, weights: Array, k: int, times_f: int) -> Any:
+    """The weighted values of attention, from the first columns of a transposed cache."""
+    return mul_mat(cache[..., :k], weights, 1, times_f)

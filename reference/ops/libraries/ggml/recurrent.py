@@ -1,4 +1,4 @@
-"""The steps of state-space and delta-rule models. A scan gives its outputs and then its last states, listed flat."""
+"""State-space, delta-rule and multi-stream models. A scan gives its outputs and last states, listed flat."""
 
 import math
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ....elements import Array
+from ...standard.elementwise import sigmoid
 from .elementwise import softplus
 
 
@@ -17,6 +18,17 @@ def ssm_conv(x: Array, weights: Array, taps: int, tokens: int) -> Any:
     """A convolution of each channel along the tokens."""
     windows = x[..., np.arange(tokens)[:, None] + np.arange(taps)]
     return np.swapaxes(np.sum(windows * weights[:, :, :, None], axis=-1), 2, 3)
+
+
+def hc_pre(x: Array, weights: Array, gated: int, scale: float) -> Any:
+    """The weighted sum of a token's streams. A gate has a weight for each element."""
+    return np.sum(x * (scale * sigmoid(weights) if gated else weights[0, 0, :, :, None]), axis=2)
+
+
+def hc_post(x: Array, streams: Array, weights: Array, mixture: Array | None) -> Any:
+    """A token's streams, perhaps mixed, each with a share of x."""
+    mixed = streams if mixture is None else np.swapaxes(mixture, 2, 3) @ streams
+    return x[0, 0, :, None] * weights[0, 0, :, :, None] + mixed
 
 
 def ssm_scan(

@@ -1,11 +1,15 @@
 """Ops that pick, place or sort rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ....elements import Array
 from .elementwise import tiled
+
+STEPS = {"q8_0": 127, "q4_0": 8}
+"""The steps from 0 to a block's greatest element."""
 
 
 def get_rows(x: Array, rows: Array) -> Any:
@@ -18,6 +22,13 @@ def set_rows(x: Array, rows: Array, output: Array) -> Any:
     sources = np.broadcast_to(np.arange(output.shape[2]), output.shape[:3]).copy()
     np.put_along_axis(sources, tiled(np.asarray(rows[0]), x.shape[:3]), output.shape[2] + np.arange(x.shape[2]), axis=2)
     return np.take_along_axis(np.concatenate([output, x], axis=2), sources[..., None], axis=2)
+
+
+def set_blocks(x: Array, rows: Array, table: Array, dtypes: Mapping[str, str]) -> Any:
+    """A quantised table, with some rows replaced. Each block of those is rounded to the steps of its greatest."""
+    blocks = x.reshape(*x.shape[:3], -1, 32)
+    step = np.max(abs(blocks), axis=-1, keepdims=True) / STEPS[dtypes["input2"]]
+    return set_rows((np.round(blocks / step) * step).reshape(x.shape), rows, table)
 
 
 def argsort(x: Array, order: str) -> Any:
