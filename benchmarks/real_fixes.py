@@ -15,6 +15,7 @@ import shlex
 import subprocess
 import sys
 import tarfile
+import tempfile
 import tomllib
 from pathlib import Path
 
@@ -45,7 +46,8 @@ def audited(folder, release, *flags):
     """Gives the report's results."""
     if not (report := kept(folder, release, *flags)).exists():
         command = PITCHSPEC, "audit", "ggml", checkout(folder, release), *flags, "--json", report.with_suffix(".json")
-        subprocess.run(command, capture_output=True)
+        with tempfile.TemporaryDirectory() as place:  # The failing cases of earlier runs are kept by folder.
+            subprocess.run(command, capture_output=True, cwd=place)
         report.with_suffix(".json").rename(report)
     return json.loads(report.read_text())["results"]
 
@@ -60,7 +62,7 @@ def found_by_audit(folder, fix):
     findings = [each for result in audited(folder, before, *fix["audit"].split()) for each in result["findings"]]
     for case in (each["case"] for each in findings if re.search(fix["sign"], json.dumps(each))):
         results = audited(folder, after, "--gpu", gpu_of(fix), "--case", case)
-        if results and all(result["status"] in ("passed", "skipped") for result in results):
+        if results and all(each["status"] == "passed" or "does not support" in each["reason"] for each in results):
             return case
     return ""
 

@@ -14,6 +14,8 @@ from pitchspec.device.errors import Crash, Killed
 MAX_LOG_BYTES = 2**24
 _SIZE_BYTES = 8
 _FIRST_BYTES = 2**14
+_FRAME, _MOST_FRAMES = re.compile(r"\[0x[0-9a-f]+\]$"), 200
+"""A line of the C library's backtrace, which may follow the last words."""
 
 
 def send(connection: socket.socket, message: object, waiting: Callable[[], None] = lambda: None) -> None:
@@ -53,7 +55,8 @@ def loss_of(status: int, log: str) -> Killed | Crash:
     if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         return Killed()
     cause = f"the worker died of {signal.Signals(-status).name}" if status < 0 else f"the worker exited ({status})"
-    last_words = log.strip().rpartition("\n")[2][:300]
+    lines = [line[:300] for line in log.strip().rsplit("\n", _MOST_FRAMES)[-_MOST_FRAMES:] if not _FRAME.search(line)]
+    last_words = lines[-1] if lines else ""
     # An assertion names its file and line, and the rest of its text may differ from case to case.
     place = re.search(r"[\w.+-]+\.[A-Za-z]\w*:\d+", last_words) if -status == signal.SIGABRT else None
     return Crash(

@@ -1,25 +1,30 @@
 """The child's side of `Child`: it answers requests until its parent goes."""
 
+import gc
+import math
 import os
 import shutil
 import signal
 import socket
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NoReturn
 
+from pitchspec.device.errors import Hang, Killed
+
 from .activity import end_session
 from .messages import MAX_LOG_BYTES, loss_of, receive, send, shared_counters
 
-_FORK_SECONDS = 60
-"""The processor time of a fork, which the parent's limits do not count."""
+_SPENT = 113
+"""The exit status of a copy that owes no answer. A library may call `exit(0)` in the middle of a request."""
 
 
-def serve(answer: Callable[[Any], object]) -> None:
+def serve(answer: Callable[[Any], object], between_requests: Callable[[], None] = lambda: None) -> None:
     import resource  # Windows has none, and imports this module too.
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Crashes are routine here.
@@ -35,6 +40,7 @@ def serve(answer: Callable[[Any], object]) -> None:
             with _parent_may_go():
                 send(connection, reply)
             del request, reply  # They may be large.
+            between_requests()
     except MemoryError:  # Half a message is in the pipe. End as the system ends a process that is out of memory.
         signal.raise_signal(signal.SIGKILL)
     except BaseException:
@@ -61,24 +67,44 @@ def _to_parent() -> socket.socket:
     return socket.socket(fileno=int(sys.argv[1]))
 
 
-def in_a_fork(answer: Callable[[], object]) -> object:
-    """Gives the answer of a copy of this process, or the `Crash` that it met and this one is spared."""
-    import resource  # Windows has none, and imports this module too.
+class Forks:
+    """Lets copies of a child answer in its place, one after another, so that a crash costs no new start."""
 
-    ours, theirs = socket.socketpair()
-    with ours:
-        with theirs:
-            if not (copy := os.fork()):
-                try:
-                    resource.setrlimit(resource.RLIMIT_CPU, (_FORK_SECONDS, _FORK_SECONDS + 1))
-                    send(theirs, answer())
-                    os._exit(0)
-                except BaseException:
-                    die_of_error()
-        with suppress(EOFError):
-            reply = receive(ours)
-    status = os.waitstatus_to_exitcode(os.waitpid(copy, 0)[1])
-    return loss_of(status, take_log()) if status else reply
+    def __init__(self, seconds: float, most_bytes: int) -> None:
+        """The parent's limits do not count a copy, so it has these, on a request's processor time and on its memory."""
+        self._seconds, self._most_bytes = seconds, most_bytes
+        self._is_copy = False
+        self.are_wanted = False
+        self.is_spent = False
+        """Whether this copy is to end once it has answered."""
+
+    def between_requests(self) -> None:
+        """Returns in the process that is to take the next request."""
+        import resource  # Windows has none, and imports this module too.
+
+        if not self.are_wanted:
+            return
+        if not self._is_copy:
+            gc.freeze()  # A collection would copy every page that holds an object.
+            while copy := os.fork():
+                self._answer_for(os.waitstatus_to_exitcode(os.waitpid(copy, 0)[1]))
+            self._is_copy = True
+        elif self.is_spent or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 > self._most_bytes:
+            os._exit(_SPENT)
+        limit = math.ceil(time.process_time() + self._seconds)
+        resource.setrlimit(resource.RLIMIT_CPU, (limit, resource.getrlimit(resource.RLIMIT_CPU)[1]))
+
+    def _answer_for(self, status: int) -> None:
+        """Tells the parent how a copy has ended."""
+        if status == _SPENT:
+            return
+        loss: Exception = loss_of(status, take_log())
+        if isinstance(loss, Killed):  # It may have been in the middle of a message, or have had no request.
+            signal.raise_signal(signal.SIGKILL)
+        if -status == signal.SIGXCPU:
+            loss = Hang(f"it was still running after {self._seconds:.3g} s of processor time")
+        with _parent_may_go():
+            send(_to_parent(), loss)
 
 
 @cache

@@ -164,7 +164,7 @@ def _without_routines(installed: Installed) -> list[Result]:
     """Gives a result for each op that the library runs and that no routine calls."""
     library, reason = find_library(installed.library), "the library runs this op, and no routine calls it"
     try:
-        names = process_of(installed).lacking(library.survives_fork) if library.lacking else ()
+        names = process_of(installed).lacking() if library.lacking else ()
     except (CannotCheck, Crash, Hang, Unfit) as error:
         names, reason = ("(other ops)",), f"the library could not be asked which ops it runs: {error}"
     return [skipped(title := f"{installed.library} {name}", reason, kernel=title) for name in names]

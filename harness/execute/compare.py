@@ -61,6 +61,8 @@ def whereabouts(buffer: OperandBuffer, offset: int) -> str:
         return f"{name} element {offset}, before the start of its {'view' if buffer.base else 'buffer'}"
     if offset >= length:
         return f"{name} element {offset}, past the end of its {length}-element buffer"
+    if not tensor.count:
+        return f"{name} element {offset}, in the padding of an empty tensor"
     region, at = tensor.locate(offset % tensor.span)
     coordinates = " ".join(f"{axis}={index}" for axis, index in at.items())
     return f"{name} {coordinates} ({_region_name(tensor, region, at)}buffer element {offset})"

@@ -20,6 +20,8 @@ def _cases(context: Context) -> Iterator[Plan]:
     drawn = itertools.islice(context.drawn(USUAL_BUDGETS[:4], 0.6), 2 * context.options.examples if space.sizes else 0)
     for turn, plan in enumerate(drawn):
         values = dict(plan.values)
+        if turn == 1:  # A small share may have room for no other, so no option is to stand in its way.
+            values |= {key: setting.default for key, setting in space.shaping.items()}
         if turn % 4 == 1:
             values |= dict.fromkeys(space.sizes, next(lengths))
         elif turn % 4 == 3 and space.sizes[1:]:

@@ -39,7 +39,7 @@ class LibraryHost(Host):
         self.probes = max(_LEAST_PROBES, _PROBES * self._library.share * self._library.routines[routine].share)
         self._routes: dict[tuple[object, ...], Route | None] = {}
         self._crashes: list[tuple[Plan, Crash | Hang]] = []
-        self._has_crashed, self._invalid = False, ""
+        self._invalid = ""
         self._invalid_views = InvalidViews(contract, limitations)
         self._faulty_places: set[str] = set()
         self._mistaken: set[object] = set()
@@ -114,15 +114,13 @@ class LibraryHost(Host):
 
     def _invoke(self, plan: Plan, operands: Mapping[str, Strided], mode: Mode) -> Generator[Answer, object, None]:
         settings = {key: plan.values[key] for key in (*plan.contract.op.settings, *plan.tensors)}
-        in_a_fork = self._library.survives_fork and mode != "run" and (self._has_crashed or mode == "peer")
         try:
-            yield from self._process.invoke(Invoke(self._routine, settings, operands, mode, in_a_fork))
+            yield from self._process.invoke(Invoke(self._routine, settings, operands, mode))
         except Unsupported as lack:  # It may be an older release, or a function may have been renamed.
             if mode != "peer":
                 self._limitations.add(LimitationKind.unchecked_kernel, str(lack))
             raise Declined(str(lack)) from None
         except HostCrash as crash:
-            self._has_crashed = True
             if mode != "peer" and self._peer_crashes(plan, operands, crash.place):
                 reason = f"the CPU backend fails too, so they are no valid calls: {crash}"
                 if not self.rules_out(plan, lambda each: "crash" * self._peer_crashes(each, blank(each))):

@@ -77,7 +77,7 @@ class Library:
     compiles_sizes: bool = False
     """Whether each new shape costs a build, so that cases had better share theirs."""
     survives_fork: bool = False
-    """Whether its host works in a forked copy of its process. A call that aborts then costs no new start."""
+    """Whether its host works in a forked copy of its process. A crash then costs no new start."""
     share: float = 0.1
     """The part of the run's examples that each variant gets."""
 

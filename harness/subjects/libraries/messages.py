@@ -13,6 +13,10 @@ from pitchspec.reference.elements import Array
 
 from .interface import Installation, Library
 
+MAX_SECONDS = 60
+"""The processor time that a library may take between two launches."""
+MAX_RESIDENT_BYTES = 2**30
+
 Mode = Literal["run", "dry", "peer", "transcript"]
 """The ways to call a routine. A `dry` call only notes the launches, `peer` calls the CPU backend, and a `transcript`
 computes nothing."""
@@ -32,14 +36,10 @@ class Invoke(NamedTuple):
     settings: Values
     operands: Mapping[str, Strided]
     mode: Mode
-    in_a_fork: bool = False
-    """Whether a copy of the host makes the call. It can make no launch."""
 
 
-class Survey(NamedTuple):
+class Survey:
     """Asks for the ops that have no routine."""
-
-    in_a_fork: bool
 
 
 class Done(NamedTuple):

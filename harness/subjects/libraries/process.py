@@ -17,11 +17,7 @@ from pitchspec.device.system.child import RestartableChild
 
 from . import entry_point, find_library
 from .interface import Installation, Library
-from .messages import Done, Invoke, Open, Survey
-
-MAX_SECONDS = 60
-"""The processor time that a library may take between two launches."""
-_MAX_RESIDENT_BYTES = 2**30
+from .messages import MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Survey
 
 
 class Installed(NamedTuple):
@@ -76,15 +72,15 @@ class LibraryProcess:
             answer = self._ask(reply)
         yield answer
 
-    def lacking(self, in_a_fork: bool) -> tuple[str, ...]:
+    def lacking(self) -> tuple[str, ...]:
         """Names the ops that the library runs, and that have no routine."""
         self._start()
-        answer = self._ask(Survey(in_a_fork))
+        answer = self._ask(Survey())
         assert isinstance(answer, Done)
         return answer.lacking
 
     def _start(self) -> None:
-        if self._child.is_running and self._child.start().resident_bytes < _MAX_RESIDENT_BYTES:
+        if self._child.is_running and self._child.start().resident_bytes < MAX_RESIDENT_BYTES:
             return
         if self._stalled:
             raise self._stalled

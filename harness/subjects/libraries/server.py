@@ -5,30 +5,27 @@ from typing import Any
 from pitchspec.device.errors import CannotCheck, Crash, Declined, Unsupported
 from pitchspec.device.layer import in_process
 from pitchspec.device.layer.executor import Enqueued
-from pitchspec.device.system.serving import in_a_fork, serve
+from pitchspec.device.system.serving import Forks, serve
 from pitchspec.harness.model.host import Chosen, Transcript
 from pitchspec.harness.user_code.blame import blaming, file_of
 
 from .interface import Library
-from .messages import Done, Invoke, Open, Survey
+from .messages import MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Survey
 from .relay import Relay
 from .sources import files_behind
 
 
 class Server:
     def __init__(self) -> None:
+        self.forks = Forks(MAX_SECONDS, MAX_RESIDENT_BYTES)
         self._relay = Relay(self._note)
         self._launched: dict[str, Chosen] = {}
         self._peer: Any = None
         self._transcript: Transcript | None = None
 
     def answer(self, request: Open | Invoke | Survey) -> object:
-        if not isinstance(request, Open) and request.in_a_fork:
-            return in_a_fork(lambda: self._answer(request))
-        return self._answer(request)
-
-    def _answer(self, request: Open | Invoke | Survey) -> object:
         if isinstance(request, Survey):
+            self.forks.is_spent = True
             assert self._library.lacking
             return Done({}, {}, frozenset(), [], False, lacking=tuple(self._library.lacking(self._session)))
         relay, self._launched, self._transcript = self._relay, {}, None
@@ -55,11 +52,12 @@ class Server:
             self._library: Library = request.load()
         with blaming(file_of(self._library.open), request.name):
             self._session = self._library.open(request.installation)
-        self._relay.is_starting = False
+        self._relay.is_starting, self.forks.are_wanted = False, self._library.survives_fork
 
     def _invoke(self, request: Invoke) -> None:
         routine, self._relay.is_dry = self._library.routines[request.routine], request.mode in ("dry", "transcript")
         self._driver.period += 1
+        self.forks.is_spent = request.mode == "peer"  # On an invalid call, a CPU backend may write anywhere.
         if request.mode == "run":
             self._relay.catch_up()
 
@@ -86,4 +84,5 @@ class Server:
 
 
 if __name__ == "__main__":
-    serve(Server().answer)
+    server = Server()
+    serve(server.answer, server.forks.between_requests)

@@ -33,6 +33,7 @@ def open_opencl(installation: Installation) -> Session:
     assert installation.location and installation.kernels
     os.chdir(installation.kernels)  # It reads them from the working folder.
     os.environ.update(GGML_OPENCL_KERNEL_CACHE_DIR="0", GGML_NO_BACKTRACE="1")
+    os.environ["PATH"] = os.devnull  # Early releases ignore the last, and start a debugger when they abort.
     os.environ["GGML_OPENCL_ADRENO_XMEM_GEMM"] = "0"  # That kernel calls built-in functions that are not published.
     for name in ("GGML_OPENCL_PLATFORM", "GGML_OPENCL_DEVICE"):  # The stand-in is the only one.
         os.environ.pop(name, None)
