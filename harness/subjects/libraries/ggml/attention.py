@@ -15,7 +15,8 @@ from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import attention as formulas
 
 from ..interface import Routine
-from .common import TIMES, indices, is_adreno, is_not_adreno, routine, sparse
+from ..operands import indices
+from .common import TIMES, is_adreno, is_not_adreno, routine, sparse
 from .graph import Graph, Tensor
 
 _SCORES = {"masked": (0, 1, 1), "sinks": (0, 0, 1), "scale": (1.0, 0.125, 0.3), "max_bias": (0.0, 0.0, 8.0)}

@@ -15,7 +15,8 @@ from pitchspec.reference.ops.libraries.ggml import elementwise as formulas
 from pitchspec.reference.ops.standard.elementwise import gelu, sigmoid
 
 from ..interface import Routine
-from .common import ANY, TIMES, in_f32_and_f16, indices, routine
+from ..operands import indices
+from .common import ANY, TIMES, in_f32_and_f16, routine
 from .graph import Graph, Tensor
 
 _ONE_INPUT: Any = {"in_place": "output=input0|none", "share": 0.6}

@@ -10,8 +10,9 @@ from pitchspec.harness.model.op import Operand, Setting
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.ops.libraries.ggml import experts as formulas
 
+from ..operands import indices
 from .adreno import BLOCK_TYPES, COLUMNS, IN_HALF, light_work
-from .common import TIMES, indices, routine, sparse
+from .common import TIMES, routine, sparse
 from .graph import Graph, Tensor
 
 _CHOICE = {"used": TIMES, "spare": Setting((0, 1, 2, 5), open=True)}

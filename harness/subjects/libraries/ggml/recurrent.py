@@ -7,7 +7,8 @@ from pitchspec.harness.model.op import Operand, Setting
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.ops.libraries.ggml import recurrent as formulas
 
-from .common import TIMES, indices, routine
+from ..operands import indices
+from .common import TIMES, routine
 from .graph import Graph, Tensor
 
 _FEW_TOKENS = {"tokens": Setting((1, 1, 2, 3, 4, 7)), "b": TIMES, "heads": TIMES}

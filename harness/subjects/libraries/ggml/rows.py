@@ -14,7 +14,8 @@ from pitchspec.reference.elements import Array, element_type
 from pitchspec.reference.ops.libraries.ggml import rows as formulas
 
 from ..interface import Routine
-from .common import ANY, TIMES, VIEW, indices, routine
+from ..operands import indices
+from .common import ANY, TIMES, VIEW, routine
 
 _SPARE = {"spare": Setting((0, 1, 2, 5), open=True)}
 

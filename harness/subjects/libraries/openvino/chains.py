@@ -9,7 +9,7 @@ import numpy as np
 from pitchspec.harness.model.op import Op, Operand, Setting
 from pitchspec.harness.ops.declared import op
 from pitchspec.harness.ops.standard.call import Call
-from pitchspec.reference.ops.libraries import openvino as formulas
+from pitchspec.reference.ops.libraries.openvino import chains as formulas
 
 from .common import routines
 
@@ -34,7 +34,7 @@ def _chain(*operands: str | Operand, output: str = _Y, **parameters: Any) -> Cal
     return op(*operands, output=output, parameters=_LAYERS | parameters, work=work)
 
 
-def _same_node(o: Any, x: Any, weights: Any, grouped: bool = False) -> Any:
+def same_conv(o: Any, x: Any, weights: Any, grouped: bool = False) -> Any:
     pads = [weights.shape[3] // 2] * 2
     if grouped:
         return o.group_convolution(x, o.unsqueeze(weights, 1), [1, 1], pads, pads, [1, 1])
@@ -64,20 +64,20 @@ conv_resize = _chain(_X, _weights(1, "filters, f, 3, 3"), output="b, filters, 2 
 
 def _resized(o: Any, call: Call, x: Any, weights: Any) -> Any:
     manner = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor", "axes": np.array([2, 3])}
-    return o.interpolate(_same_node(o, x, weights), np.array([2 * call["side"]] * 2), "nearest", "sizes", **manner)
+    return o.interpolate(same_conv(o, x, weights), np.array([2 * call["side"]] * 2), "nearest", "sizes", **manner)
 
 
 _BUILDS: list[tuple[Op, Callable[..., Any], str]] = [
-    (pointwise_conv, lambda o, call, x, w: _same_node(o, x, w), "f32 f16"),
-    (conv_bias_add_relu, lambda o, call, x, w, bias, r: o.relu(o.add(o.add(_same_node(o, x, w), bias), r)), "f32 f16"),
-    (conv_relu_depthwise, lambda o, call, x, w, v: _same_node(o, o.relu(_same_node(o, x, w)), v, True), "f32 f16"),
+    (pointwise_conv, lambda o, call, x, w: same_conv(o, x, w), "f32 f16"),
+    (conv_bias_add_relu, lambda o, call, x, w, bias, r: o.relu(o.add(o.add(same_conv(o, x, w), bias), r)), "f32 f16"),
+    (conv_relu_depthwise, lambda o, call, x, w, v: same_conv(o, o.relu(same_conv(o, x, w)), v, True), "f32 f16"),
     (
         conv_max_pool,
-        lambda o, call, x, w: o.max_pool(_same_node(o, x, w), [2, 2], [1, 1], [1, 1], [1, 1], [3, 3]).output(0),
+        lambda o, call, x, w: o.max_pool(same_conv(o, x, w), [2, 2], [1, 1], [1, 1], [1, 1], [3, 3]).output(0),
         "f16",
     ),
-    (convs_concat, lambda o, call, x, w, v: o.concat([_same_node(o, x, w), _same_node(o, x, v)], 1), "f16"),
-    (conv_mean, lambda o, call, x, w: o.reduce_mean(_same_node(o, x, w), np.array([2, 3]), True), "f16"),
+    (convs_concat, lambda o, call, x, w, v: o.concat([same_conv(o, x, w), same_conv(o, x, v)], 1), "f16"),
+    (conv_mean, lambda o, call, x, w: o.reduce_mean(same_conv(o, x, w), np.array([2, 3]), True), "f16"),
     (conv_resize, _resized, "f16"),
 ]
 ROUTINES = [

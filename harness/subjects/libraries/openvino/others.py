@@ -4,10 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from pitchspec.harness.model.op import Operand
+from pitchspec.harness.model.case import Values
+from pitchspec.harness.model.op import Operand, Setting
 from pitchspec.harness.ops.declared import op
-from pitchspec.reference.ops.libraries import openvino as formulas
+from pitchspec.harness.ops.standard.call import Call
+from pitchspec.reference.elements import Array
+from pitchspec.reference.ops.libraries.openvino import others as formulas
 
+from ..operands import indices
 from .common import routines
 
 _ANY = "b, f, y, x"
@@ -31,7 +35,111 @@ one_hot = op(Operand("input0", "b, f, y, 1", dtype="i32", between=(0, "x")), out
 )
 
 
-normalize_l2 = op(_ANY, output=_ANY)(formulas.normalize_l2)
+normalize_l2 = op(_ANY, output=_ANY, parameters={"spatial": (0, 1)})(formulas.normalize_l2)
+grn = op(_ANY, output=_ANY)(formulas.grn)
+mvn = op(_ANY, output=_ANY, parameters={"axes": ("yx", "fyx", "f", "y")})(formulas.mvn)
+lrn_within_channel = op(_ANY, output=_ANY, parameters={"size": (3, 5, 1)})(formulas.lrn_within_channel)
+_IN_SPACE, _IN_BATCH, _BLOCK = "b, f, y * block, x * block", "b * block * block, f, y, x", {"block": (2, 3)}
+space_to_batch = op(_IN_SPACE, output=_IN_BATCH, parameters=_BLOCK)(formulas.space_to_batch)
+batch_to_space = op(_IN_BATCH, output=_IN_SPACE, parameters=_BLOCK)(formulas.batch_to_space)
+extract_image_patches = op(
+    "b, f, (y - 1) * stride + size, (x - 1) * stride + size",
+    output="b, f * size * size, y, x",
+    parameters={"size": (2, 3), "stride": (1, 2)},
+)(formulas.extract_image_patches)
+adaptive_avg_pool = op(_ANY, output="b, f, rows, columns")(formulas.adaptive_avg_pool)
+_EDGES = Operand("input1", "1, 1, 1, edges", data=lambda x, uniform, case: np.sort(x))
+_SEARCH: Any = {"output": _ANY, "dtypes": {"output": "i32"}, "parameters": {"right": (0, 1)}}
+bucketize = op(_ANY, _EDGES, **_SEARCH)(formulas.bucketize)
+search_sorted = op(_ANY, _EDGES, **_SEARCH)(formulas.search_sorted)
+
+
+def _ranks(uniform: Array) -> Array:
+    return np.argsort(uniform, axis=None, kind="stable")
+
+
+def _half_zeros(x: Array, uniform: Array, case: Values) -> Array:
+    return np.where(_ranks(uniform) % 2, 0, 1 + uniform.ravel())
+
+
+def _between_quarters(x: Array, uniform: Array, case: Values) -> Array:
+    return np.asarray(np.round(4 * (100 * uniform - 40)) / 4 + (np.floor(uniform * 2**16 % 3) - 1) / 16)
+
+
+non_zero = op(
+    Operand("input0", _ANY, data=_half_zeros), output="1, 1, 4, (b * f * y * x + 1) / 2", dtypes={"output": "i32"}
+)(formulas.non_zero)
+unique = op(
+    Operand("input0", "1, 1, 1, x", data=lambda x, uniform, case: _ranks(uniform) // 2 - 3),
+    output="1, 1, 1, (x + 1) / 2",
+)(formulas.unique)
+reverse_sequence = op(_ANY, Operand("input1", "1, 1, 1, b", dtype="i32", between=(1, "f + 1")), output=_ANY)(
+    formulas.reverse_sequence
+)
+embedding_bag = op(
+    "1, 1, rows, x", indices("input1", "1, 1, bags, n", "rows"), "1, 1, bags, n", output="1, 1, bags, x"
+)(formulas.embedding_bag)
+_SPARE = {"spare": Setting((0, 1, 2, 5), open=True)}
+_TALLER, _WIDER = "b, f, y + spare, x", "b, f, y, x + spare"
+scatter_update = op(
+    _TALLER, indices("input1", "1, 1, 1, y", "y + spare", distinct=True), _ANY, output=_TALLER, parameters=_SPARE
+)(formulas.scatter_update)
+scatter_elements_update = op(
+    _WIDER, indices("input1", _ANY, "x + spare", distinct=True), _ANY, output=_WIDER, parameters=_SPARE
+)(formulas.scatter_elements_update)
+_SLICED = "b, f, start + y * step, x"
+slice_scatter = op(_SLICED, _ANY, output=_SLICED, parameters={"start": (0, 1, 3), "step": (1, 2)})(
+    formulas.slice_scatter
+)
+_BEAMS = "1, steps, b, beams"
+gather_tree = op(indices("input0", _BEAMS, "100"), indices("input1", _BEAMS, "beams"), output=_BEAMS)(
+    formulas.gather_tree
+)
+dft = op(Operand("input0", "b, f, y, 2", finite=True), output="b, f, y, 2", requires="y <= 16")(formulas.dft)
+fake_quantize = op(Operand("input0", _ANY, data=_between_quarters), output=_ANY, parameters={"low": (0.0, -32.0)})(
+    formulas.fake_quantize
+)
+swiglu = op("b, f, y, 2 * x", output=_ANY)(formulas.swiglu)
+grid_sample = op(
+    Operand("input0", _ANY, finite=True),
+    # Places that floats hold exactly, since an error in one is not the op's.
+    Operand("input1", "b, rows, columns, 2", data=lambda x, uniform, case: np.round(40 * uniform - 20) / 16),
+    output="b, f, rows, columns",
+)(formulas.grid_sample)
+_REGIONS = "b, regions * (5 + classes), y, x"
+region_yolo = op(_REGIONS, output=_REGIONS, parameters={"regions": (1, 3)})(formulas.region_yolo)
+
+
+def _blocks(name: str) -> Any:
+    return lambda o, call, x: getattr(o, name)(x, np.array([1, 1, *[call["block"]] * 2]), *np.zeros((2, 4), int))
+
+
+def _flat(o: Any, node: Any, *shape: int) -> Any:
+    return o.reshape(node, shape or [-1], False)
+
+
+def _embedding_bag(o: Any, call: Call, *nodes: Any) -> Any:
+    return o.embedding_bag_packed(*(o.squeeze(node, np.array([0, 1])) for node in nodes))
+
+
+def _gather_tree(o: Any, call: Call, steps: Any, parents: Any) -> Any:
+    lengths, unused = np.full(call["b"], call["steps"], "i4"), np.array(-1, "i4")
+    return o.gather_tree(o.squeeze(steps, 0), o.squeeze(parents, 0), lengths, unused)
+
+
+def _slice_scatter(o: Any, call: Call, x: Any, updates: Any) -> Any:
+    bounds = call["start"], call["start"] + call["y"] * call["step"], call["step"], 2
+    return o.slice_scatter(x, updates, *np.array(bounds)[:, None])
+
+
+def _swiglu(o: Any, call: Call, x: Any) -> Any:
+    """Spelt as the plugin looks for it."""
+    gate, up = o.variadic_split(x, -1, np.array([call["x"], -1])).outputs()
+    return o.multiply(o.swish(gate), up)
+
+
+def _region_yolo(o: Any, call: Call, x: Any) -> Any:
+    return o.region_yolo(x, 4, call["classes"], call["regions"], False, [*range(call["regions"])], 1, 3)
 
 
 _FEW: Any = {"share": 0.5}
@@ -46,6 +154,43 @@ _DECLARED = [
         dtypes="input0=i32",
         **_FEW,
     ),
-    routines(normalize_l2, lambda o, call, x: o.normalize_l2(x, np.array([1]), 0.25, "add"), **_FEW),
+    routines(
+        normalize_l2,
+        lambda o, call, x: o.normalize_l2(x, np.arange(1, 4 if call["spatial"] else 2), 0.25, "add"),
+        **_FEW,
+    ),
+    routines(grn, lambda o, call, x: o.grn(x, 0.25), **_FEW),
+    routines(mvn, lambda o, call, x: o.mvn(x, np.array(call.named("axes")), True, 0.25, "inside_sqrt"), **_FEW),
+    routines(lrn_within_channel, lambda o, call, x: o.lrn(x, np.array([2, 3]), 0.5, 0.5, 1.0, call["size"]), **_FEW),
+    routines(space_to_batch, _blocks("space_to_batch"), **_FEW),
+    routines(batch_to_space, _blocks("batch_to_space"), **_FEW),
+    routines(
+        extract_image_patches,
+        lambda o, call, x: o.extract_image_patches(x, [call["size"]] * 2, [call["stride"]] * 2, [1, 1], "valid"),
+        **_FEW,
+    ),
+    routines(
+        adaptive_avg_pool, lambda o, call, x: o.adaptive_avg_pool(x, np.array([call["rows"], call["columns"]])), **_FEW
+    ),
+    routines(bucketize, lambda o, call, x, edges: o.bucketize(x, _flat(o, edges), "i32", bool(call["right"])), **_FEW),
+    routines(search_sorted, lambda o, call, x, edges: o.search_sorted(_flat(o, edges), x, bool(call["right"])), **_FEW),
+    routines(non_zero, lambda o, call, x: o.non_zero(x, "i32"), **_FEW),
+    routines(unique, lambda o, call, x: o.unique(_flat(o, x)).output(0), **_FEW),
+    routines(reverse_sequence, lambda o, call, x, lengths: o.reverse_sequence(x, _flat(o, lengths), 0, 1), **_FEW),
+    routines(embedding_bag, _embedding_bag, **_FEW),
+    routines(scatter_update, lambda o, call, x, rows, new: o.scatter_update(x, _flat(o, rows), new, 2), **_FEW),
+    routines(scatter_elements_update, lambda o, call, *nodes: o.scatter_elements_update(*nodes, 3), **_FEW),
+    routines(slice_scatter, _slice_scatter, **_FEW),
+    routines(gather_tree, _gather_tree, dtypes="input0=i32", **_FEW),
+    # An angle grows with the square of the length, and so does the error of its sine.
+    routines(dft, lambda o, call, x: o.dft(x, np.array([2])), tolerance="64", **_FEW),
+    routines(
+        fake_quantize,
+        lambda o, call, x: o.fake_quantize(x, *np.array([call["low"], call["low"] + 255 / 4] * 2, "f4"), 256),
+        **_FEW,
+    ),
+    routines(swiglu, _swiglu, "f32 dynamic", **_FEW),
+    routines(grid_sample, lambda o, call, *nodes: o.grid_sample(*nodes, {}), **_FEW),
+    routines(region_yolo, _region_yolo, **_FEW),
 ]
 ROUTINES = [routine for declared in _DECLARED for routine in declared]

@@ -71,7 +71,8 @@ class Model:
         nodes = {name: opset.constant(array) for name, array in arrays.items() if name in self.constants}
         nodes |= {name: opset.parameter(self._shape(array), array.dtype) for name, array in fed.items()}
         made = self.build(opset, Call(case), *map(nodes.get, self.inputs))
-        model = session.package.Model(made if isinstance(made, list) else [made], [nodes[name] for name in fed])
+        ends = [*map(opset.result, made if isinstance(made, list) else [made])]
+        model = session.package.Model(ends, [nodes[name] for name in fed])
         halves = session.device == "GPU" and any(operand.dtype == "f16" for operand in operands.values())
         settings = {"INFERENCE_PRECISION_HINT": "f16" if halves else "f32"}
         try:

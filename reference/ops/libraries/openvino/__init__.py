@@ -1,0 +1,1 @@
+"""What OpenVINO's own ops compute, and chains of ops."""
