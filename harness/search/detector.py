@@ -29,6 +29,8 @@ class Context(NamedTuple):
     """Says whether no known fault accounts for a failure."""
     feedback: Feedback
     """What the sanitizer has seen in the cases so far."""
+    lightest: Callable[[], Sequence[Plan]] = tuple
+    """Gives the lightest case of each kernel that a host chooses."""
 
     @property
     def subject(self) -> Subject:

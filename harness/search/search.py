@@ -104,6 +104,7 @@ class Search:
             trial.steering.takes,
             trial.is_new,
             trial.feedback,
+            trial.steering.lightest,
         )
 
     def _run_detector(self, name: str, count: int, until: float, turn: str = "") -> None:

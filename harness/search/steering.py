@@ -116,6 +116,14 @@ class Steering:
                 examples[:] = sorted([*examples, plan], key=self._weight)[:_MOST_EXAMPLES]
         return kernels or None
 
+    def lightest(self) -> list[Plan]:
+        """Gives the lightest case of each wanted kernel, whatever it is built with."""
+        cases = sorted(
+            ((name, plans[0]) for name, plans in self.examples.items()), key=lambda each: self._weight(each[1])
+        )
+        by_kernel = {kernel_of(name): plan for name, plan in reversed(cases)}
+        return [*{plan.key: plan for plan in by_kernel.values()}.values()]
+
     def takes(self, plan: Plan) -> bool:
         return self._kernels(plan) is not None
 

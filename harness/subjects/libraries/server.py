@@ -5,6 +5,7 @@ from typing import Any
 from pitchspec.device.errors import CannotCheck, Crash, Declined, Unsupported
 from pitchspec.device.layer import in_process
 from pitchspec.device.layer.executor import Enqueued
+from pitchspec.device.system.machine import tune_process
 from pitchspec.device.system.serving import Forks, serve
 from pitchspec.harness.model.host import Chosen, Transcript
 from pitchspec.harness.user_code.blame import blaming, file_of
@@ -84,5 +85,6 @@ class Server:
 
 
 if __name__ == "__main__":
+    tune_process()
     server = Server()
     serve(server.answer, server.forks.between_requests)

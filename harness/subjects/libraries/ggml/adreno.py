@@ -13,7 +13,7 @@ from .common import is_adreno, routine, sparse
 from .graph import Graph, Tensor
 
 COLUMNS = (1, 1, 1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 64, 65)
-IN_HALF: Any = {"for_gpu": is_adreno, "accumulator": "f16", "data": "reals", "tolerance": "2", "share": 0.1}
+IN_HALF: Any = {"for_gpu": is_adreno, "accumulator": "f16", "data": "reals", "tolerance": "2", "share": 0.2}
 BLOCK_TYPES = "input0=" + "|".join(BLOCK_FORMATS)
 
 

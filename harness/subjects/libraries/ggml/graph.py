@@ -143,7 +143,8 @@ class Graph(ExitStack):
             end = start + api.backend_buft_get_alloc_size(kind, roots[0])
             starts, size = starts | dict.fromkeys(roots, start), round_up(end + guard, alignment)
             if operand in self._converted:
-                converted.append((roots[0], memory[guard : len(memory) - guard]))
+                own = memory[guard : len(memory) - guard]
+                converted.append((roots[0], own.copy() if operand.dtype == "bf16" else own))  # Halves lose some of it.
                 plain += [(start - guard, memory[:guard]), (end, memory[-guard:])] if guard else []
             else:
                 plain.append((start - guard, memory))

@@ -13,6 +13,7 @@ from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import products as formulas
 
 from ..interface import Routine
+from .adreno import BLOCK_TYPES
 from .common import TIMES, is_adreno, is_not_adreno, routine
 from .graph import Graph, Tensor
 
@@ -63,10 +64,10 @@ _OTHERS = "input0=" + "|".join(name for name in BLOCK_FORMATS if name not in _UN
 _ALIASES = ["mat_mul", "gemm"]
 
 
-def _quantised(dtypes: str, *conditions: str) -> list[Routine]:
+def _quantised(dtypes: str, *conditions: str, **more: Any) -> list[Routine]:
     """An Adreno sums large weights in half. `mul_mat_large` checks those."""
     small = "(INPUT0_SIZE_X < 128 || INPUT0_SIZE_Y < 128)"
-    header: Any = {"dtypes": dtypes, "share": 0.5}
+    header: Any = {"dtypes": dtypes, "tensor_views": "input0=none", "share": 0.5, **more}
     if conditions:
         header["precondition"] = " && ".join(conditions)
     on_adreno = header | {"precondition": " && ".join((*conditions, small))}
@@ -82,9 +83,10 @@ ROUTINES = [
     # The backend keeps these as halves.
     routine("mul_mat", mul_mat, dtypes="input0=bf16", data="integers", share=0.4),
     *_quantised(_UNPACKED, "INPUT1_FEATURE_NUM == INPUT0_FEATURE_NUM"),
-    # Where such weights serve several matrices they are unpacked to halves first, which only whole numbers survive.
-    routine("mul_mat", mul_mat, dtypes=_UNPACKED, precondition=_SHARED, data="integers", tag="shared", share=0.2),
     *_quantised(_OTHERS),
+    # Weights that serve several matrices, or are views, may be unpacked to halves, which only whole numbers survive.
+    *_quantised(_UNPACKED, _SHARED, data="integers", tag="shared", share=0.2),
+    *_quantised(BLOCK_TYPES, tensor_views="input1=none", data="integers", tag="viewed", share=0.1),
     routine(
         "mul_mat",
         hadamard,
