@@ -17,6 +17,7 @@ import sys
 import tarfile
 import tempfile
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 from processes import HERE, PITCHSPEC
@@ -24,6 +25,7 @@ from processes import HERE, PITCHSPEC
 from pitchspec.harness.subjects.libraries.ggml.build import install
 
 PACKAGE = "llama-cpp-python"
+OTHER_BUG = "found, but its case meets another bug in the later release"
 
 
 def checkout(folder, release):
@@ -58,13 +60,16 @@ def gpu_of(fix):
 
 def found_by_audit(folder, fix):
     """A case that the later release declines has passed: that is how some bugs were fixed."""
-    before, after = fix["releases"]
+    (before, after), outcome = fix["releases"], ("missed", "")
     findings = [each for result in audited(folder, before, *fix["audit"].split()) for each in result["findings"]]
-    for case in (each["case"] for each in findings if re.search(fix["sign"], json.dumps(each))):
-        results = audited(folder, after, "--gpu", gpu_of(fix), "--case", case)
+    for finding in (each for each in findings if re.search(fix["sign"], json.dumps(each))):
+        results = audited(folder, after, "--gpu", gpu_of(fix), "--case", finding["case"])
         if results and all(each["status"] == "passed" or "does not support" in each["reason"] for each in results):
-            return case
-    return ""
+            return "found", finding["case"]
+        later = [(each["kind"], each["kernels"]) for result in results for each in result["findings"]]
+        if later and (finding["kind"], finding["kernels"]) not in later:
+            outcome = OTHER_BUG, finding["case"]
+    return outcome
 
 
 def tested(folder, release, fix):
@@ -100,7 +105,8 @@ def tested(folder, release, fix):
 def found_by_peer(folder, fix):
     before, after = fix["releases"]
     failed = tested(folder, before, fix)
-    return min(failed and failed - tested(folder, after, fix), default="")
+    mended = failed and failed - tested(folder, after, fix)
+    return ("found", min(mended)) if mended else ("missed", "")
 
 
 def main():
@@ -110,11 +116,12 @@ def main():
     parser.add_argument("only", nargs="*", metavar="PULL_REQUEST")
     given = parser.parse_intermixed_args()
     fixes = tomllib.loads((HERE / "real_fixes.toml").read_text())
-    found = []
+    outcomes = Counter()
     for number in given.only or fixes:
-        found.append(case := (found_by_peer if given.peer else found_by_audit)(given.folder, fixes[number]))
-        print(number, "found " if case else "missed", fixes[number]["bug"], f"\n    {case}" * bool(case), flush=True)
-    print(f"{sum(map(bool, found))} of {len(found)} found")
+        outcome, case = (found_by_peer if given.peer else found_by_audit)(given.folder, fixes[number])
+        outcomes[outcome] += 1
+        print(f"{number} {outcome}: {fixes[number]['bug']}", f"\n    {case}" * bool(case), flush=True)
+    print(f"of {outcomes.total()}:", "; ".join(f"{count} {outcome}" for outcome, count in outcomes.items()))
 
 
 if __name__ == "__main__":

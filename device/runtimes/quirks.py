@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from pitchspec.device.backend import Device
 from pitchspec.device.errors import CannotCheck, Unsupported
@@ -22,6 +23,9 @@ _NOT_INHERITED = (
     "POCL_DRIVER_VERSION_OVERRIDE",
     "POCL_PLATFORM_NAME_OVERRIDE",
 )
+OTHER_BARRIERS = "-pitchspec-other-barriers"
+"""Our own build option, for PoCL's second way of compiling barriers, which it calls continuation-based synchronisation."""
+_METHOD = "POCL_WORK_GROUP_METHOD"
 _HUGE_PAGES = "glibc.malloc.hugetlb=1", f"glibc.malloc.top_pad={2**23}"
 
 
@@ -50,6 +54,19 @@ def build_options(device: Device, options: Sequence[str]) -> tuple[str, ...]:
     as_3 = [*(word for word in options if not word.startswith("-cl-std=")), "-cl-std=CL3.0"]
     # PoCL 7.1 refuses 2.0, though as 3.0 it has the same features but for pipes and device-side enqueue.
     return tuple(as_3 if device.is_pocl and device.origin != "wheel" else options)
+
+
+@contextmanager
+def barriers_as_asked(options: Sequence[str]) -> Iterator[None]:
+    """PoCL reads its method from the environment whenever it generates code."""
+    before = os.environ.get(_METHOD)
+    if OTHER_BARRIERS in options:
+        os.environ[_METHOD] = "cbs"
+    try:
+        yield
+    finally:
+        os.environ.pop(_METHOD, None)
+        os.environ.update({_METHOD: before} if before else {})
 
 
 def may_relax_math(device: Device) -> bool:

@@ -62,7 +62,8 @@ class Runtime:
         signatures = {kernel.function_name: _parameters(kernel) for kernel in built.all_kernels()}
         if not signatures:
             return built, signatures, b""
-        binary = built.binaries[0]  # PoCL generates code only now, which must count as part of the build.
+        with quirks.barriers_as_asked(program.options):
+            binary = built.binaries[0]  # PoCL generates code only now, which must count as part of the build.
         quirks.check_binary(self._device, binary)
         stored = json.dumps(signatures).encode() + b"\n" + binary
         if program.cached:
@@ -70,9 +71,10 @@ class Runtime:
         return built, signatures, stored
 
     def _compile(self, program: Program) -> Any:
+        options = [option for option in program.options if option != quirks.OTHER_BARRIERS]
         try:
             with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                return cl.Program(self._context, program.text).build([*program.options, "-cl-kernel-arg-info"])
+                return cl.Program(self._context, program.text).build([*options, "-cl-kernel-arg-info"])
         except cl.Error as error:
             # pyopencl wraps the log in a heading and the options, and PoCL adds the path of a temporary file.
             log = re.sub(r"(?s)\A.*?Build on <.*?>:\s*|\s*\(options: .*| <Spelling=.*?:\d+:\d+>", "", str(error))

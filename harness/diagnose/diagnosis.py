@@ -16,7 +16,7 @@ from pitchspec.reference import SpecError
 from .conditions import failure_conditions
 from .data_shrinker import DataShrinker
 from .mistakes import mistakes
-from .peer import is_invalid, peer_sides_with
+from .peer import InvalidCall, is_invalid, peer_sides_with, refuse_invalid
 from .retester import IsKnown, Retester
 from .sharing import old_outputs_read, shared_buffers
 from .shrinker import Shrinker
@@ -79,7 +79,7 @@ class Diagnosis:
         self._kernels = self._route(plan)
         try:
             self._explain(plan, fault)
-        except RuntimeInDoubt:
+        except (RuntimeInDoubt, InvalidCall):
             raise
         except (CannotCheck, SpecError, Unfit, MemoryError) as error:  # Whatever else goes wrong, the fault stands.
             self._notes.append(f"the diagnosis ended early: {str(error).partition(chr(10))[0] or 'out of memory'}")
@@ -149,6 +149,7 @@ class Diagnosis:
     def _smallest(self, plan: Plan, fault: Fault) -> tuple[Plan, Fault]:
         small, seen = self._shrunk(plan, fault)
         while small.key != plan.key and is_invalid(self._executor, small, self._timeout):
+            refuse_invalid(self._executor, plan, self._timeout)
             small, seen = self._shrunk(plan, fault)
         if confirmed := self._again(small):
             return small, confirmed

@@ -14,6 +14,10 @@ from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.model.plan import Plan
 
 
+class InvalidCall(Declined):
+    """The case that failed has views which the library's CPU backend does not take either."""
+
+
 def is_invalid(executor: Executor, plan: Plan, timeout: float) -> bool:
     """Says whether the peer takes a failing case only without its views."""
     host = executor.host
@@ -30,7 +34,7 @@ def is_invalid(executor: Executor, plan: Plan, timeout: float) -> bool:
 
 def refuse_invalid(executor: Executor, plan: Plan, timeout: float) -> None:
     if is_invalid(executor, plan, timeout):
-        raise Declined("the library's CPU backend does not take these views either, so it is no valid call")
+        raise InvalidCall("the library's CPU backend does not take these views either, so it is no valid call")
 
 
 def peer_sides_with(launcher: Launcher, peer: Host, plan: Plan, timeout: float) -> bool | None:

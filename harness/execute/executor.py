@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pitchspec.device.errors import BuildError, BuildLimit, CannotCheck, Declined, Unfit, Unsupported
+from pitchspec.device.runtimes.quirks import OTHER_BARRIERS
 from pitchspec.harness.model.limitations import LimitationKind, Limitations
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import Subject
@@ -51,6 +52,7 @@ class Executor:
         sanitizer = backends.sanitizer
         self._inside = Launcher(self.host.for_sanitizer, sanitizer, self.limitations) if sanitizer else None
         self._device: Launcher | None = None
+        self._other_barriers: Launcher | None = None
         try:
             if backends.main is not backends.sanitizer:
                 self._device = Launcher(self.host, backends.main, self.limitations)
@@ -135,9 +137,28 @@ class Executor:
     def run(self, plan: Plan, timeout: float, timed_runs: int = 0) -> Execution:
         case = self._queued.pop(plan.key) if plan.key in self._queued else self._laid_out(plan)
         run = self._run(case, timeout, timed_runs)
+        if run.fault and run.fault.only_on == "device":
+            run = self._with_other_barriers(run, timeout) or run
         if run.fault:
             self.backends.cancel()  # Its diagnosis comes first, and the search may end with it.
         return run
+
+    def _with_other_barriers(self, run: Execution, timeout: float) -> Execution | None:
+        """Where PoCL only stands in for a GPU, a case that it alone fails is tried with its second compiler of barriers.
+
+        If the case then passes, that compiler is kept.
+        """
+        usual, backend = self._device, self.backends.main
+        if not (self.host.gpu and backend.device.is_pocl and any(build.code.uses_barriers for build in run.builds)):
+            return None
+        self._other_barriers = self._other_barriers or Launcher(self.host, backend, self.limitations, (OTHER_BARRIERS,))
+        self._device, again = self._other_barriers, None
+        try:
+            again = self._run(self._laid_out(run.workload.plan), timeout, 0) if self._device is not usual else None
+        finally:
+            is_cured = again and not again.fault and self._device not in self._refused
+            self._device = self._device if is_cured else usual
+        return again if is_cured else None
 
     def _method(self, plan: Plan) -> Method:
         if (name := plan.values["launch"]) not in self._methods:

@@ -30,8 +30,9 @@ _MOST_BUILDERS = 32
 
 
 class Launcher:
-    def __init__(self, host: Host, backend: Backend, limitations: Limitations) -> None:
-        """Raises `Unsupported` if the backend's device cannot serve the host."""
+    def __init__(self, host: Host, backend: Backend, limitations: Limitations, options: tuple[str, ...] = ()) -> None:
+        """`options` are added to each build's. Raises `Unsupported` if the backend's device cannot serve the host."""
+        self._options = options
         self.host, self.backend, self.device, self.limitations = host, backend, backend.device, limitations
         self.arithmetic = host.arithmetic(self.device)
         self.forgiven = Forgiven(host.gpu)
@@ -168,7 +169,7 @@ class Launcher:
         return run, replace(outcome, buffers=buffers, reports=self.forgiven.others(reports, launch.name))
 
     def _builder(self, launch: KernelLaunch) -> Builder:
-        if (key := (launch.template, launch.options, launch.entry)) not in self._builders:
+        if (key := (launch.template, launch.options + self._options, launch.entry)) not in self._builders:
             if len(self._builders) == _MOST_BUILDERS:  # A host may write a new source for each shape.
                 del self._builders[next(iter(self._builders))]
             self._builders[key] = Builder(self.backend, *key)

@@ -8,6 +8,7 @@ from functools import partial
 
 from pitchspec.harness.diagnose.diagnosis import Diagnosis, RuntimeInDoubt
 from pitchspec.harness.diagnose.known_fault import KnownFault
+from pitchspec.harness.diagnose.peer import InvalidCall
 from pitchspec.harness.diagnose.signature import Signature
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.executor import Executor
@@ -86,7 +87,10 @@ class Findings:
                 yield other
 
     def add(self, plan: Plan, fault: Fault, detector: str, timeout: float) -> None:
-        """Report a failure at once, and then shrink and explain it. Raises `NotHanging` or `RuntimeInDoubt`."""
+        """Report a failure at once, and then shrink and explain it.
+
+        Raises `NotHanging`, `RuntimeInDoubt` or `InvalidCall`.
+        """
         result, options = self._result, self._options
         if moved := next((each for each in self.missing if each.fits(self.as_found(plan, fault, detector))), None):
             self.missing.remove(moved)
@@ -100,6 +104,9 @@ class Findings:
         try:
             if options.explains:
                 found, fault = self._signed(diagnosis.finding(plan, fault, detector)), diagnosis.fault
+        except InvalidCall:
+            result.status, result.reason, result.findings = before
+            raise
         except RuntimeInDoubt as doubt:
             result.status, result.reason, result.findings = before
             self._step_round_doubt(doubt, fault)
