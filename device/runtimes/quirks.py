@@ -23,7 +23,7 @@ _NOT_INHERITED = (
     "POCL_DRIVER_VERSION_OVERRIDE",
     "POCL_PLATFORM_NAME_OVERRIDE",
 )
-OTHER_BARRIERS = "-pitchspec-other-barriers"
+OTHER_BARRIERS = "-pitchspec-cbs"
 """Our own build option, for PoCL's second way of compiling barriers, which it calls continuation-based synchronisation."""
 _METHOD = "POCL_WORK_GROUP_METHOD"
 _HUGE_PAGES = "glibc.malloc.hugetlb=1", f"glibc.malloc.top_pad={2**23}"
@@ -58,7 +58,7 @@ def build_options(device: Device, options: Sequence[str]) -> tuple[str, ...]:
 
 @contextmanager
 def barriers_as_asked(options: Sequence[str]) -> Iterator[None]:
-    """PoCL reads its method from the environment whenever it generates code."""
+    """PoCL reads its method from the environment for each build."""
     before = os.environ.get(_METHOD)
     if OTHER_BARRIERS in options:
         os.environ[_METHOD] = "cbs"

@@ -58,11 +58,11 @@ class Runtime:
         return cache.recall("binaries", f"{self._device.fingerprint} {program.key}") if program.cached else None
 
     def _built(self, program: Program) -> tuple[Any, Signatures, bytes]:
-        built = self._compile(program)
-        signatures = {kernel.function_name: _parameters(kernel) for kernel in built.all_kernels()}
-        if not signatures:
-            return built, signatures, b""
         with quirks.barriers_as_asked(program.options):
+            built = self._compile(program)
+            signatures = {kernel.function_name: _parameters(kernel) for kernel in built.all_kernels()}
+            if not signatures:
+                return built, signatures, b""
             binary = built.binaries[0]  # PoCL generates code only now, which must count as part of the build.
         quirks.check_binary(self._device, binary)
         stored = json.dumps(signatures).encode() + b"\n" + binary
