@@ -65,11 +65,15 @@ class Steering:
 
     def _long_cases(self) -> Iterator[Plan]:
         """Hosts keep other kernels for an axis that one work-group cannot cover, whatever else they ask of a case."""
-        starts = list(self._lightest.values())
-        for start, key, length in itertools.product(starts, self._space.sizes, _LONG):
+        starts = list({plan.key: plan for plan in self._lightest.values()}.values())
+        lengths = [*itertools.product(self._space.sizes, _LONG)]
+        listed = {key: each.options for key, each in self._space.shaping.items() if not each.size}
+        listed = {} if self._host.compiles_sizes else listed  # Each would cost it a build.
+        lengths += [(key, most) for key, options in listed.items() if type(most := max(options)) is int and most > 1]
+        for start, (key, length) in itertools.product(starts, lengths):
             plan = self._space.repaired({**start.values, key: length})
             plan = plan and self._generator.solver.solved(plan)
-            if plan and self._weight(plan) <= MOST_WEIGHT:
+            if plan and self._weight(plan) <= max(MOST_WEIGHT, 16 * self._weight(start)):
                 yield plan
 
     def _rounded(self, plan: Plan) -> Plan | None:
