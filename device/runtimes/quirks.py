@@ -24,7 +24,7 @@ _NOT_INHERITED = (
     "POCL_PLATFORM_NAME_OVERRIDE",
 )
 OTHER_BARRIERS = "-pitchspec-cbs"
-"""Our own build option, for PoCL's second way of compiling barriers, which it calls continuation-based synchronisation."""
+"""Our own build option, for PoCL's second way of compiling barriers, continuation-based synchronisation."""
 _METHOD = "POCL_WORK_GROUP_METHOD"
 _HUGE_PAGES = "glibc.malloc.hugetlb=1", f"glibc.malloc.top_pad={2**23}"
 

@@ -144,7 +144,7 @@ class Executor:
         return run
 
     def _with_other_barriers(self, run: Execution, timeout: float) -> Execution | None:
-        """Where PoCL only stands in for a GPU, a case that it alone fails is tried with its second compiler of barriers.
+        """Where PoCL only stands in for a GPU, a case that it alone fails gets its second compiler of barriers.
 
         If the case then passes, that compiler is kept.
         """

@@ -12,6 +12,7 @@ import pytest
 from pitchspec.device.errors import Crash, Hang
 from pitchspec.device.system import child as process
 from pitchspec.device.system.child import Child
+from pitchspec.device.system.messages import loss_of
 
 
 @pytest.fixture
@@ -81,3 +82,9 @@ def test_a_stopped_child_is_waited_for(child):
     child.process.send_signal(signal.SIGSTOP)
     threading.Timer(1.5, child.process.send_signal, [signal.SIGCONT]).start()
     assert run(child, f"assert len({'x' * 2**20!r}) == 2**20") is None
+
+
+def test_an_abort_is_known_by_its_assertion_and_not_by_the_backtrace_after_it():
+    log = "starting\nhost.cpp:12: ASSERT(n > 0) failed\nlibhost.so(abort+0x1d)[0x7f51c2a4]\npython[0x55d0]\n"
+    crash = loss_of(-signal.SIGABRT, log)
+    assert (str(crash), crash.place) == ("the worker died of SIGABRT: host.cpp:12: ASSERT(n > 0) failed", "host.cpp:12")

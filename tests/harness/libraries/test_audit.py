@@ -51,6 +51,43 @@ def test_a_sound_library_passes_with_one_result_for_each_op(audit):
     assert report["unreached"] == ["idle"] and twice["coverage"]["declined"] == "f16,f16"
     assert twice["sanitized"] == twice["cases"] and not twice["warnings"]
     assert any("at a width of 32" in line for line in total["limitations"])
+    assert twice["detectors"]["each_kernel"] == 2 and "calls_left_out: no row is 7 long" in twice["limitations"]
+
+
+def test_an_op_with_no_routine_is_named(audit, tmp_path):
+    (tmp_path / "k/thrice.op").touch()
+    done, report = audit("--examples", 100)
+    statuses = {result["name"]: result["status"] for result in report["results"]}
+    assert statuses == {"toy thrice": "skipped", "toy twice": "passed", "toy total": "passed"}
+    assert done.returncode == 0 and "no routine calls it" in done.stdout
+
+
+def test_dtype_leaves_the_other_types_out(audit):
+    done, report = audit("--dtype", "F16")
+    assert done.returncode == 2 and [(each["name"], each["status"]) for each in report["results"]] == [
+        ("toy twice", "skipped")
+    ]
+
+
+@pytest.mark.parametrize("habit", ["cpu_refuses_offsets", "cpu_ignores_offsets"])
+def test_a_view_that_the_cpu_backend_does_not_take_is_no_fault_and_hides_none(audit, tmp_path, habit):
+    plant(NO_OFFSET)
+    (tmp_path / "k" / habit).touch()
+    done, report = audit("--op", "twice")
+    assert done.returncode == 0 and any("no valid calls" in line for line in report["results"][0]["limitations"])
+    done, _ = audit("--case", "v1 twice input0=f32:bfyx n=4 input0.offset=1")
+    assert done.returncode == 2 and "no valid call" in done.stdout
+    plant(SHORT_TAIL)
+    assert [finding["kind"] for finding in audit("--op", "twice")[1]["results"][0]["findings"]] == ["unwritten"]
+
+
+def test_a_host_that_survives_a_fork_is_started_once_however_often_it_aborts(audit, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_SURVIVES_FORK", "1")
+    plant(NO_OFFSET)
+    (tmp_path / "k/abort").touch()
+    _, report = audit("--op", "twice", "--examples", 2000)
+    assert {finding["kind"] for finding in report["results"][0]["findings"]} == {"crash", "wrong_value"}
+    assert (tmp_path / "starts").read_text() == "."
 
 
 def test_no_fault_hides_another_and_each_replays(audit, tmp_path):
@@ -185,6 +222,7 @@ def test_since_takes_the_kernels_of_changed_files_and_shards_merge(audit):
         (["--kernel", "twice_2"], "nearest: twice_"),
         (["--kernel", "idle"], "no case launches idle"),
         (["--op", "twize"], "nearest: twice"),
+        (["--dtype", "f33"], "nearest: f32"),
         (["--case", "v1 other n=1"], "no op of toy"),
     ],
 )

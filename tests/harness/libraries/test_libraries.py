@@ -7,6 +7,7 @@ import itertools
 import math
 import shutil
 import subprocess
+import sys
 from collections import Counter
 from contextlib import suppress
 from types import SimpleNamespace
@@ -23,7 +24,8 @@ from pitchspec.harness.model.host import Chosen
 from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.search.steering import Steering
 from pitchspec.harness.subjects.libraries import find_library
-from pitchspec.harness.subjects.libraries.process import Installed
+from pitchspec.harness.subjects.libraries.openvino import others, random_chains
+from pitchspec.harness.subjects.libraries.process import Installed, process_of
 from pitchspec.harness.subjects.libraries.subject import library_subjects
 from pitchspec.reference.blocks import BLOCK_FORMATS
 from running import pitchspec
@@ -89,6 +91,27 @@ def test_ggml(llama_cpp, tmp_path):
 
 @pytest.mark.slow
 @real_host
+def test_a_kernel_that_pocl_miscompiles_is_checked_with_its_other_compiler(llama_cpp):
+    (result,) = audit("ggml", llama_cpp, case="v1 lightning_indexer input1=f32:bfyx").results
+    assert result.status == "passed" and not any(line.startswith("sanitizer_only") for line in result.limitations)
+
+
+@pytest.mark.slow
+@real_host
+def test_each_op_that_ggml_runs_has_a_routine(llama_cpp):
+    built = find_library("ggml").install(llama_cpp)
+    assert process_of(Installed("ggml", built)).lacking() == ()
+    script = (
+        "import sys, pathlib; from pitchspec.harness import Installation\n"
+        "from pitchspec.harness.subjects.libraries.ggml import graph, survey\n"
+        "print(*survey.ops_besides((), graph.open_opencl(Installation('', *map(pathlib.Path, sys.argv[1:])))))"
+    )
+    runs = pitchspec("sanitize", "--", sys.executable, "-c", script, built.location, built.kernels).stdout.split()
+    assert {"add", "tanh", "swiglu", "top_k_mask"} <= set(runs) and not {"out_prod", "view"} & set(runs)
+
+
+@pytest.mark.slow
+@real_host
 def test_ggml_as_on_an_adreno(llama_cpp, tmp_path):
     def run(case):
         return pitchspec("audit", "ggml", tmp_path, "--gpu", "adreno", "--case", f"v1 {case} data=reals")
@@ -110,6 +133,8 @@ def test_ggml_as_on_an_adreno(llama_cpp, tmp_path):
     ("case", "status", "words"),
     [
         ("tiled_sub kernel=sub input0=f32:bfyx x=4 tiles_x=2", 1, "WRONG"),
+        ("experts_sum m=4 tokens=2 biased=1", 0, "RIGHT"),
+        ("set_blocks input1=i32:bfyx input2=q8_0:bfyx x=64 n=2 spare=1 cached=1 data=reals", 0, "RIGHT"),
         ("rope input0=f16:bfyx pairs=3 tokens=2 heads=2 input0.lower.y=1 input0.offset=4", 0, "RIGHT"),
     ],
 )
@@ -138,6 +163,19 @@ def test_openvino():
     k3 = "v1 pointwise_conv kernel=conv.pointwise input0=f32:bfyx f=2 filters=64 side=7"
     (finding,) = audit("openvino", case=k3).findings
     assert finding.kind == "invalid_read" and "convolution_gpu_bfyx_1x1_opt" in finding.kernels
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not importlib.util.find_spec("openvino"), reason="the extra `openvino` is not installed")
+@pytest.mark.usefixtures("layered_runtime")
+def test_the_own_ops_and_chains_of_openvino_agree_with_its_cpu_plugin(backends):
+    installed = Installed("openvino", find_library("openvino").install(None))
+    for name in dict.fromkeys(routine.name for routine in (*others.ROUTINES, *random_chains.ROUTINES)):
+        space = CaseSpace(subject := next(library_subjects(installed, name)))
+        peer = Launcher(subject.host(Limitations()).peer, backends.main, Limitations())
+        for plan in itertools.islice(Generator(space).plans("peer", [2000]), 40 if "chain" in name else 4):
+            run = peer.execute(plan.with_settings(data="integers"), 10)
+            assert not run.fault and not any(each.untraced for each in run.workload.expected.values()), space.case(plan)
 
 
 PLAIN = Chosen(frozenset(), "")

@@ -108,20 +108,18 @@ def _build_on_a_cache(graph: Graph, case: Values, *tensors: Any) -> Any:
     return _build_attention(graph, case, *(graph.permute(each, 0, 2, 1, 3) for each in tensors[:3]), *tensors[3:])
 
 
-def _on_a_cache(dtypes: str, tolerance: str = "2", **more: Any) -> Routine:
+def _on_a_cache(dtypes: str, **more: Any) -> Routine:
     """Kernels for blocks round the queries to eight bits. On an Adreno, some for halves round all their factors."""
-    views = " ".join(f"input{place}=offset" for place in range(5))
     header: Any = {
         "dtypes": dtypes,
         "accumulator": "f16",
-        "tolerance": tolerance,
+        "tolerance": "2",
         "data": "reals",
-        "tensor_views": views,
+        "tensor_views": " ".join(f"input{place}=offset" for place in range(5)),
+        "left_out": "a cache of blocks has no gaps, and its mask leaves few keys",
+        "tag": "cache",
     }
-    left_out = "a quantised cache has no gaps, and its mask leaves few keys"
-    return routine(
-        "flash_attn_ext", flash_attn_cache, _build_on_a_cache, tag="cache", left_out=left_out, **header, **more
-    )
+    return routine("flash_attn_ext", flash_attn_cache, _build_on_a_cache, **header | more)
 
 
 lightning_indexer = op(
@@ -200,6 +198,9 @@ _ATTENTION = _attention("flash_attn_ext", (64, 64, 128, 40, 80, 96, 112, 192, 25
 _SOFT_MAX: Any = {"in_place": "output=input0|none"}
 _ROUNDS = "MASKED && INPUT0_SIZE_Y > 1 && INPUT0_FEATURE_PITCH == HEAD_SIZE && INPUT1_FEATURE_PITCH == HEAD_SIZE"
 """Where an Adreno may round to eight bits, as only the routine for a cache allows."""
+_PROMPT = "b=1 masked=1 softcap=0 head_size=256|512 keys=64|68|128 queries=2|5|33"
+_NEXT_TOKEN = "b=1 masked=1 head_size=128 keys=2048|2051 queries=1 heads_per_kv=4|8"
+"""The two steps of a large model, for which an Adreno has kernels that random sizes seldom reach."""
 ROUTINES = [
     routine("flash_attn_ext", _ATTENTION, _build_attention, **_FLASH),
     routine("flash_attn_ext", _ATTENTION, _build_attention, dtypes="input1=f16", for_gpu=is_not_adreno, **_FLASH),
@@ -212,7 +213,9 @@ ROUTINES = [
         precondition=f"!({_ROUNDS})",
         **_FLASH,
     ),
-    _on_a_cache("input1=f16", "12", for_gpu=is_adreno, share=0.3),
+    _on_a_cache("input1=f16", for_gpu=is_adreno, tolerance="12", share=0.3),
+    _on_a_cache("input1=f16", for_gpu=is_adreno, op_parameters=_PROMPT, tolerance="12", tag="prompt", share=0.15),
+    _on_a_cache("input1=f16|q8_0|q4_0", for_gpu=is_adreno, op_parameters=_NEXT_TOKEN, tag="next_token", share=0.05),
     _on_a_cache("input1=q8_0|q4_0", share=0.2),
     *(
         _on_a_cache(f"input1={keys} input2={values}", op_parameters="head_size=64", share=0.05)
