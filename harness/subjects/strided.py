@@ -53,7 +53,7 @@ def _strided(plan: Plan, name: str, memory: Array, guard: int, kind: type[Stride
     (tensor, _, repeated, base), axes = plan.storage[name], plan.shapes[name]
     shape = tuple(size if axis in repeated else tensor.sizes.get(axis, 1) for axis, size in axes.items())
     strides = tuple(0 if axis in repeated else tensor.pitches.get(axis, 1) for axis in axes)
-    return kind(memory, tensor.dtype, shape, strides, guard + base + tensor.offset(), guard)
+    return kind(memory, tensor.dtype, shape, strides, guard + base + (tensor.offset() if tensor.count else 0), guard)
 
 
 def laid_out(plan: Plan, buffers: Sequence[OperandBuffer], guarded: bool = True) -> dict[str, Strided]:

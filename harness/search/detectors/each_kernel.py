@@ -1,7 +1,7 @@
-"""Each size past two tiles in turn, in each kernel that a host chooses. A long random size leaves the others at 1."""
+"""Cases for each kernel that a host chooses: every option on at once, and then each size past two tiles in turn."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pitchspec.harness.generate.generator import MOST_WEIGHT
 from pitchspec.harness.model.plan import Plan
@@ -9,25 +9,41 @@ from pitchspec.harness.search import growing
 from pitchspec.harness.search.detector import Context, Detector
 
 _LENGTHS = (67, 68, 80, 96)
-"""The first with which the host keeps to the kernel is taken."""
+
+
+def _changed(context: Context, start: Plan, key: str, values: Iterable[int]) -> Plan:
+    """Takes the first value with which the case stays light, and the host keeps to its kernels."""
+    space, route = context.generator.space, context.executor.host.route
+    most = max(MOST_WEIGHT, 3 * space.weight(start.values, start.shapes))
+    for plan in filter(None, (growing.solved(context, {**start.values, key: value}) for value in values)):
+        if space.weight(plan.values, plan.shapes) <= most and (route(plan) or {}).keys() >= (route(start) or {}).keys():
+            return plan
+    return start
+
+
+def _all_raised(context: Context, plan: Plan) -> Plan:
+    """Moves each whole number that the op lists to its next option."""
+    for key, setting in context.generator.space.shaping.items():
+        if not setting.open and isinstance(own := plan.values[key], int):
+            plan = _changed(context, plan, key, sorted({int(n) for n in setting.options if int(n) > own})[:2])
+    return plan
 
 
 def _cases(context: Context) -> Iterator[Plan]:
-    space, route = context.generator.space, context.executor.host.route
-    manners = context.drawn((300,))
-    for key, start in itertools.product(space.sizes, context.lightest()):
-        manner = next(manners, start).values
-        for length in _LENGTHS:
-            plan = growing.solved(context, {**start.values, key: start.values[key] // 64 * 64 + length})
-            is_light = plan and space.weight(plan.values, plan.shapes) <= MOST_WEIGHT
-            if plan and is_light and (route(plan) or {}).keys() >= (route(start) or {}).keys():
-                yield plan.with_settings(data=manner["data"], seed=manner["seed"])
-                break
+    starts, manners = context.lightest(), context.drawn((300,))
+    raised = (_all_raised(context, start) for start in starts)
+    lengthened = (
+        _changed(context, start, key, (start.values[key] // 64 * 64 + length for length in _LENGTHS))
+        for key, start in itertools.product(context.generator.space.sizes, starts)
+    )
+    for plan, manner in zip(itertools.chain(raised, lengthened), manners, strict=False):
+        if plan not in starts:
+            yield plan.with_settings(data=manner.values["data"], seed=manner.values["seed"])
 
 
 DETECTOR = Detector(
     _cases,
-    lambda examples: max(4, 0.15 * examples),
+    lambda examples: max(8, 0.15 * examples),
     order=20,
     applies=lambda context: bool(context.executor.host.probes) and not context.executor.host.compiles_sizes,
     if_empty="",

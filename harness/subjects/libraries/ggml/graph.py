@@ -148,7 +148,7 @@ class Graph(ExitStack):
                 plain += [(start - guard, memory[:guard]), (end, memory[-guard:])] if guard else []
             else:
                 plain.append((start - guard, memory))
-        buffer = api.backend_alloc_buffer(self._backend, size)
+        buffer = api.backend_alloc_buffer(self._backend, size := size or alignment)
         self.callback(api.backend_buffer_free, buffer)
         base, whole = api.backend_buffer_get_base(buffer), self.new_tensor_1d(self["TYPE_I8"], size)
         for tensor, start in {whole: 0, **starts}.items():

@@ -61,6 +61,7 @@ solve_tri = op(
 _SHARED = "INPUT1_FEATURE_NUM > INPUT0_FEATURE_NUM"
 _UNPACKED = "input0=q4_0|q8_0"
 _OTHERS = "input0=" + "|".join(name for name in BLOCK_FORMATS if name not in _UNPACKED)
+_FEW = "b=1|2 f=1|2 m=1|2|5 n=1|3|32 k=256|512 times_b=1 times_f=1"
 _ALIASES = ["mat_mul", "gemm"]
 
 
@@ -86,7 +87,7 @@ ROUTINES = [
     *_quantised(_OTHERS),
     # Weights that serve several matrices, or are views, may be unpacked to halves, which only whole numbers survive.
     *_quantised(_UNPACKED, _SHARED, data="integers", tag="shared", share=0.2),
-    *_quantised(BLOCK_TYPES, tensor_views="input1=none", data="integers", tag="viewed", share=0.1),
+    *_quantised(BLOCK_TYPES, tensor_views="input1=none", data="integers", op_parameters=_FEW, tag="viewed", share=0.1),
     routine(
         "mul_mat",
         hadamard,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pitchspec.device.errors import CannotCheck, Crash, Unsupported
+from pitchspec.device.errors import CannotCheck, Crash, Declined, Unsupported
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.ops.standard.call import Call
 from pitchspec.harness.subjects.strided import Strided
@@ -63,6 +63,8 @@ class Model:
     inputs: Sequence[str]
     constants: Sequence[str]
     dynamic: bool
+    counts: bool = False
+    """Whether the data decides the output's shape."""
 
     def __call__(self, session: Session, case: Values, operands: Mapping[str, Strided]) -> None:
         opset = importlib.import_module("openvino.opset15")
@@ -75,18 +77,21 @@ class Model:
         model = session.package.Model(ends, [nodes[name] for name in fed])
         halves = session.device == "GPU" and any(operand.dtype == "f16" for operand in operands.values())
         settings = {"INFERENCE_PRECISION_HINT": "f16" if halves else "f32"}
+        failure = Crash if all(operand.array.size for operand in operands.values()) else Declined
         try:
             compiled = session.core.compile_model(model, session.device, settings)
         except RuntimeError as error:
             if lacking := _unsupported(session, model):
                 raise Unsupported(f"its {session.device} plugin does not support {', '.join(lacking)}") from None
-            raise Crash(f"the model does not compile: {_gist(error)}") from None
+            raise failure(f"the model does not compile: {_gist(error)}") from None
         if self.dynamic:
             _kept.append(compiled)
         try:
             results = compiled(list(fed.values())).to_tuple()
         except RuntimeError as error:
-            raise Crash(f"the compiled model fails: {_gist(error)}") from None
+            raise failure(f"the compiled model fails: {_gist(error)}") from None
+        if self.counts and not any(array.any() for array in fed.values()):
+            return  # It may be a call whose kernels were only noted.
         outputs = [operand for name, operand in operands.items() if name.startswith("output")]
         for output, result in zip(outputs, results, strict=False):
             if result.squeeze().shape != output.array.squeeze().shape:
