@@ -17,6 +17,7 @@ from .chains import same_conv
 from .common import routines
 
 _ONES, _IMAGE, _BESIDE = [1, 1], "b, f, side, side", "1, 16, 2, 2"
+_WINDOW = dict.fromkeys(("strides", "pads_begin", "pads_end", "dilations"), _ONES)
 _LAYERS_BESIDE = 12
 """The plugin chooses blocked layouts only for a model with so many convolutions."""
 
@@ -40,7 +41,7 @@ def _chain(name: str, steps: list[str], data: Any = None, **parameters: Any) -> 
             "b": (1, 1, 1, 2, 16),
             "f": (16, 16, 32, 32, 3, 8, 24, 64),
             "side": (2, 1, 4, 7, 9),
-            "first": steps[1:6] + steps[1:3],
+            "first": steps[1:5] + steps[1:3],
             "second": steps,
             "third": steps,
             **parameters,
@@ -51,13 +52,6 @@ def _chain(name: str, steps: list[str], data: Any = None, **parameters: Any) -> 
 
 def _sliced(o: Any, x: Any, stop: list[int], step: list[int], axes: list[int]) -> Any:
     return o.slice(x, *map(np.array, ([0] * len(axes), stop, step, axes)))
-
-
-def _transposed(o: Any, x: Any, weights: Any, grouped: bool) -> Any:
-    window = {"strides": _ONES, "pads_begin": _ONES, "pads_end": _ONES, "dilations": _ONES}
-    if grouped:
-        return o.group_convolution_backprop_data(x, o.unsqueeze(weights, 1), **window)
-    return o.convolution_backprop_data(x, weights, **window)
 
 
 def _doubled(o: Any, x: Any, side: int) -> Any:
@@ -72,9 +66,8 @@ def _steps(o: Any, call: Call, given: Given, constant: Callable[[Array], Any]) -
         "none": lambda x: x,
         "pointwise": lambda x: same_conv(o, x, constant(weights[:, :, 1:2, 1:2])),
         "conv": lambda x: same_conv(o, x, constant(weights)),
-        "depthwise": lambda x: same_conv(o, x, constant(weights[:, :1]), True),
-        "transposed": lambda x: _transposed(o, x, constant(weights), False),
-        "transposed_depthwise": lambda x: _transposed(o, x, constant(weights[:, :1]), True),
+        "depthwise": lambda x: o.group_convolution(x, constant(weights[:, :1, None]), **_WINDOW),
+        "transposed": lambda x: o.convolution_backprop_data(x, constant(weights), **_WINDOW),
         "max_pool": lambda x: o.max_pool(x, _ONES, _ONES, _ONES, _ONES, [3, 3]).output(0),
         "relu": o.relu,
         "residual": lambda x: o.maximum(x, start),

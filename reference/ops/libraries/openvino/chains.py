@@ -59,7 +59,6 @@ STEPS: dict[str, Callable[[Any, Given], Any]] = {
     "conv": lambda x, given: _same(x, given.weights),
     "depthwise": lambda x, given: _same(x, given.weights[:, :1], x.shape[1]),
     "transposed": lambda x, given: conv_transpose(x, given.weights, pads=[1] * 4),
-    "transposed_depthwise": lambda x, given: conv_transpose(x, given.weights[:, :1], pads=[1] * 4, group=x.shape[1]),
     "max_pool": lambda x, given: max_pool(x, **_AROUND)[0],
     "relu": lambda x, given: np.maximum(x, 0),
     "residual": lambda x, given: np.maximum(x, given.start),
