@@ -24,7 +24,7 @@ from pitchspec.harness.model.host import Chosen
 from pitchspec.harness.model.limitations import Limitations
 from pitchspec.harness.search.steering import Steering
 from pitchspec.harness.subjects.libraries import find_library
-from pitchspec.harness.subjects.libraries.openvino import others, random_chains
+from pitchspec.harness.subjects.libraries.openvino import others, random_chains, vision
 from pitchspec.harness.subjects.libraries.process import Installed, process_of
 from pitchspec.harness.subjects.libraries.subject import library_subjects
 from pitchspec.reference.blocks import BLOCK_FORMATS
@@ -170,7 +170,9 @@ def test_openvino():
 @pytest.mark.usefixtures("layered_runtime")
 def test_the_own_ops_and_chains_of_openvino_agree_with_its_cpu_plugin(backends):
     installed = Installed("openvino", find_library("openvino").install(None))
-    for name in dict.fromkeys(routine.name for routine in (*others.ROUTINES, *random_chains.ROUTINES)):
+    for name in dict.fromkeys(
+        routine.name for routine in (*others.ROUTINES, *vision.ROUTINES, *random_chains.ROUTINES)
+    ):
         space = CaseSpace(subject := next(library_subjects(installed, name)))
         peer = Launcher(subject.host(Limitations()).peer, backends.main, Limitations())
         for plan in itertools.islice(Generator(space).plans("peer", [2000]), 40 if "chain" in name else 4):

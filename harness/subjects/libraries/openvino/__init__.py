@@ -6,13 +6,13 @@ from dataclasses import replace
 from pitchspec.device.layer.stand_in import find_gpu
 
 from ..interface import Library
-from . import chains, others, random_chains, standard
+from . import chains, others, random_chains, standard, vision
 from .session import install, open_cpu, open_gpu
 
 _IP_VERSION = 0x4250
 
 LIBRARY = Library(
-    routines=[*random_chains.ROUTINES, *chains.ROUTINES, *standard.ROUTINES, *others.ROUTINES],
+    routines=[*random_chains.ROUTINES, *chains.ROUTINES, *standard.ROUTINES, *others.ROUTINES, *vision.ROUTINES],
     install=install,
     open=open_gpu,
     second_opinion=open_cpu,

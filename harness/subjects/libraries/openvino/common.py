@@ -20,7 +20,6 @@ def routines(
     constants: Sequence[int] = (),
     tag: str = "",
     share: float = 1.0,
-    counts: bool = False,
     **header: str,
 ) -> Iterator[Routine]:
     """One for each form: a type, or `dynamic` for f32 with shapes that are known only as it runs."""
@@ -28,7 +27,7 @@ def routines(
     inputs = [operand.name for operand in op.operands if operand.role == "input"]
     for form in forms.split():
         dtype = form if form in _TYPES else "f32"
-        model = Model(build, inputs, [f"input{place}" for place in constants], form == "dynamic", counts)
+        model = Model(build, inputs, [f"input{place}" for place in constants], form == "dynamic")
         keys = {"dtypes": f"input0={dtype}", **_TYPES[dtype], **header}
         yield Routine(
             name or op.name, op, model, keys, tag=".".join(filter(None, (tag, form * model.dynamic))), share=share

@@ -1,5 +1,6 @@
 """Ops of OpenVINO's that are not among the standard ones."""
 
+import importlib
 from typing import Any
 
 import numpy as np
@@ -54,25 +55,10 @@ bucketize = op(_ANY, _EDGES, **_SEARCH)(formulas.bucketize)
 search_sorted = op(_ANY, _EDGES, **_SEARCH)(formulas.search_sorted)
 
 
-def _ranks(uniform: Array) -> Array:
-    return np.argsort(uniform, axis=None, kind="stable")
-
-
-def _half_zeros(x: Array, uniform: Array, case: Values) -> Array:
-    return np.where(_ranks(uniform) % 2, 0, 1 + uniform.ravel())
-
-
 def _between_quarters(x: Array, uniform: Array, case: Values) -> Array:
     return np.asarray(np.round(4 * (100 * uniform - 40)) / 4 + (np.floor(uniform * 2**16 % 3) - 1) / 16)
 
 
-non_zero = op(
-    Operand("input0", _ANY, data=_half_zeros), output="1, 1, 4, (b * f * y * x + 1) / 2", dtypes={"output": "i32"}
-)(formulas.non_zero)
-unique = op(
-    Operand("input0", "1, 1, 1, x", data=lambda x, uniform, case: _ranks(uniform) // 2 - 3),
-    output="1, 1, 1, (x + 1) / 2",
-)(formulas.unique)
 reverse_sequence = op(_ANY, Operand("input1", "1, 1, 1, b", dtype="i32", between=(1, "f + 1")), output=_ANY)(
     formulas.reverse_sequence
 )
@@ -100,14 +86,25 @@ fake_quantize = op(Operand("input0", _ANY, data=_between_quarters), output=_ANY,
     formulas.fake_quantize
 )
 swiglu = op("b, f, y, 2 * x", output=_ANY)(formulas.swiglu)
-grid_sample = op(
-    Operand("input0", _ANY, finite=True),
-    # Places that floats hold exactly, since an error in one is not the op's.
-    Operand("input1", "b, rows, columns, 2", data=lambda x, uniform, case: np.round(40 * uniform - 20) / 16),
-    output="b, f, rows, columns",
-)(formulas.grid_sample)
-_REGIONS = "b, regions * (5 + classes), y, x"
-region_yolo = op(_REGIONS, output=_REGIONS, parameters={"regions": (1, 3)})(formulas.region_yolo)
+stft = op(
+    Operand("input0", "1, 1, b, (frames - 1) * step + size", finite=True),
+    Operand("input1", "1, 1, 1, size", finite=True),
+    output="b, frames, size / 2 + 1, 2",
+    parameters={"size": (4, 5, 16), "step": (1, 2, 4)},
+)(formulas.stft)
+ctc_greedy_decoder = op(
+    Operand("input0", "1, b, steps, classes + 1", data=lambda x, uniform, case: np.argsort(uniform)),
+    output="1, 1, b, steps",
+    dtypes={"output": "i32"},
+)(formulas.ctc_greedy_decoder)
+segment_max = op("b * length, f, y, x", output=_ANY)(formulas.segment_max)
+lstm_cell = op(
+    *(
+        Operand(f"input{place}", f"1, 1, {shape}", between=(-1.0, 1.0))
+        for place, shape in enumerate(("b, x", "b, n", "b, n", "4 * n, x", "4 * n, n", "1, 4 * n"))
+    ),
+    output="1, 1, b, n",
+)(formulas.lstm_cell)
 
 
 def _blocks(name: str) -> Any:
@@ -138,8 +135,22 @@ def _swiglu(o: Any, call: Call, x: Any) -> Any:
     return o.multiply(o.swish(gate), up)
 
 
-def _region_yolo(o: Any, call: Call, x: Any) -> Any:
-    return o.region_yolo(x, 4, call["classes"], call["regions"], False, [*range(call["regions"])], 1, 3)
+def _stft(o: Any, call: Call, signal: Any, window: Any) -> Any:
+    return o.stft(o.squeeze(signal, np.array([0, 1])), _flat(o, window), call["size"], call["step"], False)
+
+
+def _ctc_greedy_decoder(o: Any, call: Call, scores: Any) -> Any:
+    return o.ctc_greedy_decoder_seq_len(o.squeeze(scores, 0), np.full(call["b"], call["steps"], "i4")).output(0)
+
+
+def _segment_max(o: Any, call: Call, x: Any) -> Any:
+    segments = np.arange(call["b"], dtype="i4").repeat(call["length"])
+    return importlib.import_module("openvino.opset16").segment_max(x, segments, fill_mode="LOWEST")
+
+
+def _lstm_cell(o: Any, call: Call, *nodes: Any) -> Any:
+    matrices = (o.squeeze(node, np.array([0, 1])) for node in nodes[:5])
+    return o.lstm_cell(*matrices, _flat(o, nodes[5]), call["n"]).output(0)
 
 
 _FEW: Any = {"share": 0.5}
@@ -174,8 +185,6 @@ _DECLARED = [
     ),
     routines(bucketize, lambda o, call, x, edges: o.bucketize(x, _flat(o, edges), "i32", bool(call["right"])), **_FEW),
     routines(search_sorted, lambda o, call, x, edges: o.search_sorted(_flat(o, edges), x, bool(call["right"])), **_FEW),
-    routines(non_zero, lambda o, call, x: o.non_zero(x, "i32"), counts=True, **_FEW),
-    routines(unique, lambda o, call, x: o.unique(_flat(o, x)).output(0), counts=True, **_FEW),
     routines(reverse_sequence, lambda o, call, x, lengths: o.reverse_sequence(x, _flat(o, lengths), 0, 1), **_FEW),
     routines(embedding_bag, _embedding_bag, **_FEW),
     routines(scatter_update, lambda o, call, x, rows, new: o.scatter_update(x, _flat(o, rows), new, 2), **_FEW),
@@ -190,7 +199,9 @@ _DECLARED = [
         **_FEW,
     ),
     routines(swiglu, _swiglu, "f32 dynamic", **_FEW),
-    routines(grid_sample, lambda o, call, *nodes: o.grid_sample(*nodes, {}), **_FEW),
-    routines(region_yolo, _region_yolo, **_FEW),
+    routines(stft, _stft, tolerance="64", **_FEW),
+    routines(ctc_greedy_decoder, _ctc_greedy_decoder, **_FEW),
+    routines(segment_max, _segment_max, **_FEW),
+    routines(lstm_cell, _lstm_cell, constants=(3, 4, 5), **_FEW),
 ]
 ROUTINES = [routine for declared in _DECLARED for routine in declared]

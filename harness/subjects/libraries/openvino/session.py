@@ -63,8 +63,6 @@ class Model:
     inputs: Sequence[str]
     constants: Sequence[str]
     dynamic: bool
-    counts: bool = False
-    """Whether the data decides the output's shape."""
 
     def __call__(self, session: Session, case: Values, operands: Mapping[str, Strided]) -> None:
         opset = importlib.import_module("openvino.opset15")
@@ -90,8 +88,6 @@ class Model:
             results = compiled(list(fed.values())).to_tuple()
         except RuntimeError as error:
             raise failure(f"the compiled model fails: {_gist(error)}") from None
-        if self.counts and not any(array.any() for array in fed.values()):
-            return  # It may be a call whose kernels were only noted.
         outputs = [operand for name, operand in operands.items() if name.startswith("output")]
         for output, result in zip(outputs, results, strict=False):
             if result.squeeze().shape != output.array.squeeze().shape:

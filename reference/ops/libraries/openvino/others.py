@@ -79,15 +79,6 @@ def search_sorted(x: Array, edges: Array, right: int) -> Any:
     return bucketize(x, edges, not right)
 
 
-def non_zero(x: Array) -> Any:
-    return np.stack(np.nonzero(np.asarray(x)))
-
-
-def unique(x: Array) -> Any:
-    rising = np.sort(x.ravel())
-    return rising[np.flatnonzero(np.concatenate([[True], rising[1:] != rising[:-1]]))]
-
-
 def reverse_sequence(x: Array, lengths: Array) -> Any:
     """Reverses the start of the second axis, by each batch's own length."""
     ends, places = np.asarray(lengths).reshape(-1, 1), np.arange(x.shape[1])
@@ -141,20 +132,28 @@ def swiglu(x: Array) -> Any:
     return gate * sigmoid(gate) * up
 
 
-def grid_sample(image: Array, grid: Array) -> Any:
-    """Bilinear, with zeros outside, and with −1 and 1 at the outer edges of the image."""
-
-    def weights(axis: int) -> Any:
-        size = image.shape[3 - axis]
-        places = ((np.asarray(grid)[..., axis, None] + 1) * size - 1) / 2
-        return np.maximum(0, 1 - abs(places - np.arange(size)))
-
-    both = weights(1)[..., None] * weights(0)[..., None, :]
-    flat = image.reshape(*image.shape[:2], -1) @ np.swapaxes(both.reshape(len(grid), -1, image[0, 0].size), 1, 2)
-    return flat.reshape(*image.shape[:2], *grid.shape[1:3])
+def stft(signal: Array, window: Array, frames: int, step: int) -> Any:
+    """The transform of each windowed frame, up to half the sampling rate."""
+    places = np.arange(size := window.shape[3])
+    windowed = signal[0, 0][:, step * np.arange(frames)[:, None] + places] * window[0, 0, 0]
+    turns = np.outer(places, places[: size // 2 + 1]) % size * (2 * np.pi / size)
+    return np.stack([windowed @ np.cos(turns), -(windowed @ np.sin(turns))], axis=-1)
 
 
-def region_yolo(x: Array, regions: int) -> Any:
-    """Each region has four coordinates, an object's score, and its classes. All but its sizes go through a sigmoid."""
-    channel = np.arange(x.shape[1]) % (x.shape[1] // regions)
-    return np.where(np.isin(channel, (2, 3))[:, None, None], x, sigmoid(x))
+def ctc_greedy_decoder(scores: Array) -> Any:
+    """The best class of each step, without repeats and without the last class, and then −1."""
+    best = np.argmax(scores[0], axis=2)
+    is_kept = (best != scores.shape[3] - 1) & (best != np.pad(best, [(0, 0), (1, 0)], constant_values=-1)[:, :-1])
+    return np.take_along_axis(np.where(is_kept, best, -1), np.argsort(~is_kept, axis=1, kind="stable"), axis=1)
+
+
+def segment_max(x: Array, length: int) -> Any:
+    """The greatest of each run of so many rows."""
+    return np.max(x.reshape(-1, length, *x.shape[1:]), axis=1)
+
+
+def lstm_cell(x: Array, hidden: Array, cell: Array, weights: Array, recurrence: Array, bias: Array) -> Any:
+    """The next hidden state. The gates come in the order forget, input, cell, output."""
+    gates = x @ np.swapaxes(weights, 2, 3) + hidden @ np.swapaxes(recurrence, 2, 3) + bias
+    forget, admit, new, emit = np.split(gates, 4, axis=3)
+    return sigmoid(emit) * np.tanh(sigmoid(forget) * cell + sigmoid(admit) * np.tanh(new))
