@@ -73,7 +73,7 @@ class Steering:
         for start, (key, length) in itertools.product(starts, lengths):
             plan = self._space.repaired({**start.values, key: length})
             plan = plan and self._generator.solver.solved(plan)
-            if plan and self._weight(plan) <= max(MOST_WEIGHT, 16 * self._weight(start)):
+            if plan and self._weight(plan) <= max(MOST_WEIGHT, 64 * self._weight(start)):
                 yield plan
 
     def _rounded(self, plan: Plan) -> Plan | None:

@@ -1,6 +1,7 @@
 """Cases for each kernel that a host chooses: every option on at once, and then each size past two tiles in turn."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 
 from pitchspec.harness.generate.generator import MOST_WEIGHT
@@ -21,22 +22,23 @@ def _changed(context: Context, start: Plan, key: str, values: Iterable[int]) -> 
     return start
 
 
-def _all_raised(context: Context, plan: Plan) -> Plan:
-    """Moves each whole number that the op lists to its next option."""
+def _raised(context: Context, plan: Plan, most_options: float) -> Plan:
+    """Moves each whole number of which the op lists so few to its next option."""
     for key, setting in context.generator.space.shaping.items():
-        if not setting.open and isinstance(own := plan.values[key], int):
+        if not setting.open and len(set(setting.options)) <= most_options and isinstance(own := plan.values[key], int):
             plan = _changed(context, plan, key, sorted({int(n) for n in setting.options if int(n) > own})[:2])
     return plan
 
 
 def _cases(context: Context) -> Iterator[Plan]:
     starts, manners = context.lightest(), context.drawn((300,))
-    raised = (_all_raised(context, start) for start in starts)
+    # The switches go first, since another size may meet a known fault that spoils the case.
+    raised = (_raised(context, start, most) for most in (2, math.inf) for start in starts)
     lengthened = (
         _changed(context, start, key, (start.values[key] // 64 * 64 + length for length in _LENGTHS))
         for key, start in itertools.product(context.generator.space.sizes, starts)
     )
-    for plan, manner in zip(itertools.chain(raised, lengthened), manners, strict=False):
+    for plan, manner in zip(growing.in_turns(raised, lengthened), manners, strict=False):
         if plan not in starts:
             yield plan.with_settings(data=manner.values["data"], seed=manner.values["seed"])
 

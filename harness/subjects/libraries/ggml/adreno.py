@@ -8,6 +8,7 @@ from pitchspec.harness.model.op import Operand
 from pitchspec.harness.ops.declared import op
 from pitchspec.reference.blocks import BLOCK_FORMATS
 from pitchspec.reference.ops.libraries.ggml import products as formulas
+from pitchspec.reference.ops.libraries.ggml.elementwise import GATES
 
 from .common import is_adreno, routine, sparse
 from .graph import Graph, Tensor
@@ -39,7 +40,7 @@ mul_mat_glu = op(
     *(Operand(f"input{place}", "1, 1, m, k", finite=True) for place in range(2)),
     Operand("input2", "1, 1, 1, k", dtype="f32", data=sparse),
     output=Operand("output", "1, 1, 1, m", dtype="f32"),
-    parameters=_LARGE | {"unit": list(formulas.GATES)},
+    parameters=_LARGE | {"unit": list(GATES)},
     work=light_work,
 )(formulas.mul_mat_glu)
 

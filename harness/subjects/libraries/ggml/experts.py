@@ -49,7 +49,7 @@ mul_mat_experts = op(
         "spare": (0, 1, 3),
         "shared": (0, 1),
     },
-    requires="used <= 4 || (tokens <= 3 && m <= 64)",
+    requires="used <= 4 || tokens <= 9",
     work=light_work,
 )(formulas.mul_mat_experts)
 

@@ -50,7 +50,7 @@ set_blocks = op(
     indices("input1", "1, b, f, n", "n + spare", distinct=True),
     _TABLE,
     output=_TABLE,
-    parameters={"tiles_b": TIMES, "tiles_f": TIMES, "cached": (0, 1)} | _SPARE,
+    parameters={"tiles_b": TIMES, "tiles_f": TIMES, "cached": Setting((0, 1))} | _SPARE,
 )(formulas.set_blocks)
 
 
@@ -83,7 +83,9 @@ top_k_places = op(
 )(formulas.top_k_places)
 
 
-def _sorted(plain: Routine) -> Routine:
+def _top_k(**more: Any) -> Routine:
+    plain = routine("top_k", top_k_places, lambda g, case, x: g.top_k(x, case["k"]), **more)
+
     def call(session: Any, case: Values, operands: Mapping[str, Strided]) -> None:
         plain.call(session, case, operands)
         operands["output"].array.sort(axis=-1)
@@ -91,12 +93,6 @@ def _sorted(plain: Routine) -> Routine:
     return replace(plain, call=call)
 
 
-_VOCABULARY: Any = {
-    "op_parameters": "b=1 f=1 y=1|2 others=40001",
-    "tensor_views": "input0=offset",
-    "tag": "long",
-    "share": 0.04,
-}
 ROUTINES = [
     *(
         routine("get_rows", get_rows, dtypes=dtypes, aliases=["gather"])
@@ -129,8 +125,6 @@ ROUTINES = [
     routine("cumsum", "cum_sum", op_parameters="axis=3"),
     routine("argsort", argsort, lambda g, case, x: g.argsort(x, g[f"SORT_ORDER_{case['order']}"])),
     routine("argmax", argmax),
-    *(
-        _sorted(routine("top_k", top_k_places, lambda g, case, x: g.top_k(x, case["k"]), **more))
-        for more in ({}, _VOCABULARY)
-    ),
+    _top_k(),
+    _top_k(op_parameters="b=1 f=1 y=1|2 others=40001", tensor_views="input0=offset", tag="vocabulary", share=0.04),
 ]

@@ -98,13 +98,6 @@ ctc_greedy_decoder = op(
     dtypes={"output": "i32"},
 )(formulas.ctc_greedy_decoder)
 segment_max = op("b * length, f, y, x", output=_ANY)(formulas.segment_max)
-lstm_cell = op(
-    *(
-        Operand(f"input{place}", f"1, 1, {shape}", between=(-1.0, 1.0))
-        for place, shape in enumerate(("b, x", "b, n", "b, n", "4 * n, x", "4 * n, n", "1, 4 * n"))
-    ),
-    output="1, 1, b, n",
-)(formulas.lstm_cell)
 
 
 def _blocks(name: str) -> Any:
@@ -146,11 +139,6 @@ def _ctc_greedy_decoder(o: Any, call: Call, scores: Any) -> Any:
 def _segment_max(o: Any, call: Call, x: Any) -> Any:
     segments = np.arange(call["b"], dtype="i4").repeat(call["length"])
     return importlib.import_module("openvino.opset16").segment_max(x, segments, fill_mode="LOWEST")
-
-
-def _lstm_cell(o: Any, call: Call, *nodes: Any) -> Any:
-    matrices = (o.squeeze(node, np.array([0, 1])) for node in nodes[:5])
-    return o.lstm_cell(*matrices, _flat(o, nodes[5]), call["n"]).output(0)
 
 
 _FEW: Any = {"share": 0.5}
@@ -202,6 +190,5 @@ _DECLARED = [
     routines(stft, _stft, tolerance="64", **_FEW),
     routines(ctc_greedy_decoder, _ctc_greedy_decoder, **_FEW),
     routines(segment_max, _segment_max, **_FEW),
-    routines(lstm_cell, _lstm_cell, constants=(3, 4, 5), **_FEW),
 ]
 ROUTINES = [routine for declared in _DECLARED for routine in declared]

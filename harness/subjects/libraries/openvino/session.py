@@ -79,7 +79,7 @@ class Model:
         try:
             compiled = session.core.compile_model(model, session.device, settings)
         except RuntimeError as error:
-            if lacking := _unsupported(session, model):
+            if failure is Crash and (lacking := _unsupported(session, model)):
                 raise Unsupported(f"its {session.device} plugin does not support {', '.join(lacking)}") from None
             raise failure(f"the model does not compile: {_gist(error)}") from None
         if self.dynamic:

@@ -150,10 +150,3 @@ def ctc_greedy_decoder(scores: Array) -> Any:
 def segment_max(x: Array, length: int) -> Any:
     """The greatest of each run of so many rows."""
     return np.max(x.reshape(-1, length, *x.shape[1:]), axis=1)
-
-
-def lstm_cell(x: Array, hidden: Array, cell: Array, weights: Array, recurrence: Array, bias: Array) -> Any:
-    """The next hidden state. The gates come in the order forget, input, cell, output."""
-    gates = x @ np.swapaxes(weights, 2, 3) + hidden @ np.swapaxes(recurrence, 2, 3) + bias
-    forget, admit, new, emit = np.split(gates, 4, axis=3)
-    return sigmoid(emit) * np.tanh(sigmoid(forget) * cell + sigmoid(admit) * np.tanh(new))
