@@ -97,15 +97,17 @@ def tested(folder, release, fix):
         own = {"LD_LIBRARY_PATH": str(built.location), "GGML_OPENCL_KERNEL_CACHE_DIR": "0", "GGML_NO_BACKTRACE": "1"}
         done = subprocess.run(command, cwd=built.kernels, env=os.environ | own, capture_output=True)
         output.write_bytes(done.stdout + done.stderr)
-    text = output.read_text(errors="replace")
-    failed = set(re.findall(r"^ *(\w+\(.*?\)): .*FAIL", text, re.MULTILINE))
+    if "kernel compile error" in (text := output.read_text(errors="replace")):
+        return None  # It builds all its programs first, and some call built-in functions that only Qualcomm has.
+    failed = set(re.findall(r"  (\w+\(\S*\)): .*FAIL", text))
     return failed if "backends passed" in text else failed | {"an abort"}
 
 
 def found_by_peer(folder, fix):
     before, after = fix["releases"]
-    failed = tested(folder, before, fix)
-    mended = failed and failed - tested(folder, after, fix)
+    if (failed := tested(folder, before, fix)) is None:
+        return "could not start", ""
+    mended = failed and failed - (tested(folder, after, fix) or set())
     return ("found", min(mended)) if mended else ("missed", "")
 
 

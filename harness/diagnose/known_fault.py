@@ -186,7 +186,8 @@ class KnownFault:
             elif key == WIDTH:
                 others += setting.options[::-1] if self._retester.executor.any_width else ()
             elif key not in ("data", "launch"):
-                others += list(dict.fromkeys(setting.options))[1:2]
+                # A host may keep to its kernels for few of the options.
+                others += list(dict.fromkeys(setting.options))[1 : None if self.kernels else 2]
             others = [other for other in dict.fromkeys(others) if other != value][:_MOST_OPTIONS]
             listings = self._no_listings if key == "data" else {}
             found += [(key, other) for other in others if self._fails({key: other, **listings}) is False]

@@ -43,7 +43,7 @@ def test_openvino():
 
 @pytest.mark.skipif(not ctypes.util.find_library("clblast"), reason="libclblast is not installed")
 def test_clblast():
-    assert set(passing("B", "clblast")) <= {"B1"}  # Releases since 1.6.0 have mended it.
+    assert set(passing("B", "clblast")) <= {"B1", "B3"}  # Releases since 1.6.0 have mended these.
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("cv2"), reason="the extra `peers` is not installed")

@@ -18,7 +18,6 @@ from ..interface import Installation
 
 _LACKS = (-1024, -2044, -2045)
 """The statuses for a routine, and for a precision, that is not implemented."""
-_INVALID_DIMENSION = -1017
 """The status for a size of 0, which CLBlast does not take."""
 _ANY_DEVICE, _COPY_HOST_MEMORY, _REGION = 0xFFFFFFFF, 32, 0x1220
 _PRECISIONS: dict[str, tuple[str, Any]] = {"f32": ("S", c_float), "f64": ("D", c_double)}
@@ -66,6 +65,8 @@ class Session:
         self, name: str, arguments: Sequence[IntEnum | int | float | Strided], operands: Mapping[str, Strided]
     ) -> None:
         """`name` has `X` for the precision. An operand stands for its buffer and its offset."""
+        if any(0 in operand.shape for operand in operands.values()):
+            raise Declined("CLBlast takes no size of 0, and OpenCL has no empty buffer")
         cl, (letter, real) = self._cl, _PRECISIONS[operands["input0"].dtype]
         with ExitStack() as stack:
             buffers = {operand: self._upload(operand, stack) for operand in operands.values()}
@@ -82,8 +83,6 @@ class Session:
             status = getattr(self._blast, function)(*given, byref(self._queue), None)
             if status in _LACKS:
                 raise Declined(f"{function} is not implemented")
-            if status == _INVALID_DIMENSION and any(0 in operand.shape for operand in operands.values()):
-                raise Declined(f"{function} takes no size of 0")
             if status:
                 raise Crash(f"{function} refuses a valid call with the status {status}")
             for operand, (whole, _) in buffers.items():
