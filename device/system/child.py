@@ -69,6 +69,7 @@ class Child:
         self._poller.register(self._connection, select.POLLIN)
         self._counted_from: tuple[int, float, int] | None = None
         self._unsampled = self._slept = self._idled = self._used = self._looked = 0.0
+        self._had_subprocess = False
         resources.callback(self._connection.close)
         # A fresh interpreter, since a child forked after OpenCL has started blocks at its first launch; and a
         # session of its own, so that Ctrl-C reaches the parent alone.
@@ -168,6 +169,9 @@ class Child:
         before, self._used = self._used, processor_seconds([self._usage, *started])
         idles = sleeps and all(map(is_asleep, started)) and self._used - before < _IDLE_SHARE * seconds
         self._slept += seconds if sleeps else 0
+        if self._had_subprocess and not started:
+            idles = False  # The time spent waiting for it does not count towards the shorter limit.
+        self._had_subprocess = bool(started)
         self._idled = self._idled + seconds if idles and not self.may_sleep else 0
         if self._idled > (limit := _IDLE_SECONDS_WITH_SUBPROCESS if started else _IDLE_SECONDS):
             raise Hang(f"it gave no answer, and did nothing for {limit} s")

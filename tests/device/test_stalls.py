@@ -73,6 +73,11 @@ def test_a_child_may_wait_for_its_helpers(child, code):
     assert run(child, code) is None
 
 
+def test_a_child_may_pause_after_a_long_wait_for_a_subprocess(child, monkeypatch):
+    monkeypatch.setattr(process, "_IDLE_SECONDS", 1.2)
+    assert run(child, "subprocess.run(['sleep', '2']); time.sleep(0.4)") is None
+
+
 def test_a_child_may_sleep_while_a_gpu_works(child):
     child.may_sleep = True
     assert run(child, "time.sleep(1.5)") is None

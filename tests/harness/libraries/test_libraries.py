@@ -184,7 +184,7 @@ PLAIN = Chosen(frozenset(), "")
 
 
 def choosing(route):
-    return SimpleNamespace(route=route, probes=600)
+    return SimpleNamespace(route=route, probes=600, compiles_sizes=False)
 
 
 def test_a_focus_reaches_a_kernel_that_only_a_long_row_launches():
