@@ -19,7 +19,7 @@ def bench(
     device: Device = None,
     examples: Annotated[int, typer.Option(metavar="N", help="Cases for the check that comes first.")] = 200,
 ) -> None:
-    """Check a kernel, then time it on each problem, or on a large case. The flags from --op on are as for check."""
+    """Check a kernel, then time it on each problem or a large case. The flags from --op on are as for check."""
     from pitchspec.device.errors import CannotCheck
     from pitchspec.harness.model.settings import Settings
     from pitchspec.harness.report.console import Display

@@ -2,7 +2,7 @@
 
 
 def devices() -> None:
-    """List the OpenCL devices, test each, and mark the one that is used by default."""
+    """List and test the OpenCL devices. The one that is used by default is marked."""
     import os
     import textwrap
 

@@ -24,7 +24,7 @@ def explain(
     tensors: Annotated[bool, Option("--tensors", help="List each tensor's constants too.")] = False,
     device: Annotated[str | None, Option(metavar="TEXT", help="Also name this device's tuned kernel.")] = None,
 ) -> None:
-    """Say which kernel is chosen for a problem, with its grid and constants, and why the others are not."""
+    """Say which kernel is chosen for a problem. It gives the grid, the constants, and why the others lose."""
     from pitchspec.device.worker.backend import Worker
     from pitchspec.reference.selection import Hardware, read_batch
 

@@ -26,7 +26,7 @@ def layout(
     offset: Annotated[int | None, Option(metavar="N", help="Find what lies at an offset.")] = None,
     svg: Annotated[Path | None, Option(metavar="FILE", help="Write the picture there, and not here.")] = None,
 ) -> None:
-    """Show a tensor's pitches, span and other names, and draw its buffer."""
+    """Draw a tensor's buffer. Its pitches, span and other names are shown too."""
     from rich.console import Console
 
     from pitchspec.harness.report import picture

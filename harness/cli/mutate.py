@@ -16,7 +16,7 @@ def mutate(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A kernel that passes.")],
     mutants: Annotated[int, typer.Option(metavar="N", min=1, help="Plant at most so many, chosen by the seed.")] = 40,
 ) -> None:
-    """Plant small faults in a passing kernel, and list those that its check does not catch."""
+    """Plant small faults in a passing kernel. Those that its check does not catch are listed."""
     import dataclasses
     from collections import Counter
 

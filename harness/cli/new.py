@@ -14,7 +14,7 @@ _MAX_NAME = 64
 
 
 def new(op: Annotated[str, Argument(help="An op that `pitchspec ops` lists, or a name for a new one.")]) -> None:
-    """Write a working kernel, OP.cl, into this folder; and for a new op, OP.py too."""
+    """Write a working kernel to start from. It is OP.cl in this folder; a new op gets OP.py too."""
     files = _files(op.strip().lower().replace("-", "_"))
     for name in files:
         if os.path.lexists(name):

@@ -17,7 +17,7 @@ _MOST_VALUES = 8
 
 
 def ops(name: Annotated[str | None, Argument(metavar="[OP]", help="As a header names it.")] = None) -> None:
-    """List the ops, or describe one: its operands, parameters, macros and hard cases."""
+    """List the ops, or describe one. That gives its operands, parameters, macros and hard cases."""
     from pitchspec.harness.ops import find_op
 
     print("\n".join(_listing() if name is None else _description(find_op(name.strip(), Path()))))

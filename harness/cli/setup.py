@@ -5,7 +5,7 @@ from pitchspec.device.system.machine import require_linux
 
 
 def setup() -> None:
-    """Install a current PoCL, an ICD loader and the OpenCL headers, for pitchspec alone. It needs no root."""
+    """Install a current PoCL for pitchspec alone. It comes with an ICD loader and headers, and needs no root."""
     require_linux()
     import os
     from contextlib import suppress

@@ -41,6 +41,17 @@ def test_a_reader_that_leaves_is_no_fault(words):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_the_version_is_that_of_the_package():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert pitchspec("--version").stdout == f"pitchspec {project['version']}\n"
+
+
+def test_the_help_cuts_no_summary_short():
+    commands = pitchspec("--help", env={"COLUMNS": "80"}).stdout.partition("Commands:")[2]
+    assert "audit" in commands
+    assert "..." not in commands
+
+
 def run_after(setting_up, *words):
     script = f"import os, signal, sys\n{setting_up}\nfrom pitchspec.harness.cli import main\nmain()"
     return subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True)

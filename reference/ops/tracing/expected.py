@@ -170,7 +170,7 @@ def _culprit(error: Exception) -> str:
     own = [n for n, (frame, _) in enumerate(frames) if not is_library(frame.f_globals.get("__name__", ""))]
     # NumPy wraps what a conversion raises in an error of its own.
     cause = next((e for e in (error, error.__cause__) if isinstance(e, Untraceable)), None)
-    what = str(cause or "a call that is not followed")
+    what = str(cause or "one of the calls")
     if not own:
         return what
     frame, number = frames[own[-1]]
