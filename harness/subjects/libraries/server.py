@@ -63,7 +63,13 @@ class Server:
             self._relay.catch_up()
 
         def call(session: Any) -> None:
-            routine.call(session, request.settings, request.operands)
+            try:
+                routine.call(session, request.settings, request.operands)
+            except Exception as error:
+                # OpenCL has no empty buffers, so an error is a fair answer to an empty tensor.
+                if isinstance(error, Unsupported) or all(all(each.shape) for each in request.operands.values()):
+                    raise
+                raise Declined(f"it takes no empty tensor: {error}") from None
 
         with blaming(file_of(routine.call), routine.name, (Crash, Declined, Unsupported)):
             if request.mode == "peer" and self._library.second_opinion:
