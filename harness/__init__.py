@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from .model.report import Report
     from .model.result import Finding, Result
     from .ops.declared import op
+    from .ops.pytorch import torch_op
     from .runs.tasks import Check
+    from .subjects.libraries.ggml.common import ggml_routine
     from .subjects.libraries.interface import Installation, Library, Routine
     from .subjects.strided import Strided
 
@@ -26,6 +28,7 @@ _HOMES = {
     "StandIn": "pitchspec.device.layer.stand_in",
     **dict.fromkeys(("Installation", "Library", "Routine"), ".subjects.libraries.interface"),
     "Strided": ".subjects.strided",
+    "ggml_routine": ".subjects.libraries.ggml.common",
     **dict.fromkeys(("audit", "cases", "check", "run"), ".api"),
     "Expected": "pitchspec.reference.ops.bounds",
     **dict.fromkeys(("Operand", "Presentation", "Setting"), ".model.op"),
@@ -34,6 +37,7 @@ _HOMES = {
     "Report": ".model.report",
     "Check": ".runs.tasks",
     "op": ".ops.declared",
+    "torch_op": ".ops.pytorch",
 }
 __all__ = [
     "CannotCheck",
@@ -56,8 +60,10 @@ __all__ = [
     "audit",
     "cases",
     "check",
+    "ggml_routine",
     "op",
     "run",
+    "torch_op",
 ]
 
 

@@ -71,7 +71,7 @@ def run(*suites: str, **options: Any) -> Report:
 
 
 def audit(
-    library: str | Library,
+    library: str | os.PathLike[str] | Library,
     path: str | os.PathLike[str] | None = None,
     *,
     op: str | Sequence[str] = (),
@@ -82,7 +82,7 @@ def audit(
     **options: Any,
 ) -> Report:
     """Check a library's kernels, as its own host launches them."""
-    name = library if isinstance(library, str) else name_of(library)
+    name = name_of(library)
     ops, kernels, dtypes = ([names] if isinstance(names, str) else names for names in (op, kernel, dtype))
     with Runner(_split(options, [])[0]) as runner:
         return audit_with(runner, Audit(name, None if path is None else Path(path), ops, kernels, since, gpu, dtypes))

@@ -1,6 +1,7 @@
 """A run over a library's ops. Each variant is a task, and each op one result."""
 
 import dataclasses
+import os
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -22,7 +23,7 @@ from pitchspec.harness.networks.layers import plain_name
 from pitchspec.harness.runs.runner import Runner
 from pitchspec.harness.runs.tasks import Check, Focus
 from pitchspec.harness.search.detectors import DETECTORS
-from pitchspec.harness.subjects.libraries import find_library
+from pitchspec.harness.subjects.libraries import find_library, is_file, name_of, title_of
 from pitchspec.harness.subjects.libraries.interface import Routine
 from pitchspec.harness.subjects.libraries.process import Installed, process_of, stand_in_for
 from pitchspec.harness.subjects.libraries.reach import recall_reach
@@ -71,7 +72,8 @@ class LibraryCheck(Check):
 
     def replay_command(self, case: str, device: str | None) -> str:
         place = [f"./{self.checkout}" if str(self.checkout).startswith("-") else str(self.checkout)]
-        words = ["audit", self.installed.library, *(place if self.checkout else [])]
+        name = self.installed.library
+        words = ["audit", os.path.relpath(name) if is_file(name) else name, *(place if self.checkout else [])]
         words += ["--gpu", self.installed.gpu] if self.installed.gpu else []
         return shlex.join(["pitchspec", *words, *(["--device", device] if device else []), "--case", case])
 
@@ -113,12 +115,12 @@ class Audit(NamedTuple):
 def library_checks(audit: Audit, case: Case | None, observer: Observer) -> list[LibraryCheck]:
     """Installs the library, and gives a check for each of the chosen ops."""
     require_linux()
-    library = find_library(name := audit.library.lower())
+    library = find_library(name := name_of(audit.library))
     gpu = stand_in_for(name, audit.gpu)
     names = _chosen([each for each in library.routines if each.suits(gpu)], audit.ops, case)
     if not names:
-        raise CannotCheck(f"the case is of no op of {name}" + (" that --op names" if audit.ops else ""))
-    with observer.preparing(name):
+        raise CannotCheck(f"the case is of no op of {title_of(name)}" + (" that --op names" if audit.ops else ""))
+    with observer.preparing(title_of(name)):
         shim.library()
         made = library.install_for(audit.checkout, gpu) if library.install_for else library.install(audit.checkout)
     installed = Installed(name, made, audit.gpu)
@@ -135,7 +137,7 @@ def library_checks(audit: Audit, case: Case | None, observer: Observer) -> list[
 def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -> Report:
     checks = library_checks(audit, runner.case, observer := observer or Observer())
     installed = checks[0].installed
-    runner.report.versions[installed.library] = installed.installation.version
+    runner.report.versions[installed.title] = installed.installation.version
     changes = None if audit.since is None else changes_since(audit.since, installed.installation)
     if changes and not (changes.sources or changes.affects_host):
         runner.report.nothing_changed = True
@@ -167,7 +169,7 @@ def _without_routines(installed: Installed) -> list[Result]:
         names = process_of(installed).lacking() if library.lacking else ()
     except (CannotCheck, Crash, Hang, Unfit) as error:
         names, reason = ("(other ops)",), f"the library could not be asked which ops it runs: {error}"
-    return [skipped(title := f"{installed.library} {name}", reason, kernel=title) for name in names]
+    return [skipped(title := f"{installed.title} {name}", reason, kernel=title) for name in names]
 
 
 def _narrowed(checks: Sequence[LibraryCheck], focus: Focus, made: set[str]) -> list[LibraryCheck]:

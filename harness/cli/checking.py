@@ -99,7 +99,7 @@ def check(
 @with_flags()
 def audit(
     flags: dict[str, Any],
-    library: Annotated[str, typer.Argument(metavar="LIBRARY", help="ggml, openvino, clblast, or an installed one.")],
+    library: Annotated[str, typer.Argument(metavar="LIBRARY", help="ggml, openvino, clblast, or FILE.py.")],
     path: Annotated[
         Path | None, typer.Argument(metavar="[PATH]", help="For ggml, a llama.cpp or ggml checkout.")
     ] = None,

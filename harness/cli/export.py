@@ -39,7 +39,7 @@ def export(
     from pitchspec.harness.runs.configuration import settings_from
     from pitchspec.harness.runs.runner import Runner
     from pitchspec.harness.runs.tasks import Check
-    from pitchspec.harness.subjects.libraries import entry_points_by_name
+    from pitchspec.harness.subjects.libraries import entry_points_by_name, is_file
     from pitchspec.harness.suites import check_for_case
 
     target = Output(output, REPRODUCER) if output else None
@@ -51,7 +51,7 @@ def export(
     file, checkout, *more = (*map(Path, words or ()), None, None)
     if any(more):
         raise CannotCheck("give one kernel file, or a library and its path")
-    is_library = file and (checkout or (not file.is_file() and str(file).lower() in entry_points_by_name()))
+    is_library = file and (checkout or is_file(str(file)) or (not file.is_file() and str(file).lower() in entry_points_by_name()))
     if header and (is_library or not file):
         raise CannotCheck("header flags need a kernel file; the case line of a suite or a library says all there is")
     if api and not is_library:

@@ -73,7 +73,7 @@ def failure_conditions(
         return
     for key, setting in (space.paddings | space.shaping).items():
         if values[key] != setting.default and key not in space.sizes and passes(key, setting.default):
-            without = f"without {space.named(key)}" if key in space.paddings else f"with {key}={setting.default}"
+            without = f"without {_view_named(space, plan, key)}" if key in space.paddings else f"with {key}={setting.default}"
             yield f"passes {without}"
     if limits := list(_type_limits(plan)):
         yield from limits
@@ -81,6 +81,11 @@ def failure_conditions(
         # Sizes that the shrinking could not bring to 1 come first, while there is budget.
         for key in sorted(space.sizes, key=lambda key: values[key] == 1):
             yield from _size_rule(space, key, values[key], passes, holds_elsewhere)
+
+
+def _view_named(space: CaseSpace, plan: Plan, key: str) -> str:
+    operand, side, axis, *_ = (*key.split("."), "")
+    return f"{side} {plan.axis_names(operand).get(axis, axis)} padding of {operand}" if axis else space.named(key)
 
 
 def _type_limits(plan: Plan) -> Iterator[str]:

@@ -78,7 +78,8 @@ def _shown(workload: Workload, elements: list[tuple[str, int]]) -> str:
     def one(name: str, place: int) -> str:
         tensor = workload.plan.tensors[name]
         indices = zip(tensor.axes, np.unravel_index(place, tensor.shape), strict=True)
-        at = " ".join(f"{axis}={index}" for axis, index in indices if tensor.sizes[axis] > 1)
+        names = workload.plan.axis_names(name)
+        at = " ".join(f"{names.get(axis, axis)}={index}" for axis, index in indices if tensor.sizes[axis] > 1)
         value = spelled(tensor.element.values(workload.arrays[name]).ravel()[place])
         label = f"old {name}" if name in workload.plan.outputs else name
         return f"{label}[{at}] = {value}" if at else f"{label} = {value}"

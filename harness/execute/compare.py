@@ -64,17 +64,18 @@ def whereabouts(buffer: OperandBuffer, offset: int) -> str:
     if not tensor.count:
         return f"{name} element {offset}, in the padding of an empty tensor"
     region, at = tensor.locate(offset % tensor.span)
-    coordinates = " ".join(f"{axis}={index}" for axis, index in at.items())
-    return f"{name} {coordinates} ({_region_name(tensor, region, at)}buffer element {offset})"
+    names = buffer.axis_names
+    coordinates = [f"{names.get(axis, axis)}={index}" for axis, index in at.items() if index or axis in names]
+    return " ".join([name, *coordinates, f"({_region_name(tensor, region, at, names)}buffer element {offset})"])
 
 
-def _region_name(tensor: Tensor, region: Region, at: dict[str, int]) -> str:
+def _region_name(tensor: Tensor, region: Region, at: dict[str, int], names: Mapping[str, str]) -> str:
     if region == Region.DATA:
         return ""
     outside = {axis: index for axis, index in at.items() if not 0 <= index < tensor.sizes[axis]}
     if region == Region.PADDING:
         sides = [
-            f"{'lower' if index < 0 else 'upper'} {axis}"
+            f"{'lower' if index < 0 else 'upper'} {names.get(axis, axis)}"
             for axis, index in outside.items()
             if index < tensor.sizes[axis] + tensor.upper[axis]
         ]

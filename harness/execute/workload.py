@@ -107,13 +107,14 @@ class Workload:
         role = "in_place" if name in plan.shared else plan.roles.get(name, "scratch")
         fill = "zero" if name in self._clean else plan.values["fill"]
         base, image = plan.storage[name].base if name in plan.storage else 0, plan.image(name)
+        holds, axis_names = plan.shared.get(name), plan.axis_names(name)
         if name in contract.zeroed and role != "in_place":
             arrays = [np.zeros(tensor.shape, tensor.element.stored)]
         if base + tensor.span > MAX_ARRAY_ELEMENTS:
             if base or role == "scratch" or tensor.element.block:
                 raise Unfit("a buffer past 2^28 elements can be no scratch, and have no offset and no blocks")
             sparse = self._sparse(name, tensor, arrays[0], fill, place)
-            return OperandBuffer(name, role, tensor, sparse, holds=plan.shared.get(name))
+            return OperandBuffer(name, role, tensor, sparse, holds=holds, axis_names=axis_names)
         # A guard band is a whole number of items, and keeps the buffer's start aligned.
         guard = GUARD_BYTES // math.gcd(GUARD_BYTES, tensor.element.bytes) if self.guarded and not image else 0
         content = data.poison(base + len(arrays) * tensor.span + 2 * guard, tensor.dtype, fill, place)
@@ -126,7 +127,7 @@ class Workload:
             if array is not None:
                 np.copyto(room, tensor.pack(array), where=regions is None or _among(regions, [Region.DATA, *zeros]))
         memory = Buffer(content, guard, image and Image.dense(content.dtype, *image), read_only=role == "input")
-        return OperandBuffer(name, role, tensor, memory, regions, None, base, plan.shared.get(name))
+        return OperandBuffer(name, role, tensor, memory, regions, None, base, holds, axis_names)
 
     def _sparse(self, name: str, tensor: Tensor, array: Array | None, fill: str, place: int) -> SparseBuffer:
         if not tensor.definition.plain and (name in self.plan.outputs or self.plan.contract.input_tail == "zero"):

@@ -1,5 +1,6 @@
 """An operand laid out in memory."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ class OperandBuffer(NamedTuple):
     """The items that the kernel is given before the tensor's first."""
     holds: str | None = None
     """The input that an output starts as, if the two share it."""
+    axis_names: Mapping[str, str] = {}
+    """The op's name for each axis that it uses."""
 
     @property
     def is_output(self) -> bool:

@@ -95,6 +95,8 @@ class Operand:
     """Defaults: a layout and a type, or the name of an operand to take them from."""
     about: str = ""
     """What the operand holds."""
+    axes: Sequence[str] = ()
+    """What findings call its last axes. An empty name keeps the layout's letter."""
     padded: bool = True
     finite: bool = False
     """Whether its data is never infinite, NaN or subnormal."""

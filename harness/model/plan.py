@@ -66,6 +66,14 @@ class Plan:
             )
         return shown._replace(offset=shown.offset + base)
 
+    def axis_names(self, name: str) -> dict[str, str]:
+        """Gives the op's name for each of the layout's axes that an operand uses."""
+        operand = next((each for each in self.operands if each.name == name), None)
+        if operand is None:
+            return {"f": "i"}
+        own = dict(zip(reversed(self.shapes[name]), reversed(operand.axes), strict=False))
+        return {axis: own.get(axis) or axis for axis in self.shapes[name]}
+
     @cached_property
     def scratch(self) -> dict[str, Tensor]:
         lengths = {name: max(1, self.evaluate(length)) for name, (_, length) in self.contract.scratch.items()}

@@ -196,10 +196,20 @@ def _completed(
     return replace(
         operand,
         prefix=prefix,
+        axes=operand.axes or _axis_names(shapes.get(name, ()), settings),
         layout=operand.layout or (first if follows else layout),
         dtype=operand.dtype or ("f32" if name == first else first),
         flag=operand.flag or (f"{prefix}_TERM" if operand.when else ""),
     )
+
+
+def _axis_names(shape: Sequence[Expression], settings: Mapping[str, Setting]) -> tuple[str, ...]:
+    """An axis is called after the size that its length is made of, or else after its place."""
+    names = []
+    for place, (letter, length) in enumerate(zip(plain_layout(len(shape)), shape, strict=False)):
+        sizes = [name for name in length.names if settings[name].size] or length.names
+        names.append("" if letter in sizes or not sizes else sizes[0] if len(sizes) == 1 else f"axis{place}")
+    return tuple(names)
 
 
 def _tensor_macros(operands: Sequence[Operand]) -> list[str]:

@@ -53,14 +53,19 @@ def value_in_file(text: str, folder: Path, what: str, wanted: Wanted, advice: st
 @cache
 def _values_of(file: str, place: Path, source: str, wanted: Wanted) -> dict[str, Any]:
     """The file runs once for each text that it has had."""
-    return load_in_worker(file, partial(_run, file, place, source, wanted))
+    return load_in_worker(file, partial(_wanted_of, file, place, source, wanted))
 
 
-def _run(file: str, place: Path, source: str, wanted: Wanted) -> dict[str, Any]:
+def _wanted_of(file: str, place: Path, source: str, wanted: Wanted) -> dict[str, Any]:
+    module = run_file(file, place, source)
+    return {name: value for name, value in vars(module).items() if wanted(value, module)}
+
+
+def run_file(file: str, place: Path, source: str) -> ModuleType:
     """Runs a Python file, which can import its neighbours."""
     module = sys.modules[f"pitchspec_op_{place.stem}"] = ModuleType(f"pitchspec_op_{place.stem}")
     module.__file__ = str(place)
     sys.path.append(str(place.parent))
     with blaming(file, file, passed=()):
         exec(compile(source, file, "exec"), vars(module))
-    return {name: value for name, value in vars(module).items() if wanted(value, module)}
+    return module

@@ -1,4 +1,4 @@
-"""OpenVINO's names and oneDNN's tags. Both list whole or sliced axes, then inner blocks, outermost first."""
+"""The names of OpenVINO, oneDNN and mobile frameworks. All list whole or sliced axes, then inner blocks, outermost first."""
 
 import math
 import re
@@ -80,6 +80,15 @@ def parse_onednn(tag: str, weights: bool) -> Layout | None:
     outer = [(letters[letter.lower()], letter.isupper()) for letter in match[1]]
     blocks = [(letters[letter], int(size)) for size, letter in re.findall(r"(\d+)(\D)", match[2])]
     return Outline(outer, blocks).layout(tag, {})
+
+
+def parse_packed(name: str) -> Layout | None:
+    """`NC4HW4`, `NHWC4` or `NCHW4c`: the channels are cut into blocks, which come last."""
+    match = re.fullmatch(r"([ndhw]*)c(?:([1-9]\d*)(?=[ndhw]))?([ndhw]*)([1-9]\d*)c?", name.lower())
+    if not match or match[2] not in (None, match[4]) or (match[3] and not match[2] and not name.lower().endswith("c")):
+        return None
+    outer = [(_NAMED_LETTERS[letter], letter == "c") for letter in f"{match[1]}c{match[3]}"]
+    return Outline(outer, [("f", int(match[4]))]).layout(name.upper(), {})
 
 
 def _counted_axes(rank: int, weights: bool) -> str:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from ..errors import SpecError, unknown
 from .catalogue import CATALOGUE
-from .grammar import MAX_NAME_LENGTH, parse_onednn, parse_openvino, spellings
+from .grammar import MAX_NAME_LENGTH, parse_onednn, parse_openvino, parse_packed, spellings
 from .irregular import IRREGULAR, NO_LAYOUTS
 from .layout import Layout
 
@@ -12,6 +12,7 @@ COMMON_NAMES = (
     *("bfzyx", "b_fs_yx_fsv16", "b_fs_yx_fsv32", "b_fs_zyx_fsv16", "bs_fs_yx_bsv16_fsv16", "fs_b_yx_fsv32"),
     *("goiyx", "os_is_yx_isv16_osv16", "gs_oiyx_gsv16", "nchw", "nhwc", "nChw8c", "nChw16c", "nCw8c"),
     *("oihw", "OIhw8i8o", "gOIhw8i8o", "Ohwi8o", "gOhwi8o", "aBcd16b", "ABcd8b16a2b"),
+    *("NC4HW4", "NC8HW8", "NHC4W4", "NHWC4"),
 )
 """Grammar names in wide use: suggestions for a name that is not understood. They have no other privilege."""
 
@@ -57,7 +58,7 @@ def _parse(name: str, weights: bool) -> Layout | None:
     if len(name) > MAX_NAME_LENGTH:
         return None
     declared = CATALOGUE.get(name) or _added.get(name) or IRREGULAR.get(name)
-    return declared or parse_openvino(name) or parse_onednn(name, weights)
+    return declared or parse_openvino(name) or parse_onednn(name, weights) or parse_packed(name)
 
 
 def equivalent_names(name: str, *, weights: bool = False) -> list[str]:

@@ -1,7 +1,7 @@
 from pitchspec.harness.model.op import SIZE
 
 from .call import AXES, Call
-from .common import Sizes, attributes, standard, tensor, truncating
+from .common import Sizes, attributes, result, standard, tensor, truncating
 from .hard import within_range
 from .settings import FEW, broadcasts, presence
 
@@ -30,8 +30,9 @@ def _gemm_shapes(call: Call) -> Sizes:
 OPS = [
     standard(
         "MatMul",
-        tensor(0, _factor),
-        tensor(1, _factor),
+        tensor(0, _factor, axes=("m", "k")),
+        tensor(1, _factor, axes=("k", "n")),
+        outputs=[result(axes=("m", "n"))],
         sizes=MATRICES | BATCHES,
         shapes=product_shapes,
         terms=lambda call: call["k"],
@@ -39,9 +40,10 @@ OPS = [
     ),
     standard(
         "Gemm",
-        tensor(0, _factor),
-        tensor(1, _factor),
-        tensor(2, _factor, absent=True),
+        tensor(0, _factor, axes=("row", "column")),
+        tensor(1, _factor, axes=("row", "column")),
+        tensor(2, _factor, absent=True, axes=("m", "n")),
+        outputs=[result(axes=("m", "n"))],
         sizes=MATRICES | presence("bias") | broadcasts(2, sets=("b", "b", "f")),
         passed=attributes("Gemm", alpha=(2.0, -0.5), beta=(0.0, -2.0, 0.25), transA=[1], transB=[1]),
         shapes=_gemm_shapes,

@@ -11,6 +11,7 @@ from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.op import Op
 from pitchspec.harness.model.storage import VIEW_KINDS
 from pitchspec.reference.elements import element_type
+from pitchspec.reference.layouts.layout import Layout, axes_of
 
 from .comments import split_items
 from .variants import one_of
@@ -89,18 +90,37 @@ def read_scratch(text: str, formats: Formats, read: ReadList) -> dict[str, Scrat
     return found
 
 
-def read_images(text: str, formats: Formats, read: ReadList) -> dict[str, tuple[Expression, ...]]:
-    """`input0=(CHANNELS, WIDTH, HEIGHT)`; with no height, an image of a buffer."""
-    found = {}
+def read_images(text: str, op: Op, formats: Formats, read: ReadList) -> dict[str, tuple[Expression, ...]]:
+    """`input0=(CHANNELS, WIDTH, HEIGHT)`; with no height, an image of a buffer; with no extents, the layout's."""
+    found, prefixes = {}, {operand.name: operand.prefix for operand in op.operands}
     for item in split_items(text):
         name, _, extents = item.partition("=")
-        name = one_of("operand", name, [*formats])
+        dtype, layout = formats[name := one_of("operand", name, [*formats])]
+        if dtype not in _IMAGE_TYPES:
+            raise CannotCheck(f"{name} is {dtype}, but an image holds one of {', '.join(_IMAGE_TYPES)}")
+        if layout.image or layout.winograd or layout.odd_column:
+            raise CannotCheck(f"{name} is in {layout.name}, which cannot be given as an image of your own extents")
+        extents = extents or _image_extents(prefixes[name], layout)
         found[name] = read(extents[1:-1], 3) if re.fullmatch(r"\(.*\)", extents) else ()
         if len(found[name]) < 2 or found[name][0].symbol not in (1, 2, 4):
             raise CannotCheck(f"write {name}=(CHANNELS, WIDTH, HEIGHT), with 1, 2 or 4 channels; the height may go")
-        if formats[name].dtype not in _IMAGE_TYPES or not formats[name].layout.plain:
-            raise CannotCheck(f"an image needs a plain layout, and one of the types {', '.join(_IMAGE_TYPES)}")
     return found
+
+
+def _image_extents(prefix: str, layout: Layout) -> str:
+    """A pixel is the last block, and the digits up to y count the rows."""
+    radices = [
+        str(digit.radix or f"{_extent(prefix, layout, digit.source)} / {digit.step}") for digit in layout.digits
+    ]
+    channels = radices.pop() if layout.digits[-1].radix else "1"
+    rows = max((place for place, digit in enumerate(layout.digits, 1) if digit.source == "y"), default=1)
+    width, height = (" * ".join(f"({each})" for each in some) or "1" for some in (radices[rows:], radices[:rows]))
+    return f"({channels}, {width}, {height})"
+
+
+def _extent(prefix: str, layout: Layout, source: str) -> str:
+    size = " * ".join(f"{prefix}_{SIZE_STEMS[axis]}" for axis in axes_of(source))
+    return f"align({size}, {layout.multiples[source]})"
 
 
 def storage_conditions(
@@ -115,7 +135,10 @@ def storage_conditions(
                 raise CannotCheck(f"{name} cannot be {formats[name].dtype}: only an input of any value comes in blocks")
             yield parse(f"{prefix}_ROW_LENGTH % {block.elements} == 0")
         if name in images:
-            yield parse(f"{' * '.join(f'({extent})' for extent in images[name])} == {prefix}_LENGTH")
+            layout = formats[name].layout
+            span = " * ".join(_extent(prefix, layout, source) for source in layout.sources)
+            pixels = " * ".join(f"({extent})" for extent in images[name])
+            yield parse(f"{pixels} == {f'{prefix}_LENGTH' if layout.plain else span}")
         if name in in_place and not in_place[name].optional:
             stems = (SIZE_STEMS[axis] for axis in formats[name].layout.axes)
             yield from (parse(f"{prefix}_{stem} == {prefixes[in_place[name].source]}_{stem}") for stem in stems)

@@ -31,7 +31,7 @@ KEYS = {
     "in_place": "OUTPUT=INPUT pairs that share a buffer; INPUT|none tries both ways.",
     "scratch_buffers": "NAME=TYPE(LENGTH) for each buffer that may end as anything.",
     "zeroed_buffers": "The outputs and scratch buffers that start as zeros.",
-    "image_operands": "OPERAND=(CHANNELS, WIDTH, HEIGHT) for each that is given as an image.",
+    "image_operands": "The operands that are images, each perhaps with =(CHANNELS, WIDTH, HEIGHT).",
     "host_rules": "FILE.py[:NAME], a function from a case to its launches, or to None.",
     "like": "A built-in kernel whose host rules give the grid and the precondition.",
     "sub_group_size": "The width of sub-groups that the kernel is written for, if its source does not ask for one.",

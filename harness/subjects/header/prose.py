@@ -40,7 +40,8 @@ _PATTERNS = {
     "arguments": r"(?!.*\w \w).*\b(input\d+|(?-i:OUTPUT_)).*",
     "in_place": rf"\w+=(none\|)?{_OPERAND}\b.*",
     "scratch_buffers": r"\w+=\w+ ?\(.*",
-    **dict.fromkeys(("image_operands", "operand_shapes"), r"\w+=\(.*"),
+    "image_operands": rf"({_OPERAND}[ ,]+)*({_OPERAND}|\w+=\(.*)",
+    "operand_shapes": r"\w+=\(.*",
     "host_rules": r"(?!see )[^:]+\.py(:\w+)?",
     "op": r"(?!see )[^:]+\.py(:\w+)?",
 }

@@ -112,7 +112,7 @@ class Declaration:
         macros = Macros(byte_macros(op) | self._own_macros | dict(defines) | parsed.defines, settings)
         lengths, extents = (entries.list_reader(key, macros) for key in ("scratch_buffers", "image_operands"))
         scratch = entries.read("scratch_buffers", lambda text: read_scratch(text, formats, lengths)) or {}
-        images = entries.read("image_operands", lambda text: read_images(text, formats, extents)) or {}
+        images = entries.read("image_operands", lambda text: read_images(text, op, formats, extents)) or {}
         in_place = entries.read("in_place", lambda text: read_in_place(text, op, formats)) or {}
         stages = self._stages(macros, [*formats, *scratch], in_place)
         arguments = [item for stage in stages for item in stage.arguments or ()]

@@ -59,7 +59,9 @@ class Library:
     routines: Sequence[Routine]
     install: Callable[[Path | None], Installation] = lambda path: Installation("")
     """Finds or builds it, given the command's PATH. It raises `CannotCheck`, naming what is missing."""
-    open: Callable[[Installation], Any]
+    extends: str = ""
+    """A built-in library to add the routines to. It gives all else but their `header`."""
+    open: Callable[[Installation], Any] = lambda installation: None
     """Gives the session. It is called in a process whose only OpenCL device is the stand-in."""
     transcribe: Callable[[Any, Callable[[Any], None], Mapping[str, Strided]], Transcript] | None = None
     """Is given the session, a function that makes a routine's call with a session, and that call's operands."""

@@ -15,8 +15,8 @@ from pitchspec.device.layer.mistakes import Mistake
 from pitchspec.device.layer.stand_in import DEFAULT, StandIn, find_gpu
 from pitchspec.device.system.child import RestartableChild
 
-from . import entry_point, find_library
-from .interface import Installation, Library
+from . import find_library, load_library, title_of
+from .interface import Installation
 from .messages import MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Survey
 
 
@@ -25,6 +25,10 @@ class Installed(NamedTuple):
     installation: Installation
     gpu: str | None = None
     """The stand-in that the user has named."""
+
+    @property
+    def title(self) -> str:
+        return title_of(self.library)
 
 
 @cache
@@ -129,11 +133,6 @@ def _environment(scratch: str) -> dict[str, str]:
 @cache
 def process_of(installed: Installed) -> LibraryProcess:
     name, installation, gpu = installed
-    opening = Open(name, partial(_load, name), installation, stand_in_for(name, gpu), shim.library())
+    opening = Open(installed.title, partial(load_library, name), installation, stand_in_for(name, gpu), shim.library())
     atexit.register((process := LibraryProcess(opening)).close)
     return process
-
-
-def _load(name: str) -> Library:
-    library: Library = entry_point(name).load()
-    return library

@@ -13,28 +13,16 @@ from pathlib import Path
 
 from pitchspec.device.system.cache import keep, recall
 
-from . import entry_point
+from . import python_files
 from .process import Installed, stand_in_for
 
 _SECTION = "reach"
 _OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL")
 
 
-def _python_files(package: str) -> list[Path]:
-    """Lists the files of a package, or those beside a single module, which it may import."""
-    if (spec := find_spec(package)) is None:
-        return []
-    if spec.submodule_search_locations:
-        return [file for folder in spec.submodule_search_locations for file in Path(folder).rglob("*.py")]
-    return list(Path(spec.origin).parent.glob("*.py")) if spec.origin else []
-
-
 @cache
 def _key(installed: Installed) -> str:
-    files = {
-        *_python_files(entry_point(installed.library).module.partition(".")[0]),
-        *_python_files("pitchspec.harness"),
-    }
+    files = {*python_files(installed.library), *Path(__file__).parents[2].rglob("*.py")}
     states = [(file.resolve(), file.stat().st_mtime_ns) for file in sorted(files) if file.is_file()]
     return ascii(
         (

@@ -41,7 +41,7 @@ def op_of(routine: Routine) -> Op:
 
 def library_subjects(installed: Installed, name: str) -> Iterator[LibrarySubject]:
     """Gives the subjects of all routines of that name."""
-    library, title = find_library(installed.library), f"{installed.library} {name}"
+    library, title = find_library(installed.library), f"{installed.title} {name}"
     for number, routine in enumerate(library.routines):
         if routine.name != name or not routine.suits(stand_in_for(installed.library, installed.gpu)):
             continue

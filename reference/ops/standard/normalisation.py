@@ -47,11 +47,11 @@ def layer_normalization(
 ) -> tuple[Any, Any, Any]:
     """x at mean 0 and variance 1 over the axes from `axis` on, scaled and shifted; the mean; 1 / the deviation"""
     check_stretches("scale", scale, x.shape)
-    standardised, mean, inverse_deviation = _standardised(x, axis, epsilon)
+    unit, mean, inverse_deviation = standardised(x, axis, epsilon)
     if bias is None:
-        return standardised * scale, mean, inverse_deviation
+        return unit * scale, mean, inverse_deviation
     check_stretches("bias", bias, x.shape)
-    return standardised * scale + bias, mean, inverse_deviation
+    return unit * scale + bias, mean, inverse_deviation
 
 
 @standard("RMSNormalization", "T V -> V", T=FLOATS, V=FLOATS, stash_type=FLOATS)
@@ -74,10 +74,10 @@ def group_normalization(
     each = scale.shape == bias.shape == (channels,)
     require(each, "norm.group", f"scale is {scale.shape} and bias {bias.shape}, but there are {channels} channels")
     groups = x.reshape(x.shape[0], num_groups, math.prod(x.shape[1:]) // num_groups)
-    return _standardised(groups, 2, epsilon)[0].reshape(x.shape) * along(scale, 1, x.ndim) + along(bias, 1, x.ndim)
+    return standardised(groups, 2, epsilon)[0].reshape(x.shape) * along(scale, 1, x.ndim) + along(bias, 1, x.ndim)
 
 
-def _standardised(x: Array, axis: int, epsilon: float) -> tuple[Any, Any, Any]:
+def standardised(x: Array, axis: int, epsilon: float) -> tuple[Any, Any, Any]:
     mean = _mean_from(x, axis)
     centred = x - mean
     inverse_deviation = 1 / np.sqrt(_mean_from(centred * centred, axis) + epsilon)

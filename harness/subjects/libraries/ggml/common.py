@@ -57,6 +57,9 @@ def routine(
     return Routine(name, op, call, header, aliases=aliases, tag=tag, share=share, for_gpu=for_gpu, left_out=left_out)
 
 
+ggml_routine = routine
+
+
 def in_f32_and_f16(name: str, op: Op | str, build: Build | None = None, **more: Any) -> list[Routine]:
     """Declares two routines, for kernels that compute in the type of their operands."""
     halves: dict[str, Any] = {"dtypes": "input0=f16", "accumulator": "f16"}
