@@ -44,7 +44,14 @@ nav:
       - docs/reference/libraries.md
   - Specification:
       - SPEC.md
+      - spec/layouts.md
+      - spec/types.md
+      - spec/bounds.md
       - spec/standard-ops.md
+      - spec/library-ops.md
+      - spec/pitches.md
+      - spec/kernels.md
+      - spec/errata.md
   - Project:
       - docs/findings.md
       - docs/figures.md

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class SpecError(ValueError):
-    """A request breaks the rule of SPEC.md that `label` names."""
+    """A request breaks the rule of the specification that `label` names."""
 
     def __init__(self, label: str, message: str) -> None:
         super().__init__(label, message)

@@ -1,10 +1,12 @@
-"""SPEC.md, the code and the tests agree on the rules' labels, and the generated blocks are current."""
+"""The specification, the code and the tests agree on the rules' labels, and the generated blocks are current."""
 
 import ast
 import re
 import subprocess
 import sys
 
+from pitchspec.device.sanitizer.reports import _WORDS
+from pitchspec.harness.model.rules import RULES as RULES_BY_KIND
 from support import ROOT
 
 SPEC = (ROOT / "SPEC.md").read_text(encoding="utf-8")
@@ -27,10 +29,30 @@ def calls(found, function):
 
 
 def test_the_generated_blocks_are_current(tmp_path):
-    copy = tmp_path / "SPEC.md"
-    copy.write_text(re.sub(r"(<!-- begin \S+ -->\n)", r"\1stale\n", SPEC), encoding="utf-8")
-    subprocess.run([sys.executable, ROOT / "docs/generate", copy], check=True)
-    assert copy.read_text(encoding="utf-8") == SPEC, "SPEC.md is stale: run `python docs/generate`"
+    texts = {part.name: part.read_text(encoding="utf-8") for part in (ROOT / "spec").glob("*.md")}
+    for name, text in texts.items():
+        (tmp_path / name).write_text(re.sub(r"(<!-- begin \S+ -->\n)", r"\1stale\n", text), encoding="utf-8")
+    subprocess.run([sys.executable, ROOT / "docs/generate", tmp_path], check=True)
+    for name, text in texts.items():
+        assert (tmp_path / name).read_text(encoding="utf-8") == text, f"{name} is stale: run `python docs/generate`"
+
+
+def test_each_kind_of_finding_cites_the_first_sentence_of_its_rule():
+    paragraphs = [" ".join(paragraph.split()) for paragraph in SPEC.split("\n\n")]
+    for kind, (label, text) in RULES_BY_KIND.items():
+        (stated,) = (each for each in paragraphs if each.startswith(f"**`{label}`** {text}"))
+        assert stated.endswith(f"The finding is `{kind}`.")
+
+
+def test_every_kind_of_finding_has_a_rule():
+    found = nodes("harness", "device")
+    made = [call for name in ("Fault", "BadLaunch", "Mistake", "_fault") for call in calls(found, name)]
+    kinds = strings(call.args[0] for call in made if call.args) | set(_WORDS)
+    kinds |= strings(
+        each.value for call in calls(found, "fault._replace") for each in call.keywords if each.arg == "kind"
+    )
+    assert {"hang", "data_race", "host_race", "stale_output_read"} <= kinds
+    assert kinds - {""} <= RULES_BY_KIND.keys()
 
 
 def test_the_rules_are_those_that_tests_mark():
@@ -51,5 +73,5 @@ def test_every_label_that_the_text_cites_is_a_rule():
 
 
 def test_every_erratum_is_listed():
-    listed = re.findall(r"^\| ([LK]\d+) \|", SPEC, re.MULTILINE)
+    listed = re.findall(r"^\| ([LK]\d+) \|", WITH_PARTS, re.MULTILINE)
     assert listed == [f"L{n}" for n in range(1, 26)] + [f"K{n}" for n in range(1, 17)]

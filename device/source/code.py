@@ -41,6 +41,20 @@ class Declaration(NamedTuple):
     def is_definition(self) -> bool:
         return bool(self.function and self.body and self.body[0] == "{")
 
+    @property
+    def parameters(self) -> list[list[str]]:
+        """The tokens of each of a function's parameters, without its attributes."""
+        place = next(n for n, pair in enumerate(pairwise(self.head), 1) if pair == (self.function, "("))
+        end, found = closing(self.head, place), [list[str]()]
+        while (place := place + 1) < end:
+            if self.head[place].startswith("__attribute"):
+                place = closing(self.head, place + 1)
+            elif self.head[place] == ",":
+                found.append([])
+            else:
+                found[-1].append(self.head[place])
+        return [tokens for tokens in found if tokens not in ([], ["void"])]
+
 
 @dataclass(frozen=True)
 class Code:

@@ -33,6 +33,8 @@ def write_atomically(path: Path, content: bytes) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".pitchspec-") as folder:
         draft = Path(folder, path.name)
         draft.write_bytes(content)
+        with suppress(FileNotFoundError):
+            draft.chmod(path.stat().st_mode)
         draft.replace(path)
 
 

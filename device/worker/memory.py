@@ -71,7 +71,10 @@ class Allocation:
             self._queue.context,
             image.type.is_array,
         )
-        shape = image.extents[: image.type.axes + is_array]
+        shape, device = image.extents[: image.type.axes + is_array], self._queue.device
+        most = device.image2d_max_width, device.image2d_max_height
+        if image.type.axes == 2 and (shape[0] > most[0] or shape[1] > most[1]):
+            raise Unfit("an image would be past the device's limit of {} × {} pixels".format(*most))
         if not _own_image(content):
             return cl.create_image(context, cl.mem_flags.READ_WRITE, form, shape, buffer=self._whole)
         return cl.create_image(

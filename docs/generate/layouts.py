@@ -1,4 +1,4 @@
-"""The tables and examples of SPEC.md that come from the layouts. Their errata are in pitches.py."""
+"""The tables and examples of the specification that come from the layouts. Their errata are in pitches.py."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""The tables and examples of SPEC.md that come from the pitch rules."""
+"""The tables and examples of the specification that come from the pitch rules."""
 
 from collections.abc import Callable, Iterable, Sequence
 

@@ -1,4 +1,4 @@
-"""The tables of SPEC.md that come from the error bounds."""
+"""The tables of the specification that come from the error bounds."""
 
 from collections.abc import Callable
 

@@ -9,9 +9,7 @@ from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.file_coverage import joined, lines_not_run
 from pitchspec.harness.model.limitations import LimitationKind
 from pitchspec.harness.model.op import RUN_SETTINGS
-from pitchspec.harness.model.result import Finding, Result, Status
-
-_GRAVEST_FIRST: tuple[Status, ...] = ("failed", "error", "passed", "skipped")
+from pitchspec.harness.model.result import GRAVEST_FIRST, Finding, Result
 
 T = TypeVar("T")
 
@@ -33,7 +31,7 @@ def merged(variants: Sequence[Result]) -> Result:
     """Merges the results. The variants that the host declines count only if it declines all."""
     variants = sorted(variants, key=lambda variant: variant.name)
     parts = [part for part in variants if part.status != "skipped" or part.limitations] or variants[:1]
-    status = next(status for status in _GRAVEST_FIRST if any(part.status == status for part in parts))
+    status = next(status for status in GRAVEST_FIRST if any(part.status == status for part in parts))
     if status == "passed" and any(part.known for part in parts):
         status = "skipped"
 

@@ -54,7 +54,9 @@ def run(
         checks = catalogue.checks_in(named, settings.seed) if named or not (problem or batch) else []
         return checks + catalogue.checks_for_problems(problems) if problems else checks, skips
 
-    report = _conduct(flags, lambda runner, shown: runner.run(*work(runner.settings), shown), batch or [], False)
+    report = _conduct(
+        flags, lambda runner, shown: runner.run(*work(runner.settings), shown), batch or [], as_table=True
+    )
     raise typer.Exit(report.exit_status)
 
 
@@ -68,7 +70,7 @@ def check(
     batch: Batches = None,
     watching: Annotated[bool, typer.Option("--watch", help="Check again on each save.")] = False,
 ) -> None:
-    """Check your kernels. The flags from --op on stand for lines of a kernel's header."""
+    """Check your kernels against their ops. The flags that describe a kernel stand for lines of its header."""
     from pitchspec.harness.networks.benchdnn import cases_of, read_problems
     from pitchspec.harness.runs.tasks import checks_of
 
@@ -85,7 +87,7 @@ def check(
         def run(runner: "Runner", shown: "Observer") -> None:
             runner.run(*work(runner.settings), shown, first)
 
-        return _conduct(flags, run, [*files, *(batch or ())], True, {}, loaded, ready)
+        return _conduct(flags, run, [*files, *(batch or ())], False, {}, loaded, ready)
 
     if not watching:
         raise typer.Exit(conduct().exit_status)
@@ -120,14 +122,14 @@ def audit(
     def work(runner: "Runner", shown: "Observer") -> None:
         audit_with(runner, Audit(library, path, op or (), kernel or (), since, gpu, dtype or ()), shown)
 
-    raise typer.Exit(_conduct(flags, work, [], False, {"jobs": min(usable_cores(), _MOST_JOBS)}).exit_status)
+    raise typer.Exit(_conduct(flags, work, [], True, {"jobs": min(usable_cores(), _MOST_JOBS)}).exit_status)
 
 
 def _conduct(
     flags: dict[str, Any],
     work: Callable[["Runner", "Observer"], object],
     inputs: list[Path],
-    detailed: bool,
+    as_table: bool,
     defaults: Mapping[str, Any] = {},
     loaded: Callable[[], None] = lambda: None,
     ready: Mapping[str | None, "Backends"] = {},
@@ -144,14 +146,14 @@ def _conduct(
         for each in backends.values():  # They start while the rest of the harness is imported.
             workers.callback(each.close)
             each.main.start()
-        return _conduct_on(backends, settings, work, detailed, loaded)
+        return _conduct_on(backends, settings, work, as_table, loaded)
 
 
 def _conduct_on(
     backends: Mapping[str | None, "Backends"],
     settings: "Settings",
     work: Callable[["Runner", "Observer"], object],
-    detailed: bool,
+    as_table: bool,
     loaded: Callable[[], None],
 ) -> "Report":
     """However the run ends, the reports are written and say so."""
@@ -173,8 +175,8 @@ def _conduct_on(
             super().found(result, finding)
 
     tune_process()
-    files = ReportFiles(settings.json, settings.junit, settings.html, settings.lcov)
-    report, display = Report(seed=settings.seed, shards=settings.shards), Watched(detailed)
+    files = ReportFiles(**vars(settings))
+    report, display = Report(seed=settings.seed, shards=settings.shards), Watched(as_table, settings.verbose)
     try:
         catch_interrupts()
         runner = Runner(settings, backends)

@@ -5,27 +5,10 @@ from typing import Annotated
 
 import typer
 
-# Each command is the function of its own name in the module that is given here.
-_COMMANDS = {
-    "run": "checking",
-    "check": "checking",
-    "audit": "checking",
-    "sanitize": "sanitize",
-    "devices": "devices",
-    "setup": "setup",
-    "new": "new",
-    "ops": "ops",
-    "mutate": "mutate",
-    "bench": "bench",
-    "layout": "layout",
-    "layouts": "layout",
-    "explain": "explain",
-    "compare": "reports",
-    "merge": "reports",
-    "export": "export",
-}
+from .sections import COMMANDS, Sectioned, SectionedGroup
 
 app = typer.Typer(
+    cls=SectionedGroup,
     help="Find faults in OpenCL kernels, with no GPU: check a kernel, sanitize a program, or audit a library.",
     epilog="Exit status: 0 conforms, 1 a fault was found, 2 could not check.",
     add_completion=False,
@@ -51,6 +34,7 @@ def _options(
     pass
 
 
-for _name, _module in _COMMANDS.items():
+for _name, _module in (pair for section in COMMANDS.values() for pair in section.items()):
     _settings = {"allow_interspersed_args": _name != "sanitize"}  # The flags after a command are its own.
-    app.command(_name, context_settings=_settings)(getattr(importlib.import_module(f"{__package__}.{_module}"), _name))
+    _function = getattr(importlib.import_module(f"{__package__}.{_module}"), _name)
+    app.command(_name, cls=Sectioned, context_settings=_settings)(_function)

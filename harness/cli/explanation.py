@@ -120,7 +120,7 @@ class Explainer:
             for prefix, view in views.items():
                 yield from _wrapped(prefix, tensor_constants(prefix, view))
         if found.errata:
-            yield "errata", f"upstream's own kernel meets {', '.join(found.errata)} here; see SPEC.md"
+            yield "errata", f"upstream's own kernel meets {', '.join(found.errata)} here; see spec/errata.md"
         for name, reason in found.passed_over.items():
             yield "not chosen", f"{name}: {reason}"
 
@@ -139,7 +139,7 @@ class Explainer:
         yield "SSE4.2", f"accepts: {kernel.source.layout} * {kernel.weights.layout} -> {kernel.destination.layout}"
         yield from _wrapped("blocking", kernel.blocking._asdict())
         if problem.groups > 1 and kernel.source.definition.plain:
-            yield "errata", "upstream's own kernel meets K12 here; see SPEC.md"
+            yield "errata", "upstream's own kernel meets K12 here; see spec/errata.md"
 
 
 def _macros(problem: Problem, asked: Convolution, found: Dispatch) -> Macros:

@@ -24,7 +24,7 @@ def export(
     device: Device = None,
     gpu: Gpu = None,
 ) -> None:
-    """Turn a case into one C file that needs only an OpenCL loader. The flags from --op on are those of check."""
+    """Turn a case into one C file that needs only an OpenCL loader."""
     import sys
 
     from pitchspec.device.errors import CannotCheck
@@ -51,7 +51,9 @@ def export(
     file, checkout, *more = (*map(Path, words or ()), None, None)
     if any(more):
         raise CannotCheck("give one kernel file, or a library and its path")
-    is_library = file and (checkout or is_file(str(file)) or (not file.is_file() and str(file).lower() in entry_points_by_name()))
+    is_library = file and (
+        checkout or is_file(str(file)) or (not file.is_file() and str(file).lower() in entry_points_by_name())
+    )
     if header and (is_library or not file):
         raise CannotCheck("header flags need a kernel file; the case line of a suite or a library says all there is")
     if api and not is_library:

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from pitchspec.harness.model.settings import REPORTS
+
 from .options import with_flags
 
 
@@ -29,7 +31,7 @@ def compare(
         raise CannotCheck("the reports have no kernel in common; name the files in the same way in both runs")
 
 
-@with_flags("json", "junit", "html", "lcov")
+@with_flags(*REPORTS, "verbose")
 def merge(flags: dict[str, Any], files: Annotated[list[Path], typer.Argument(metavar="REPORT.json...")]) -> None:
     """Join the JSON reports of a run's shards. The exit status is that of the whole run."""
     from pitchspec.harness.report.console import Display
@@ -37,7 +39,7 @@ def merge(flags: dict[str, Any], files: Annotated[list[Path], typer.Argument(met
     from pitchspec.harness.report.merging import merged_files
 
     outputs = ReportFiles(**flags)
-    report, display = merged_files(files, flags.get("json")), Display()
+    report, display = merged_files(files, flags.get("json")), Display(True, "verbose" in flags)
     outputs.write(report)
     display.began(report, report.results)
     for result in report.results:

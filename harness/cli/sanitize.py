@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from pitchspec.harness.model.settings import REPORTS
+
 from .options import Gpu, with_flags
 
-_FLAGS = ("known_failures", "update_known_failures", "strict", "allow", "time_budget", "json", "junit", "html", "lcov")
+_FLAGS = ("known_failures", "update_known_failures", "strict", "allow", "time_budget", *REPORTS)
 
 
 @with_flags(*_FLAGS)
@@ -36,7 +38,7 @@ def sanitize(
 
     settings = settings_from(flags, Path.cwd())
     note_inputs(settings.known_failures)
-    files, display = ReportFiles(settings.json, settings.junit, settings.html, settings.lcov), Watched()
+    files, display = ReportFiles(**vars(settings)), Watched()
     report = (sanitizing := Sanitizing(command, gpu, kernel or (), settings)).report
     try:
         catch_interrupts()

@@ -73,7 +73,9 @@ def failure_conditions(
         return
     for key, setting in (space.paddings | space.shaping).items():
         if values[key] != setting.default and key not in space.sizes and passes(key, setting.default):
-            without = f"without {_view_named(space, plan, key)}" if key in space.paddings else f"with {key}={setting.default}"
+            without = (
+                f"without {_view_named(space, plan, key)}" if key in space.paddings else f"with {key}={setting.default}"
+            )
             yield f"passes {without}"
     if limits := list(_type_limits(plan)):
         yield from limits

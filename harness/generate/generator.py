@@ -41,9 +41,13 @@ class Generator:
             raise CannotCheck(f"{subject.name}: no case of {subject.op.name} fits these layouts")
         known = {name for plan in self.solver.samples for name in plan.constants}
         optional = tuple(f"{operand.prefix}_" for operand in subject.op.operands)
-        for name, origin in subject.origins.items():
-            if name not in known and not name.startswith(tuple(f"{prefix}LAYOUT_" for prefix in optional)):
-                raise CannotCheck(f"{origin}: {unknown('macro', name, [*known, *subject.op.settings])}")
+        mistakes = [
+            f"{origin}: {unknown('macro', name, [*known, *subject.op.settings])}"
+            for name, origin in subject.origins.items()
+            if name not in known and not name.startswith(tuple(f"{prefix}LAYOUT_" for prefix in optional))
+        ]
+        if mistakes:
+            raise CannotCheck("\n".join([*mistakes, *subject.mistakes_in_source()]))
 
     @cached_property
     def _trained_solver(self) -> Solver:

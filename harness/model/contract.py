@@ -9,7 +9,7 @@ from pitchspec.reference import Layout
 from pitchspec.reference.elements import element_type
 from pitchspec.reference.ops.bounds import Arithmetic
 
-from .case import DATA_KINDS, Value
+from .case import DATA_KINDS, UNBOUNDED_KINDS, Value
 from .expression import Expression
 from .limitations import Limitation, LimitationKind
 from .op import Op, Setting
@@ -119,7 +119,8 @@ class Contract:
             yield Limitation(kind.input_padding, "input padding holds zeros")
         if self.output_tail == "any":
             yield Limitation(kind.output_tail, "the output's tail is not checked")
-        if left_out := ", ".join(name for name in DATA_KINDS if name not in self.data):
-            yield Limitation(kind.data_left_out, f"data of these kinds is left out: {left_out}")
+        left_out = [name for name in DATA_KINDS if name not in self.data]
+        if not set(left_out) <= set(UNBOUNDED_KINDS):  # A kernel may be written for finite numbers alone.
+            yield Limitation(kind.data_left_out, f"data of these kinds is left out: {', '.join(left_out)}")
         if self.op.own_bound:
             yield Limitation(kind.own_bound, "the op gives its own error bound, in place of the derived one")

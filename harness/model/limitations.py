@@ -16,7 +16,6 @@ class LimitationKind(StrEnum):
     calls_left_out = auto()
     input_padding = auto()
     output_tail = auto()
-    no_padding = auto()
     # In judging.
     estimated_bound = auto()
     unjudged_elements = auto()
@@ -45,8 +44,14 @@ class LimitationKind(StrEnum):
     unchecked_kernel = auto()
     unchecked_change = auto()
     not_sanitized = auto()
+    unconfirmed_guess = auto()
 
 
+DECLARED = (
+    *(LimitationKind.accumulator, LimitationKind.tolerance, LimitationKind.own_bound, LimitationKind.data_left_out),
+    *(LimitationKind.input_padding, LimitationKind.output_tail),
+)
+"""Those that the reader of a report has written into the header or the op, and need not be told of."""
 _UNCHECKED = (LimitationKind.unchecked_kernel, LimitationKind.unchecked_change, LimitationKind.not_sanitized)
 
 
@@ -85,6 +90,10 @@ def is_unchecked(line: str) -> bool:
 
 def refuse_limitations(result: Result, allowed: Collection[str], strict: bool) -> None:
     """A pass or a skip becomes an error if it leaves a kernel unchecked, or with `strict` has any other limitation."""
+    if LimitationKind.unconfirmed_guess in set(kinds_of(result)) - set(allowed) and result.status != "error":
+        outcome = "a case fails, but the header may be at fault" if result.findings else "no case fails"
+        advice = "Compare the guesses with your host's code, and then delete the line `unconfirmed_guesses:`"
+        result.status, result.reason = "error", f"no verdict yet: {outcome}. {advice}"
     refused = [kind for kind in kinds_of(result) if kind not in allowed and (strict or kind in _UNCHECKED)]
     if refused and result.status in ("passed", "skipped"):
         flags = " ".join(f"--allow {kind}" for kind in refused)

@@ -12,7 +12,7 @@ _SUCCESSORS: dict[str, dict[object, str]] = {
     "allow": {
         "simulated_only": "sanitizer_only",
         **dict.fromkeys(("hidden_races", "uninitialised_values", "oclgrind_disagrees"), ""),
-        **dict.fromkeys(("header_line_ignored", "sub_group_width", "unread_source"), ""),
+        **dict.fromkeys(("header_line_ignored", "sub_group_width", "unread_source", "no_padding"), ""),
     },
 }
 """The successors of each setting's former names. A name has none if it no longer makes a difference."""

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .rules import RULES
+
 Status = Literal["passed", "failed", "skipped", "error"]
+GRAVEST_FIRST: tuple[Status, ...] = ("failed", "error", "passed", "skipped")
 
 MAX_MARKED = 256
 INTERRUPTED = "the run was interrupted"
@@ -39,6 +42,11 @@ class Finding:
     marks: Marks | None = None
     kernels: list[str] = field(default_factory=list)
     """The kernels that an audit's case launches."""
+    rule: str = ""
+    """The label of the rule that is broken, which follows from the kind."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rule", RULES[self.kind].label if self.kind in RULES else self.rule)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +80,7 @@ class Result:
     device: str = ""
     kernel: str = ""
     """The file's name, which its variants share."""
+    suite: str = ""
     op: str = ""
     formats: dict[str, str] = field(default_factory=dict)
     """`dtype:layout`, by operand."""

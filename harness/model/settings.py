@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 from pitchspec.device.errors import CannotCheck
 
 MAX_JOBS = 256
+REPORTS = ("json", "junit", "html", "lcov", "sarif")
 Door = Literal["flag", "file", "api", "pytest"]
 """A way in which a setting can be given."""
 
@@ -52,6 +53,8 @@ class Settings:
     junit: Annotated[Path | None, About("Write a JUnit XML report.", "FILE", _OF_COMMANDS)] = None
     html: Annotated[Path | None, About("Write a self-contained HTML report.", "FILE", _OF_COMMANDS)] = None
     lcov: Annotated[Path | None, About("Write the kernels' line and branch coverage.", "FILE", _OF_COMMANDS)] = None
+    sarif: Annotated[Path | None, About("Write a SARIF log, for GitHub and editors.", "FILE", _OF_COMMANDS)] = None
+    verbose: Annotated[bool, About("Print each result in full, with what it covered.", "", _OF_COMMANDS)] = False
 
     def __post_init__(self) -> None:
         if self.examples < 1 or not 1 <= self.jobs <= MAX_JOBS:

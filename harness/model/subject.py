@@ -1,7 +1,7 @@
 """A subject is what is on trial. It says which cases it takes, and has a host that turns a case into launches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -63,6 +63,10 @@ class Subject(Contract, ABC):
     def has_own_macros(self) -> bool:
         """Whether its source's macros are not the plan's constants, so that any constant may lie behind one."""
         return False
+
+    def mistakes_in_source(self) -> Iterator[str]:
+        """Gives the mistakes of its header that a build would show, to be told along with others."""
+        yield from ()
 
     def constants_behind(self, macros: Collection[str]) -> set[str]:
         """Gives the plan's constants that these macros of the source are known to be made of."""

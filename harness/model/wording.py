@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from .file_coverage import shares
-from .limitations import LimitationKind, kinds_of
 from .result import Finding, Result
+from .rules import RULES
 
 WORDS = {"passed": "passed", "failed": "failed", "skipped": "skipped", "error": "could not be checked"}
 
@@ -35,26 +35,32 @@ def finding_lines(finding: Finding) -> Iterator[str]:
         yield f"  launched {', '.join(finding.kernels)}"
     yield from (f"  at {line}" for line in finding.source.splitlines())
     yield from (f"  - {statement}" for statement in finding.diagnosis)
+    if rule := RULES.get(finding.kind):
+        yield f"rule: {rule.text} ({rule.label} in SPEC.md)"
     yield f"case: {finding.case}"
     yield f"replay: {finding.replay}"
 
 
-def detail_lines(result: Result, coverage: bool = False, brief: bool = False) -> Iterator[str]:
-    """With `brief`, the limitations of a pass are only named, but for the lines that never ran."""
+def outcome_lines(result: Result) -> Iterator[str]:
+    """Says what was found, or why there is no verdict."""
     yield from result.reason.splitlines()
     for finding in result.findings:
         yield from finding_lines(finding)
     yield from (f"known {finding.kind}: {finding.message}, in '{finding.case}'" for finding in result.known)
     yield from (f"unexpected pass of a known failure: {line}" for line in result.unexpected_passes)
-    if brief and result.status == "passed" and result.limitations:
-        if kinds := [kind for kind in kinds_of(result) if kind != LimitationKind.lines_not_run]:
-            yield f"limited: {', '.join(kinds)}"
-        yield from (f"limited: {line}" for line in result.limitations if line.startswith(LimitationKind.lines_not_run))
-    else:
-        repeated = [f"skipped: {line}" for line in (result.reason, *result.reason.splitlines())]
-        yield from (f"limited: {line}" for line in result.limitations if line not in repeated)
+
+
+def caveat_lines(result: Result) -> Iterator[str]:
+    """Gives the limitations and the warnings that no other line has said."""
+    repeated = [f"skipped: {line}" for line in (result.reason, *result.reason.splitlines())]
+    yield from (f"limited: {line}" for line in result.limitations if line not in repeated)
     stated = {line.partition(": ")[2] for line in result.limitations}
     yield from (f"warning: {warning}" for warning in result.warnings if warning not in stated)
+
+
+def detail_lines(result: Result, coverage: bool = False) -> Iterator[str]:
+    yield from outcome_lines(result)
+    yield from caveat_lines(result)
     if coverage and result.status == "passed":
         covered = [f"{what} {extent}" for what, extent in result.coverage.items()]
         detectors = ", ".join(f"{name} {count}" for name, count in result.detectors.items())

@@ -163,7 +163,7 @@ def _output_role(v: Values) -> Role:
     features=["depthwise"],
     requires="INPUT0_SIMPLE || INPUT0_VIEW_OFFSET == 0",
     work=_work,
-    derivation="SPEC.md, `bound.sum`",
+    derivation="the rule `bound.sum`",
 )
 def convolution(
     input0: Array,

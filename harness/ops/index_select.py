@@ -51,7 +51,7 @@ def _index_range(v: Values) -> Range:
     shapes=_shapes,
     present=_present,
     requires="!INPUT1_IS_FP && (INPUT1_TYPE_SIZE != 1 || INPUT0_LENGTH < 128)",
-    derivation="SPEC.md, `select.gather`",
+    derivation="the rule `select.gather`",
 )
 def index_select(input0: Array, input1: Array | None, arithmetic: Arithmetic, **v: Any) -> Expected:
     """clDNN's gather along one axis, or its flip of some."""

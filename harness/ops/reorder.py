@@ -53,7 +53,7 @@ def _mean_range(v: Values) -> Range | None:
     },
     shapes=_shapes,
     present=_present,
-    derivation="SPEC.md, `type.convert`",
+    derivation="the rule `type.convert`",
 )
 def reorder(x: Array, means: Array | None, mean: str, arithmetic: Arithmetic) -> Expected:
     """A copy from one layout and type to another, with an optional mean."""

@@ -18,7 +18,7 @@ from .reorder import shared_sizes
 
 _SIZES = dict.fromkeys(AXES, SIZE)
 _INPUT = Operand("input0")
-_COPY = "SPEC.md, `bound.copy`"
+_COPY = "the rule `bound.copy`"
 _RULED_OUT = Presentation({"RULE_ALLOWS": 0})
 
 

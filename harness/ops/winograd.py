@@ -47,7 +47,7 @@ def _widths(narrow: Callable[[Values], int], first_is_narrow: bool) -> Callable[
     return shapes
 
 
-_transform = partial(op, derivation="SPEC.md, `bound.sum`", present=lambda *_: Presentation())
+_transform = partial(op, derivation="the rule `bound.sum`", present=lambda *_: Presentation())
 
 
 @_transform(

@@ -1,25 +1,33 @@
 """Writes a report's files."""
 
 from contextlib import suppress
-from pathlib import Path
+from typing import Any
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.report import Report
+from pitchspec.harness.model.settings import REPORTS
 
 from .junit import to_junit
 from .lcov import to_lcov
-from .output import HTML, JSON, JUNIT, LCOV, Output
+from .output import HTML, JSON, JUNIT, LCOV, SARIF, Output
 from .page import to_html
+from .sarif import to_sarif
 from .stored import to_json
+
+_FORMS = {
+    "json": (JSON, to_json),
+    "junit": (JUNIT, to_junit),
+    "html": (HTML, to_html),
+    "lcov": (LCOV, to_lcov),
+    "sarif": (SARIF, to_sarif),
+}
 
 
 class ReportFiles:
-    def __init__(
-        self, json: Path | None = None, junit: Path | None = None, html: Path | None = None, lcov: Path | None = None
-    ) -> None:
-        """Refuses a bad path at once, and so before a long run."""
-        wanted = (json, JSON, to_json), (junit, JUNIT, to_junit), (html, HTML, to_html), (lcov, LCOV, to_lcov)
-        self._outputs = [(Output(path, form), text_of) for path, form, text_of in wanted if path]
+    def __init__(self, **settings: Any) -> None:
+        """Takes a run's settings. A bad path is refused at once, and so before a long run."""
+        wanted = ((path, *_FORMS[name]) for name in REPORTS if (path := settings.get(name)))
+        self._outputs = [(Output(path, form), text_of) for path, form, text_of in wanted]
         files = [output.file for output, _ in self._outputs]
         for output, _ in self._outputs:
             if output.file and files.count(output.file) > 1:

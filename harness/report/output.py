@@ -34,6 +34,7 @@ JSON = Form("a JSON report", _is_json_report)
 JUNIT = Form("a JUnit report", re.compile(r'(<\?xml[^>]*>\s*)?<testsuites\s[^>]*\bname="pitchspec"').match)
 HTML = Form("an HTML report", re.compile(r"<!DOCTYPE html>(\s*<[^>]*>){1,9}\s*<title>pitchspec: ").match)
 LCOV = Form("an LCOV tracefile", re.compile(r"TN:pitchspec\s").match)
+SARIF = Form("a SARIF log", re.compile(r'(?s)\{.{0,300}"driver":\s*\{\s*"name":\s*"pitchspec"').match)
 REPRODUCER = Form("an exported case", re.compile(r"/\* One case of one OpenCL kernel, written by pitchspec ").match)
 PICTURE = Form("a picture", re.compile(r'<svg [^>]*role="img" [^>]*font-size="12" fill="#57606a"><rect ').match)
 

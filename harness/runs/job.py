@@ -31,7 +31,7 @@ _EXAMPLES_PER_KEPT = 25
 """A search begins with one of the last run's useful cases for so many examples."""
 
 
-def blank_result(subject: Subject, device: str) -> Result:
+def blank_result(subject: Subject, device: str, suite: str = "") -> Result:
     """Gives a result that stays an error unless the check runs to its end."""
     formats = {name: str(form) for name, form in subject.formats.items()}
     return Result(
@@ -40,6 +40,7 @@ def blank_result(subject: Subject, device: str) -> Result:
         reason=INTERRUPTED,
         device=device,
         kernel=subject.file_name,
+        suite=suite,
         op=subject.op.name,
         formats=formats,
         allowances=[limitation.reason for limitation in subject.limitations],

@@ -111,7 +111,7 @@ class Runner:
             dealt.setdefault((label, task.check.shard_key(subject)), []).append((task, subject, label))
         work = [item for items in [*dealt.values()][shard - 1 :: shards] for item in items]
         work.sort(key=lambda item: item[0].name not in first)
-        blanks = [blank_result(subject, label) for _, subject, label in work]
+        blanks = [blank_result(subject, label, task.check.suite) for task, subject, label in work]
         whole = [task.name for task, _ in tasks], len(devices), self.settings.examples, self.settings.large
         report.work = hashlib.sha256(ascii(whole).encode()).hexdigest()[:16]
         settled = settled if shard == 1 else []
@@ -142,7 +142,7 @@ class Runner:
         return report
 
     def perform(self, job: Job, subject: Subject, label: str, observer: Observer) -> Result:
-        result = blank_result(subject, label)
+        result = blank_result(subject, label, job.task.check.suite)
         self.report.results.append(result)
         with watching_builds(lambda: observer.building(result)):
             job.perform(subject, self.backends[job.device], result, lambda: self._progress(result, observer))

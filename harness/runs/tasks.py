@@ -11,6 +11,8 @@ from typing import NamedTuple
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.source.files import load_source, read_text
 from pitchspec.device.source.preprocessor import all_branches
+from pitchspec.harness.generate.generator import Generator
+from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import skipped
 from pitchspec.harness.model.op import Op
@@ -21,6 +23,7 @@ from pitchspec.harness.subjects.header.comments import Entry, read_header
 from pitchspec.harness.subjects.header.keys import KEYS
 from pitchspec.harness.subjects.kernel.kernel import Kernel
 from pitchspec.harness.subjects.kernel.load import load_kernels
+from pitchspec.harness.subjects.kernel.mistakes import WrongHeader
 from pitchspec.reference import SpecError
 from pitchspec.reference.errors import unknown
 
@@ -58,9 +61,14 @@ class Check:
     """The detectors to run. An empty list means all."""
     on_request: bool = False
     """Whether it runs only if its suite is named, or with `--all`."""
+    suite: str = ""
+    """Filled in by `run`."""
+
+    def flags(self) -> list[Entry]:
+        """Gives the header's entries, each with its flag as its origin."""
+        return list(self._flags())
 
     def _flags(self) -> Iterator[Entry]:
-        """Yields the header's entries, each with its flag as its origin."""
         for key, given in self.header.items():
             if key not in KEYS:
                 raise CannotCheck(unknown("header key", key, KEYS))
@@ -96,7 +104,7 @@ class Check:
         return subject.name
 
     def kernels(self) -> list[Kernel]:
-        kernels = load_kernels(self.path, list(self._flags()), self.name)
+        kernels = load_kernels(self.path, self.flags(), self.name)
         named = {"kernel": self.name} if self.name else {}
         return [dataclasses.replace(kernel, identity={**named, **kernel.identity}) for kernel in kernels]
 
@@ -114,7 +122,7 @@ class FunctionCheck(Check):
     function: Callable[..., object]
 
     def subjects(self) -> Sequence[Subject]:
-        return function_subjects(self.function, str(self.path), list(self._flags()))
+        return function_subjects(self.function, str(self.path), self.flags())
 
     def replay_command(self, case: str, device: str | None) -> str:
         return f"check({self.path}, ..., case={case!r})"
@@ -135,9 +143,21 @@ def tasks_of(check: Check) -> Iterator[tuple[Task, Subject] | Result]:
         subjects = check.subjects()
     except (CannotCheck, SpecError) as error:
         name = check.name or str(check.path)
-        yield Result(name=name, kernel=name, status="error", reason=str(error))
+        reasons = [
+            str(error),
+            *(_further_mistakes(error.rest[0]) if isinstance(error, WrongHeader) and error.rest else ()),
+        ]
+        yield Result(name=name, kernel=name, suite=check.suite, status="error", reason="\n".join(reasons))
     else:
         yield from ((Task(check, subject.name, number), subject) for number, subject in enumerate(subjects))
+
+
+def _further_mistakes(subject: Subject) -> list[str]:
+    try:
+        Generator(CaseSpace(subject))
+        return list(subject.mistakes_in_source())
+    except (CannotCheck, SpecError) as error:
+        return [str(error)]
 
 
 def is_source(path: Path) -> bool:

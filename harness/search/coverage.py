@@ -106,23 +106,12 @@ class Coverage:
         """`compiled` are the sizes that are compiled in."""
         for gap in self.never_varied():
             yield Limitation(LimitationKind.never_varied, gap)
-        if gaps := self._presumed_gapless():
-            reason = f"the arguments give no pitch for the axis outside it, so this padding was left out: {gaps}"
-            yield Limitation(LimitationKind.no_padding, reason)
         numbers = (number for number, _, _ in boundary_cases(self._generator, compiled, self.tried))
         untried = [number for number, _ in itertools.islice(itertools.groupby(numbers), _MOST_NAMED + 1)]
         untried += [*boundaries(self._space, compiled)][MAX_NUMBERS:][: _MOST_NAMED + 1]
         if untried:
             named = ", ".join(map(str, untried[:_MOST_NAMED])) + (" and more" if untried[_MOST_NAMED:] else "")
             yield Limitation(LimitationKind.untried_boundaries, f"not every size was tried at and around {named}")
-
-    def _presumed_gapless(self) -> str:
-        space, found = self._space, []
-        for key in (key for key, setting in space.paddings.items() if setting.open and space.subject.presumed):
-            plans = filter(None, (space.plan({**sample.values, key: 1}) for sample in self._solver.samples))
-            if any(plan.shortfall(condition) for plan in plans for condition in space.subject.presumed):
-                found.append(key)
-        return ", ".join(found)
 
     def never_varied(self) -> Iterator[str]:
         """Says what was never tried, though the precondition allows it."""

@@ -60,7 +60,8 @@ def checks_in(names: Sequence[str], seed: int) -> list[Check]:
     for name in names:
         if name.lower() not in known:
             raise CannotCheck(unknown("suite", name, known))
-    checks = (check for name in dict.fromkeys(map(str.lower, names or known)) for check in known[name](seed))
+    chosen = dict.fromkeys(map(str.lower, names or known))
+    checks = (dataclasses.replace(check, suite=name) for name in chosen for check in known[name](seed))
     return [check for check in checks if names or not check.on_request]
 
 

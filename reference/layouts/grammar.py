@@ -1,4 +1,4 @@
-"""The names of OpenVINO, oneDNN and mobile frameworks. All list whole or sliced axes, then inner blocks, outermost first."""
+"""OpenVINO's, oneDNN's and mobile frameworks' names. All list whole or sliced axes, and then inner blocks."""
 
 import math
 import re
@@ -86,6 +86,8 @@ def parse_packed(name: str) -> Layout | None:
     """`NC4HW4`, `NHWC4` or `NCHW4c`: the channels are cut into blocks, which come last."""
     match = re.fullmatch(r"([ndhw]*)c(?:([1-9]\d*)(?=[ndhw]))?([ndhw]*)([1-9]\d*)c?", name.lower())
     if not match or match[2] not in (None, match[4]) or (match[3] and not match[2] and not name.lower().endswith("c")):
+        return None
+    if not (name.islower() or name.removesuffix("c").isupper()):  # It is a oneDNN tag, with a mistake.
         return None
     outer = [(_NAMED_LETTERS[letter], letter == "c") for letter in f"{match[1]}c{match[3]}"]
     return Outline(outer, [("f", int(match[4]))]).layout(name.upper(), {})

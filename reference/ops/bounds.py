@@ -1,4 +1,4 @@
-"""How far a correct kernel may stray from the exact result. SPEC.md derives these bounds."""
+"""How far a correct kernel may stray from the exact result. spec/bounds.md derives these bounds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,5 +1,6 @@
 """The suites, at small effort. `pitchspec run` runs them in full."""
 
+import dataclasses
 import re
 import shlex
 import subprocess
@@ -189,7 +190,7 @@ def test_a_grouped_1d_problem_with_post_ops_passes(outcome):
 def test_an_installed_package_adds_a_suite(monkeypatch):
     points = [EntryPoint("Mine", "pitchspec.harness.suites.sse42:sse42", "pitchspec.suites")]
     monkeypatch.setattr(catalogue, "entry_points", lambda group: [point for point in points if point.group == group])
-    assert checks_in(["mine"], 0) == checks_in(["sse42"], 0)
+    assert [dataclasses.replace(check, suite="sse42") for check in checks_in(["mine"], 0)] == checks_in(["sse42"], 0)
 
 
 @pytest.mark.slow

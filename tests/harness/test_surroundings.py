@@ -47,9 +47,11 @@ def test_the_version_is_that_of_the_package():
 
 
 def test_the_help_cuts_no_summary_short():
-    commands = pitchspec("--help", env={"COLUMNS": "80"}).stdout.partition("Commands:")[2]
+    commands = pitchspec("--help", env={"COLUMNS": "80"}).stdout.partition("Find faults:")[2]
     assert "audit" in commands
     assert "..." not in commands
+    sections = pitchspec("check", "--help").stdout.split("\n\n")
+    assert max(section.count("\n  -") for section in sections) < 10
 
 
 def run_after(setting_up, *words):

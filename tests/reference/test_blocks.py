@@ -12,6 +12,7 @@ from pitchspec.reference.blocks import BLOCK_FORMATS
 from pitchspec.reference.elements import element_type
 
 
+@pytest.mark.rule("block.value")
 @pytest.mark.parametrize("name", [name for name in BLOCK_FORMATS if name not in ("q1_0", "q2_0")])
 def test_any_bits_unpack_as_in_gguf(name):
     form, theirs, random = BLOCK_FORMATS[name], gguf.GGMLQuantizationType[name.upper()], np.random.default_rng(0)
@@ -36,6 +37,7 @@ def test_any_bits_unpack_as_in_ggml(name, llama_cpp):
     np.testing.assert_array_equal(form.unpack(items)[0].astype(np.float32), expected)
 
 
+@pytest.mark.rule("block.input")
 def test_nothing_is_quantised_unasked():
     with pytest.raises(SpecError, match="many ways to quantise"):
         element_type("q4_0").convert([1.0])

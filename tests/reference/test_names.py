@@ -35,6 +35,22 @@ def test_a_name_reads_outermost_first(name, address):
     assert find_layout(name).address == address
 
 
+@pytest.mark.rule("name.packed")
+@pytest.mark.parametrize(
+    ("name", "tag"),
+    [("NC4HW4", "nChw4c"), ("nc8hw8", "nChw8c"), ("NHC4W4", "nhCw4c"), ("C4NHW4", "Cnhw4c"), ("NCHW16c", "nChw16c")],
+)
+def test_the_names_of_mobile_frameworks_are_read_as_they_are_spelt(name, tag):
+    assert find_layout(name).address == find_layout(tag).address
+    assert Tensor("NHWC4", {"f": 5, "x": 2}).offsets().ravel().tolist() == [0, 8, 1, 9, 2, 10, 3, 11, 4, 12]
+
+
+@pytest.mark.parametrize("name", ["NC4HW8", "NC4HW", "NCHW4", "NNC4HW4"])
+def test_a_packed_name_that_contradicts_itself_is_refused(name):
+    with pytest.raises(SpecError, match="unknown layout"):
+        find_layout(name)
+
+
 def test_counted_letters_become_weights_when_the_shape_says_so():
     assert Tensor("ABcd8b8a", {"o": 9, "i": 3}).axes == ("o", "i", "y", "x")
 
@@ -57,7 +73,7 @@ def test_equivalent_names_give_equal_addresses(name):
 
 @pytest.mark.rule("layout.name")
 @pytest.mark.parametrize(
-    "name", ["b_fs_yx", "bfyx_fsv16", "b_fs_yx_fsv0", "b_fs_yx_fsa4", "bffyx", "nChw", "nchw8c", "abd", "", "b" * 999]
+    "name", ["b_fs_yx", "bfyx_fsv16", "b_fs_yx_fsv0", "b_fs_yx_fsa4", "bffyx", "nChw", "nCHw8c", "abd", "", "b" * 999]
 )
 def test_a_malformed_name_is_refused(name):
     with pytest.raises(SpecError, match=r"layout\.name"):

@@ -13,6 +13,6 @@ def torch_op(*inputs: Any, **declaration: Any) -> Callable[[Function], Op]:
     """As `op`, but the function, `bound` and `alternatives` take and return PyTorch's tensors."""
     from .calling import on_arrays
 
-    others = {name: on_arrays(declaration[name]) for name in ("bound", "alternatives") if declaration.get(name)}
-    declare = op(*inputs, **declaration | others)
+    declaration |= {name: on_arrays(declaration[name]) for name in ("bound", "alternatives") if declaration.get(name)}
+    declare = op(*inputs, **declaration)
     return lambda function: declare(on_arrays(function))

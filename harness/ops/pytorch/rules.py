@@ -84,7 +84,7 @@ def _affine(x: Any, step: Step, shape: Any) -> Any:
 
 
 def _by_channel(x: Any) -> tuple[int, ...]:
-    return (-1,) + (1,) * (x.ndim - 2)
+    return -1, *[1] * (x.ndim - 2)
 
 
 def _accumulated(step: Step, first: Any, second: Any) -> Any:

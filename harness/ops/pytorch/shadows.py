@@ -37,7 +37,7 @@ class Shadows(TorchDispatchMode):
         whole: Traced = found[1].reshape(source.shape) if _is_whole(source) else found[1][_places(source)]
         return whole
 
-    def _constant(self, source: torch.Tensor, flags: int = 0) -> Traced:
+    def _constant(self, source: torch.Tensor, flags: Any = 0) -> Traced:
         return Traced(given(self._trace, source.numpy(force=True), flags))
 
     def _write(self, target: torch.Tensor, array: Any) -> None:

@@ -109,9 +109,7 @@ def read_images(text: str, op: Op, formats: Formats, read: ReadList) -> dict[str
 
 def _image_extents(prefix: str, layout: Layout) -> str:
     """A pixel is the last block, and the digits up to y count the rows."""
-    radices = [
-        str(digit.radix or f"{_extent(prefix, layout, digit.source)} / {digit.step}") for digit in layout.digits
-    ]
+    radices = [str(digit.radix or f"{_extent(prefix, layout, digit.source)} / {digit.step}") for digit in layout.digits]
     channels = radices.pop() if layout.digits[-1].radix else "1"
     rows = max((place for place, digit in enumerate(layout.digits, 1) if digit.source == "y"), default=1)
     width, height = (" * ".join(f"({each})" for each in some) or "1" for some in (radices[rows:], radices[:rows]))

@@ -34,6 +34,12 @@ _RARE_KEYS = {key for key in KEYS if "_" in key} | {"layouts", "dtypes", "define
 _OPERAND_PAIR = re.compile(r"\b(?:input\d+|output|weights) ?= ?\w+(?:$|[|,]| \w+ ?=)", re.IGNORECASE)
 
 
+UNFILLED = re.compile(r"(?:^|(?<=[,;\s]))((?:\w+=)?\?)(?=\s*(?:[,;]|$|\w+=(?!=)))")
+"""What `pitchspec init` writes where it has no guess."""
+MISTAKE = ""
+"""The key of an entry that stands for a line which could not be read. Its text says why."""
+
+
 class Entry(NamedTuple):
     key: str
     text: str
@@ -52,7 +58,13 @@ class Entry(NamedTuple):
         try:
             yield
         except (CannotCheck, ExpressionError, SpecError) as error:
-            raise CannotCheck(f"{self.origin}: {self.key}: {error.args[-1]}") from None
+            raise EntryError(f"{self.origin}: {self.key}: {error.args[-1]}", self) from None
+
+
+class EntryError(CannotCheck):
+    def __init__(self, message: str, entry: Entry | None = None) -> None:
+        super().__init__(message)
+        self.entry = entry
 
 
 @dataclass(frozen=True)
@@ -99,11 +111,14 @@ _Block = list[_Line]
 
 def read_header(path: Path, text: str) -> list[Entry]:
     """The entries of the comment block that holds `op:`; none if there is no such block."""
-    return _read(path, text)[0]
+    entries = _read(path, text)[0]
+    if mistakes := [entry.text for entry in entries if entry.key == MISTAKE]:
+        raise CannotCheck("\n".join(mistakes))
+    return entries
 
 
 def header_with_flags(path: Path, text: str, flags: Sequence[Entry]) -> list[Entry]:
-    """The header's entries and then the flags. A file is refused if a line of its header lies elsewhere."""
+    """The header's entries and then the flags. It is a mistake if a line of the header lies elsewhere."""
     header, others = _read(path, text)
     entries, code = [*header, *flags], blank_comments(text)
     said = {(entry.key, "".join(entry.text.split())) for entry in entries}
@@ -112,11 +127,15 @@ def header_with_flags(path: Path, text: str, flags: Sequence[Entry]) -> list[Ent
         is_moot = line.key in replaced or (line.key, "".join(line.value.split())) in said
         if not is_moot and _is_stray(line, code):
             place = f"the header, which begins at {header[0].origin}" if header else "a header, which needs `op:`"
-            raise CannotCheck(
-                f"{path}:{line.number}: `{line.text[:60]}` is not read as part of {place}; "
-                "move it there, or put a further // before it if it is a remark"
+            advice = "move it there, or put a further // before it if it is a remark"
+            entries.append(
+                _mistake(f"{path}:{line.number}", f"`{line.text[:60]}` is not read as part of {place}; {advice}")
             )
     return entries
+
+
+def _mistake(origin: str, text: str) -> Entry:
+    return Entry(MISTAKE, f"{origin}: {text}", origin)
 
 
 def _is_stray(line: _Line, code: str) -> bool:
@@ -135,6 +154,7 @@ def _read(path: Path, text: str) -> tuple[list[Entry], list[_Line]]:
     runs = [list(map(_linked, run)) for run in _comment_runs(text)]
     header = _the_header(path, runs)
     entries: list[Entry] = []
+    mistakes: list[Entry] = []
     taken: list[_Line] = []
     column = 0
     for line in header:
@@ -142,24 +162,31 @@ def _read(path: Path, text: str) -> tuple[list[Entry], list[_Line]]:
         is_word = bool(entries and line.name and re.match(r"\w+\s*:", line.text))
         origin, key = f"{path}:{line.number}", line.name if is_word else line.key
         bare = _FORGOTTEN_COLON.match(line.text)
+        value, is_argument = line.text.partition(":")[2].strip(), bool(entries) and entries[-1].key == "arguments"
+        is_argument = is_argument and entries[-1].text[-1:] in ("", ",")  # A parameter may be called `data`.
         if key in KEYS:
             if key not in CUMULATIVE and any(entry.key == key for entry in entries):
-                raise CannotCheck(f"{origin}: {key} is given twice")
-            entries.append(Entry(key, line.text.partition(":")[2].strip(), origin, path.parent))
+                mistakes.append(_mistake(origin, f"{key} is given twice"))
+            entries.append(Entry(key, value, origin, path.parent))
             column = line.column
-        elif bare and bare[1].lower() in KEYS and (entries or (bare[1].lower() in _RARE_KEYS and not bare["last"])):
-            raise CannotCheck(f"{origin}: write `{bare[1].lower()}: value`, with a colon")
+        elif bare and (word := bare[1].lower()) in KEYS and not is_argument and (entries or _is_rare(word, bare)):
+            mistakes.append(_mistake(origin, f"write `{word}: value`, with a colon"))
+            entries.append(Entry(word, line.text[len(word) :].lstrip("= "), origin, path.parent))
         elif entries and _continues(entries[-1].text, column, line):
             joined = f"{entries[-1].text.removesuffix(chr(92))} {line.text}".strip()
             entries[-1] = entries[-1]._replace(text=joined)
         elif line.means_key or is_word or (line.name and _OPERAND_PAIR.search(line.text)):
-            raise CannotCheck(f"{origin}: {unknown('header key', line.name, KEYS)}")
+            mistakes.append(_mistake(origin, unknown("header key", line.name, KEYS)))
+            entries += [Entry(meant, value, origin, path.parent)] if (meant := _nearest(line.name, KEYS)) else []
         else:
             continue
         taken.append(line)
-    _refuse_repeats(entries)
-    read = set(taken)
+    read, entries = set(taken), [*entries, *mistakes, *_repeats(entries)]
     return entries, [line for run in runs for block in run for line in block if line not in read]
+
+
+def _is_rare(key: str, bare: re.Match[str]) -> bool:
+    return key in _RARE_KEYS and not bare["last"]
 
 
 def _linked(block: _Block) -> _Block:
@@ -173,14 +200,14 @@ def _continues(value: str, column: int, line: _Line) -> bool:
     return hangs or not value or value.endswith(_UNFINISHED) or bool(_CONTINUES.match(line.text))
 
 
-def _refuse_repeats(entries: list[Entry]) -> None:
+def _repeats(entries: list[Entry]) -> Iterator[Entry]:
     """The later pair would win, and what the earlier one lists would go unchecked."""
     seen = set()
     for entry in entries:
         for item in split_items(entry.text) if entry.key in ("layouts", "dtypes", "defines") else ():
             name = item.partition("=")[0]
             if (pair := (entry.key, name if entry.key == "defines" else name.lower())) in seen:
-                raise CannotCheck(f"{entry.origin}: {entry.key}: {name[:40]} is given twice; list variants as a|b")
+                yield _mistake(entry.origin, f"{entry.key}: {name[:40]} is given twice; list variants as a|b")
             seen.add(pair)
 
 

@@ -35,6 +35,7 @@ KEYS = {
     "host_rules": "FILE.py[:NAME], a function from a case to its launches, or to None.",
     "like": "A built-in kernel whose host rules give the grid and the precondition.",
     "sub_group_size": "The width of sub-groups that the kernel is written for, if its source does not ask for one.",
+    "unconfirmed_guesses": "The keys that `init` guessed, or none. There is no verdict while any is listed.",
 }
 CUMULATIVE = ("op_parameters", "layouts", "dtypes", "defines", "include", "options")
 """The keys whose flags add to what was said before. Any other flag replaces the header's line."""

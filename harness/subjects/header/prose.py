@@ -60,7 +60,7 @@ def is_value_of(key: str, text: str, code: str = "") -> bool:
         return any(all(get_close_matches(word, _WORDS[key], 1, 0.85) for word in words) for words in readings)
     if key in _EXPRESSIONS:
         return all(map(_is_over_macros, text.split(";")))
-    if key == "zeroed_buffers":
+    if key in ("zeroed_buffers", "unconfirmed_guesses"):
         return bool(re.fullmatch(r"\w+([ ,]+\w+)*", text)) and not is_sentence(text)
     if key == "entry":
         return all(re.search(rf"(\bKERNEL\s*\(\s*|kernel\s+void\s+){re.escape(n)}\b", code) for n in _names(text))

@@ -91,7 +91,7 @@ def _defines(entries: Sequence[Entry]) -> _Choices:
     found = {}
     for entry in (entry for entry in entries if entry.key in ("defines", "exact_define")):
         head, _, body = entry.text.partition("=")
-        with entry._replace(key="defines").blamed():
+        with (entry if entry.key == "defines" else entry._replace(key="defines")).blamed():
             for name, options in _pairs(entry) if entry.key == "defines" else [(head, [body])]:
                 check_define(name, options)
                 found[name] = [*dict.fromkeys(options or ["1"])]
@@ -101,6 +101,8 @@ def _defines(entries: Sequence[Entry]) -> _Choices:
 def check_define(name: str, values: Sequence[str]) -> None:
     if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?", name, re.ASCII):
         raise CannotCheck(f"{name[:40]!r} is no macro name; put a value that has spaces in brackets")
+    if "?" in values:
+        raise CannotCheck(f"put a value in place of {name}=?")
     if any(re.search(r"[\n\r]|\\$|/\*", value) for value in values):
         raise CannotCheck(f"the value of {name} must be one line, with no comment")
 

@@ -58,26 +58,36 @@ def _number(text: str) -> float | Expression:
     return float(real[1]) if (real := _REAL.fullmatch(text)) else parse(text)
 
 
+def miscount(bindings: Sequence[Binding], parameters: Sequence[str]) -> str:
+    taken, given = ", ".join(parameters), ", ".join(str(item.value) for item in bindings)
+    return (
+        f"the kernel takes {len(parameters)} arguments ({taken}), but would be given {len(bindings)} ({given}). "
+        "Say what each one is with `arguments`, or rule out an optional operand with the precondition"
+    )
+
+
 def bind(bindings: Sequence[Binding], parameters: Sequence[Parameter], case: Given) -> list[Argument]:
     """Gives each parameter its argument. An operand that the case lacks is a null pointer."""
     if len(bindings) != len(parameters):
-        taken = ", ".join(f"{parameter.type} {parameter.name}" for parameter in parameters)
-        given = ", ".join(str(item.value) for item in bindings)
-        raise CannotCheck(
-            f"the kernel takes {len(parameters)} arguments ({taken}), but would be given {len(bindings)} ({given}). "
-            "Say what each one is with `arguments`, or rule out an optional operand with the precondition"
-        )
+        raise CannotCheck(miscount(bindings, [f"{parameter.type} {parameter.name}" for parameter in parameters]))
     if bindings[0].parameter:
         # The launch's number, which has no name, comes last.
         by_name = {item.parameter or parameters[-1].name: item for item in bindings}
         names = [parameter.name for parameter in parameters]
-        for name in by_name:
-            if name not in names:
-                raise CannotCheck(f"arguments: {unknown('parameter', name, names)}")
+        if strange := [f"arguments: {unknown('parameter', name, names)}" for name in by_name if name not in names]:
+            raise CannotCheck("\n".join(strange))
         if missing := [name for name in names if name not in by_name]:
             raise CannotCheck(f"arguments: a parameter is named twice, and {missing[0]} not at all")
         bindings = [by_name[parameter.name] for parameter in parameters]
-    return [_argument(item, parameter, case) for item, parameter in zip(bindings, parameters, strict=True)]
+    arguments, mistakes = [], []
+    for item, parameter in zip(bindings, parameters, strict=True):
+        try:
+            arguments.append(_argument(item, parameter, case))
+        except CannotCheck as error:
+            mistakes.append(str(error))
+    if mistakes:
+        raise CannotCheck("\n".join(mistakes))
+    return arguments
 
 
 def _argument(item: Binding, parameter: Parameter, case: Given) -> Argument:

@@ -28,6 +28,7 @@ from pitchspec.harness.subjects.header.buffers import (
 )
 from pitchspec.harness.subjects.header.comments import Entry
 from pitchspec.harness.subjects.header.entries import Entries
+from pitchspec.harness.subjects.header.keys import KEYS
 from pitchspec.harness.subjects.header.macros import Macros, over_our_macros, own_macros
 from pitchspec.harness.subjects.header.variants import variants_of
 
@@ -142,7 +143,6 @@ class Declaration:
             named = {name for expression in passed for name in expression.names}
             unknown = unknown_sides(op, named)
             presumed += gapless_axes(op, formats, named)
-        absent = {operand.name for operand in op.operands if operand.flag} - {item.value for item in arguments}
         data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in UNBOUNDED_KINDS)]
         written = [operand.name for operand in op.operands if operand.role == "output"]
         return Kernel(
@@ -166,7 +166,7 @@ class Declaration:
             scratch=scratch,
             zeroed=frozenset(entries.words("zeroed_buffers", [*written, *scratch])),
             images=images,
-            caveats=tuple(self._caveats(unpadded, frozenset(s for s in unknown - unpadded if s[0] not in absent))),
+            caveats=tuple(self._guesses()),
             template=self._template,
             options=self._options,
             dispatcher=Dispatcher(
@@ -188,18 +188,15 @@ class Declaration:
         if self._host:
             yield parse(self._host.requires(features))
 
-    def _caveats(self, ruled_out: Sides, unknown: Sides) -> Iterator[Limitation]:
-        if ruled_out:
-            listed = ", ".join(sorted({name for name, _ in ruled_out}))
-            yield Limitation(LimitationKind.no_padding, f"the header rules out padding of {listed}")
-        for side, lacking in (("lower", "offset"), ("upper", "pitch")):
-            if listed := ", ".join(sorted(name for name, each in unknown if each == side)):
-                reason = f"the arguments give no {lacking} of {listed}, so those get no {side} padding"
-                yield Limitation(LimitationKind.no_padding, reason)
+    def _guesses(self) -> Iterator[Limitation]:
+        """A flag that replaces a guessed line confirms it."""
+        lines = (self._entries.last(key) for key in self._entries.words("unconfirmed_guesses", [*KEYS]))
+        if keys := [line.key for line in lines if line and not line.origin.startswith("-")]:
+            yield Limitation(LimitationKind.unconfirmed_guess, f"`pitchspec init` guessed {', '.join(keys)}")
 
     def _stages(self, macros: Macros, buffers: Sequence[str], in_place: Mapping[str, InPlace]) -> tuple[Stage, ...]:
         given = {key: entry for key in STAGE_KEYS if (entry := self._entries.last(key))}
-        stages = read_stages(self._name, given, macros, buffers)
+        stages = read_stages(given, macros, buffers)
         if self._launches:
             return stages
         if not all(stage.global_size for stage in stages):

@@ -1,6 +1,6 @@
 """A kernel file as a subject: one variant, with all that its header settles."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from pitchspec.device.build.template import Template
 from pitchspec.device.coverage import Place
 from pitchspec.device.source.numbers import numbers_in
 from pitchspec.device.source.options import parse_options
-from pitchspec.device.source.preprocessor import all_branches
+from pitchspec.device.source.preprocessor import all_branches, preprocess
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.expression import Expression
 from pitchspec.harness.model.host import Host
@@ -19,6 +19,7 @@ from pitchspec.harness.model.op import Shapes
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import Subject
 
+from .arguments import miscount
 from .host import KernelHost
 from .plan import Dispatcher, KernelPlan
 
@@ -53,6 +54,15 @@ class Kernel(Subject):
     @property
     def has_own_macros(self) -> bool:
         return self.dispatcher.convention.has_own_macros or self.dispatcher.launches is not None
+
+    def mistakes_in_source(self) -> Iterator[str]:
+        """Counts the arguments before any build, where the source has one signature whatever its macros are."""
+        given = {name: spell(value) for name, value in self.defines.items()}
+        codes = self.template.whole.code, preprocess(self.template.source, given, self.template.prelude).code
+        for entry, arguments, *_ in self.dispatcher.stages:
+            found = [code.functions[n][0].parameters for code in codes for n in code.kernels if entry in (None, n)]
+            if arguments and len(found) == 2 and len(found[0]) == len(found[1]) != len(arguments):
+                yield miscount(arguments, [tokens[-1] for tokens in found[1]])
 
     def constants_behind(self, macros: Collection[str]) -> set[str]:
         computed = self.dispatcher.computed

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from pitchspec.device import KERNEL_FOLDER
@@ -20,6 +21,7 @@ from pitchspec.reference.errors import unknown
 from . import custom_layer
 from .declaration import Declaration, options_in
 from .kernel import Kernel
+from .mistakes import declared_by
 from .plan import HostRules
 from .upstream import UPSTREAM, declared_by_host
 
@@ -64,16 +66,25 @@ def _custom_layers(path: Path, flags: Sequence[Entry], file: str) -> list[Kernel
 
 def declare(name: str, files: Sequence[tuple[Path, str]], entries: Sequence[Entry]) -> list[Kernel]:
     add_installed_layouts()
+    return declared_by(entries, partial(_declare, name, files))
+
+
+def _declare(name: str, files: Sequence[tuple[Path, str]], entries: Sequence[Entry]) -> list[Kernel]:
     inherited, host = _inherited(entries)
     entries = [*inherited, *entries]
+    return Declaration(
+        name, named_op(name, entries), entries, load_source(files, include_folders(entries)), host
+    ).kernels()
+
+
+def include_folders(entries: Sequence[Entry]) -> list[Path]:
     folders = []
     for entry in (entry for entry in entries if entry.key == "include"):
         for item in [entry.text] if entry.whole else split_items(entry.text, ","):
             folders.append(entry.folder / item.strip('"'))
             if not os.path.isdir(folders[-1]):
                 raise CannotCheck(f"{entry.origin}: include: {folders[-1]} is no folder")
-    folders += map(Path, parse_options(options_in(entries)).include_folders)
-    return Declaration(name, named_op(name, entries), entries, load_source(files, folders), host).kernels()
+    return [*folders, *map(Path, parse_options(options_in(entries)).include_folders)]
 
 
 def named_op(name: str, entries: Sequence[Entry]) -> Op:
@@ -81,7 +92,7 @@ def named_op(name: str, entries: Sequence[Entry]) -> Op:
     if entry is None:
         lack = "names no op" if any(entry.origin.startswith(f"{name}:") for entry in entries) else "has no header"
         raise CannotCheck(
-            f"{name} {lack}; add a comment such as `// op: convolution`, or pass --op; with `none` no value is judged"
+            f"{name} {lack}. `pitchspec init {name} --op NAME` writes one, or pass --op and the other lines as flags"
         )
     if entry.text.lower() == "none":
         shapes = next((entry for entry in reversed(entries) if entry.key == "operand_shapes"), None)

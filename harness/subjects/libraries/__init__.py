@@ -58,7 +58,7 @@ def python_files(name: str) -> list[Path]:
     spec = None if is_file(name) else find_spec(_entry_point(name).module.partition(".")[0])
     if spec and spec.submodule_search_locations:
         return [file for folder in spec.submodule_search_locations for file in Path(folder).rglob("*.py")]
-    return list(Path(spec and spec.origin or name).parent.glob("*.py"))
+    return list(Path((spec and spec.origin) or name).parent.glob("*.py"))
 
 
 def _entry_point(name: str) -> EntryPoint:

@@ -8,7 +8,6 @@ import json
 import os
 from collections.abc import Collection
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 from pitchspec.device.system.cache import keep, recall

@@ -1,4 +1,4 @@
-"""What is known of each element's error. SPEC.md's `bound.traced` gives the model."""
+"""What is known of each element's error. The rule `bound.traced` gives the model."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace

@@ -238,3 +238,30 @@ def test_what_checks_nothing_is_no_pass(audit, words, complaint):
 def test_a_library_that_is_not_there_is_named(audit, words, complaint):
     done = pitchspec("audit", *words)
     assert done.returncode == 2 and complaint in done.stderr, done.stderr
+
+
+def test_a_library_in_a_file_needs_no_package(audit, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")
+    shutil.copy(TOY / "toy.py", "My Library.py")
+    shutil.copy(TOY / "opencl.py", ".")
+    plant(SHORT_TAIL)
+    done = pitchspec("audit", "My Library.py", "k", "--op", "twice", "--jobs", 2)
+    assert done.returncode == 1 and "failed  My Library twice" in done.stdout
+    replay = shlex.split(done.stdout.partition("replay: pitchspec ")[2].splitlines()[0])
+    assert replay[:3] == ["audit", "My Library.py", "k"] and pitchspec(*replay).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("import nowhere", "mine.py:1: ModuleNotFoundError"),
+        ("library = 3", "it must set LIBRARY"),
+        ("from pitchspec.harness import Library\nLIBRARY = Library(extends='gml', routines=[])", "nearest: ggml"),
+        (None, "cannot read mine.py"),
+    ],
+)
+def test_a_file_that_holds_no_library_is_refused(tmp_path, text, complaint):
+    if text:
+        (tmp_path / "mine.py").write_text(text)
+    done = pitchspec("audit", "mine.py", cwd=tmp_path)
+    assert done.returncode == 2 and complaint in done.stderr

@@ -29,6 +29,7 @@ from pitchspec.harness.subjects.libraries.process import Installed, process_of
 from pitchspec.harness.subjects.libraries.subject import library_subjects
 from pitchspec.reference.blocks import BLOCK_FORMATS
 from running import pitchspec
+from support import ROOT
 
 real_host = pytest.mark.usefixtures("layered_runtime", "shared_workers")
 
@@ -230,6 +231,7 @@ def test_clblast():
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("layered_runtime")
+@pytest.mark.rule("library.formula")
 def test_each_mapping_agrees_with_the_cpu_backend_of_ggml(llama_cpp, backends):
     library, wrong, unjudged, seen = find_library("ggml"), {}, [], set()
     names, installation = dict.fromkeys(routine.name for routine in library.routines), library.install(llama_cpp)
@@ -257,3 +259,10 @@ def test_each_mapping_agrees_with_the_cpu_backend_of_ggml(llama_cpp, backends):
     wrong.pop("ggml conv_2d[f16,f16,f16]")  # It stores f32, whatever the output's type.
     assert not wrong, "\n".join(wrong.values())
     assert not unjudged
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("layered_runtime")
+def test_a_file_adds_a_routine_to_ggml(llama_cpp):
+    (result,) = audit(ROOT / "examples/libraries/ggml_cube.py", llama_cpp, op="cube", examples=100).results
+    assert result.name == "ggml cube" and result.status == "passed" and "kernel_mul" in result.kernels, result

@@ -67,6 +67,7 @@ def faulty(tmp_path_factory):
     return report, {result["name"]: result["findings"] for result in report["results"] if result["findings"]}
 
 
+@pytest.mark.rule("driver.limits", "driver.order", "driver.lifetime", "driver.calls", "launch.arguments")
 def test_each_fault_is_one_finding(faulty):
     report, found = faulty
     assert found.keys() == {*FAULTS, "the host"}

@@ -25,8 +25,10 @@ document.body.textContent = JSON.stringify({
     shown: document.body.innerText,
     foreign: all("img, script, link, iframe, [src], [href]:not([href^='#'])").length - 1,
     overflows: document.documentElement.scrollWidth > innerWidth,
-    columns: all("thead th").map(cell => cell.innerText),
-    rows: all("tbody tr").map(row => [...row.cells].map(cell => cell.innerText)),
+    columns: all(".matrix thead th").map(cell => cell.innerText),
+    headings: all("h2").map(heading => heading.innerText),
+    coverage: all("#coverage tbody th").map(cell => cell.innerText),
+    rows: all(".matrix tbody tr").map(row => [...row.cells].map(cell => cell.innerText)),
     colours: new Set(links.map(link => getComputedStyle(link).color + getComputedStyle(link).backgroundColor)).size,
     targets: links.map(link => all(link.hash)[0].closest("article, details").className == link.className),
     pictures: all("article svg").map(svg => [svg.clientWidth > 100, svg.querySelectorAll("g path").length]),
@@ -59,6 +61,7 @@ def browse(tmp_path):
 def test_the_page_shows_the_run(browse, sample):
     seen, (finding,) = browse(sample), sample.findings
     assert seen["title"] == "pitchspec: a fault was found"
+    assert seen["headings"][:3] == ["Faults", "Could not be checked", "Coverage"]
     assert seen["columns"] == ["", "bfyx", "byxf", "byxf_af32"]
     assert seen["rows"] == [
         ["k12.cl", "✓", "", ""],
@@ -93,7 +96,7 @@ def test_names_and_logs_stay_text_and_a_partial_report_says_so(browse, sample):
     )
     seen = browse(report, width=500)
     assert (seen["foreign"], seen["overflows"], seen["title"]) == (0, False, "pitchspec: a fault was found (partial)")
-    assert seen["rows"] == [[MARKUP, "✕"]]
+    assert seen["coverage"] == [MARKUP]
     assert result.reason in seen["shown"]
     assert "this report is partial" in seen["shown"]
 
@@ -101,7 +104,7 @@ def test_names_and_logs_stay_text_and_a_partial_report_says_so(browse, sample):
 def test_a_cell_shows_the_worst_of_its_variants_and_many_layouts_go_down_the_page():
     results = [Result(name=f"{n}", kernel="k", status="passed", formats={"output": f"f32:l{n}"}) for n in range(20)]
     page = to_html(Report(results=[*results, dataclasses.replace(results[3], status="failed")]))
-    assert page.count('<th scope="row">') == 20
+    assert page.count('<th scope="row">l') == 20
     assert '<a class="failed" href="#r20" title="l3, k: 1 passed, 1 failed">' in page
 
 

@@ -14,7 +14,7 @@ from running import CASE, pitchspec
 from support import ROOT
 
 pytestmark = pytest.mark.usefixtures("copying_kernels")
-FORMS = ("json", "junit", "html")
+FORMS = ("json", "junit", "html", "sarif")
 FOREIGN = [
     b'{"schema": 1, "results": [], "of": "another tool"}',
     b'<?xml version="1.0"?>\n<testsuites name="pytest tests"/>',
@@ -70,7 +70,7 @@ def test_a_report_replaces_one_of_its_own_form_alone_however_it_was_saved(form):
 
 def test_a_stored_report_is_replaced_even_with_its_keys_sorted():
     Path("r").write_text(json.dumps(json.loads((ROOT / "tests/reports/schema1.json").read_text()), sort_keys=True))
-    ReportFiles(Path("r")).write(Report(seed=77))
+    ReportFiles(json=Path("r")).write(Report(seed=77))
     assert read_report(Path("r")).seed == 77
 
 
@@ -80,7 +80,7 @@ def test_a_picture_and_an_export_replace_their_own():
 
 
 def test_a_file_that_appears_during_the_run_is_kept():
-    files, report = ReportFiles(Path("r")), Report()
+    files, report = ReportFiles(json=Path("r")), Report()
     Path("r").write_text("mine")
     files.write(report)
     assert Path("r").read_text() == "mine" and "will not write over" in report.error

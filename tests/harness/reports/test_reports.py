@@ -159,7 +159,9 @@ def test_junit_is_green_exactly_when_the_exit_status_is_0(states, fields):
 def test_any_text_leaves_the_reports_readable(tmp_path_factory, text):
     text += "]]><&"
     paths = [tmp_path_factory.getbasetemp() / name for name in ("any.json", "any.xml")]
-    ReportFiles(*paths).write(Report(results=[Result(name=text, status="error", reason=text, device=text)]))
+    ReportFiles(json=paths[0], junit=paths[1]).write(
+        Report(results=[Result(name=text, status="error", reason=text, device=text)])
+    )
     assert read_report(paths[0]).results[0].name == text.encode(errors="replace").decode()
     name = ElementTree.parse(paths[1]).find(".//testcase").get("name")
     assert name == text if text.isprintable() else name.endswith("]]><&")
@@ -168,7 +170,7 @@ def test_any_text_leaves_the_reports_readable(tmp_path_factory, text):
 @pytest.mark.parametrize("paths", [["."], ["nowhere/r.json"], ["r.json", "./r.json"], ["x" * 300]])
 def test_a_path_that_cannot_take_a_report_is_refused(paths):
     with pytest.raises(CannotCheck):
-        ReportFiles(*map(Path, paths))
+        ReportFiles(**dict(zip(("json", "junit"), map(Path, paths), strict=False)))
     assert not os.listdir()
 
 
@@ -176,7 +178,7 @@ def test_a_report_is_replaced_whole_and_through_a_link():
     Path("old.json").write_bytes(SAMPLE.read_bytes())
     Path("link.json").symlink_to("old.json")
     with open("old.json") as reader:
-        ReportFiles(Path("link.json")).write(Report(seed=7))
+        ReportFiles(json=Path("link.json")).write(Report(seed=7))
         assert reader.read() == SAMPLE.read_text()
     assert read_report(Path("old.json")).seed == 7
     assert sorted(os.listdir()) == ["link.json", "old.json"]
@@ -185,7 +187,7 @@ def test_a_report_is_replaced_whole_and_through_a_link():
 def test_a_report_that_cannot_be_written_spares_the_others_but_is_no_pass():
     report = Report(results=[result("k")])
     os.mkdir("gone")
-    files = ReportFiles(Path("gone/r.json"), Path("r.xml"), Path("r.html"))
+    files = ReportFiles(json=Path("gone/r.json"), junit=Path("r.xml"), html=Path("r.html"))
     os.rmdir("gone")
     files.write(report)
     assert sorted(os.listdir()) == ["r.html", "r.xml"]

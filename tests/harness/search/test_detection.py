@@ -59,6 +59,7 @@ def listed(verdict):
     ]
 
 
+@pytest.mark.rule("launch.ends")
 @pytest.mark.parametrize(("name", "kind"), listed("faulty"))
 def test_a_fault_is_found_shrunk_and_replayed(name, kind):
     report = check(KERNELS / name)

@@ -91,7 +91,7 @@ def test_the_data_is_shrunk_and_its_line_replays(tmp_path):
     check, kernel = check_of(tmp_path, op=softmax), by_rows(lambda x: softmax_from(-np.inf)(x) + 0 * x[:, :1])
     (finding,) = result_of(check, kernel).findings
     assert finding.case.endswith("input0.values=-inf:0")
-    assert "the inputs are input0[f=0] = -inf, input0[f=1] = 0" in finding.diagnosis
+    assert "the inputs are input0[n=0] = -inf, input0[n=1] = 0" in finding.diagnosis
     assert replayed(check, kernel, finding.case).message == finding.message
     assert not replayed(check, by_rows(softmax_from(-np.inf)), finding.case)
 
@@ -100,7 +100,7 @@ def test_of_many_inputs_those_that_made_the_wrong_value_are_shown(tmp_path):
     kernel = by_rows(lambda x: x + np.roll(x, 1, axis=1) * np.where((np.arange(x.shape[1]) == 20) & (x > 100), 0, 1))
     (finding,) = result_of(check_of(tmp_path, op=neighbours), kernel, examples=200).findings
     assert re.search(r"input0.values=19x0:1:[\d.e+]+$", finding.case), finding
-    assert re.fullmatch(r"the op computes it from input0\[f=19\] = 1, input0\[f=20\] = \S+", finding.diagnosis[0])
+    assert re.fullmatch(r"the op computes it from input0\[n=19\] = 1, input0\[n=20\] = \S+", finding.diagnosis[0])
 
 
 def test_a_fault_on_any_data_lists_none(tmp_path):

@@ -26,7 +26,7 @@ def limitations(body=RIGHT, **options):
 
 def test_a_clean_pass_has_none_and_is_two_lines():
     done = pitchspec("check", "right.cl", "--examples", 40, "--strict", "--json", "r.json")
-    assert (done.returncode, len(done.stdout.splitlines()[1:-1])) == (0, 2)
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 2)
     assert json.loads(Path("r.json").read_text())["results"][0]["limitations"] == []
 
 
@@ -43,7 +43,7 @@ def test_strict_refuses_a_limitation_unless_it_is_allowed_and_a_fault_wins():
 def test_every_report_shows_them_and_strict_may_be_a_setting():
     Path("pyproject.toml").write_text('[tool.pitchspec]\nstrict = true\nallow = ["tolerance"]')
     flags = ["right.cl", "--case", CASE, "--tolerance", 2]
-    done = pitchspec("check", *flags, "--json", "r.json", "--junit", "r.xml", "--html", "r.html")
+    done = pitchspec("check", *flags, "--verbose", "--json", "r.json", "--junit", "r.xml", "--html", "r.html")
     texts = [done.stdout, *(Path(f"r.{form}").read_text() for form in ("json", "xml", "html"))]
     assert done.returncode == 0 and all("tolerance: the error bound is 2 times" in text for text in texts)
     assert pitchspec("check", *flags, "--allow", "atomics").returncode == 2

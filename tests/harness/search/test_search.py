@@ -193,6 +193,7 @@ def test_a_stray_read_is_reported_and_without_the_sanitizer_meets_a_page(edited,
     assert f"just {side}" in executor.run(plan.with_settings(launch=f"page_{side}"), 3).fault.message
 
 
+@pytest.mark.rule("output.repeatable")
 def test_a_repeat_sees_old_memory_within_the_error_bound(edited):
     store = "output[GET_DATA_INDEX(OUTPUT, b, f, y, x)]"
     path = edited(CONVOLUTION, (f"{store} = acc;", f"{store} = isnan({store}) ? acc : nextafter(acc, 0.0f);"))

@@ -100,13 +100,13 @@ def _set(pointer, offset, value):
 @pytest.mark.parametrize(
     ("kernel", "kind", "words"),
     [
-        (then(lambda x, y, i, o: _set(y, o[1, 2], 0.5)), "wrong_value", "output b=1 f=2"),
-        (then(lambda x, y, i, o: _set(y, o[0, 4] + 1, 0)), "padding_overwritten", "upper f padding"),
+        (then(lambda x, y, i, o: _set(y, o[1, 2], 0.5)), "wrong_value", "output rows=1 n=2"),
+        (then(lambda x, y, i, o: _set(y, o[0, 4] + 1, 0)), "padding_overwritten", "upper n padding"),
         (then(lambda x, y, i, o: _set(y, -1, 0)), "write_outside", "element -1, before the start"),
         (then(lambda x, y, i, o: _set(y, o[2, 4] + 3, 0)), "write_outside", "past the end of its 28-element buffer"),
-        (then(lambda x, y, i, o: _set(x, i[2, 0], 0.5)), "input_modified", "input0 b=2 f=0"),
+        (then(lambda x, y, i, o: _set(x, i[2, 0], 0.5)), "input_modified", "input0 rows=2 n=0"),
         (then(lambda x, y, i, o: _set(y, 10**6, 0)), "crash", "SIGSEGV"),
-        (whole_fours, "unwritten", "b=0 f=4 (buffer element 11): expected"),
+        (whole_fours, "unwritten", "rows=0 n=4 (buffer element 11): expected"),
     ],
 )
 def test_each_kind_of_fault_is_told_apart_and_placed(space_of, kernel, kind, words):

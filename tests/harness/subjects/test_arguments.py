@@ -84,7 +84,7 @@ def kernel(tmp_path):
 def test_plain_opencl_gets_just_the_padding_that_it_is_told_of(kernel):
     (result,) = check(kernel, examples=20).results
     assert result.status == "passed", result
-    assert result.allowances[0].endswith("no offset of input0, output, so those get no lower padding")
+    assert not result.allowances
     swapped = "input0, output, OUTPUT_BATCH_PITCH, INPUT0_BATCH_PITCH, local(4)"
     assert ".upper.f=1" in check(kernel, arguments=swapped, examples=50).findings[0].case
 
@@ -131,14 +131,12 @@ def test_a_kernel_gets_just_the_padding_that_its_arguments_tell_of(tmp_path, pit
     report = check(tmp_path / "k.cl", op=row_sums, arguments=arguments, global_size="OUTPUT_BATCH_NUM", examples=60)
     (result,) = report.results
     assert needs in result.findings[0].case if needs else report.passed, report
-    assert "no_padding: the arguments give no pitch of " in str(result.limitations)
 
 
-def test_padding_that_is_presumed_absent_is_named_and_a_given_case_may_have_it(tmp_path):
+def test_padding_that_is_presumed_absent_may_be_in_a_given_case(tmp_path):
     (tmp_path / "k.cl").write_text(ROW_SUMS.format(index="start + get_global_id(0) * pitch + j"))
     arguments = "input0, output, INPUT0_OFFSET, INPUT0_FEATURE_NUM, INPUT0_FEATURE_NUM"
     header = {"op": row_sums, "arguments": arguments, "global_size": "OUTPUT_BATCH_NUM"}
-    (result,) = check(tmp_path / "k.cl", examples=60, **header).results
-    assert any(line.startswith("no_padding") and "input0.lower.f" in line for line in result.limitations)
+    assert check(tmp_path / "k.cl", examples=60, allow="no_padding", **header)
     (result,) = check(tmp_path / "k.cl", case="v1 row_sums m=2 n=3 input0.lower.f=1", **header).results
     assert result.status == "failed"

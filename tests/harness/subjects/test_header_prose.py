@@ -7,7 +7,7 @@ import pytest
 from pitchspec.harness import CannotCheck
 from pitchspec.harness.cli.options import _as_header
 from pitchspec.harness.runs.configuration import settings_from
-from pitchspec.harness.subjects.header.comments import Entry, header_with_flags
+from pitchspec.harness.subjects.header.comments import MISTAKE, Entry, header_with_flags
 from pitchspec.harness.subjects.header.keys import KEYS
 
 HEADER = "// op: reorder\n// global_size: 1\n"
@@ -47,12 +47,15 @@ VALUES = {
     "host_rules": ["host.py:rules"],
     "like": ["convolution_gpu_bfyx_ref"],
     "sub_group_size": ["16"],
+    "unconfirmed_guesses": ["arguments, global_size"],
 }
 LINES = [f"{key}: {value}" for key in KEYS for value in VALUES[key]]
 
 
 def read(text, **flags):
     entries = header_with_flags(Path("k.cl"), text + BODY, [Entry(key, text, "flag") for key, text in flags.items()])
+    if mistakes := [entry.text for entry in entries if entry.key == MISTAKE]:
+        raise CannotCheck(mistakes[0])
     return [(entry.key, entry.text) for entry in entries]
 
 
