@@ -7,7 +7,8 @@ The folder starts with a copy of `examples/`, `benchmarks/`, `tests/kernels/` an
 - A `python` block is run. A page's blocks share their names.
 - In a `console` block, each line that begins with `$ ` is a shell command; a backslash continues it. What it prints,
   on either stream, must be the lines up to the next command. `...` stands for any text within a line, and on a line
-  of its own for any number of lines. The exit status is checked only where `$ echo $?` shows it.
+  of its own for any number of lines. The exit status is checked only where `$ echo $?` shows it. Lines of progress
+  are passed over.
 - Any other block, such as `sh`, is not run.
 """
 
@@ -26,6 +27,7 @@ from support import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), *sorted((ROOT / "spec").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)[^\n]*\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 SAVE = re.compile(r"\bsave\b.*\bas\s+`([^`]+)`:$", re.IGNORECASE | re.DOTALL)
+PROGRESS = re.compile(r"^\[\d+/\d+\] .*\n", re.MULTILINE)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
 
 
@@ -48,7 +50,9 @@ def run_console(block, folder, origin):
     for command, expected in zip(pieces[::2], pieces[1::2], strict=True):
         script = f"exec 2>&1; (exit {status}); {command}"
         done = subprocess.run(["sh", "-c", script], cwd=folder, env=environment, capture_output=True, text=True)
-        assert matches(expected, done.stdout), f"{origin}: `{command}` printed\n{done.stdout}\nand not\n{expected}"
+        assert matches(expected, PROGRESS.sub("", done.stdout)), (
+            f"{origin}: `{command}` printed\n{done.stdout}\nand not\n{expected}"
+        )
         status = done.returncode
 
 

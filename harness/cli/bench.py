@@ -36,6 +36,7 @@ def bench(
         if backends.main.device.sanitizer:
             raise CannotCheck("the sanitizer is no device, and its times mean nothing")
         report = runner.run([check], skips, display)
+        display.name_devices()
     if report.passed and (failure := table.print(wanted)):
         report.results.append(failure)
         display.finished(failure)

@@ -52,6 +52,7 @@ DECLARED = (
     *(LimitationKind.input_padding, LimitationKind.output_tail),
 )
 """Those that the reader of a report has written into the header or the op, and need not be told of."""
+BY_NAN_POLICY = "are NaN, where `nan_policy: any` lets any value pass"
 _UNCHECKED = (LimitationKind.unchecked_kernel, LimitationKind.unchecked_change, LimitationKind.not_sanitized)
 
 

@@ -73,13 +73,16 @@ class Display(Observer):
 
     def _say(self, text: str, style: str = "", word: str = "") -> None:
         """The style is that of the `word` before the text, if there is one."""
-        waiting, self._devices = self._devices, []
-        for line in waiting:
-            self._console.print(Text(printable(line), "dim"))
+        self.name_devices()
         self._console.print(
             Text.assemble((f"{word:8}", style), printable(text)) if word else Text(printable(text), style)
         )
         self._last_line = time.monotonic()
+
+    def name_devices(self) -> None:
+        waiting, self._devices = self._devices, []
+        for line in waiting:
+            self._console.print(Text(printable(line), "dim"))
 
     def _show(self, result: Result, details: Iterable[str]) -> None:
         device = f" [{result.device}]" if self._names_devices and result.device else ""
@@ -103,6 +106,8 @@ class Display(Observer):
         self._devices = [f"device: {device['label']}, seed {report.seed}" for device in report.devices]
         self._expected = Counter(map(digest.row_name, blanks))
         self._progress.update(self._bar, total=len(blanks))
+        if not self._is_alone:
+            self.name_devices()
 
     @property
     def _is_alone(self) -> bool:
@@ -133,7 +138,7 @@ class Display(Observer):
             self._show(result, [*outcome_lines(result), *digest.unsaid_caveats(result)])
         elif not self._as_table or result.status in ("failed", "error") or result.known or result.unexpected_passes:
             self._show(result, outcome_lines(result))
-        elif self._progress.disable and len(ended) == self._expected[row]:
+        elif self._progress.disable and len(ended) == self._expected[row] and len(self._expected) > 1:
             self._log(f"{(whole := digest.summed(row[0], ended)).status} {verdict_line(whole)}")
 
     def updated(self, summary: str) -> None:

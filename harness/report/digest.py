@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pitchspec.harness.model.file_coverage import joined, lines_not_run
-from pitchspec.harness.model.limitations import DECLARED, LimitationKind
+from pitchspec.harness.model.limitations import BY_NAN_POLICY, DECLARED, LimitationKind
 from pitchspec.harness.model.result import GRAVEST_FIRST, Result
 from pitchspec.harness.model.wording import caveat_lines, counted
 
@@ -48,14 +48,15 @@ def rows(results: Sequence[Result]) -> list[tuple[Result, list[str]]]:
 def short_names(results: Sequence[Result]) -> list[str]:
     """Leaves out a first word that all share, which is a library's name."""
     names = [*dict.fromkeys(result.name for result in results)]
-    is_shared = len({name.partition(" ")[0] for name in names}) == 1 and all(" " in name for name in names)
+    firsts = {name.partition(" ")[0] for name in names}
+    is_shared = len(firsts) == 1 and min(firsts).isidentifier() and all(" " in name for name in names)
     return [name.partition(" ")[2] for name in names] if is_shared else names
 
 
 def unsaid_caveats(result: Result) -> list[str]:
     """Leaves out what the header declares. A limitation cannot weaken a finding, so a failure keeps only warnings."""
     hidden = tuple(f"limited: {kind}:" for kind in DECLARED) if result.status != "failed" else "limited:"
-    return [line for line in caveat_lines(result) if not line.startswith(hidden)]
+    return [line for line in caveat_lines(result) if not (line.startswith(hidden) or BY_NAN_POLICY in line)]
 
 
 def caveats_once(results: Sequence[Result]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from pitchspec.harness.execute.workload import Workload
 from pitchspec.harness.generate.boundaries import MAX_NUMBERS, boundaries, boundary_cases
 from pitchspec.harness.generate.generator import Generator
 from pitchspec.harness.model.case import Value
-from pitchspec.harness.model.limitations import Limitation, LimitationKind
+from pitchspec.harness.model.limitations import BY_NAN_POLICY, Limitation, LimitationKind
 from pitchspec.harness.model.plan import Plan
 from pitchspec.reference.ops.bounds import Expected
 
@@ -29,6 +29,7 @@ class Coverage:
         self._outputs = self._nonzero_outputs = self._largest = self._elements = 0
         self._first: list[Plan] = []
         self._unjudged: Counter[str] = Counter()
+        self._only_nans = True
         self._untraced = ""
         self._nonzero_shares: list[float] = []
         """The share of each output's values on ordinary data, other than 0, that the bound tells from 0."""
@@ -57,6 +58,7 @@ class Coverage:
         self._elements += value.size
         if radius is not None and (unjudged := np.count_nonzero(np.isinf(radius))):
             self._unjudged[plan.values["data"]] += int(unjudged)
+            self._only_nans &= bool((np.isnan(value) | ~np.isinf(radius)).all())
         with np.errstate(invalid="ignore"):
             nonzero = np.count_nonzero(value if radius is None else abs(value) > radius)
         self._outputs += not plan.is_empty
@@ -99,7 +101,8 @@ class Coverage:
             yield Limitation(LimitationKind.estimated_bound, reason)
         if self._unjudged:
             share, kinds = sum(self._unjudged.values()) / self._elements, ", ".join(sorted(self._unjudged))
-            reason = f"{float(f'{100 * share:.2g}'):g}% of the output elements have no finite bound, on data={kinds}"
+            why = BY_NAN_POLICY if self._only_nans else "have no finite bound"
+            reason = f"{float(f'{100 * share:.2g}'):g}% of the output elements {why}, on data={kinds}"
             yield Limitation(LimitationKind.unjudged_elements, reason)
 
     def search_gaps(self, compiled: Collection[str]) -> Iterator[Limitation]:
@@ -120,9 +123,9 @@ class Coverage:
         constant = [key for key in [*space.shaping, *present] if len(self._values[key]) < 2]
         lacking = [key for key in constant if key in space.sizes and not any(self._variations(key))]
         if lacking and not space.subject.op.any_rank:
-            yield f"never varied, since the layouts have no axis for it: {', '.join(lacking)}"
+            yield f"no case changed {', '.join(lacking)}, since the layouts have no axis for it"
         if free := [key for key in constant if any(map(self._is_allowed, self._variations(key)))]:
-            yield f"never varied: {', '.join(free)}"
+            yield f"no case changed {', '.join(free)}"
         bound = self._solver.settings_behind(name for condition in space.subject.conditions for name in condition.names)
         for (name, block), seen in self._remainders.items():
             missing = {0, 1, block - 1} - seen
