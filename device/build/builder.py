@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import re
 from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from .template import Template
 from .tensor_macros import Constants
 
 _MAX_BATCH = 16
+_NEEDS_2_0 = re.compile(r"work_group_(reduce|scan|broadcast|all|any)\w*")
 MOST_IN_FLIGHT = 256
 """The number of requests whose workings are kept, since each is asked about several times."""
 
@@ -134,6 +136,8 @@ class Builder:
             self._widths.distrusted = True
         elif extension := lacked_extension(own, self._backend.device):
             raise Unsupported(f"it computes in a type that needs {extension}, which the device lacks\n{error}")
+        elif any(map(_NEEDS_2_0.fullmatch, own.built_ins)) and parse_options(self._options).version.startswith("1."):
+            raise BuildError(f"{error}\nwork-group functions need OpenCL C 2.0: add `options: -cl-std=CL2.0`")
         else:
             raise error
 

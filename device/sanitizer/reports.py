@@ -204,13 +204,14 @@ def _report(finding: dict[str, Any], trace: Trace, programs: Sequence[Binary], b
 def _described(finding: dict[str, Any], cause: Cause, name: str, trace: Trace) -> tuple[str, str]:
     """The kind and the text."""
     action, other = ("write" if finding[key] else "read" for key in ("writes", "other_writes"))
-    access = f"a {action} of {finding['size']} bytes at byte {finding['offset']} of `{name}`"
+    size = "1 byte" if finding["size"] == 1 else f"{finding['size']} bytes"
+    access = f"a {action} of {size} at byte {finding['offset']} of `{name}`"
     if cause in (Cause.read_only, Cause.write_only):
         return f"invalid_{action}", f"{access}, which is {cause.name.replace('_', '-')}"
     if cause == Cause.out_of_bounds:
         if finding["object"]:
             return f"invalid_{action}", f"{access}, which has {trace.objects['size'][finding['object']]} bytes"
-        return f"invalid_{action}", f"a {action} of {finding['size']} bytes through a pointer to no object"
+        return f"invalid_{action}", f"a {action} of {size} through a pointer to no object"
     kind, words = _MEANINGS[cause]
     if kind == "data_race":
         return kind, f"{access} races with a {other} {words}"

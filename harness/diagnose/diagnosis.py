@@ -102,7 +102,13 @@ class Diagnosis:
 
     def _retester(self, budget: int, few_builds: bool = False) -> Retester:
         return Retester(
-            self._space, self._executor, budget, avoided=self._avoided, few_builds=few_builds, is_known=self._is_known
+            self._space,
+            self._executor,
+            budget,
+            avoided=self._avoided,
+            few_builds=few_builds,
+            is_known=self._is_known,
+            on_device=self.fault.needs_device,
         )
 
     def _explain(self, plan: Plan, fault: Fault) -> None:
@@ -187,7 +193,9 @@ class Diagnosis:
             # A launch that passes then shows nothing.
             self._notes[:0] = [*mismatches, *found]
             return
-        found += failure_conditions(retester, plan, costly, self._failed, fault.kind in _BY_ORDER)
+        # In an audit each type meets the fault again, and each try is a call of the library. The line says enough.
+        scans = not (fault.source and executor.host.gpu)
+        found += failure_conditions(retester, plan, costly, self._failed, fault.kind in _BY_ORDER, scans)
         if fault.kind == "wrong_value" and plan.span < 2**22:
             found[:0] = self._about_data(plan, fault)
         if not (costly or fault.only_on == "sanitizer" or executor.has_diverged) and plan.span < 2**22:

@@ -70,7 +70,13 @@ class KnownFault:
         self._space, self._route, self._plan, self._values = space, executor.host.route, shrunk, shrunk.values
         self.fault, self.kernels = fault, frozenset(self._route(shrunk) or ())
         self._retester = Retester(
-            space, executor, _BUDGET, self._own_fault, lambda plan: self._is_elsewhere(plan.values), few_builds=True
+            space,
+            executor,
+            _BUDGET,
+            self._own_fault,
+            lambda plan: self._is_elsewhere(plan.values),
+            few_builds=True,
+            on_device=fault.needs_device,
         )
         self._needed = self._changed(shrunk.values)
         self._sizes = [key for key in self._needed if key in space.shaping and space.shaping[key].open]

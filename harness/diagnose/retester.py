@@ -33,12 +33,13 @@ class Retester:
         avoided: Callable[[Plan], bool] = lambda plan: False,
         few_builds: bool = False,
         is_known: IsKnown = lambda plan, fault: False,
+        on_device: bool = True,
     ) -> None:
         """With `few_builds`, it tries few cases where each costs a host's build.
 
         A case that is `avoided` is not run, and one whose fault `is_known` counts as if it had not been.
         """
-        self._is_known = is_known
+        self._is_known, self._on_device = is_known, on_device
         self._judge, self._avoided, self._build_cost = judge, avoided, _BUILD_COST
         if few_builds and executor.host.compiles_sizes:
             self._build_cost *= _HOST_BUILD_FACTOR
@@ -62,7 +63,8 @@ class Retester:
     def _run(self, plan: Plan) -> tuple[Plan, Fault | None] | None:
         try:
             builds = self.executor.builds
-            run = self.executor.run(plan, _TIMEOUT).preferring(lambda fault: not self._is_known(plan, fault))
+            run = self.executor.run(plan, _TIMEOUT, on_device=self._on_device)
+            run = run.preferring(lambda fault: not self._is_known(plan, fault))
             builds = max(0, self.executor.builds - builds)
         except (CannotCheck, Unfit):
             self.budget -= 2 * _BUILD_COST

@@ -34,6 +34,11 @@ class Fault(NamedTuple):
     branches: frozenset[Hashable] = frozenset()
     """The branches that its case took."""
 
+    @property
+    def needs_device(self) -> bool:
+        """Whether a variation of its case must run on the device, to tell if it has this fault."""
+        return not (self.only_on == "sanitizer" or (self.source and self.kind not in ("crash", "hang")))
+
 
 def bits(array: Array) -> Array:
     """Blocks compare by their bytes as they are."""

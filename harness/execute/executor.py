@@ -134,9 +134,10 @@ class Executor:
                         started[launcher, options] = launcher.start(workload, options, seconds)
         self.backends.flush()
 
-    def run(self, plan: Plan, timeout: float, timed_runs: int = 0) -> Execution:
+    def run(self, plan: Plan, timeout: float, timed_runs: int = 0, on_device: bool = True) -> Execution:
+        """Without `on_device`, the device gets only a case that the sanitizer cannot finish."""
         case = self._queued.pop(plan.key) if plan.key in self._queued else self._laid_out(plan)
-        run = self._run(case, timeout, timed_runs)
+        run = self._run(case, timeout, timed_runs, on_device)
         if run.fault and run.fault.only_on == "device":
             run = self._with_other_barriers(run, timeout) or run
         if run.fault:
@@ -175,7 +176,7 @@ class Executor:
             case.workload.expected  # noqa: B018  (It is worked out while the kernel runs.)
         return finish()
 
-    def _run(self, case: _Queued, timeout: float, timed_runs: int) -> Execution:
+    def _run(self, case: _Queued, timeout: float, timed_runs: int, on_device: bool = True) -> Execution:
         if not self._sanitizer:
             run = self._on_device(case, timeout, timed_runs=timed_runs)
             if not (self._inside and self.host.shows_launches):
@@ -197,7 +198,8 @@ class Executor:
         assert inside.outcome
         faults, is_spoilt = broken_rules(inside)
         outside = None
-        if not faults or (not self._strays_crash and (not is_spoilt or is_stray(faults[-1]))):
+        tells_more = not faults or (not self._strays_crash and (not is_spoilt or is_stray(faults[-1])))
+        if tells_more and (on_device or inside.outcome.cut_short):
             outside = self._beside_sanitizer(case, timeout, inside.divergent)
         if inside.outcome.cut_short and not (outside or faults):  # Only the clock can tell a loop that never ends.
             inside = self._launched(case, sanitizer, options._replace(max_work=None), timeout)

@@ -37,7 +37,7 @@ def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -
             sanitizer.limitations.add(LimitationKind.lock_step, f"some cases were not judged: {reason}")
             raise Declined(reason)
     if outcome.cut_short and not faults:
-        reason = f"the sanitizer did not finish the cases that need more than {MAX_WORK} steps"
+        reason = f"the sanitizer did not finish the cases that need more than 2^{MAX_WORK.bit_length() - 1} steps"
         sanitizer.limitations.add(LimitationKind.work_limit, reason)
     rules = [fault._replace(only_on="sanitizer") for fault in faults]
     if own and symptom and outside and _is_shared(own, symptom, inside, outside, bool(rules)):

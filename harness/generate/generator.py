@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ from pitchspec.device.errors import CannotCheck
 from pitchspec.harness.model.case import FILLS, Value, Values
 from pitchspec.harness.model.op import Setting
 from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.subject import Subject
 from pitchspec.reference.errors import unknown
 
 from .chooser import Chooser, Seeded, Simplest
@@ -27,6 +29,12 @@ Stretch = tuple[str, Sequence[int]]
 """A size, and the lengths of which it is to take one."""
 
 
+def _unknown_name(name: str, subject: Subject, macros: Collection[str]) -> str:
+    if re.fullmatch(r"(IN|OUT)PUT\d*", name):
+        return f"{subject.op.name} has no operand {name.lower()}; it has {', '.join(subject.formats)}"
+    return unknown("macro", name, [*macros, *subject.op.settings])
+
+
 class Generator:
     def __init__(self, space: CaseSpace) -> None:
         self.space, self.solver = space, Solver(space)
@@ -42,7 +50,7 @@ class Generator:
         known = {name for plan in self.solver.samples for name in plan.constants}
         optional = tuple(f"{operand.prefix}_" for operand in subject.op.operands)
         mistakes = [
-            f"{origin}: {unknown('macro', name, [*known, *subject.op.settings])}"
+            f"{origin}: {_unknown_name(name, subject, known)}"
             for name, origin in subject.origins.items()
             if name not in known and not name.startswith(tuple(f"{prefix}LAYOUT_" for prefix in optional))
         ]

@@ -29,6 +29,8 @@ class Subject(Contract, ABC):
     """Other names of its op, by which it is given the layers of a model."""
     share: float = 1.0
     """A factor on its check's share of the examples."""
+    unpassed: Sequence[str] = ()
+    """The op's inputs that it is never given."""
     fused: bool = False
     """Whether it is there for the one kernel into which a host may fuse its steps."""
 

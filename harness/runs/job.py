@@ -48,6 +48,15 @@ def blank_result(subject: Subject, device: str, suite: str = "") -> Result:
     )
 
 
+def _never_given(subject: Subject) -> str:
+    about = {operand.name: operand.about.partition(":")[0] for operand in subject.op.operands}
+    names = ", ".join(f"{name} ({about[name]})" if about[name] else name for name in subject.unpassed)
+    return (
+        f"the op reads {names}, but `arguments` gives that to no parameter, so the results cannot be right. "
+        "Add it, or write an op that does without it"
+    )
+
+
 def _operands_in_use(space: CaseSpace) -> list[str]:
     """Leaves out the optional operands that no case of this kernel has, so that no report credits their layouts."""
     choices = [
@@ -102,6 +111,8 @@ class Job:
         if result.findings:
             result.reason = result.reason if result.status == "error" else ""
             result.status = "failed"
+            if subject.unpassed and all(finding.kind == "wrong_value" for finding in result.findings):
+                result.status, result.reason = "error", _never_given(subject)
         if result.status != "passed":
             backends.cancel()
         result.seconds = round(time.monotonic() - start, 3)

@@ -178,6 +178,16 @@ def _max_pool(rank: int, step: Step) -> Any:
     return values, places % math.prod(x.shape[2:])
 
 
+def _nll_loss(step: Step) -> Any:
+    """The reduction is 0 for none, 1 for the mean and 2 for the sum."""
+    counts = step.target != step.ignore_index
+    classes = np.where(counts, step.target, 0)
+    weights = counts if step.weight is None else counts * step.weight[classes]
+    losses = np.where(counts, -np.take_along_axis(step.x, classes[..., None], -1)[..., 0], 0)
+    losses = losses if step.weight is None else losses * weights
+    return losses if not step.reduction else np.sum(losses) / (np.sum(weights) if step.reduction == 1 else 1)
+
+
 def _glu(step: Step) -> Any:
     value, gate = np.split(step.x, 2, step.dim)
     return value * elementwise.sigmoid(gate)
@@ -260,6 +270,7 @@ RULES: dict[str, Rule] = {
     "gelu": lambda s: elementwise.gelu(s.x, approximate=s.approximate),
     "softplus": lambda s: _times(1 / s.beta, elementwise.softplus(_times(s.beta, s.x))),
     "glu": _glu,
+    "nll_loss_forward": _nll_loss,
     "max": partial(_extreme, np.maximum, np.max, np.argmax),
     "min": partial(_extreme, np.minimum, np.min, np.argmin),
     "var": _variance,

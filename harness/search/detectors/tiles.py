@@ -30,6 +30,8 @@ def _long(context: Context) -> Iterator[Plan]:
             # A sound kernel may take quadratic time along the long axis.
             if plan and _weight(context, plan) <= MOST_WEIGHT and length**2 * 2 ** len(twos) <= 2**24:
                 yield plan
+                if length != min(_LENGTHS) and "spike" in context.subject.data:  # A maximum may skip the later tiles.
+                    yield plan.with_settings(data="spike")
                 break
 
 
@@ -57,7 +59,7 @@ def _many_groups(context: Context) -> Iterator[Plan]:
 
 DETECTOR = Detector(
     lambda context: growing.in_turns(_many_groups(context), _long(context)),
-    lambda examples: min(0.02 * examples, 20),
+    lambda examples: min(0.028 * examples, 28),
     order=55,
     applies=lambda context: not context.executor.host.compiles_sizes,
     if_empty="",

@@ -243,7 +243,9 @@ def _lines_of(comment: str, number: int, margin: str) -> Iterator[_Line]:
         rest = line.lstrip().lstrip("/*!")
         words = re.sub(r"\s//.*", "", rest).strip()
         if words.strip("-=*#~_+/ "):
-            yield _Line(number + offset, len(line) - len(rest.lstrip()), words)
+            # A licence behind `///` is no further in than a key behind `//`.
+            marks = max(0, len(line.lstrip()) - len(rest) - 2) if comment.startswith("//") else 0
+            yield _Line(number + offset, len(line) - len(rest.lstrip()) - marks, words)
 
 
 def _the_header(path: Path, runs: list[list[_Block]]) -> _Block:

@@ -4,10 +4,13 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
+from pitchspec.device.source.tokens import names_in
 from pitchspec.harness.model.expression import Expression, ExpressionError, parse, parse_list
 
 _ARRAY = re.compile(r"\( ?(int|float) ?\[ ?\] ?\) ?\{(.*)\}")
 _MAX_SUBSTITUTIONS = 100
+_FUNCTIONS = {"ceil_div", "align"}
+"""Those of a header's expressions that OpenCL C lacks."""
 
 
 def own_macros(macros: Mapping[str, set[str]], prefixes: Collection[str]) -> dict[str, str]:
@@ -17,9 +20,9 @@ def own_macros(macros: Mapping[str, set[str]], prefixes: Collection[str]) -> dic
 
 
 class Macros:
-    def __init__(self, bodies: Mapping[str, str], settings: Collection[str] = ()) -> None:
-        """The op's `settings` go by their own names."""
-        self._bodies, self._settings = bodies, settings
+    def __init__(self, bodies: Mapping[str, str], settings: Collection[str] = (), keeps_case: bool = False) -> None:
+        """The op's `settings` go by their own names. Other names are put in capitals, unless it `keeps_case`."""
+        self._bodies, self._settings, self._keeps_case = bodies, settings, keeps_case
         self._substitutions = 0
         self.origins: dict[str, str] = {}
         """Where each of our macros was first named."""
@@ -40,10 +43,11 @@ class Macros:
     def _meaning(self, name: str, origin: str) -> Expression:
         if name in self._settings and name not in self._bodies and name.upper() not in self._bodies:
             return Expression(name)
-        body = self._bodies.get(name) or self._bodies.get(name.upper())
-        if body in (None, name.upper()):
-            self.origins.setdefault(name.upper(), origin)
-            return Expression(name.upper())
+        macro = name if self._keeps_case else name.upper()
+        body = self._bodies.get(name) or self._bodies.get(macro)
+        if body in (None, macro):
+            self.origins.setdefault(macro, origin)
+            return Expression(macro)
         self._substitutions += 1
         if self._substitutions > _MAX_SUBSTITUTIONS:
             raise ExpressionError(f"its macros expand more than {_MAX_SUBSTITUTIONS} times; does {name} name itself?")
@@ -55,11 +59,16 @@ class Macros:
 
 
 def over_our_macros(defines: Mapping[str, str]) -> dict[str, Expression]:
-    """The defines that may stand for our macros, as `WIDTH=INPUT0_SIZE_X` does. An array's symbol is its type."""
-    found = {}
+    """The defines that may stand for our macros, as `WIDTH=INPUT0_SIZE_X` does. An array's symbol is its type.
+
+    One may name another.
+    """
+    found, macros = {}, Macros(defines, keeps_case=True)
     for name, text in defines.items():
         with suppress(ExpressionError):
             array = _ARRAY.fullmatch(text)
-            if (expression := Expression(f"{array[1]}[]", parse_list(array[2])) if array else parse(text)).names:
+            written = Expression(f"{array[1]}[]", parse_list(array[2])) if array else parse(text)
+            expression = macros.resolve(written, "")
+            if expression.names or not _FUNCTIONS.isdisjoint(names_in(text)):
                 found[name] = expression
     return found

@@ -139,11 +139,13 @@ class Declaration:
         unknown: Sides = frozenset()
         presumed: list[Expression] = []
         if not (knows_all or entries.last("tensor_views")):
-            passed = [*computed.values(), *(value for item in arguments for value in item.expressions)]
-            named = {name for expression in passed for name in expression.names}
+            numbers = [*computed.values(), *(value for item in arguments for value in item.expressions)]
+            named = {name for expression in numbers for name in expression.names}
             unknown = unknown_sides(op, named)
             presumed += gapless_axes(op, formats, named)
         data = [kind for kind in DATA_KINDS if not (parsed.finite_only and kind in UNBOUNDED_KINDS)]
+        passed = {*(item.value for item in arguments), *(source for source, _ in in_place.values())}
+        passed |= {*formats} if self._launches or not all(stage.arguments for stage in stages) else set()
         written = [operand.name for operand in op.operands if operand.role == "output"]
         return Kernel(
             name=name,
@@ -167,6 +169,7 @@ class Declaration:
             zeroed=frozenset(entries.words("zeroed_buffers", [*written, *scratch])),
             images=images,
             caveats=tuple(self._guesses()),
+            unpassed=tuple(o.name for o in op.operands if o.role == "input" and not o.flag and o.name not in passed),
             template=self._template,
             options=self._options,
             dispatcher=Dispatcher(

@@ -23,6 +23,7 @@ def grid_of(
     grid = []
     for axis, default in enumerate(_default_extents(numbers, rank, by_groups[0], signature.width)):
         limit = _limit(signature.body, axis, arguments)
+        default = _by_variable(signature.body, axis, numbers) or default if rank == 3 else default
         group = local[axis] if local else 1
         if by_groups[axis] and f"get_global_id ( {axis}" not in signature.body:
             grid.append(f"{limit or default} * {group}" if group > 1 else limit or default)
@@ -38,6 +39,18 @@ def _limit(body: str, axis: int, arguments: Mapping[str, str]) -> str | None:
     number = "|".join([call, *re.findall(rf"(\w+) = (?:\( \w+ \) )?{call} [;,]", body)])
     limits = (arguments.get(name, "?") for name in re.findall(rf"\b(?:{number}) (?:>=|<=?|>) (\w+)", body))
     return next((limit for limit in limits if limit != "?"), None)
+
+
+def _by_variable(body: str, axis: int, numbers: Numbers) -> str | None:
+    """Kernels for images name the number of a work-item after what it counts: slices, columns or rows."""
+    named = re.search(rf"(\w+) = get_global_id \( {axis} \) [;,]", body.lower()) if numbers.has_images else None
+    words, sizes = set(named[1].split("_") if named else ()), {a: numbers.size(numbers.output, a) for a in "bfyx"}
+    meanings = {
+        f"ceil_div({sizes['f']}, 4)": {"channel", "channels", "c", "slice"},
+        sizes["x"]: {"width", "w"},
+        f"{sizes['b']} * {sizes['y']}": {"height", "h", "hb", "bh", "nh"},
+    }
+    return next((extent for extent, known in meanings.items() if words & known), None)
 
 
 def _default_extents(numbers: Numbers, rank: int, has_group_for_row: bool, width: int) -> list[str]:

@@ -22,6 +22,7 @@ _AXES = {
 _LENGTHS = {"n", "size", "len", "length", "count", "total", "numel", "elements", "elems", "num", "ne"}
 _PITCHES = {"stride", "step", "pitch", "ld"}
 _SYNONYMS = {"h": "y", "w": "x", "height": "y", "width": "x", "eps": "epsilon", "k": "kernel", "slope": "alpha"}
+_SYNONYMS |= {"pad": "pads_before", "padding": "pads_before"}
 
 
 def _words(name: str) -> list[str]:
@@ -67,6 +68,9 @@ class Numbers:
         if parameter.width == 4 and "int" in parameter.type:
             operand = self._owner(_words(parameter.name))
             return f"{{{', '.join(self.size(operand, axis) for axis in 'bfyx')}}}", True
+        if parameter.width == 2 and (pair := re.fullmatch(r"(\w+?)_?(wh|hw|xy|yx)", parameter.name.lower())):
+            halves = (self._by_name(parameter._replace(name=f"{pair[1]}_{axis}")) or "?" for axis in pair[2])
+            return f"{{{', '.join(halves)}}}", True
         return self._in_ggmls_terms(parameter.name) or self._by_name(parameter) or "?", True
 
     def _prefix(self, operand: str) -> str:

@@ -86,6 +86,7 @@ def operands_of(signature: Signature, op: Op) -> tuple[dict[str, str], dict[str,
     written = (likely or writable[-1:])[: len(outputs)]
     read = [each.name for each in signature.buffers if each.name not in written]
     operands = {name: operand.name for name, operand in zip(written, outputs, strict=False)}
-    in_place = written[:1] if len(read) < sum(not operand.flag for operand in inputs) else []
+    lacks_input = len(read) < sum(not operand.flag for operand in inputs)
+    in_place = [name for name in written[:1] if lacks_input and not (read and _OUTPUT.search(name.lower()))]
     matched = dict(zip([*in_place, *read], (operand.name for operand in inputs), strict=False))
     return matched | operands, {operands[name]: matched[name] for name in in_place}

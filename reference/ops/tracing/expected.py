@@ -2,6 +2,7 @@
 
 import itertools
 import linecache
+import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -19,6 +20,7 @@ from .estimate import estimate
 
 _MOST_LEANINGS = 3
 """Up to so many arrays of positions lean each way on their own, as the axes of a resize do. More lean together."""
+_OF_PYTORCH = re.compile(r"torch\b|pitchspec\.harness\.ops\.pytorch")
 
 
 def expected_of(
@@ -167,7 +169,8 @@ def _leanings(trace: Trace) -> Iterator[dict[int, int]]:
 def _culprit(error: Exception) -> str:
     """The call that could not be followed, and the function's line that made it."""
     frames = [*traceback.walk_tb(error.__traceback__)]
-    own = [n for n, (frame, _) in enumerate(frames) if not is_library(frame.f_globals.get("__name__", ""))]
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    own = [n for n, name in enumerate(modules) if not (is_library(name) or _OF_PYTORCH.match(name))]
     # NumPy wraps what a conversion raises in an error of its own.
     cause = next((e for e in (error, error.__cause__) if isinstance(e, Untraceable)), None)
     what = str(cause or "one of the calls")

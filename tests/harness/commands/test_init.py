@@ -144,3 +144,39 @@ def test_a_wrong_header_gives_all_its_mistakes_at_once():
         "takes 4",
     ]
     assert sorted(next(word for word in wanted if word in reason) for reason in reasons) == sorted(wanted), reasons
+
+
+def test_a_licence_may_touch_the_header_and_a_define_may_name_another():
+    header = """// op: relu
+// defines: GROUP=64 GROUPS=(ceil_div(INPUT0_LENGTH, GROUP))
+// arguments: input0, INPUT0_OFFSET, output, INPUT0_LENGTH
+// global_size: GROUP * GROUPS
+///
+/// Copyright (c) 2026 The authors
+"""
+    Path("k.cl").write_text(header + RELU.replace("if (i < n)", "if (i < n && i < GROUPS * GROUP)"))
+    assert check("k.cl", examples=30)
+
+
+def test_an_input_that_is_never_passed_is_no_fault_of_the_kernel():
+    Path("k.cl").write_text(RELU)
+    (result,) = check(
+        "k.cl", op="mul", arguments="input0, 0, output, INPUT0_LENGTH", global_size="INPUT0_LENGTH"
+    ).results
+    assert result.status == "error" and result.reason.startswith("the op reads input1")
+
+
+def test_a_maximum_that_skips_the_end_of_a_long_row_is_found():
+    source = """kernel void k(global const float* x, global float* y, int rows, int cols)
+{
+    const int row = get_global_id(0);
+    if (row >= rows) return;
+    float top = -INFINITY, sum = 0;
+    for (int i = 0; i < min(cols, 0x3FF); ++i) top = fmax(top, x[row * cols + i]);
+    for (int i = 0; i < cols; ++i) sum += exp(x[row * cols + i] - top);
+    for (int i = 0; i < cols; ++i) y[row * cols + i] = exp(x[row * cols + i] - top) / sum;
+}
+"""
+    init(source, "--op", "softmax", "--data", "integers reals spike")
+    confirm()
+    assert [finding.detector for finding in check("k.cl").findings] == ["tiles"]

@@ -47,6 +47,8 @@ FUNCTIONS = {
     "scans": lambda x, y: x.cumsum(1) + y.logsumexp(-1, keepdim=True),
     "extremes": lambda x, y: (x * y).max(-1).values + (x * 3).topk(2, dim=-1)[0][..., 1] + y.sort(-1)[0][..., 0],
     "softmax": lambda x, y: x.softmax(1) + F.log_softmax(y, -1),
+    "cross_entropy": lambda x, y: F.cross_entropy(x[0, :, 0], ROWS, reduction="none", label_smoothing=0.1),
+    "mean_loss": lambda x, y: F.nll_loss(x[0, :, 0], ROWS, y[0, 0, 0].abs(), ignore_index=0) * y[0, 0, 0],
     "layer_norm": lambda x, y: F.layer_norm(x, (5, 6), y[0, 0], y[1, 0]),
     "rms_norm": lambda x, y: F.rms_norm(x.float(), (6,), y[0, 0, 0], 1e-6),
     "group_norm": lambda x, y: F.group_norm(x, 2, y[0, :, 0, 0], y[1, :, 0, 0]),
@@ -107,7 +109,7 @@ def test_a_move_is_compared_bit_for_bit(name):
 )
 def test_a_call_with_no_rule_is_named_and_gets_an_estimate(function, culprit):
     expected, found = expected_and_found(function)
-    assert expected.untraced.startswith(culprit)
+    assert expected.untraced.startswith(culprit) and "in `(lambda x, y:" in expected.untraced
     assert (abs(found - expected.value) <= expected.radius).all()
 
 
