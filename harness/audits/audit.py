@@ -63,9 +63,6 @@ class LibraryCheck(Check):
     def share_of(self, subject: Subject) -> float:
         return min(1, subject.share * self.factor) if self.only else subject.share
 
-    def shard_key(self, subject: Subject) -> str:
-        return subject.file_name
-
     def subjects(self) -> Sequence[Subject]:
         subjects = (each for each in _subjects(self.installed, str(self.path)) if each.name not in self.elsewhere)
         return [each for each in subjects if not self.dtypes or self.dtypes & _dtypes_of(each)]

@@ -1,5 +1,6 @@
 """One result for all variants of an op."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import TypeVar
@@ -18,17 +19,30 @@ def _variant(result: Result) -> str:
     return result.name.removeprefix(result.kernel).strip("[]")
 
 
+def _coverage(result: Result) -> dict[str, str]:
+    """Gives the coverage by variant, as a shard's result has it already."""
+    if variant := _variant(result):
+        return {variant: "; ".join(map(" ".join, result.coverage.items()))} if result.coverage else {}
+    return result.coverage
+
+
+def _declined(result: Result, counted: Sequence[Result]) -> str:
+    return result.coverage.get("declined", "") or ("" if result in counted else _variant(result))
+
+
 def _cause(finding: Finding, operands: Collection[str]) -> Hashable:
-    """Variants share a fault if they meet it at one line, or in the same kernels with the same shapes."""
+    """Variants share a fault at one line, in one mistake of the host, or in the same kernels with the same shapes."""
     if finding.source:
         return finding.kind, finding.source
+    if finding.rule.startswith("driver."):
+        return finding.kind, re.sub(r"\d+", "", finding.message)
     aside = {*operands, *RUN_SETTINGS, *map(listing_key, operands)}
     settings = tuple(item for item in Case.parse(finding.case).settings if item[0] not in aside)
     return finding.kind, tuple(finding.kernels) or finding.case, settings
 
 
 def merged(variants: Sequence[Result]) -> Result:
-    """Merges the results. The variants that the host declines count only if it declines all."""
+    """Merges the results of variants, or those of shards. What the host declines counts only if it declines all."""
     variants = sorted(variants, key=lambda variant: variant.name)
     parts = [part for part in variants if part.status != "skipped" or part.limitations] or variants[:1]
     status = next(status for status in GRAVEST_FIRST if any(part.status == status for part in parts))
@@ -39,12 +53,13 @@ def merged(variants: Sequence[Result]) -> Result:
         return list(dict.fromkeys(item for part in parts for item in items(part)))
 
     reasons = each(lambda part: [part.reason] if part.reason else [])
-    named = [f"{next(_variant(part) for part in parts if part.reason == reason)}: {reason}" for reason in reasons]
+    firsts = (next(_variant(part) for part in parts if part.reason == reason) for reason in reasons)
+    named = [f"{variant}: {reason}" if variant else reason for variant, reason in zip(firsts, reasons, strict=True)]
     findings: dict[object, Finding] = {}
     for finding in (finding for part in parts for finding in part.findings):
         findings.setdefault(_cause(finding, parts[0].formats), finding)
     operands = each(lambda part: part.formats)
-    declined = "; ".join(_variant(part) for part in variants if part not in parts)
+    declined = "; ".join(filter(None, (_declined(part, parts) for part in variants)))
     files, limitations = joined(file for part in parts for file in part.files), each(lambda part: part.limitations)
     others = [line for line in limitations if not line.startswith(LimitationKind.lines_not_run)]
     return Result(
@@ -61,7 +76,7 @@ def merged(variants: Sequence[Result]) -> Result:
         detectors=dict(sum((Counter(part.detectors) for part in parts), Counter[str]())),
         not_run={name: reason for part in parts for name, reason in part.not_run.items()},
         coverage={
-            **{_variant(p): "; ".join(map(" ".join, p.coverage.items())) for p in parts if p.coverage},
+            **{name: extent for part in parts for name, extent in _coverage(part).items()},
             **({"declined": declined} if declined else {}),
         },
         files=files,

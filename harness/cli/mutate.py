@@ -46,7 +46,7 @@ def mutate(
             verdicts[verdict] += 1
             print(f"{verdict:9}{mutant} ({detail})", flush=True)
     if not verdicts["caught"] + verdicts["survived"]:
-        raise CannotCheck("no fault could be planted that builds")
+        raise CannotCheck("none of the planted faults builds")
     counts = ", ".join(f"{verdicts[each]} {each}" for each in ("caught", "survived", "unusable"))
     print(f"{counts}; {len(possible)} possible")
     if verdicts["survived"]:

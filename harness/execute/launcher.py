@@ -202,7 +202,7 @@ class Launcher:
             if divergent:
                 raise Unsupported(DIVERGENT)
             width = "the width that each case names" if is_free else f"a width of {build.lanes}"
-            reason = f"on {self.device.runtime} they are emulated, at {width}"
+            reason = f"on {self.device.runtime} sub-groups are emulated, at {width}"
             self.limitations.add(LimitationKind.emulated_sub_groups, reason)
 
 

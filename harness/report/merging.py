@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, zip_longest
 from pathlib import Path
 
 from pitchspec.device.errors import CannotCheck
+from pitchspec.harness.audits import variants
 from pitchspec.harness.model.report import Report
 from pitchspec.harness.model.result import Result
 
@@ -18,7 +19,7 @@ _MOST_NAMED = 8
 
 
 def merged(reports: Sequence[Report]) -> Report:
-    """Every result is kept. If the reports do not make one whole, `error` says so, and the outcome is no pass."""
+    """Every finding is kept. If the reports do not make one whole, `error` says so, and the outcome is no pass."""
     shards = sorted((shard for report in reports for shard in report.shards), key=lambda shard: (len(shard), shard))
     missing = _missing(shards)
     troubles = [report.error for report in reports] + ([f"missing shards: {_some(missing)}"] if missing else [])
@@ -86,7 +87,10 @@ def _in_order_of_the_work(reports: Sequence[Report]) -> list[Result]:
     ordered = sorted(reports, key=lambda report: (len(report.shards[0]), report.shards[0]))
     dealt = zip_longest(*([result for result in report.results if result.device] for report in ordered))
     settled = [result for report in ordered for result in report.results if not result.device]
-    return [*settled, *filter(None, chain.from_iterable(dealt))]
+    by_name = defaultdict(list)  # An audit's shards each hold some variants of an op.
+    for result in filter(None, chain.from_iterable(dealt)):
+        by_name[result.name, result.device].append(result)
+    return [*settled, *(variants.merged(some) if some[1:] else some[0] for some in by_name.values())]
 
 
 def _missing(shards: list[str]) -> list[str]:

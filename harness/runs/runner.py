@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import itertools
 import math
 import platform
 import time
@@ -106,10 +105,8 @@ class Runner:
         report.warnings = unmatched(self._pins, [subject for _, subject in tasks]) if not self.case else []
         shard, shards = self.settings.part
         devices = self._devices() if tasks else {}
-        dealt: dict[tuple[str, str], list[tuple[Task, Subject, str]]] = {}
-        for label, (task, subject) in itertools.product(devices, tasks):
-            dealt.setdefault((label, task.check.shard_key(subject)), []).append((task, subject, label))
-        work = [item for items in [*dealt.values()][shard - 1 :: shards] for item in items]
+        # Neighbours in the list cost about the same, so dealing them out in turn evens the shards out.
+        work = [(task, subject, label) for label in devices for task, subject in tasks][shard - 1 :: shards]
         work.sort(key=lambda item: item[0].name not in first)
         blanks = [blank_result(subject, label, task.check.suite) for task, subject, label in work]
         whole = [task.name for task, _ in tasks], len(devices), self.settings.examples, self.settings.large
@@ -153,7 +150,7 @@ class Runner:
     def _progress(self, result: Result, observer: Observer) -> None:
         """Tells of each fault before it is shrunk, unless it looks like one that was told of, or a known failure."""
         for finding in result.findings:
-            look = result.name, result.device, finding.kind, *finding.kernels
+            look = result.kernel if finding.kernels else result.name, result.device, finding.kind, *finding.kernels
             is_like_known = any((each.kind, each.kernels) == (finding.kind, finding.kernels) for each in result.known)
             if look not in self._announced and not is_like_known:
                 self._announced.add(look)

@@ -99,10 +99,6 @@ class Check:
         """Whether the user chose it, and it is not one of the many of a suite or a library."""
         return self.name is None
 
-    def shard_key(self, subject: Subject) -> str:
-        """Variants with one key go to one shard."""
-        return subject.name
-
     def kernels(self) -> list[Kernel]:
         kernels = load_kernels(self.path, self.flags(), self.name)
         named = {"kernel": self.name} if self.name else {}

@@ -34,14 +34,16 @@ def conclude(trial: Trial, search: Search | None) -> None:
     if result.findings:
         return
     if passed and not (trial.has_launched or trial.space.subject.opaque or result.known):
-        raise NothingToCheck("the library launched no kernel for it")
+        raise NothingToCheck("the library launched no kernel for this op")
     if result.known:
-        spoiled = f"the search steps round it, which spoiled {counted(trial.excused, 'case')}"
+        spoiled = f"the search avoids the known failure, which spoiled {counted(trial.excused, 'case')}"
         limitations.add(LimitationKind.known_failure, spoiled)
         if not passed:
             limitations.add(LimitationKind.unchecked_kernel, "no way round the known failure was found")
         elif places := trial.feedback.spoilt_places():
-            limitations.add(LimitationKind.known_failure, f"it spoiled most cases of a branch at {_named(places)}")
+            limitations.add(
+                LimitationKind.known_failure, f"the known failure spoiled most cases of a branch at {_named(places)}"
+            )
     result.warnings += trial.dropped_nans.warnings()
     limitations.extend(trial.coverage.judging_gaps())
     if search and not (result.known and (trial.ended or not passed)):
@@ -95,7 +97,10 @@ def _report_cases_not_run(search: Search) -> None:
         elif not search.unfit:
             trial.limitations.add(LimitationKind.cases_not_run, f"{short}: no more were found")
     elif search.cut_short:
-        trial.limitations.add(LimitationKind.time_budget, f"it cut short {', '.join(sorted(search.cut_short))}")
+        trial.limitations.add(
+            LimitationKind.time_budget,
+            f"the time budget cut these detectors short: {', '.join(sorted(search.cut_short))}",
+        )
 
 
 def _refuse_an_empty_pass(search: Search) -> None:

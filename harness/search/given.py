@@ -93,7 +93,7 @@ def add_each(trial: Trial, cases: Sequence[Case]) -> None:
             raise CannotCheck(f"the time budget ended after {trial.result.cases} of {len(cases)} cases")
         try:
             if not trial.space.names_variant(case):
-                raise NotTaken(f"it is a case of {case.op}, or of other formats")
+                raise NotTaken(f"the case is for the op {case.op}, or of other formats")
             add(trial, case, "given")
         except NotTaken as error:
             refusals[str(error)] += 1

@@ -108,7 +108,10 @@ def by_sizes(context: Context, limit: int) -> Iterator[Plan]:
     limitations, starts = context.executor.limitations, light_cases(context, "sizes")
     space, tied = context.generator.space, compiled_sizes(context.generator, context.executor)
     if tied:
-        limitations.add(LimitationKind.large_sizes, f"compiled in, so not grown alone past 2^16: {', '.join(tied)}")
+        limitations.add(
+            LimitationKind.large_sizes,
+            f"these sizes are compiled in, so none was grown alone past 2^16: {', '.join(tied)}",
+        )
     groups: list[tuple[str, ...]] = [(key,) for key in space.sizes if key not in tied and limit <= 2**16]
     pairs = [*itertools.pairwise(reversed(space.sizes)), *itertools.combinations(space.sizes, 2)]
     groups += [*dict.fromkeys(tuple(sorted(pair)) for pair in pairs)][: _MAX_PAIRS if limit <= 2**16 else 3]

@@ -47,7 +47,7 @@ class Search:
             trial.executor.host.remember(trial.steering.reachable)
             if not is_taken:
                 trial.note_kernels()
-                raise Declined("the library takes no case of it")
+                raise Declined("the library declines every case of this op")
             trial.follow_crashes()
         if not trial.ended:
             self._each_detector(first)

@@ -22,7 +22,10 @@ class Repeat(Method):
         if second.fault:
             return second
         if any(build.code.uses_atomics for build in first.builds):
-            limit(LimitationKind.atomics, "they may add in any order, so two launches need not agree in bits")
+            limit(
+                LimitationKind.atomics,
+                "atomic functions may add in any order, so two launches were not compared bit for bit",
+            )
         elif fault := _difference(first, second):
             return second._replace(fault=fault)
         try:

@@ -130,7 +130,7 @@ def storage_conditions(
         name, prefix = operand.name, operand.prefix
         if block := element_type(formats[name].dtype).block:
             if operand.role != "input" or operand.between:
-                raise CannotCheck(f"{name} cannot be {formats[name].dtype}: only an input of any value comes in blocks")
+                raise CannotCheck(f"{name} cannot be {formats[name].dtype}: blocks are for an input that has no range")
             yield parse(f"{prefix}_ROW_LENGTH % {block.elements} == 0")
         if name in images:
             layout = formats[name].layout

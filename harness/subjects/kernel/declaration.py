@@ -211,7 +211,9 @@ class Declaration:
         for operand in self._op.operands:
             if operand.is_output and not operand.flag and operand.name not in passed:
                 with given["arguments"].blamed():
-                    raise CannotCheck(f"no argument is the `{operand.name}`; separate the arguments with commas")
+                    raise CannotCheck(
+                        f"`{operand.name}` is not among the arguments; separate the arguments with commas"
+                    )
         return stages
 
     def _presence_conditions(self, arguments: Sequence[Binding] | None) -> Iterator[Expression]:

@@ -213,7 +213,12 @@ def test_since_takes_the_kernels_of_changed_files_and_shards_merge(audit):
         audit("--shard", f"{shard}/2", "--examples", 300, report=f"{shard}.json")
     assert pitchspec("merge", "1.json", "2.json", "--json", "all.json").returncode == 0
     with open("all.json") as merged:
-        assert json.load(merged)["unreached"] == ["idle"]
+        report = json.load(merged)
+    assert report["unreached"] == ["idle"]
+    assert [(each["name"], each["status"]) for each in report["results"]] == [
+        ("toy twice", "passed"),
+        ("toy total", "passed"),
+    ]
 
 
 @pytest.mark.parametrize(

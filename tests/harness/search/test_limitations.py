@@ -78,7 +78,10 @@ def test_what_weakens_a_search():
 @pytest.mark.slow
 def test_sizes_that_are_compiled_in():
     said = limitations(f"volatile char row[OUTPUT_SIZE_X * OUTPUT_SIZE_Y]; {RIGHT}", examples=80)
-    assert "shared_builds" in said and "large_sizes: compiled in, so not grown alone past 2^16: y, x" in said
+    assert (
+        "shared_builds" in said
+        and "large_sizes: these sizes are compiled in, so none was grown alone past 2^16: y, x" in said
+    )
 
 
 def test_bounds_that_are_estimated_or_infinite():

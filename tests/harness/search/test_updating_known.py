@@ -61,7 +61,7 @@ def test_a_branch_whose_cases_are_spoiled_is_named():
     body = f"if (OUTPUT_SIZE_X == 3)\noutput[to] = 100;\nelse {RIGHT}"
     updated(write_kernel(Path("k.cl"), body))
     (result,) = rerun(body).results
-    assert "known_failure: it spoiled most cases of a branch at k.cl:10" in result.limitations
+    assert "known_failure: the known failure spoiled most cases of a branch at k.cl:10" in result.limitations
 
 
 def test_a_fault_is_known_again_after_its_line_has_moved():

@@ -82,7 +82,7 @@ def test_a_case_that_the_host_does_not_take_is_refused():
         ("in_place", {"dtypes": "output=f16"}, "cannot lie in input0"),
         ("two_passes", {"entry": "by_eights; total; total"}, "one for each of the 3 launches"),
         ("two_passes", {"scratch_buffers": "output=f32(3)"}, "the name output is taken"),
-        ("two_passes", {"arguments": "input0, parts, 1"}, "no argument is the `output`"),
+        ("two_passes", {"arguments": "input0, parts, 1"}, "`output` is not among the arguments"),
         ("blocks", {"dtypes": "output=q8_0"}, "only an input"),
         ("images", {"image_operands": "input0=(3, 1)"}, "1, 2 or 4 channels"),
         ("images", {"image_operands": "none"}, "takes an image1d_buffer_t, but input0 is a buffer"),
