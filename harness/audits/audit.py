@@ -225,7 +225,8 @@ class _ByOp(Observer):
 
     def began(self, report: Report, blanks: Sequence[Result]) -> None:
         self._blanks = [(blank.kernel, blank.device) for blank in blanks]
-        self._observer.began(report, list({(blank.kernel, blank.device): blank for blank in blanks}.values()))
+        by_op = {(blank.kernel, blank.device): dataclasses.replace(blank, name=blank.kernel) for blank in blanks}
+        self._observer.began(report, list(by_op.values()))
 
     def finished(self, result: Result) -> None:
         parts = self._parts[key := (result.kernel, result.device)]

@@ -43,7 +43,7 @@ def plant(*edits, file="k/twice.cl"):
 def test_a_sound_library_passes_with_one_result_for_each_op(audit):
     done, report = audit("--jobs", 2)
     twice, total = report["results"]
-    assert done.returncode == 0, done.stdout
+    assert done.returncode == 0 and "] passed toy total: " in done.stderr, done.stdout
     assert [(result["name"], result["kernels"]) for result in report["results"]] == [
         ("toy twice", ["twice_1", "twice_4"]),
         ("toy total", ["total"]),
