@@ -29,7 +29,7 @@ def op_for(path):
 
 def test_every_example_is_listed_and_short():
     kernels = {(EXAMPLES / name).with_suffix(".cl") for name in FAULTS}
-    assert kernels == set(EXAMPLES.glob("*/*.cl")) - set(EXAMPLES.glob("faulty/*"))
+    assert kernels == set(EXAMPLES.glob("*/*.cl")) - {*EXAMPLES.glob("faulty/*"), *EXAMPLES.glob("no_header/*")}
     assert max(len(op.read_text().splitlines()) for path in kernels for op in path.parent.glob("*.py")) <= 25
 
 

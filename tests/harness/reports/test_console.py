@@ -54,7 +54,7 @@ def test_many_results_give_findings_then_a_table_then_each_limitation_once(capsy
 
 def test_a_suite_is_one_row(capsys):
     out, err = shown(passes(30, suite="layouts"), capsys, as_table=True)
-    assert out[1].startswith("passed  layouts: 150 cases") and len(out) == 4 and len(err) == 1
+    assert out[1].startswith("passed  layouts: 150 cases") and len(out) == 4 and not err
 
 
 def test_a_log_is_never_silent_for_long(monkeypatch):

@@ -83,7 +83,7 @@ def test_a_case_that_the_host_does_not_take_is_refused():
         ("two_passes", {"entry": "by_eights; total; total"}, "one for each of the 3 launches"),
         ("two_passes", {"scratch_buffers": "output=f32(3)"}, "the name output is taken"),
         ("two_passes", {"arguments": "input0, parts, 1"}, "`output` is not among the arguments"),
-        ("blocks", {"dtypes": "output=q8_0"}, "only an input"),
+        ("blocks", {"dtypes": "output=q8_0"}, "blocks are for an input"),
         ("images", {"image_operands": "input0=(3, 1)"}, "1, 2 or 4 channels"),
         ("images", {"image_operands": "none"}, "takes an image1d_buffer_t, but input0 is a buffer"),
         ("hosted", {"host_rules": lambda case: {"global": 1}}, "nearest: global_size"),
