@@ -23,8 +23,8 @@ class Commands(NamedTuple):
         return self.bits << last - self.last & _ALL if last - self.last < WINDOW else 0
 
     def __or__(self, other: "Commands") -> "Commands":
-        last = max(self.last, other.last)
-        return Commands(last, self.seen_from(last) | other.seen_from(last))
+        later, earlier = (self, other) if self.last >= other.last else (other, self)
+        return Commands(later.last, later.bits | earlier.seen_from(later.last)) if earlier.bits else later
 
     def has(self, number: int) -> bool:
         return number <= self.last and (self.last - number >= WINDOW or bool(self.bits >> self.last - number & 1))

@@ -26,7 +26,7 @@ def translated(program: Program) -> str:
     text = f'{(toolchain.SOURCES / "prelude.h").read_text()}#line 1 "{SOURCE}"\n{program.text}'
     try:
         assembly = _clang(program, text, "-emit-llvm", "-fdeclare-opencl-builtins")
-        own = {demangled(name).name for name in re.findall(r"^define .*?@(_Z\w+)\(", assembly, re.MULTILINE)}
+        own = {demangled(name).name for name in re.findall(r"\ndefine [^@]*@(_Z\w+)\(", assembly)}
         if not own or own.isdisjoint(_built_in_names()):
             return assembly
     except (BuildLimit, BadOption):

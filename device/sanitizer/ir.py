@@ -2,8 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple, Self
 
 from pitchspec.device.errors import Unsupported
@@ -47,20 +46,58 @@ class Instruction(NamedTuple):
         return f"{self.result}{' = ' if self.result else ''}{self.opcode} {self.rest}"
 
 
-class Function(NamedTuple):
-    name: str
-    returns: str
-    parameters: list[str]
-    body: list[Instruction]
-    place: tuple[str, int]
-    metadata: dict[str, list[str]]
-    """Such as `kernel_arg_name`."""
-    mentioned: set[str]
-    """The functions and the variables outside it that it names."""
+class Function:
+    """Its body is read on first use, since a host that builds a program needs only the heads."""
+
+    def __init__(self, module: "Module", head: str, text: str) -> None:
+        found = re.match(
+            rf"(?: (?:internal|available_externally|linkonce_odr|weak|hidden))* (.*?) @({NAME})\((.*)\)", head
+        )
+        assert found
+        self._module, self._text = module, text
+        self.returns, self.name, self.parameters = found[1], found[2], split(found[3])
+        self._attached = dict(re.findall(r"!(\w+) !(\d+)", head))
+        self._scope = self._attached.pop("dbg", "")
+        self.mentioned = set[str](_MENTION.findall(text))
+        """The functions and the variables outside it that it names."""
+
+    @cached_property
+    def place(self) -> tuple[str, int]:
+        return self._module.place(self._scope) if self._scope else ("", 0)
+
+    @cached_property
+    def metadata(self) -> dict[str, list[str]]:
+        """Such as `kernel_arg_name`."""
+        nodes = {name: self._module.node(number) for name, number in self._attached.items()}
+        found = {
+            name: [text or number for text, number in re.findall(r'!"([^"]*)"|i32 (\d+)', node)]
+            for name, node in nodes.items()
+        }
+        return found | {name: split(nodes[name][2:-1]) for name in nodes.keys() & {"vec_type_hint"}}
+
+    @property
+    def variable_types(self) -> list[str]:
+        return [split(_plain(rest))[0] for rest in re.findall(r" = alloca (.*)", self._text)]
+
+    @cached_property
+    def body(self) -> list[Instruction]:
+        """An instruction with no place of its own has that of the one before."""
+        place, body = self.place, []
+        for line in re.sub(r"\n(?=    |  \])", "", _plain(self._text)).splitlines():  # A switch takes several lines.
+            if line.startswith(" "):
+                text, _, attached = line[2:].partition(", !")
+                own = self._module.place(attached[5:].partition(",")[0]) if attached.startswith("dbg") else ("", 0)
+                place = own if own[1] else place
+                result, _, text = text.partition(" = ") if text[0] == "%" else ("", "", text)
+                opcode, _, rest = text.partition(" ")
+                body.append(Instruction(result, opcode, rest, place, bool(own[1])))
+            elif line:
+                body.append(Instruction("", "label", line.partition(":")[0], place))
+        return body
 
     @property
     def is_kernel(self) -> bool:
-        return "kernel_arg_name" in self.metadata and not self.name.startswith("__clang_ocl_kern_imp_")
+        return "kernel_arg_name" in self._attached and not self.name.startswith("__clang_ocl_kern_imp_")
 
 
 class Global(NamedTuple):
@@ -78,13 +115,14 @@ class Symbol(NamedTuple):
 
 class Module:
     def __init__(self, assembly: str) -> None:
-        self._nodes = dict(re.findall(r"^!(\d+) = (.*)", assembly, re.MULTILINE))
-        self._place = cache(self._place_of)
+        assembly, *nodes = assembly.split("\n!")
+        self._nodes = [node.rstrip() for node in nodes if node[0].isdigit()]
+        self.place = cache(self._place_of)
         assembly = _OPAQUE_TYPE.sub("ptr", assembly)
-        self.types = [_plain(line) for line in re.findall(r"^%.* = type .*", assembly, re.MULTILINE)]
-        self.globals = [_global(*found) for found in re.findall(rf"^@({NAME}) = (.*)", assembly, re.MULTILINE)]
-        definitions = re.findall(r"^define( .*) \{\n((?:[^}\n].*\n|\n)*)", assembly, re.MULTILINE)
-        self.functions = [self._function(_plain(head), _plain(body)) for head, body in definitions]
+        self.types = [_plain(line) for line in re.findall(r"\n(%.* = type .*)", assembly)]
+        self.globals = [_global(*found) for found in re.findall(rf"\n@({NAME}) = (.*)", assembly)]
+        definitions = re.findall(r"\ndefine( .*) \{\n((?:[^}\n].*\n|\n)*)", assembly)
+        self.functions = [Function(self, _plain(head), body) for head, body in definitions]
 
     @property
     def mentioned(self) -> set[str]:
@@ -116,42 +154,17 @@ class Module:
             end, strictest = end + -end % alignment + size, max(strictest, alignment)
         return end + -end % strictest, strictest
 
-    def _function(self, head: str, body: str) -> Function:
-        found = re.match(
-            rf"(?: (?:internal|available_externally|linkonce_odr|weak|hidden))* (.*?) @({NAME})\((.*)\)", head
-        )
-        assert found
-        attached = dict(re.findall(r"!(\w+) !(\d+)", head))
-        place = self._place(attached.pop("dbg")) if "dbg" in attached else ("", 0)
-        metadata = {
-            name: [text or number for text, number in re.findall(r'!"([^"]*)"|i32 (\d+)', self._nodes[node])]
-            for name, node in attached.items()
-        }
-        if "vec_type_hint" in attached:
-            metadata["vec_type_hint"] = split(self._nodes[attached["vec_type_hint"]][2:-1])
-        instructions, mentioned = list(self._instructions(body, place)), set(_MENTION.findall(body))
-        return Function(found[2], found[1], split(found[3]), instructions, place, metadata, mentioned)
-
-    def _instructions(self, body: str, place: tuple[str, int]) -> Iterator[Instruction]:
-        """One with no place of its own has that of the one before."""
-        for line in re.sub(r"\n(?=    |  \])", "", body).splitlines():  # A switch takes several lines.
-            if line.startswith(" "):
-                text, _, attached = line[2:].partition(", !")
-                own = self._place(attached[5:].partition(",")[0]) if attached.startswith("dbg") else ("", 0)
-                place = own if own[1] else place
-                result, _, text = text.partition(" = ") if text[0] == "%" else ("", "", text)
-                opcode, _, rest = text.partition(" ")
-                yield Instruction(result, opcode, rest, place, bool(own[1]))
-            elif line:
-                yield Instruction("", "label", line.partition(":")[0], place)
+    def node(self, number: str) -> str:
+        """Gives a node of metadata. They are numbered in the order of the text."""
+        return self._nodes[int(number)].partition(" = ")[2]
 
     def _place_of(self, number: str) -> tuple[str, int]:
-        node = self._nodes[number]
+        node = self.node(number)
         line = re.search(r"\bline: (\d+)", node)
         while "filename:" not in node:
             outer = re.search(r"file: !(\d+)", node) or re.search(r"scope: !(\d+)", node)
             assert outer
-            node = self._nodes[outer[1]]
+            node = self.node(outer[1])
         escaped = node.split('"')[1].encode()
         file = re.sub(
             rb"\\(\\|..)", lambda code: b"\\" if code[1] == b"\\" else bytes.fromhex(code[1].decode()), escaped

@@ -14,9 +14,13 @@ from pitchspec.device.system.serving import serve
 from . import toolchain
 from .compiler import compiled
 from .launcher import Launcher
+from .recent import RecentLaunches
 
 
 class Server:
+    def __init__(self) -> None:
+        self._recent = RecentLaunches()
+
     def answer(self, message: tuple[Any, ...]) -> object:
         request, *arguments = message
         try:
@@ -48,7 +52,7 @@ class Server:
         return self._launcher.load(program.key, pickle.loads(stored))
 
     def launch(self, keys: list[str], launch: Launch) -> Outcome:
-        return self._launcher.launch(keys, launch)
+        return self._recent.outcome(keys, launch, self._launcher.launch)
 
 
 if __name__ == "__main__":

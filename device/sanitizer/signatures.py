@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pitchspec.device.errors import BuildError
 
-from .ir import Function, Module, demangled, shape, split, value
+from .ir import Function, Module, demangled, shape, value
 
 GLOBAL, CONSTANT, LOCAL = 1, 2, 3
 """SPIR's numbers for the address spaces. Private memory has 0."""
@@ -58,7 +58,7 @@ def _signature(kernel: Function, module: Module) -> Signature:
         Declared(name, spelt, base, int(space), access, qualifiers, module.layout(kind)[0])
         for name, spelt, base, space, access, qualifiers, kind in zip(*columns, kinds, strict=True)
     ]
-    own = [split(each.rest)[0] for function in module.functions for each in function.body if each.opcode == "alloca"]
+    own = [kind for function in module.functions for kind in function.variable_types]
     return Signature(
         parameters,
         sum(module.layout(each.value.type)[0] for each in module.globals if each.address_space == LOCAL),

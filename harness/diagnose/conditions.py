@@ -25,15 +25,15 @@ class _Rule(NamedTuple):
 
 
 def failure_conditions(
-    retester: Retester, plan: Plan, costly: bool, failed: Sequence[Plan], by_timing: bool, scans: bool
+    retester: Retester, plan: Plan, costly: bool, failed: Sequence[Plan], by_timing: bool, is_brief: bool
 ) -> Iterator[str]:
     """`failed` are the cases that failed before, the first one first. No rule may go against one of them.
 
-    A fault that is there `by_timing`, as a race is, may go unseen in a case that has it. Only with `scans` is each size
-    tried at many values.
+    A fault that is there `by_timing`, as a race is, may go unseen in a case that has it. If it `is_brief`, few
+    sets of data are tried, and no size is scanned.
     """
     space, values = retester.space, plan.values
-    seeds = range(values["seed"], values["seed"] + (1 if costly else _SEEDS))
+    seeds = range(values["seed"], values["seed"] + (1 if costly else 2 if is_brief else _SEEDS))
 
     def failures(changes: Values) -> Iterator[bool | None]:
         for seed in seeds:
@@ -80,7 +80,7 @@ def failure_conditions(
             yield f"passes {without}"
     if limits := list(_type_limits(plan)):
         yield from limits
-    elif scans:
+    elif not is_brief:
         # Sizes that the shrinking could not bring to 1 come first, while there is budget.
         for key in sorted(space.sizes, key=lambda key: values[key] == 1):
             yield from _size_rule(space, key, values[key], passes, holds_elsewhere)

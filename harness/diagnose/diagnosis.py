@@ -74,8 +74,11 @@ class Diagnosis:
         self._traced = ""
         self._other_fault: tuple[Plan, Fault] | None = None
 
-    def finding(self, plan: Plan, fault: Fault, detector: str) -> Finding:
-        self._best, self._failed = (plan, fault), [plan]
+    def finding(
+        self, plan: Plan, fault: Fault, detector: str, is_other_form: IsKnown = lambda plan, fault: False
+    ) -> Finding:
+        """A shrunk case that `is_other_form` of a known fault is not explained, since it will not be reported."""
+        self._best, self._failed, self._is_other_form = (plan, fault), [plan], is_other_form
         self._kernels = self._route(plan)
         try:
             self._explain(plan, fault)
@@ -125,7 +128,8 @@ class Diagnosis:
             self._notes.append("it is the sanitizer's run that gives this result")
         if time.time() > self._executor.deadline:
             raise CannotCheck("the time budget ended, so the case may be larger than it need be")
-        self._diagnose(plan, fault)
+        if not self._is_other_form(plan, fault._replace(source=fault.source or self._traced)):
+            self._diagnose(plan, fault)
 
     def as_found(self, plan: Plan, fault: Fault, detector: str) -> Finding:
         return Finding(
@@ -194,8 +198,8 @@ class Diagnosis:
             self._notes[:0] = [*mismatches, *found]
             return
         # In an audit each type meets the fault again, and each try is a call of the library. The line says enough.
-        scans = not (fault.source and executor.host.gpu)
-        found += failure_conditions(retester, plan, costly, self._failed, fault.kind in _BY_ORDER, scans)
+        is_brief = bool(fault.source and executor.host.gpu)
+        found += failure_conditions(retester, plan, costly, self._failed, fault.kind in _BY_ORDER, is_brief)
         if fault.kind == "wrong_value" and plan.span < 2**22:
             found[:0] = self._about_data(plan, fault)
         if not (costly or fault.only_on == "sanitizer" or executor.has_diverged) and plan.span < 2**22:

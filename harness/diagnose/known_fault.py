@@ -33,6 +33,7 @@ _SEEDS = 8
 _LEAST_LARGE = 2**15
 _COSTLY = ("crash", "hang")
 
+_OF_ADDRESSES = ("invalid_read", "invalid_write", "misaligned", "divergent_barrier")
 _OF_TAILS = ("tail_not_zeroed", "tail_overwritten")
 """Such a fault of the simplest case recurs wherever there is a tail, whether a size or a padding leaves it."""
 _BAD_VALUES = {"wrong_value", "stale_output_read", "unrepeatable", "uninitialised_value"}
@@ -196,7 +197,11 @@ class KnownFault:
                 others += list(dict.fromkeys(setting.options))[1 : None if self.kernels else 2]
             others = [other for other in dict.fromkeys(others) if other != value][:_MOST_OPTIONS]
             listings = self._no_listings if key == "data" else {}
-            found += [(key, other) for other in others if self._fails({key: other, **listings}) is False]
+            for other in others:
+                fails = self._fails({key: other, **listings})
+                found += [(key, other)] if fails is False else []
+                if fails and key in space.paddings and value == setting.default:
+                    break  # The fault does not need this side to be dense.
         return found
 
     def _changed(self, values: Values) -> list[str]:
@@ -216,13 +221,14 @@ class KnownFault:
     def _may_show_as(self, fault: Fault) -> bool:
         return may_show_as(self.fault.kind, fault.kind)
 
-    def _fails(self, changes: Values, seeds: int = 2, renewed: bool = False) -> bool | None:
+    def _fails(self, changes: Values, seeds: int = 0, renewed: bool = False) -> bool | None:
         """Whether the smallest case fails with these changes. None if it cannot be run so.
 
-        It is tried on several sets of data, since small numbers may cancel.
+        A wrong result is looked for on several sets of data, since small numbers may cancel.
         """
         if renewed:
             self._retester.budget = _BUDGET
+        seeds = seeds or (1 if self.fault.kind in _OF_ADDRESSES and self.fault.source else 2)
         for seed in range(self._values["seed"], self._values["seed"] + seeds):
             if (tried := self._retester.attempt({**self._values, **changes, "seed": seed})) is None:
                 return None

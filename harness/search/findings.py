@@ -70,6 +70,9 @@ class Findings:
     def is_known(self, plan: Plan, fault: Fault) -> bool:
         return any(known.accounts_for(plan, fault) for known in self._known)
 
+    def _is_other_form(self, shrunk: Plan, fault: Fault) -> bool:
+        return any(known.is_cause_of(shrunk, fault) for known in self._known)
+
     def would_crash(self, plan: Plan) -> bool:
         """Whether a known fault would cost a worker in this case, which is then not worth running."""
         return any(known.is_costly and known.is_triggered_by(plan.values) for known in self._known)
@@ -103,7 +106,10 @@ class Findings:
         diagnosis = Diagnosis(self._space, self._executor, timeout, self.is_known)
         try:
             if options.explains:
-                found, fault = self._signed(diagnosis.finding(plan, fault, detector)), diagnosis.fault
+                found, fault = (
+                    self._signed(diagnosis.finding(plan, fault, detector, self._is_other_form)),
+                    diagnosis.fault,
+                )
         except InvalidCall:
             result.status, result.reason, result.findings = before
             raise
@@ -113,7 +119,7 @@ class Findings:
             return
         shrunk = self._space.read(Case.parse(found.case))
         new = self._known_fault(shrunk, fault, source=found.source)
-        if any(known.is_cause_of(shrunk, fault._replace(source=found.source)) for known in self._known):
+        if self._is_other_form(shrunk, fault._replace(source=found.source)):
             result.status, result.reason, result.findings = before
             self._add_form(new)
         else:

@@ -74,9 +74,9 @@ def _read(cl: Driver, kind: Any, words: list[int], name: str) -> object:
         count, address, status = word % 2**32, words.pop(), Status.INVALID_EVENT_WAIT_LIST
         require(bool(count) == bool(address), status, "a list of events and its length are given one without the other")
         return Waits(events_in(cl, count, address, status), words.pop(), f"cl{name}")
-    if optional := get_args(kind):
-        return cl.find(word, optional[0]) if word else None
-    return cl.find(word, kind)
+    if isinstance(kind, type):
+        return cl.find(word, kind)
+    return cl.find(word, get_args(kind)[0]) if word else None
 
 
 def entry(*names: str, creates: bool = False, answers: bool = False) -> Callable[[_Function], _Function]:

@@ -29,10 +29,13 @@ def files_in(text: str, folder: Path | None) -> list[Path]:
 
 
 def source_of(text: str, options: str, folder: Path | None) -> Source:
-    pieces = [(_GENERATED, text)]
-    if folder and (paths := files_in(text, folder)):
-        parts = text.partition(_files(folder)[paths[0]])
-        pieces = list(zip((_GENERATED, paths[0], Path("<rest>")), parts, strict=True))
+    pieces, rest = list[tuple[Path, str]](), text
+    contents = _files(folder) if folder else {}
+    for path in sorted(files_in(text, folder), key=lambda path: text.index(contents[path])):
+        if contents[path] in rest:  # It may lie within a longer file.
+            before, content, rest = rest.partition(contents[path])
+            pieces += [(Path("<rest>") if pieces else _GENERATED, before), (path, content)]
+    pieces.append((Path("<rest>") if pieces else _GENERATED, rest))
     files = [(path, piece.removeprefix("\ufeff").replace("\r\n", "\n")) for path, piece in pieces if piece]
     files = [(path, with_wide_vectors(piece)) for path, piece in files]
     return load_source(files, [*map(Path, parse_options(shlex.split(options)).include_folders)])

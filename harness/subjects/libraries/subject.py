@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from pitchspec.device.errors import CannotCheck
@@ -22,6 +23,7 @@ from .interface import Routine
 from .process import Installed, stand_in_for
 
 _KEYS = (*CALLED_KEYS[1:], "in_place")
+_find_op = cache(find_op)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,7 +38,7 @@ class LibrarySubject(Subject):
 
 
 def op_of(routine: Routine) -> Op:
-    return routine.op if isinstance(routine.op, Op) else find_op(routine.op, Path())
+    return routine.op if isinstance(routine.op, Op) else _find_op(routine.op, Path.cwd())
 
 
 def library_subjects(installed: Installed, name: str) -> Iterator[LibrarySubject]:

@@ -103,7 +103,9 @@ def test_a_size_that_the_layouts_lack_is_named_and_one_that_steps_is_varied():
     def in_fours(x):
         return x
 
-    assert "no case changed y, since the layouts have no axis" in limitations(op=same, layouts="input0=bf output=bf", examples=10)
+    assert "no case changed y, since the layouts have no axis" in limitations(
+        op=same, layouts="input0=bf output=bf", examples=10
+    )
     assert check(write_kernel(Path("k.cl"), f"if (b == 0) {RIGHT}"), op=in_fours).exit_status == 1
 
 
