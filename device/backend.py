@@ -66,6 +66,10 @@ class Backend(Protocol):
     def build_ahead(self, program: Program) -> None:
         """Begin the work that `build` will wait for, if it can be done meanwhile."""
 
+    @property
+    def is_building(self) -> bool:
+        """Whether such work is still going on. It never waits."""
+
     def build(self, program: Program) -> Signatures:
         """Raises `BuildError`."""
 

@@ -63,6 +63,7 @@ class Pointer:
 class _Idle:
     def _nothing(self, *_): ...
 
+    is_building = False
     start = close = require_sound = build_ahead = flush = cancel = _nothing
 
 

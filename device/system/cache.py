@@ -38,6 +38,14 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
 
 
+def digest_of(file: str | Path) -> str:
+    """Gives an empty text for what cannot be read."""
+    try:
+        return hashlib.sha256(Path(file).read_bytes()).hexdigest() if os.path.isfile(file) else ""
+    except OSError:
+        return ""
+
+
 def _path(section: str, key: str) -> Path:
     return cache_folder() / section / hashlib.sha256(key.encode(errors="replace")).hexdigest()
 

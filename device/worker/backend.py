@@ -45,6 +45,7 @@ class Worker:
         self._wanted, self._timing, self._retest = wanted, timing, retest
         self._compiler = self._launcher = Channel(self._SERVER, partial(self._environment, True))
         self._device: Device | None = None
+        self._listing = _limited("list")
         self._is_sound = False
         self._building: dict[str, Ticket] = {}
 
@@ -56,6 +57,9 @@ class Worker:
 
     def start(self) -> None:
         self._compiler.start()
+        if self._device is None and self._listing not in self._compiler and not self._listing.is_answered:
+            self._compiler.enqueue(self._listing)
+            self._compiler.flush()
 
     def _environment(self, compiles: bool, scratch: str) -> dict[str, str]:
         settings = quirks.environment(scratch, self._timing)
@@ -69,7 +73,7 @@ class Worker:
             channel.close()
 
     def devices(self) -> list[Device]:
-        found: list[Device] = self._outside_kernel(self._compiler, _limited("list"))
+        found: list[Device] = self._outside_kernel(self._compiler, self._listing)
         return found
 
     @property
@@ -117,6 +121,11 @@ class Worker:
                 _renew(self._compiler)
             self._building[program.key] = _limited("binary" if self._builds_apart else "build", program)
         return self._building[program.key]
+
+    @property
+    def is_building(self) -> bool:
+        self._compiler.flush()
+        return self._builds_apart and not self._compiler.is_idle
 
     def build(self, program: Program) -> Signatures:
         self.require_sound()

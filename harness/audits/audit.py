@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import shlex
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,8 +11,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from pitchspec.device.errors import CannotCheck, Crash, Hang, Unfit
 from pitchspec.device.layer import shim
+from pitchspec.device.sanitizer import toolchain
 from pitchspec.device.system.machine import require_linux
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import LimitationKind, skipped
@@ -20,13 +24,14 @@ from pitchspec.harness.model.report import Report
 from pitchspec.harness.model.result import Result
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.networks.layers import plain_name
+from pitchspec.harness.runs.earlier import EarlierResults
 from pitchspec.harness.runs.runner import Runner
 from pitchspec.harness.runs.tasks import Check, Focus
 from pitchspec.harness.search.detectors import DETECTORS
 from pitchspec.harness.subjects.libraries import find_library, is_file, name_of, title_of
 from pitchspec.harness.subjects.libraries.interface import Routine
 from pitchspec.harness.subjects.libraries.process import Installed, process_of, stand_in_for
-from pitchspec.harness.subjects.libraries.reach import recall_reach
+from pitchspec.harness.subjects.libraries.reach import host_key, recall_reach
 from pitchspec.harness.subjects.libraries.subject import library_subjects, op_of
 from pitchspec.reference.errors import unknown
 
@@ -51,6 +56,13 @@ class LibraryCheck(Check):
     factor: float = _FOCUSED_FACTOR
     dtypes: frozenset[str] = frozenset()
     """If there are any, a variant must have an operand of one of these types."""
+    results: EarlierResults | None = None
+    plans_launches = False
+
+    @property
+    def earlier(self) -> EarlierResults | None:
+        focus = self.only and (sorted(self.only.kernels), sorted(self.only.files or ()), self.factor)
+        return self.results and self.results.within(focus)
 
     @property
     def focus(self) -> Focus | None:
@@ -135,17 +147,22 @@ def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -
     checks = library_checks(audit, runner.case, observer := observer or Observer())
     installed = checks[0].installed
     runner.report.versions[installed.title] = installed.installation.version
-    changes = None if audit.since is None else changes_since(audit.since, installed.installation)
-    if changes and not (changes.sources or changes.affects_host):
+    changes = None
+    if audit.since is not None:
+        changes = changes_since(audit.since, installed.installation, find_library(installed.library))
+        installed = installed._replace(watched=changes.functions)
+    if changes and not (changes.sources or changes.functions or changes.affects_host):
         runner.report.nothing_changed = True
         return runner.report
-    files = frozenset(changes.sources) if changes and not changes.affects_host else None
-    focus = Focus(frozenset(audit.kernels), files) if audit.kernels or files else None
-    checks = [dataclasses.replace(check, only=focus) for check in checks]
+    places = [function.place for function in installed.watched]
+    files = frozenset([*changes.sources, *places]) if changes and not changes.affects_host else None
+    focus = Focus(frozenset(audit.kernels), files, bool(places)) if audit.kernels or files else None
+    results = None if runner.case else _earlier_results(installed)
+    factor = 1 if places else _FOCUSED_FACTOR  # A function of the host may serve half of all variants.
+    checks = [dataclasses.replace(c, only=focus, installed=installed, results=results, factor=factor) for c in checks]
     made = set[str]()
-    # Shards must agree on the list of tasks, and what a change affects must not depend on what is cached.
-    if focus and not (runner.settings.shard or changes):
-        checks = _narrowed(checks, focus, made)
+    if focus and not (runner.settings.shard or places):  # Shards must agree on the list of tasks.
+        checks = _without_unaffected(checks, focus, made) if changes else _narrowed(checks, focus, made)
     runner.settings = dataclasses.replace(runner.settings, keep_going=True)
     is_narrowed = bool(audit.ops or audit.kernels or audit.dtypes or runner.case)
     try:
@@ -169,17 +186,48 @@ def _without_routines(installed: Installed) -> list[Result]:
     return [skipped(title := f"{installed.title} {name}", reason, kernel=title) for name in names]
 
 
+def _earlier_results(installed: Installed) -> EarlierResults | None:
+    """A routine that a user has added may depend on anything."""
+    installation = installed.installation
+    if not (installation.fingerprint and installation.kernels) or find_library(installed.library).extends:
+        return None
+    states = EarlierResults.states_of(filter(Path.is_file, installation.kernels.rglob("*")))
+    try:
+        start = process_of(installed).start_digest()
+    except (CannotCheck, Crash, Hang, Unfit):  # Each variant will say so.
+        return None
+    tools = toolchain.fingerprint(), np.__version__, sys.version
+    return EarlierResults(ascii((host_key(installed), start, tools, os.getcwd())), states)
+
+
+def _without_unaffected(checks: Sequence[LibraryCheck], focus: Focus, made: set[str]) -> list[LibraryCheck]:
+    """Leaves out the variants that are known to use no changed file, and adds their kernels to `made`."""
+    elsewhere, results = set(), checks[0].results
+    for check in checks if results and focus.files else ():
+        for subject in check.subjects():
+            known = recall_reach(check.installed, subject.name)
+            if (
+                known
+                and results
+                and results.has_files(known.files)
+                and known.files.keys().isdisjoint(focus.files or ())
+            ):
+                elsewhere.add(subject.name)
+                made.update(known.created)
+    return [dataclasses.replace(check, elsewhere=frozenset(elsewhere)) for check in checks]
+
+
 def _narrowed(checks: Sequence[LibraryCheck], focus: Focus, made: set[str]) -> list[LibraryCheck]:
     """Adds to `made` the kernels of the variants that it leaves out."""
     elsewhere, launching = set(), 0
     for check in checks:
         for subject in check.subjects():
             known = recall_reach(check.installed, subject.name)
-            if known and not focus.kernels.isdisjoint(known[0]):
+            if known and not focus.kernels.isdisjoint(known.kernels):
                 launching += 1
             elif known:
                 elsewhere.add(subject.name)
-                made.update(known[1])
+                made.update(known.created)
     factor = max(1, _FOCUSED_FACTOR * _MOST_FOCUSED / max(launching, _MOST_FOCUSED))
     return [dataclasses.replace(check, elsewhere=frozenset(elsewhere), factor=factor) for check in checks]
 

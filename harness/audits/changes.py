@@ -11,7 +11,9 @@ from pitchspec.device.errors import CannotCheck
 from pitchspec.device.source.code import Code
 from pitchspec.device.source.files import load_source, read_text
 from pitchspec.device.source.preprocessor import all_branches
-from pitchspec.harness.subjects.libraries.interface import Installation
+from pitchspec.harness.subjects.libraries.interface import HostFunction, Installation, Library
+
+from .hunks import edited_functions
 
 _PROSE = (".md", ".rst", ".adoc")
 _HOST_SUFFIXES = "py pyx c cc cpp cxx h hh hpp hxx inc inl in cl cmake rs so"
@@ -26,9 +28,14 @@ class Changes(NamedTuple):
     """Each changed file of the kernels, with those kernels that it defines otherwise than it did."""
     affects_host: bool
     """Whether another file has changed that the host may be made of, or may read."""
+    functions: tuple[HostFunction, ...] = ()
+    """The host's functions that were edited, if nothing else of it was. It then does not count as affected."""
 
     def unchecked(self, checked: Mapping[str, Collection[str]]) -> Iterator[str]:
         """Says what is missing, given the files behind each kernel that was judged."""
+        for place in dict.fromkeys(function.place for function in self.functions):
+            if not any(place in files for files in checked.values()):
+                yield f"the function at {place} has changed, and no case ran it"
         for file, kernels in sorted(self.sources.items()):
             launched = {name for name, files in checked.items() if file in files}
             yield from (
@@ -39,7 +46,7 @@ class Changes(NamedTuple):
                 yield f"{os.path.basename(file)} has changed, and no case checked a kernel of it"
 
 
-def changes_since(ref: str, installation: Installation) -> Changes:
+def changes_since(ref: str, installation: Installation, library: Library) -> Changes:
     folder = installation.kernels
     if folder is None:
         raise CannotCheck("--since needs a library whose kernels are files in a checkout")
@@ -48,7 +55,21 @@ def changes_since(ref: str, installation: Installation) -> Changes:
     # A file that git ignores is still read, if it lies among the kernels.
     changed |= {(folder / name).resolve() for name in _git(folder, ref, "ls-files", "-oz", "*.cl")}
     sources = changed & _kernel_sources(folder)
-    return Changes({str(path): _edited_kernels(folder, ref, path) for path in sources}, bool(changed - sources))
+    kernels, others = {str(path): _edited_kernels(folder, ref, path) for path in sources}, sorted(changed - sources)
+    known = library.host_functions(installation) if others and library.host_functions else ()
+    functions: list[HostFunction] = []
+    for path in others:
+        own = [function for function in known if function.file.resolve() == path]
+        edited = edited_functions(_diff(folder, ref, path), own) if own else None
+        if edited is None:
+            return Changes(kernels, True)
+        functions += edited
+    return Changes(kernels, False, tuple(functions))
+
+
+def _diff(folder: Path, ref: str, path: Path) -> str:
+    plain = "--no-color", "--no-ext-diff", "--no-textconv", "--text", "--unified=0", "--inter-hunk-context=0"
+    return "".join(_git(folder, ref, "diff", *plain, "--end-of-options", ref, "--", f":(literal){path}"))
 
 
 def _git(folder: Path, ref: str, *words: str) -> list[str]:

@@ -67,6 +67,7 @@ def merged(variants: Sequence[Result]) -> Result:
         status=status,
         cases=sum(part.cases for part in parts),
         sanitized=sum(part.sanitized for part in parts),
+        reused=sum(part.reused for part in parts),
         findings=list(findings.values()),
         reason="\n".join(named if parts[1:] else reasons),
         device=parts[0].device,

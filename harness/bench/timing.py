@@ -64,7 +64,7 @@ def large_case(space: CaseSpace) -> Case:
     while growing:
         key = growing.pop(0)
         grown = space.valid({**plan.values, key: 2 * plan.values[key]})
-        if grown and space.weight(grown.values, grown.shapes) <= _LARGE_WEIGHT and grown.values[key] <= _LARGE_WEIGHT:
+        if grown and grown.weight <= _LARGE_WEIGHT and grown.values[key] <= _LARGE_WEIGHT:
             plan, growing = grown, [*growing, key]
     settings = space.case(plan).settings
     return Case(space.subject.op.name, tuple((key, value) for key, value in settings if key in space.shaping))

@@ -53,7 +53,10 @@ class Retester:
         key = tuple(values.items())
         if key not in self._seen and self.budget > 0 and time.time() < self.executor.deadline:
             plan = self.space.valid(values)
-            self._seen[key] = self._run(plan) if plan and not self._avoided(plan) else None
+            is_avoided = bool(plan and self._avoided(plan))
+            if is_avoided and self.executor.host.compiles_sizes:  # It has built the case, to say what it launches.
+                self.budget -= self._build_cost + _BUILD_COST
+            self._seen[key] = self._run(plan) if plan and not is_avoided else None
         return self._seen.get(key)
 
     @property

@@ -116,23 +116,33 @@ class Executor:
                 raise
             self._without_device(error)
 
-    def start(self, plans: Sequence[Plan], timeout: float) -> None:
+    def start(self, plans: Sequence[Plan], timeout: float, on_device: bool = True) -> None:
         """Queue the first launches that `run` will make. Each is judged in its turn, so no verdict depends on this."""
-        room = _MOST_ELEMENTS - sum(queued.workload.plan.span for queued in self._queued.values())
+        room = _MOST_ELEMENTS / (1 if on_device else 2) - sum(
+            queued.workload.plan.span for queued in self._queued.values()
+        )
         for plan in plans:
             with suppress(CannotCheck, Unfit):  # It happens again in its turn.
                 if plan.key not in self._queued and plan.span <= room and self.host.planned(plan):
-                    self._queued[plan.key] = workload, started = self._laid_out(plan)
+                    self._queued[plan.key] = self._laid_out(plan)
                     room -= plan.span
-                    for launcher in self._launchers:
-                        if launcher is self._sanitizer:
-                            options, seconds = options_for(plan), float(SANITIZER_SECONDS)
-                        elif self.has_diverged or self._strays_crash:
-                            continue
-                        else:
-                            options, seconds = self._method(plan).options(plan), timeout
-                        started[launcher, options] = launcher.start(workload, options, seconds)
+                if case := self._queued.get(plan.key):
+                    self._start(case, timeout, on_device and not (self.has_diverged or self._strays_crash))
+                    if not on_device:
+                        case.workload.expected  # noqa: B018
         self.backends.flush()
+
+    def _start(self, case: _Queued, timeout: float, on_device: bool) -> None:
+        plan = case.workload.plan
+        for launcher in self._launchers:
+            if launcher is self._sanitizer:
+                options, seconds = options_for(plan), float(SANITIZER_SECONDS)
+            elif on_device:
+                options, seconds = self._method(plan).options(plan), timeout
+            else:
+                continue
+            if (launcher, options) not in case.started:
+                case.started[launcher, options] = launcher.start(case.workload, options, seconds)
 
     def run(self, plan: Plan, timeout: float, timed_runs: int = 0, on_device: bool = True) -> Execution:
         """Without `on_device`, the device gets only a case that the sanitizer cannot finish."""

@@ -142,7 +142,7 @@ class Generator:
         return sorted(keys, key=lambda key: (key == focus, -values[key]))
 
     def _trimmed(self, values: dict[str, Any], budget: int, focus: str) -> Values:
-        while self.space.weight(values, self.space.shapes(values)) > budget:
+        while self.space.weight(values) > budget:
             keys = self._reducible(values, focus)
             if not keys:
                 break
@@ -169,7 +169,4 @@ class Generator:
         return plan
 
     def _load(self, plan: Plan) -> int:
-        return max(
-            self.space.weight(plan.values, plan.shapes),
-            3 * sum(math.prod(each.global_size) for each in plan.dispatches),
-        )
+        return max(plan.weight, 3 * sum(math.prod(each.global_size) for each in plan.dispatches))

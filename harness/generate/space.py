@@ -9,7 +9,7 @@ from pitchspec.harness.model.case import Case, Value, Values
 from pitchspec.harness.model.expression import Expression, parse
 from pitchspec.harness.model.migration import migrated
 from pitchspec.harness.model.op import RUN_SETTINGS, Setting, Shapes
-from pitchspec.harness.model.plan import Plan
+from pitchspec.harness.model.plan import Plan, weight_of
 from pitchspec.harness.model.storage import storage_settings
 from pitchspec.harness.model.subject import Subject
 from pitchspec.reference import SpecError
@@ -55,9 +55,8 @@ class CaseSpace:
     def shapes(self, values: Values) -> Shapes:
         return self.subject.op.shapes(values, self.subject.layouts)
 
-    def weight(self, values: Values, shapes: Shapes) -> int:
-        """Gives the cost of a case, in arithmetic steps."""
-        return max(self.subject.op.work(values, shapes), 4 * sum(map(math.prod, [s.values() for s in shapes.values()])))
+    def weight(self, values: Values) -> int:
+        return weight_of(self.subject.op.work(values, shapes := self.shapes(values)), shapes)
 
     def _misfit(self, values: Values, shapes: Shapes) -> int:
         """How far the shapes are from being those of tensors. An axis may be empty only if a size is 0."""

@@ -1,6 +1,7 @@
 """A case worked out for a subject: its tensors, constants and launches. It holds no data, so it is cheap to make."""
 
 import copy
+import math
 from collections.abc import Hashable, Mapping
 from functools import cached_property, lru_cache
 from typing import Self
@@ -22,6 +23,11 @@ from .op import Role, Shapes
 from .storage import AnyTensor, shared_buffers, storage_of
 
 _format_constants = lru_cache(1024)(tensor_macros.format_constants)
+
+
+def weight_of(work: int, shapes: Shapes) -> int:
+    """Gives the cost of a case, in arithmetic steps."""
+    return max(work, 4 * sum(map(math.prod, [shape.values() for shape in shapes.values()])))
 
 
 class Plan:
@@ -108,6 +114,10 @@ class Plan:
     @cached_property
     def work(self) -> int:
         return self.contract.op.work(self.values, self.shapes)
+
+    @cached_property
+    def weight(self) -> int:
+        return weight_of(self.work, self.shapes)
 
     @cached_property
     def span(self) -> int:

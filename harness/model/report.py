@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from .file_coverage import joined, shares
 from .limitations import LimitationKind
 from .result import FileCoverage, Finding, Result
-from .wording import WORDS, counted, detail_lines, verdict_line
+from .wording import WORDS, cases_in, counted, detail_lines, verdict_line
 
 
 @dataclass(kw_only=True)
@@ -87,7 +87,7 @@ def summary_line(report: Report) -> str:
     counts = ", ".join(f"{statuses[status]} {word}" for status, word in WORDS.items() if statuses[status])
     parts = [
         counts or ("no change needs a check" if report.nothing_changed else "nothing ran"),
-        counted(sum(result.cases for result in report.results), "case"),
+        cases_in(report.results),
     ]
     if mended := sum(len(result.unexpected_passes) for result in report.results):
         parts.append(f"{counted(mended, 'known failure')} passed")

@@ -74,6 +74,8 @@ class Result:
     """The distinct cases that were launched and compared."""
     sanitized: int = 0
     """The number of cases that the sanitizer judged."""
+    reused: int = 0
+    """The number of cases that an earlier audit ran, since which nothing has changed that they depend on."""
     findings: list[Finding] = field(default_factory=list)
     reason: str = ""
     """Why it was skipped, or could not be checked. It may hold a compiler's log."""

@@ -37,6 +37,7 @@ class Settings:
     case: Annotated[str | None, About("Run this one case.", "LINE", ("flag", "api"))] = None
     large: Annotated[bool, About("Add tensors past 2^24 elements.")] = False
     keep_going: Annotated[bool, About("After a fault, look for different ones.")] = False
+    rerun: Annotated[bool, About("In an audit, reuse no result of an earlier run.")] = False
     require: Annotated[tuple[str, ...], About("Exit 2 if this detector cannot run.", "DETECTOR")] = ()
     strict: Annotated[bool, About("Exit 2 if a check has a limitation.", "", _EVERYWHERE)] = False
     allow: Annotated[tuple[str, ...], About("A limitation to accept.", "NAME", _EVERYWHERE)] = ()

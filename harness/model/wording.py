@@ -1,7 +1,7 @@
 """Results in words, for the terminal, a log or an assertion."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .file_coverage import shares
 from .result import Finding, Result
@@ -19,11 +19,17 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
+def cases_in(results: Sequence[Result]) -> str:
+    cases, reused = sum(result.cases for result in results), sum(result.reused for result in results)
+    note = f" ({'all' if reused == cases else reused} unchanged since an earlier run)" if reused else ""
+    return counted(cases, "case") + note
+
+
 def verdict_line(result: Result) -> str:
     """Gives a result's line, without its status."""
     line = result.name
     if result.cases:
-        line += f": {counted(result.cases, 'case')}, {result.seconds:.1f} s"
+        line += f": {cases_in([result])}, {result.seconds:.1f} s"
     if result.status == "passed" and (share := shares(result.files)):
         line += f", {share}"
     return line

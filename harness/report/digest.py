@@ -25,6 +25,7 @@ def summed(name: str, results: Sequence[Result]) -> Result:
         name=name,
         status=min((result.status for result in results), key=GRAVEST_FIRST.index),
         cases=sum(result.cases for result in results),
+        reused=sum(result.reused for result in results),
         seconds=sum(result.seconds for result in results),
         files=joined(file for result in results for file in result.files),
     )

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -13,6 +13,7 @@ from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import LimitationKind, Limitations, is_unchecked
 from pitchspec.harness.model.result import INTERRUPTED, Result
+from pitchspec.harness.model.settings import REPORTS
 from pitchspec.harness.model.subject import Subject
 from pitchspec.harness.networks.layers import Layer
 from pitchspec.harness.search import given
@@ -23,10 +24,13 @@ from pitchspec.harness.search.trial import Trial
 from pitchspec.harness.user_code.worker import users_code_ends_by
 from pitchspec.reference import SpecError
 
+from .earlier import EarlierResults
 from .known import Pin
 from .saved import save_case, save_corpus, saved_cases
 from .tasks import Task
 
+_OF_NO_EFFECT = (*REPORTS, "verbose", "jobs", "shard", "rerun", "known_failures", "update_known_failures")
+"""The settings that do not bear on a result."""
 _EXAMPLES_PER_KEPT = 25
 """A search begins with one of the last run's useful cases for so many examples."""
 
@@ -82,7 +86,30 @@ class Job:
     """The layers of the user's models."""
 
     def perform(self, subject: Subject, backends: Backends, result: Result, tick: Callable[[], None]) -> None:
-        start, check = time.monotonic(), self.task.check
+        start, earlier = time.monotonic(), self._earlier(subject, backends)
+        if earlier and not self.options.rerun and (stored := earlier.recall()):
+            vars(result).update(vars(stored), reused=stored.cases)
+        else:
+            sources = self._perform(subject, backends, result, tick)
+            if earlier and all(sources) and result.status != "error" and not (result.findings and result.reason):
+                earlier.keep(result, {file for files in sources for file in files})
+        result.seconds = round(time.monotonic() - start, 3)
+
+    def _earlier(self, subject: Subject, backends: Backends) -> EarlierResults | None:
+        check, options = self.task.check, self.options
+        if not check.earlier or self.case or self.layers is not None or options.deadline < math.inf:
+            return None
+        settings = {name: value for name, value in vars(options).items() if name not in _OF_NO_EFFECT}
+        space = CaseSpace(subject) if self.pins else None
+        pins = [(str(pin.case), pin.signature) for pin in self.pins if space and pin.matches(space)]
+        device, replay = backends.main.device, check.replay_command("", self.device)
+        return check.earlier.within((subject.name, settings, pins, device.label, device.fingerprint, replay))
+
+    def _perform(
+        self, subject: Subject, backends: Backends, result: Result, tick: Callable[[], None]
+    ) -> list[Collection[str]]:
+        """Gives the files behind each kernel that a host chose."""
+        check, trial = self.task.check, None
         if check.name:  # A suite's checks have names of their own, but share a few kernels.
             result.kernel = check.path.name
         options = self._options_for(subject)
@@ -115,10 +142,13 @@ class Job:
                 result.status, result.reason = "error", _never_given(subject)
         if result.status != "passed":
             backends.cancel()
-        result.seconds = round(time.monotonic() - start, 3)
+        reachable = trial.steering.reachable.values() if trial else ()
+        return [*result.kernel_files.values(), *(chosen.files for chosen in reachable)]
 
     def prepare(self, subject: Subject, backends: Backends) -> None:
         """Begins its first build, while the jobs before it run."""
+        if not self.task.check.plans_launches:
+            return
         cases = [self.case] if self.case else (self.task.check.cases or self.task.check.first_cases)[:1]
         with suppress(CannotCheck, SpecError):
             trial = Trial(subject, backends, self._options_for(subject), Result(name="", status="error"))
@@ -150,9 +180,8 @@ class Job:
         if check.cases:
             given.add_each(trial, check.cases)
             return None
-        if remembers and not self.options.keep_going:
-            given.add_saved(trial, saved_cases(self.task, self.device))
         if remembers:
+            given.add_saved(trial, saved_cases(self.task, self.device))
             given.add_saved(
                 trial, saved_cases(self.task, self.device, "corpus")[: trial.options.examples // _EXAMPLES_PER_KEPT]
             )

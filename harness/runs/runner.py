@@ -102,7 +102,8 @@ class Runner:
         with users_code_ends_by(self._deadline):
             tasks, settled = self._tasks(checks, settled)
         observer.loaded()
-        report.warnings = unmatched(self._pins, [subject for _, subject in tasks]) if not self.case else []
+        is_partial = self.case or any(check.focus for check in checks)
+        report.warnings = [] if is_partial else unmatched(self._pins, [subject for _, subject in tasks])
         shard, shards = self.settings.part
         devices = self._devices() if tasks else {}
         # Neighbours in the list cost about the same, so dealing them out in turn evens the shards out.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.source.files import load_source, read_text
@@ -27,6 +27,8 @@ from pitchspec.harness.subjects.kernel.mistakes import WrongHeader
 from pitchspec.reference import SpecError
 from pitchspec.reference.errors import unknown
 
+from .earlier import EarlierResults
+
 Header = Mapping[str, object]
 """Header keys with their values. A list stands for a repeated flag."""
 
@@ -37,8 +39,12 @@ class Focus(NamedTuple):
     kernels: frozenset[str]
     """Empty for any."""
     files: frozenset[str] | None
+    has_host: bool = False
+    """Whether functions of the host are among the `files`. An edit of one may make a call abort, or launch nothing."""
 
     def wants(self, kernel: str, files: frozenset[str]) -> bool:
+        if not kernel:
+            return self.has_host and not self.kernels
         return (not self.kernels or kernel in self.kernels) and (self.files is None or bool(files & self.files))
 
 
@@ -63,6 +69,8 @@ class Check:
     """Whether it runs only if its suite is named, or with `--all`."""
     suite: str = ""
     """Filled in by `run`."""
+    plans_launches: ClassVar[bool] = True
+    """Whether its first build can be known before its turn."""
 
     def flags(self) -> list[Entry]:
         """Gives the header's entries, each with its flag as its origin."""
@@ -92,6 +100,10 @@ class Check:
 
     @property
     def focus(self) -> Focus | None:
+        return None
+
+    @property
+    def earlier(self) -> EarlierResults | None:
         return None
 
     @property

@@ -35,8 +35,8 @@ class BuildBudget:
         self.borrowed += 1
         earlier = list(self._built.values())[self._turn % len(self._built)]
         mixed = self._space.valid({**plan.values, **{key: earlier.values[key] for key in self._bound(earlier)}})
-        limit = 4 * max(self._space.weight(p.values, p.shapes) for p in (plan, earlier))
-        if mixed and self._key(mixed) in self._built and self._space.weight(mixed.values, mixed.shapes) <= limit:
+        limit = 4 * max(p.weight for p in (plan, earlier))
+        if mixed and self._key(mixed) in self._built and mixed.weight <= limit:
             return mixed
         return earlier.with_settings(**{key: plan.values[key] for key in RUN_SETTINGS})
 

@@ -89,7 +89,7 @@ class Aim:
         return self._nearest(points, variable)
 
     def _is_light(self, plan: Plan) -> bool:
-        return self._space.weight(plan.values, plan.shapes) <= max(_LIGHT, 2 * self._compared.weight)
+        return plan.weight <= max(_LIGHT, 2 * self._compared.weight)
 
     def _guesses(self, points: dict[float, float], variable: Variable) -> list[float]:
         (value, gap), *others = sorted(points.items(), key=lambda point: abs(point[1]))

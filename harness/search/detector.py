@@ -77,6 +77,8 @@ class Detector(NamedTuple):
     """Whether each of its cases has a build of its own. Those are begun early, while other detectors run."""
     extra_builds: float = 0
     """The builds that each of its cases may cost beyond the search's own budget."""
+    is_blind: bool = False
+    """Whether its cases owe nothing to those before, so that they can be drawn while the first build is awaited."""
     adapts: bool = False
     """Whether each case must have run before the next is asked for. It then gets only the examples that are left."""
     grows: bool = False

@@ -83,7 +83,7 @@ class Feedback:
 
     def add(self, run: Execution) -> None:
         plan, seen = run.workload.plan, dict[Compared, Gaps]()
-        weight = self._space.weight(plan.values, plan.shapes) + plan.span
+        weight = plan.weight + plan.span
         for covered in run.covered:
             for compared, record in zip(self._compared_in(covered), covered.coverage.gaps.tolist(), strict=True):
                 if record[3]:

@@ -21,6 +21,7 @@ from .trial import Trial
 
 _BATCH, _BATCH_IN_TIME = 48, 8
 """The most cases that are built together. Many would overrun a time budget."""
+_BATCH_AHEAD = 16
 _LEAST_STEERED = 16
 
 
@@ -34,6 +35,7 @@ class Search:
         """Why a case that launches one of a host's kernels could not run, by the kernel."""
         self.cut_short: set[str] = set()
         """The detectors whose time ended."""
+        self._drawn: dict[tuple[str, str], Iterator[Plan]] = {}
 
     def run(self, first_cases: Sequence[Case] = ()) -> None:
         """Runs the given cases, and then the detectors."""
@@ -65,6 +67,8 @@ class Search:
     def _each_detector(self, first: Plan) -> None:
         trial, options = self.trial, self.trial.options
         trial.executor.prepare([first])
+        if options.deadline == math.inf:
+            self._start_during_build(first)
         trial.executor.build(first)  # The first build is slow, and must not use up a detector's time.
         chosen = [name for name in DETECTORS if name in options.require or self._is_wanted(name)]
         for place, name in enumerate(chosen):
@@ -76,6 +80,23 @@ class Search:
             if place == 0:  # Most faults have been found by now, and need not wait for these builds.
                 trial.executor.prepare([plan for later in chosen[1:] for plan in self._with_own_builds(later)])
         self._run_detector("shapes", options.examples - trial.result.cases, options.deadline, "rest")
+
+    def _start_during_build(self, first: Plan) -> None:
+        """PoCL takes a second over its first build. Meanwhile the cases that will share it are made and sanitized."""
+        executor, key = self.trial.executor, self.trial.executor.launcher.build_key
+        for name, detector in DETECTORS.items():
+            if not (detector.is_blind and executor.backends.main.is_building and self._is_wanted(name)):
+                continue
+            ahead, kept = itertools.tee(detector.cases(self._context(name)))
+            try:
+                for batch in batches(itertools.islice(ahead, self._quota(detector)), _BATCH_AHEAD):
+                    shared = [plan for plan in batch if key(plan) == key(first)]
+                    executor.start(shared, self.trial.timeout, on_device=False)
+                    if not executor.backends.main.is_building:
+                        break
+            except Exception:  # It happens again in its turn, after any fault that comes before.
+                return
+            self._drawn[name, ""] = kept
 
     def _quota(self, detector: Detector) -> int:
         """A small share of a library's, or the ways round a known fault, may leave no examples to steer with."""
@@ -114,7 +135,8 @@ class Search:
             result.not_run[name] = obstacle
             return
         goal = result.cases + count
-        plans: Iterator[Plan] = itertools.islice(detector.cases(context), max(0, 2 * count))
+        drawn = self._drawn.pop((name, turn), None) or detector.cases(context)
+        plans: Iterator[Plan] = itertools.islice(drawn, max(0, 2 * count))
         if not detector.adapts:
             plans = trial.steering.steered(plans, detector.grows)
             plans = self._in_turn(plans, detector, lambda: goal - result.cases, until)

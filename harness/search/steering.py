@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 
 from pitchspec.harness.generate.chooser import Seeded
 from pitchspec.harness.generate.generator import MOST_WEIGHT, USUAL_BUDGETS, Generator
@@ -13,6 +14,7 @@ from pitchspec.harness.model.op import RUN_SETTINGS
 from pitchspec.harness.model.plan import Plan
 from pitchspec.reference.layouts.layout import round_up
 
+_WEIGHT = attrgetter("weight")
 _BLOCKS = (4, 4, 16, 32, 64, 256, 256, 1024, 4096)
 _LONG = (2**12, 2**12 + 1)
 _MOST_EXAMPLES = 6
@@ -73,7 +75,7 @@ class Steering:
         for start, (key, length) in itertools.product(starts, lengths):
             plan = self._space.repaired({**start.values, key: length})
             plan = plan and self._generator.solver.solved(plan)
-            if plan and self._weight(plan) <= max(MOST_WEIGHT, 64 * self._weight(start)):
+            if plan and plan.weight <= max(MOST_WEIGHT, 64 * start.weight):
                 yield plan
 
     def _rounded(self, plan: Plan) -> Plan | None:
@@ -84,10 +86,7 @@ class Steering:
             values[key] = self._chooser.pick((1, 1, values[key], round_up(values[key], block)))
         rounded = self._space.repaired(values)
         rounded = rounded and self._generator.solver.solved(rounded)
-        return rounded if rounded and self._weight(rounded) <= MOST_WEIGHT else None
-
-    def _weight(self, plan: Plan) -> int:
-        return self._space.weight(plan.values, plan.shapes)
+        return rounded if rounded and rounded.weight <= MOST_WEIGHT else None
 
     def variants(self, plan: Plan) -> list[str]:
         """Names a case's kernels. One that is built with other options than at first has those after its name."""
@@ -110,21 +109,20 @@ class Steering:
         self.reachable.update(own)
         kernels = self.variants(plan) or [""]
         for name in kernels if not plan.is_empty else ():
-            self._lightest[name] = min(self._lightest.get(name, plan), plan, key=self._weight)
+            self._lightest[name] = min(self._lightest.get(name, plan), plan, key=_WEIGHT)
         if self._wanted:
             wanted = [name for name in own if self._wanted(name, own[name].files)]
+            wanted += [""] if not route and self._wanted("", frozenset()) else []
             kernels = [variant for variant in kernels if kernel_of(variant) in wanted]
         for name in kernels if not plan.is_empty else ():
             examples = self.examples.setdefault(name, [])
             if plan not in examples:
-                examples[:] = sorted([*examples, plan], key=self._weight)[:_MOST_EXAMPLES]
+                examples[:] = sorted([*examples, plan], key=_WEIGHT)[:_MOST_EXAMPLES]
         return kernels or None
 
     def lightest(self) -> list[Plan]:
         """Gives the lightest case of each wanted kernel, whatever it is built with."""
-        cases = sorted(
-            ((name, plans[0]) for name, plans in self.examples.items()), key=lambda each: self._weight(each[1])
-        )
+        cases = sorted(((name, plans[0]) for name, plans in self.examples.items()), key=lambda each: each[1].weight)
         by_kernel = {kernel_of(name): plan for name, plan in reversed(cases)}
         return [*{plan.key: plan for plan in by_kernel.values()}.values()]
 
@@ -150,17 +148,12 @@ class Steering:
     def _moved(self, plan: Plan, target: str, growth: int) -> Plan:
         """Gives a case that launches the target, keeps much of the plan, and is at most `growth` times as heavy."""
         best, steps = self._chooser.pick(self.examples[target]), itertools.count()
-        limit = growth * max(self._weight(plan), self._weight(best))
+        limit = growth * max(plan.weight, best.weight)
 
         def adopted(changes: Values) -> bool:
             nonlocal best
             mixed = self._space.valid({**best.values, **changes})
-            if (
-                mixed
-                and self._weight(mixed) <= limit
-                and next(steps) < _STEPS
-                and target in (self._kernels(mixed) or ())
-            ):
+            if mixed and mixed.weight <= limit and next(steps) < _STEPS and target in (self._kernels(mixed) or ()):
                 best = mixed
             return best is mixed
 

@@ -30,11 +30,11 @@ def _cases(context: Context) -> Iterator[Plan]:
         else:
             block = next(blocks)
             values |= {key: block * (pick((1, 1, 2, 3)) if turn > 2 else 1) for key in space.sizes}
-        while space.weight(values, space.shapes(values)) > MOST_WEIGHT:
+        while space.weight(values) > MOST_WEIGHT:
             if not (large := [key for key in space.sizes if values[key] > 1]):
                 break
             values[pick(large)] = 1
-        if (found := growing.solved(context, values)) and space.weight(found.values, found.shapes) <= 2 * MOST_WEIGHT:
+        if (found := growing.solved(context, values)) and found.weight <= 2 * MOST_WEIGHT:
             yield found
 
 

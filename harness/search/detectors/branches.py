@@ -32,7 +32,7 @@ class _Budget:
 
     def affords(self, plan: Plan) -> bool:
         context, space = self._context, self._context.generator.space
-        weight, build = space.weight(plan.values, plan.shapes) + plan.span, context.executor.launcher.build_key(plan)
+        weight, build = plan.weight + plan.span, context.executor.launcher.build_key(plan)
         if weight > self._weight / 3 or (build not in self._built and not self._builds):
             return False
         if not (context.takes(plan) and all(self._may_grow(plan, key) for key in space.sizes)):
@@ -139,7 +139,7 @@ class _Steering:
         """Lowers the smaller sizes first, since it is the large ones that a boundary has given."""
         most, space = max(weight, USUAL_BUDGETS[-1]), self._space
         for key in sorted(space.sizes, key=values.__getitem__)[:-1]:
-            if space.weight(values, space.shapes(values)) > most:
+            if space.weight(values) > most:
                 values[key] = min(values[key], 2)
         plan = growing.solved(self._context, values)
         return plan if plan and space.valid(plan.values) else None

@@ -14,10 +14,10 @@ _LENGTHS = (67, 68, 80, 96)
 
 def _changed(context: Context, start: Plan, key: str, values: Iterable[int]) -> Plan:
     """Takes the first value with which the case stays light, and the host keeps to its kernels."""
-    space, route = context.generator.space, context.executor.host.route
-    most = max(MOST_WEIGHT, 3 * space.weight(start.values, start.shapes))
+    route = context.executor.host.route
+    most = max(MOST_WEIGHT, 3 * start.weight)
     for plan in filter(None, (growing.solved(context, {**start.values, key: value}) for value in values)):
-        if space.weight(plan.values, plan.shapes) <= most and (route(plan) or {}).keys() >= (route(start) or {}).keys():
+        if plan.weight <= most and (route(plan) or {}).keys() >= (route(start) or {}).keys():
             return plan
     return start
 

@@ -24,4 +24,4 @@ def _obstacle(context: Context) -> str:
     return "the header's `data` leaves out every edge value" if is_plain else ""
 
 
-DETECTOR = Detector(_cases, lambda n: max(7, min(10, n / 4), 0.21 * n), order=40, obstacle=_obstacle)
+DETECTOR = Detector(_cases, lambda n: max(7, min(10, n / 4), 0.21 * n), order=40, is_blind=True, obstacle=_obstacle)

@@ -20,5 +20,6 @@ DETECTOR = Detector(
     lambda context: context.drawn(USUAL_BUDGETS[:4], data=_kinds(context)),
     lambda examples: max(2, 0.035 * examples),
     order=45,
+    is_blind=True,
     applies=lambda context: bool(_kinds(context)),
 )

@@ -55,5 +55,9 @@ def _difference(first: Execution, second: Execution) -> Fault | None:
 
 
 DETECTOR = Detector(
-    lambda context: context.drawn(launch=["repeat"]), lambda n: 0.03 * n, order=60, methods={"repeat": Repeat}
+    lambda context: context.drawn(launch=["repeat"]),
+    lambda n: 0.03 * n,
+    order=60,
+    is_blind=True,
+    methods={"repeat": Repeat},
 )

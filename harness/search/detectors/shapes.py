@@ -2,4 +2,4 @@
 
 from pitchspec.harness.search.detector import Detector
 
-DETECTOR = Detector(lambda context: context.drawn(), lambda examples: 0.15 * examples, order=10)
+DETECTOR = Detector(lambda context: context.drawn(), lambda examples: 0.15 * examples, order=10, is_blind=True)

@@ -3,5 +3,8 @@
 from pitchspec.harness.search.detector import Detector
 
 DETECTOR = Detector(
-    lambda context: context.drawn((40, 150, 600), data=("reals", "wide")), lambda n: max(2, 0.04 * n), order=50
+    lambda context: context.drawn((40, 150, 600), data=("reals", "wide")),
+    lambda n: max(2, 0.04 * n),
+    order=50,
+    is_blind=True,
 )

@@ -16,7 +16,7 @@ _LENGTHS = (1100, 333, 3301)
 
 def _weight(context: Context, plan: Plan) -> int:
     items = sum(math.prod(dispatch.global_size) for dispatch in plan.dispatches)
-    return max(context.generator.space.weight(plan.values, plan.shapes), 3 * items)
+    return max(plan.weight, 3 * items)
 
 
 def _long(context: Context) -> Iterator[Plan]:

@@ -122,7 +122,7 @@ def _is_deliberate(error: BaseException) -> bool:
 class NoBackend:
     """A function brings its own device."""
 
-    device = _PYTHON
+    device, is_building = _PYTHON, False
 
     def build(self, *_: Any, **__: Any) -> NoReturn:
         raise CannotCheck(_OPAQUE)

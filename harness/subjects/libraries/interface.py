@@ -52,6 +52,18 @@ class Installation(NamedTuple):
     """The folder of its `.cl` files, if it reads them as it runs."""
     host_files: tuple[Path, ...] = ()
     """Glob patterns for the files that its host is built from. By default, all source files of the checkout."""
+    fingerprint: str = ""
+    """Differs whenever the host may act differently. With one, an audit reuses the results that no edit can affect."""
+
+
+class HostFunction(NamedTuple):
+    file: Path
+    lines: range
+    address: int
+
+    @property
+    def place(self) -> str:
+        return f"{self.file.name}:{self.lines.start}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +79,10 @@ class Library:
     """Is given the session, a function that makes a routine's call with a session, and that call's operands."""
     lacking: Callable[[Any], Collection[str]] | None = None
     """Is given the session, and names the ops that the library runs and that have no routine."""
+    host_functions: Callable[[Installation], Sequence[HostFunction]] | None = None
+    """Gives those functions of the host that `has_run` knows, so that `--since` can follow an edit of one."""
+    has_run: Callable[[Any, HostFunction], bool] | None = None
+    """Is given the session, and says whether the function has run since it was last asked."""
     install_for: Callable[[Path | None, StandIn], Installation] | None = None
     """Takes the place of `install`, if the library is built differently for some GPUs."""
     header: Mapping[str, str] = field(default_factory=dict)

@@ -11,7 +11,7 @@ from pitchspec.harness.model.host import Route, Transcript
 from pitchspec.harness.subjects.strided import Strided
 from pitchspec.reference.elements import Array
 
-from .interface import Installation, Library
+from .interface import HostFunction, Installation, Library
 
 MAX_SECONDS = 60
 """The processor time that a library may take between two launches."""
@@ -29,6 +29,7 @@ class Open(NamedTuple):
     gpu: StandIn
     shim: Path
     forgives_launches: bool = True
+    watched: tuple[HostFunction, ...] = ()
 
 
 class Invoke(NamedTuple):
@@ -42,6 +43,10 @@ class Survey:
     """Asks for the ops that have no routine."""
 
 
+class Started:
+    """Asks for a digest of what the host met as it started."""
+
+
 class Done(NamedTuple):
     memories: Mapping[str, Array]
     launched: Route
@@ -51,3 +56,4 @@ class Done(NamedTuple):
     read_unwritten: bool
     transcript: Transcript | None = None
     lacking: tuple[str, ...] = ()
+    digest: str = ""

@@ -16,8 +16,8 @@ from pitchspec.device.layer.stand_in import DEFAULT, StandIn, find_gpu
 from pitchspec.device.system.child import RestartableChild
 
 from . import find_library, load_library, title_of
-from .interface import Installation
-from .messages import MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Survey
+from .interface import HostFunction, Installation
+from .messages import MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Started, Survey
 
 
 class Installed(NamedTuple):
@@ -25,6 +25,8 @@ class Installed(NamedTuple):
     installation: Installation
     gpu: str | None = None
     """The stand-in that the user has named."""
+    watched: tuple[HostFunction, ...] = ()
+    """If a call runs one of these, the function's place counts as a file behind each of that call's kernels."""
 
     @property
     def title(self) -> str:
@@ -78,10 +80,18 @@ class LibraryProcess:
 
     def lacking(self) -> tuple[str, ...]:
         """Names the ops that the library runs, and that have no routine."""
+        return self._told(Survey()).lacking
+
+    def start_digest(self) -> str:
+        """Differs if an edit of a kernel may have changed how the host starts, or which kernels it chooses."""
+        self._child.close()  # It may have read the kernels before the edit.
+        return self._told(Started()).digest
+
+    def _told(self, question: Survey | Started) -> Done:
         self._start()
-        answer = self._ask(Survey())
+        answer = self._ask(question)
         assert isinstance(answer, Done)
-        return answer.lacking
+        return answer
 
     def _start(self) -> None:
         if self._child.is_running and self._child.start().resident_bytes < MAX_RESIDENT_BYTES:
@@ -132,7 +142,7 @@ def _environment(scratch: str) -> dict[str, str]:
 
 @cache
 def process_of(installed: Installed) -> LibraryProcess:
-    name, installation, gpu = installed
+    name, installation, gpu, watched = installed
     opening = Open(installed.title, partial(load_library, name), installation, stand_in_for(name, gpu), shim.library())
-    atexit.register((process := LibraryProcess(opening)).close)
+    atexit.register((process := LibraryProcess(opening._replace(watched=watched))).close)
     return process

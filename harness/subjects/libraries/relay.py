@@ -1,5 +1,6 @@
 """The executor in a host's process. It sends each launch to the parent, and takes over what that left."""
 
+import hashlib
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -20,7 +21,7 @@ from pitchspec.device.source.preprocessor import preprocess
 from pitchspec.device.system import cache
 from pitchspec.device.system.serving import ask_parent
 
-from .sources import files_in
+from .sources import files_in, without_files
 
 _POISON = 0xFF
 
@@ -29,6 +30,7 @@ class Relay(Executor):
     def __init__(self, note: Callable[[Enqueued], None]) -> None:
         self._note, self.is_dry = note, True
         self.is_starting, self._from_start = True, list[Enqueued]()
+        self._built_at_start: list[tuple[Executable, Mapping[str, Signature | None] | None]] = []
         self.mistakes: list[Mistake] = []
         """Those that the parent has not been told of."""
         self.kernels: set[str] = set()
@@ -49,6 +51,19 @@ class Relay(Executor):
         )
 
     def signatures(self, executable: Executable) -> Mapping[str, Signature | None] | None:
+        found = self._signatures(executable)
+        self._built_at_start += [(executable, found)] if self.is_starting else []
+        return found
+
+    def start_digest(self) -> str:
+        """Covers all that the host can learn of its first programs, what of them is in no file, and those it ran."""
+        built = [
+            ([(without_files(unit.text, self.folder), unit.options) for unit in executable.units], sorted((signatures or {}).items()))
+            for executable, signatures in self._built_at_start
+        ]
+        return hashlib.sha256(ascii((built, [each.units for each in self._from_start])).encode()).hexdigest()
+
+    def _signatures(self, executable: Executable) -> Mapping[str, Signature | None] | None:
         """A host may stop at a source that does not build, or quietly do without it. So the launch is what fails."""
         if stored := cache.recall("signatures_alone", executable.key):
             return pickle.loads(stored) or None

@@ -11,7 +11,7 @@ from pitchspec.harness.model.host import Chosen, Transcript
 from pitchspec.harness.user_code.blame import blaming, file_of
 
 from .interface import Library
-from .messages import MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Survey
+from .messages import MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Started, Survey
 from .relay import Relay
 from .sources import files_behind
 
@@ -24,7 +24,9 @@ class Server:
         self._peer: Any = None
         self._transcript: Transcript | None = None
 
-    def answer(self, request: Open | Invoke | Survey) -> object:
+    def answer(self, request: Open | Invoke | Survey | Started) -> object:
+        if isinstance(request, Started):
+            return Done({}, {}, frozenset(), [], False, digest=self._relay.start_digest())
         if isinstance(request, Survey):
             self.forks.is_spent = True
             assert self._library.lacking
@@ -43,7 +45,9 @@ class Server:
         operands = request.operands if isinstance(request, Invoke) and request.mode in ("run", "peer") else {}
         memories = {name: operand.memory for name, operand in operands.items()}
         created = frozenset(map(self._library.kernel_name, [*relay.kernels]))
-        return Done(memories, self._launched, created, relay.mistakes, relay.read_unwritten, self._transcript)
+        places = self._always_run | self._watched_that_ran()
+        launched = {name: each._replace(files=each.files | places) for name, each in self._launched.items()}
+        return Done(memories, launched, created, relay.mistakes, relay.read_unwritten, self._transcript)
 
     def _open(self, request: Open) -> None:
         self._driver = in_process.install(request.shim, request.gpu, self._relay)
@@ -54,10 +58,17 @@ class Server:
         with blaming(file_of(self._library.open), request.name):
             self._session = self._library.open(request.installation)
         self._relay.is_starting, self.forks.are_wanted = False, self._library.survives_fork
+        self._watched = request.watched
+        self._always_run = self._watched_that_ran()
+
+    def _watched_that_ran(self) -> frozenset[str]:
+        has_run = self._library.has_run
+        return frozenset(each.place for each in self._watched if has_run and has_run(self._session, each))
 
     def _invoke(self, request: Invoke) -> None:
         routine, self._relay.is_dry = self._library.routines[request.routine], request.mode in ("dry", "transcript")
         self._driver.period += 1
+        self._watched_that_ran()  # A call that was declined has left its marks.
         self.forks.is_spent = request.mode == "peer"  # On an invalid call, a CPU backend may write anywhere.
         if request.mode == "run":
             self._relay.catch_up()

@@ -28,6 +28,13 @@ def files_in(text: str, folder: Path | None) -> list[Path]:
     return [path for path, content in _files(folder).items() if content.strip() and content in text] if folder else []
 
 
+def without_files(text: str, folder: Path | None) -> str:
+    """Gives a program's text with the name of each file in place of its content."""
+    for path, content in _files(folder).items() if folder else ():
+        text = text.replace(content, path.name) if content.strip() else text
+    return text
+
+
 def source_of(text: str, options: str, folder: Path | None) -> Source:
     pieces, rest = list[tuple[Path, str]](), text
     contents = _files(folder) if folder else {}

@@ -170,6 +170,40 @@ def test_a_build_error_is_never_hidden(audit):
     assert done.returncode == 2 and "total.cl:5" in done.stdout
 
 
+def test_a_result_is_reused_until_something_changes_that_it_depends_on(audit, tmp_path, monkeypatch):
+    def reused(*words):
+        done, report = audit("--examples", 200, *words)
+        return done.returncode, [each["name"] for each in report["results"] if each["reused"]]
+
+    assert reused() == reused() == (0, []), "a library with no fingerprint is always audited"
+    monkeypatch.setenv("TOY_HOST", "1")
+    _, first = audit("--examples", 200)
+    done, second = audit("--examples", 200)
+    assert "(all unchanged since an earlier run)" in done.stdout.splitlines()[-1]
+    for before, after in zip(first["results"], second["results"], strict=True):
+        assert after == before | {"reused": before["cases"], "seconds": after["seconds"]} and after["files"]
+    assert second["unreached"] == first["unreached"] == ["idle"]
+    assert reused("--rerun") == reused("--seed", 1) == (0, [])
+    plant(SHORT_TAIL)
+    assert reused() == (1, ["toy total"])
+    assert reused() == (1, ["toy twice", "toy total"])
+    monkeypatch.setenv("TOY_HOST", "2")
+    assert reused() == (1, [])
+    plant(("void twice_4", "void renamed"))
+    assert reused("--op", "total") == (0, []), "the host no longer starts as it did"
+
+
+def test_since_with_a_warm_cache_follows_an_include_that_is_new(audit, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_HOST", "1")
+    (tmp_path / "k/factor.h").write_text("#define FACTOR 2\n")
+    assert audit("--examples", 60)[0].returncode == 0
+    plant(("kernel void twice_1", '#include "factor.h"\nkernel void twice_1'), ("2 * x[", "FACTOR * x["))
+    commit()
+    (tmp_path / "k/factor.h").write_text("#define FACTOR 3\n")
+    done, report = audit("--examples", 60, "--since", "HEAD")
+    assert done.returncode == 1 and [each["name"] for each in report["results"]] == ["toy twice"]
+
+
 def commit():
     for words in ("init -q", "add k", "-c user.name=a -c user.email=a commit -qm a"):
         subprocess.run(["git", *words.split()], check=True)

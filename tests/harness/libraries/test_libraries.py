@@ -266,3 +266,22 @@ def test_each_mapping_agrees_with_the_cpu_backend_of_ggml(llama_cpp, backends):
 def test_a_file_adds_a_routine_to_ggml(llama_cpp):
     (result,) = audit(ROOT / "examples/libraries/ggml_cube.py", llama_cpp, op="cube", examples=100).results
     assert result.name == "ggml cube" and result.status == "passed" and "kernel_mul" in result.kernels, result
+
+
+@pytest.mark.slow
+@real_host
+def test_since_follows_an_edit_of_ggmls_host_to_the_calls_that_run_it(llama_cpp, tmp_path):
+    shutil.copytree(llama_cpp / "ggml", tmp_path / "ggml")
+    git = ["git", "-C", tmp_path, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "A release"]):
+        subprocess.run([*git, *words], check=True)
+    host = tmp_path / "ggml/src/ggml-opencl/ggml-opencl.cpp"
+    text = host.read_text()
+    for name, old, new in (("tanh", "+ src0->view_offs", ""), ("sigmoid", "UNUSED(src1);", "return;")):
+        before, head, rest = text.partition(f"\nstatic void ggml_cl_{name}(")
+        text = before + head + rest.replace(old, new, 1)
+    host.write_text(text)
+    report = audit("ggml", tmp_path, since="HEAD", op=["tanh", "sigmoid", "get_rows"])
+    kinds = {result.name: {finding.kind for finding in result.findings} for result in report.results}
+    assert kinds.keys() == {"ggml tanh", "ggml sigmoid"}, report
+    assert "wrong_value" in kinds["ggml tanh"] and "unwritten" in kinds["ggml sigmoid"], report

@@ -79,6 +79,7 @@ def test_a_counterexample_is_tried_first_in_the_next_run():
     (again,) = check("wrong.cl", examples=10, seed=1).results
     assert first.detector != "saved"
     assert (again.detectors, again.findings[0].case) == ({"saved": 1}, first.case)
+    assert check("wrong.cl", examples=10, seed=2, keep_going=True).findings[0].detector == "saved"
     write_kernel(Path("wrong.cl"), RIGHT)
     (mended,) = check("wrong.cl", examples=10).results
     assert (mended.status, mended.detectors["saved"]) == ("passed", 1)

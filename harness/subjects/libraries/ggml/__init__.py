@@ -10,6 +10,7 @@ from ..interface import Library
 from . import adreno, attention, elementwise, experts, movement, normalisation, products, recurrent, rows, windows
 from .build import install
 from .common import is_adreno
+from .functions import has_run, host_functions
 from .graph import open_cpu, open_opencl
 from .listing import transcribe
 from .survey import ops_besides
@@ -25,6 +26,8 @@ LIBRARY = Library(
     open=open_opencl,
     second_opinion=open_cpu,
     transcribe=transcribe,
+    host_functions=host_functions,
+    has_run=has_run,
     lacking=lambda session: [
         *ops_besides({name for each in _ROUTINES for name in (each.name, *each.aliases)}, session)
     ],

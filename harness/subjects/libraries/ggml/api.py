@@ -76,6 +76,9 @@ class Api:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         return self.function(name).call
 
+    def address_of(self, variable: str) -> int:
+        return ctypes.addressof(ctypes.c_char.in_dll(self._library, f"ggml_{variable}"))
+
     def has(self, name: str) -> bool:
         """Says whether the release has a function or a constant."""
         return f"ggml_{name}" in self._prototypes or f"GGML_{name.upper()}" in self._constants

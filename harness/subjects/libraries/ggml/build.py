@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -12,6 +13,7 @@ from pitchspec.device.system.machine import usable_cores
 
 from ..interface import Installation
 from .api import DECLARATIONS, declarations
+from .functions import HOOKS
 
 _KERNELS = "src/ggml-opencl/kernels"
 _PLACES = ("ggml", ".", "vendor/llama.cpp/ggml")
@@ -21,6 +23,9 @@ project(audit C CXX)
 add_subdirectory(${GGML_CHECKOUT} ggml)
 add_library(fields SHARED fields.c)
 target_link_libraries(fields ggml)
+target_sources(ggml-opencl PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/hooks.c)
+target_compile_options(ggml-opencl PRIVATE -g1 -finstrument-functions
+    $<$<CXX_COMPILER_ID:GNU>:-finstrument-functions-exclude-file-list=/include/>)
 """
 # The layout of a tensor differs between releases, so the compiler is asked.
 _FIELDS = """#include "ggml.h"
@@ -55,10 +60,15 @@ def install(checkout: Path | None, for_adreno: bool = False) -> Installation:
     files = sorted(path for part in _PARTS for path in root.glob(part) if path.is_file())
     ingredients = [os.fsencode(path.relative_to(root)) + path.read_bytes() for path in files]
     settings = *_SETTINGS, f"-DGGML_OPENCL_USE_ADRENO_KERNELS={'ON' if for_adreno else 'OFF'}"
-    recipe = [text.encode() for text in (_PROJECT, _FIELDS, DECLARATIONS, *settings)]
+    recipe = [text.encode() for text in (_PROJECT, _FIELDS, HOOKS, DECLARATIONS, *settings)]
     folder = built_once("ggml", [*recipe, *ingredients], lambda made: _build(root, made, settings))
-    version = f"host {hashlib.sha256(b''.join(ingredients)).hexdigest()[:12]}"
-    return Installation(version, folder, root / _KERNELS, tuple(root / part for part in _PARTS))
+    source = b"".join(ingredients)
+    digest, host_files = hashlib.sha256(source).hexdigest(), tuple(root / part for part in _PARTS)
+    # Many of its choices can be set by a variable.
+    named = set(re.findall(rb'"([A-Z]\w+)"', source))
+    variables = [item for item in os.environb.items() if item[0].startswith(b"GGML_") or item[0] in named]
+    fingerprint = ascii((digest, for_adreno, sorted(variables)))
+    return Installation(f"host {digest[:12]}", folder, root / _KERNELS, host_files, fingerprint)
 
 
 def _build(root: Path, made: Path, settings: tuple[str, ...]) -> None:
@@ -76,6 +86,7 @@ def _build(root: Path, made: Path, settings: tuple[str, ...]) -> None:
     with tempfile.TemporaryDirectory(dir=made.parent) as project:
         Path(project, "CMakeLists.txt").write_text(_PROJECT)
         Path(project, "fields.c").write_text(_FIELDS)
+        Path(project, "hooks.c").write_text(HOOKS)
         defines, folder = [f"-D{name}={value}" for name, value in given.items()], Path(project, "build")
         run_tool("ggml", cmake, "-S", project, "-B", folder, "-G", "Ninja", *settings, *defines)
         run_tool("ggml", cmake, "--build", folder, "--parallel", str(usable_cores()))
