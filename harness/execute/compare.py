@@ -55,6 +55,7 @@ def marks(buffer: OperandBuffer, offsets: Array | list[int]) -> Marks:
         upper={axis: n for axis, n in tensor.upper.items() if n},
         dtype=tensor.dtype,
         wrong=[int(offset) for offset in offsets[:MAX_MARKED]],
+        axis_names=dict(buffer.axis_names),
     )
 
 

@@ -24,6 +24,8 @@ class Marks:
     dtype: str
     wrong: list[int]
     """The first `MAX_MARKED` offsets. One that is negative, or past the span, lies outside the buffer."""
+    axis_names: dict[str, str] = field(default_factory=dict)
+    """The op's name for each of the layout's axes that it uses."""
 
 
 @dataclass(frozen=True, kw_only=True)

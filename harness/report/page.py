@@ -98,7 +98,11 @@ def _cell(numbered: list[tuple[int, Result]]) -> _Cell:
 def _picture(marks: Marks) -> Markup | None:
     try:
         return Markup(
-            picture.svg(Tensor(marks.layout, marks.shape, marks.lower, marks.upper, marks.dtype), marks.wrong)
+            picture.svg(
+                Tensor(marks.layout, marks.shape, marks.lower, marks.upper, marks.dtype),
+                marks.wrong,
+                names=marks.axis_names,
+            )
         )
     except SpecError:  # A stored report may name a layout that this release lacks.
         return None

@@ -1,6 +1,6 @@
 """A picture of a buffer, as SVG or for a terminal: its slots in address order, in rows that follow the layout."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from typing import NamedTuple
 
@@ -47,13 +47,12 @@ class _Row(NamedTuple):
     after_cut: bool
     """Whether rows were left out just before."""
 
-    @property
-    def label(self) -> str:
+    def label(self, names: Mapping[str, str] = {}) -> str:
         """The coordinates that the row covers."""
         if self.slots[0].region is None:
             return "before the buffer" if self.slots[0].offset < 0 else "after the buffer"
         values = {axis: [slot.at[axis] for slot in self.slots] for axis in self.slots[0].at}
-        return " ".join(f"{axis}={min(v)}" + (f"..{max(v)}" if max(v) > min(v) else "") for axis, v in values.items())
+        return coordinates({a: f"{min(v)}..{max(v)}" if max(v) > min(v) else v[0] for a, v in values.items()}, names)
 
 
 class _Window:
@@ -122,8 +121,9 @@ class _Window:
         return "; ".join(notes + ([f"{hidden} more {mark} not shown"] if hidden > 0 else []))
 
 
-def coordinates(at: dict[str, int]) -> str:
-    return " ".join(f"{axis}={index}" for axis, index in at.items())
+def coordinates(at: Mapping[str, int | str], names: Mapping[str, str] = {}) -> str:
+    """With `names`, an axis that has none is left out where it is 0."""
+    return " ".join(f"{names.get(axis, axis)}={n}" for axis, n in at.items() if n or axis in names or not names)
 
 
 def terminal(tensor: Tensor, wrong: Sequence[int] = (), *, mark: str = "wrong") -> Text:
@@ -135,7 +135,7 @@ def terminal(tensor: Tensor, wrong: Sequence[int] = (), *, mark: str = "wrong") 
     for row, glyphs in zip(window.rows, cells, strict=True):
         if row.after_cut or row.after_gap:
             lines.append(Text(":".rjust(margin) if row.after_cut else "", "dim"))
-        offset, label = f"{row.slots[0].offset:>{margin}}  ", " " * (width - len(glyphs) + 2) + row.label
+        offset, label = f"{row.slots[0].offset:>{margin}}  ", " " * (width - len(glyphs) + 2) + row.label()
         lines.append(Text.assemble((offset, "dim"), glyphs, (label, "dim")))
     legend = [Text.assemble((look.glyph, look.colour), " ", look.name) for look in window.legend(mark)]
     if omissions := window.omissions(mark):
@@ -154,14 +154,18 @@ def _glyphs(row: _Row) -> Iterator[tuple[str, str]]:
 _CELL, _GAP, _MARGIN, _LETTER = 24, 7, 16, 7.3
 
 
-def svg(tensor: Tensor, wrong: Sequence[int] = (), *, mark: str = "wrong") -> str:
+def svg(tensor: Tensor, wrong: Sequence[int] = (), *, mark: str = "wrong", names: Mapping[str, str] = {}) -> str:
     """The picture as an SVG element, with the offsets in `wrong` marked. `mark` is the legend's word for them.
 
     It has no ids and no style sheet, so any number of them can stand in one page.
     """
     window = _Window(tensor, wrong)
-    title = f"{tensor.layout}  {coordinates(tensor.sizes)}  {tensor.dtype}"
-    notes = [f"Cells show {window.fastest_axis}; rows start at the offset on their left.", window.omissions(mark)]
+    sizes = {axis: size for axis, size in tensor.sizes.items() if size > 1 or axis in names or not names}
+    title, fastest = f"{tensor.layout}  {coordinates(sizes, names)}  {tensor.dtype}", window.fastest_axis
+    notes = [
+        f"Cells show {names.get(fastest, fastest)}; rows start at the offset on their left.",
+        window.omissions(mark),
+    ]
     left = _MARGIN + _width(max((str(row.slots[0].offset) for row in window.rows), key=len)) + _GAP
     labels_left = left + max(_places(row)[-1] for row in window.rows) + _CELL + _GAP
     parts, top = [_text(_MARGIN, _MARGIN, title, 'font-weight="bold" fill="#1f2328"')], _MARGIN + _CELL + _GAP
@@ -171,8 +175,8 @@ def svg(tensor: Tensor, wrong: Sequence[int] = (), *, mark: str = "wrong") -> st
         top += _CELL if row.after_cut else _GAP * row.after_gap
         parts.append(_text(left - _GAP, top, str(row.slots[0].offset), 'text-anchor="end"'))
         for slot, place in zip(row.slots, _places(row), strict=True):
-            parts.append(_cell(slot, left + place, top, window.fastest_axis, mark))
-        parts.append(_text(labels_left, top, row.label))
+            parts.append(_cell(slot, left + place, top, fastest, mark, names))
+        parts.append(_text(labels_left, top, row.label(names)))
         top += _CELL
     top, legend_right = top + _MARGIN, _MARGIN
     for look in window.legend(mark):
@@ -182,7 +186,9 @@ def svg(tensor: Tensor, wrong: Sequence[int] = (), *, mark: str = "wrong") -> st
     for note in filter(None, notes):
         top += _CELL
         parts.append(_text(_MARGIN, top + 4, note))
-    rights = [labels_left + _width(row.label) for row in window.rows] + [_MARGIN + _width(t) for t in (title, *notes)]
+    rights = [labels_left + _width(row.label(names)) for row in window.rows] + [
+        _MARGIN + _width(t) for t in (title, *notes)
+    ]
     width, height = max(legend_right, *rights) + _MARGIN, top + _CELL + _MARGIN
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
@@ -204,9 +210,9 @@ def _places(row: _Row) -> list[int]:
     return places
 
 
-def _cell(slot: _Slot, x: int, y: int, axis: str, mark: str) -> str:
+def _cell(slot: _Slot, x: int, y: int, axis: str, mark: str, names: Mapping[str, str]) -> str:
     look, index = _LOOKS[slot.region], str(slot.at.get(axis, ""))
-    tooltip = f"offset {slot.offset}: {look.name} {coordinates(slot.at)}".strip() + (
+    tooltip = f"offset {slot.offset}: {look.name} {coordinates(slot.at, names)}".strip() + (
         f" ({mark})" if slot.marked else ""
     )
     shown = index if len(index) <= 3 else "…" + index[-2:]

@@ -58,7 +58,10 @@ class Relay(Executor):
     def start_digest(self) -> str:
         """Covers all that the host can learn of its first programs, what of them is in no file, and those it ran."""
         built = [
-            ([(without_files(unit.text, self.folder), unit.options) for unit in executable.units], sorted((signatures or {}).items()))
+            (
+                [(without_files(unit.text, self.folder), unit.options) for unit in executable.units],
+                sorted((signatures or {}).items()),
+            )
             for executable, signatures in self._built_at_start
         ]
         return hashlib.sha256(ascii((built, [each.units for each in self._from_start])).encode()).hexdigest()
