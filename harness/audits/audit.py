@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -30,8 +30,9 @@ from pitchspec.harness.runs.tasks import Check, Focus
 from pitchspec.harness.search.detectors import DETECTORS
 from pitchspec.harness.subjects.libraries import find_library, is_file, name_of, title_of
 from pitchspec.harness.subjects.libraries.interface import Routine
-from pitchspec.harness.subjects.libraries.process import Installed, process_of, stand_in_for
+from pitchspec.harness.subjects.libraries.process import Installed, close_processes, process_of, stand_in_for
 from pitchspec.harness.subjects.libraries.reach import host_key, recall_reach
+from pitchspec.harness.subjects.libraries.sources import forget_files
 from pitchspec.harness.subjects.libraries.subject import library_subjects, op_of
 from pitchspec.reference.errors import unknown
 
@@ -121,9 +122,18 @@ class Audit(NamedTuple):
     dtypes: Sequence[str] = ()
 
 
+def _forget_earlier_audits() -> None:
+    """A program may edit a library between two audits."""
+    close_processes()
+    forget_files()
+    for function in (find_library, stand_in_for, host_key, _subjects):
+        function.cache_clear()
+
+
 def library_checks(audit: Audit, case: Case | None, observer: Observer) -> list[LibraryCheck]:
     """Installs the library, and gives a check for each of the chosen ops."""
     require_linux()
+    _forget_earlier_audits()
     library = find_library(name := name_of(audit.library))
     gpu = stand_in_for(name, audit.gpu)
     names = _chosen([each for each in library.routines if each.suits(gpu)], audit.ops, case)
@@ -156,12 +166,13 @@ def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -
         return runner.report
     places = [function.place for function in installed.watched]
     files = frozenset([*changes.sources, *places]) if changes and not changes.affects_host else None
-    focus = Focus(frozenset(audit.kernels), files, bool(places)) if audit.kernels or files else None
+    has_host = bool(changes and (places or changes.affects_signatures))
+    focus = Focus(frozenset(audit.kernels), files, has_host) if audit.kernels or files else None
     results = None if runner.case else _earlier_results(installed)
     factor = 1 if places else _FOCUSED_FACTOR  # A function of the host may serve half of all variants.
     checks = [dataclasses.replace(c, only=focus, installed=installed, results=results, factor=factor) for c in checks]
     made = set[str]()
-    if focus and not (runner.settings.shard or places):  # Shards must agree on the list of tasks.
+    if focus and not (runner.settings.shard or runner.settings.rerun or has_host):  # Shards must agree on the tasks.
         checks = _without_unaffected(checks, focus, made) if changes else _narrowed(checks, focus, made)
     runner.settings = dataclasses.replace(runner.settings, keep_going=True)
     is_narrowed = bool(audit.ops or audit.kernels or audit.dtypes or runner.case)
@@ -170,8 +181,8 @@ def audit_with(runner: Runner, audit: Audit, observer: Observer | None = None) -
         return runner.run(checks, settled, _ByOp(observer, quiet=focus is not None))
     finally:
         report = runner.report
-        if changes and not is_narrowed:
-            _name_unchecked(report, changes, runner.settings.allow)
+        if changes:
+            _name_unchecked(report, changes, is_narrowed or LimitationKind.unchecked_change in runner.settings.allow)
         _conclude(report, focus, made)
         report.nothing_changed = files is not None and not (report.results or report.unchecked or report.partial)
 
@@ -197,7 +208,8 @@ def _earlier_results(installed: Installed) -> EarlierResults | None:
     except (CannotCheck, Crash, Hang, Unfit):  # Each variant will say so.
         return None
     tools = toolchain.fingerprint(), np.__version__, sys.version
-    return EarlierResults(ascii((host_key(installed), start, tools, os.getcwd())), states)
+    names = sorted(file for file in states if not Path(file).name.startswith("."))  # A new one may be included instead.
+    return EarlierResults(ascii((host_key(installed), start, tools, os.getcwd(), names)), states)
 
 
 def _without_unaffected(checks: Sequence[LibraryCheck], focus: Focus, made: set[str]) -> list[LibraryCheck]:
@@ -232,12 +244,12 @@ def _narrowed(checks: Sequence[LibraryCheck], focus: Focus, made: set[str]) -> l
     return [dataclasses.replace(check, elsewhere=frozenset(elsewhere), factor=factor) for check in checks]
 
 
-def _name_unchecked(report: Report, changes: Changes, allowed: Collection[str]) -> None:
+def _name_unchecked(report: Report, changes: Changes, is_allowed: bool) -> None:
     checked: dict[str, set[str]] = defaultdict(set)
     for result in report.results:
         for name, files in result.kernel_files.items():
             checked[name].update(files)
-    if LimitationKind.unchecked_change in allowed:
+    if is_allowed:
         report.warnings += [] if report.shards else changes.unchecked(checked)
     else:
         report.unchecked = list(changes.unchecked(checked))

@@ -2,8 +2,9 @@
 
 import os
 import subprocess
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from pitchspec.device.errors import CannotCheck
 from pitchspec.device.source.code import Code
 from pitchspec.device.source.files import load_source, read_text
 from pitchspec.device.source.preprocessor import all_branches
+from pitchspec.device.source.tokens import directives
 from pitchspec.harness.subjects.libraries.interface import HostFunction, Installation, Library
 
 from .hunks import edited_functions
@@ -30,6 +32,9 @@ class Changes(NamedTuple):
     """Whether another file has changed that the host may be made of, or may read."""
     functions: tuple[HostFunction, ...] = ()
     """The host's functions that were edited, if nothing else of it was. It then does not count as affected."""
+
+    affects_signatures: bool = False
+    """Whether a kernel's file has changed outside the bodies of its functions, which the host may notice."""
 
     def unchecked(self, checked: Mapping[str, Collection[str]]) -> Iterator[str]:
         """Says what is missing, given the files behind each kernel that was judged."""
@@ -54,17 +59,22 @@ def changes_since(ref: str, installation: Installation, library: Library) -> Cha
     changed = {path for path in _differing(folder, ref, ".", *host) if path.suffix.lower() not in _PROSE}
     # A file that git ignores is still read, if it lies among the kernels.
     changed |= {(folder / name).resolve() for name in _git(folder, ref, "ls-files", "-oz", "*.cl")}
-    sources = changed & _kernel_sources(folder)
-    kernels, others = {str(path): _edited_kernels(folder, ref, path) for path in sources}, sorted(changed - sources)
+    sources = changed & (sources_of_kernels := _kernel_sources(folder))
+    versions = {str(path): _versions(folder, ref, path) for path in sources}
+    kernels = {path: _edited_kernels(*each) if each else frozenset() for path, each in versions.items()}
+    affects_signatures = not all(each and _outline(each[0]) == _outline(each[1]) for each in versions.values())
+    others = sorted(
+        path for path in changed if path not in sources or _host_names(folder, ref, path, host, sources_of_kernels)
+    )
     known = library.host_functions(installation) if others and library.host_functions else ()
     functions: list[HostFunction] = []
     for path in others:
         own = [function for function in known if function.file.resolve() == path]
-        edited = edited_functions(_diff(folder, ref, path), own) if own else None
+        edited = edited_functions(_diff(folder, ref, path), path.read_text(errors="replace"), own) if own else None
         if edited is None:
             return Changes(kernels, True)
         functions += edited
-    return Changes(kernels, False, tuple(functions))
+    return Changes(kernels, False, tuple(functions), affects_signatures)
 
 
 def _diff(folder: Path, ref: str, path: Path) -> str:
@@ -102,16 +112,41 @@ def _kernel_sources(folder: Path) -> set[Path]:
     return found
 
 
-def _edited_kernels(folder: Path, ref: str, path: Path) -> frozenset[str]:
-    """Names the kernels that differ, or call something that does. A new file has none: any kernel of it will do."""
+def _host_names(folder: Path, ref: str, path: Path, host: Sequence[str], of_kernels: Collection[Path]) -> bool:
+    """Says whether a header of the kernels may be one of the host's too."""
+    if path.suffix == ".cl":
+        return False
+    files = (
+        (folder / name).resolve() for name in _git(folder, ref, "ls-files", "-coz", "--exclude-standard", "--", *host)
+    )
+    return any(
+        file not in of_kernels and file.is_file() and os.fsencode(path.name) in file.read_bytes() for file in files
+    )
+
+
+def _versions(folder: Path, ref: str, path: Path) -> tuple[str, str] | None:
+    """Gives a file's old text and its new one, if both can be parsed."""
     try:
         before = _git(folder, ref, "show", "--end-of-options", f"{ref}:./{os.path.relpath(path, folder.resolve())}")
-        old, new = _code("".join(before)), _code(read_text(path))
+        old, new = "".join(before), read_text(path)
+        return (old, new) if _code(old) and _code(new) else None
     except CannotCheck:
-        return frozenset()
+        return None
+
+
+def _edited_kernels(before: str, after: str) -> frozenset[str]:
+    """Names the kernels that differ, or call something that does."""
+    old, new = _code(before), _code(after)
     return frozenset(name for name in new.kernels if _tokens(new, name) != _tokens(old, name))
 
 
+def _outline(text: str) -> list[Sequence[str]]:
+    """Gives the tokens of a file, less those in the bodies of its functions."""
+    declared = [[*each.head, *(() if each.is_definition else each.body)] for each in _code(text).declarations]
+    return [*declared, *(text[each.start : each.end].split() for each in directives(text))]
+
+
+@lru_cache(64)
 def _code(text: str) -> Code:
     return all_branches(load_source([(Path("<text>", "<text>"), text)])).code
 

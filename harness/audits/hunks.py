@@ -6,20 +6,26 @@ from collections.abc import Sequence
 from pitchspec.harness.subjects.libraries.interface import HostFunction
 
 _HUNK = re.compile(r"(?m)^@@ \S+ \+(\d+)(?:,(\d+))? @@.*\n((?:[-+\\].*\n?)*)")
-_NO_CODE = re.compile(r"\s*(//.*[^\\\s]|//)?\s*")
+_NO_CODE = re.compile(r"\s*(//.*)?")
+_END = re.compile(r"\s*}\s*(//.*)?")
 
 
-def edited_functions(diff: str, functions: Sequence[HostFunction]) -> list[HostFunction] | None:
+def edited_functions(diff: str, text: str, functions: Sequence[HostFunction]) -> list[HostFunction] | None:
     """Gives None if the diff, which has no lines of context, may reach further: as a macro or a type does."""
     edited: set[HostFunction] = set()
-    hunks = _HUNK.findall(diff)
-    for start, count, text in hunks:
-        old, new = ([line[1:] for line in text.split("\n") if line[:1] == sign] for sign in "-+")
+    hunks, lines = _HUNK.findall(diff), ["", *text.split("\n")]
+    # A constructor that the compiler has written lies on the lines of its class.
+    functions = [each for each in functions if _END.fullmatch("".join(lines[each.lines.stop - 1 : each.lines.stop]))]
+    for start, count, body in hunks:
+        old, new = ([line[1:] for line in body.split("\n") if line[:1] == sign] for sign in "-+")
+        before = int(start) - (count != "0")
         if any(line.lstrip().startswith("#") for line in (*old, *new)):
             return None
+        if any(line.rstrip().endswith("\\") for line in (*lines[before : before + 1], *old, *new)):
+            return None
         spans = [{number} for number, line in enumerate(new, int(start)) if not _NO_CODE.fullmatch(line)]
-        if not spans and not all(map(_NO_CODE.fullmatch, old)):  # The code that is gone lay between two lines.
-            spans = [{int(start) - (count != "0"), int(start) + max(1, len(new))}]
+        if not all(map(_NO_CODE.fullmatch, old)):  # The code that is gone lay between two lines.
+            spans.append({before, before + len(new) + 1})
         for span in spans:
             around = [each for each in functions if all(number in each.lines for number in span)]
             if not around:

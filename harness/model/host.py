@@ -128,8 +128,13 @@ class Host(ABC):
         """With no `buffers`, the operands hold zeros."""
         return None
 
-    def remember(self, reachable: Route) -> None:  # noqa: B027
+    def remember(self, kernels: Collection[str]) -> None:  # noqa: B027
         """Keeps for later runs all that it was seen to choose."""
+
+    @property
+    def files(self) -> frozenset[str]:
+        """The kernel files that bear on its calls so far. An empty name stands for a program that is in no file."""
+        return frozenset([""])
 
     @property
     def created(self) -> frozenset[str]:

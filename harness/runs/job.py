@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -90,9 +90,10 @@ class Job:
         if earlier and not self.options.rerun and (stored := earlier.recall()):
             vars(result).update(vars(stored), reused=stored.cases)
         else:
-            sources = self._perform(subject, backends, result, tick)
-            if earlier and all(sources) and result.status != "error" and not (result.findings and result.reason):
-                earlier.keep(result, {file for files in sources for file in files})
+            trial = self._perform(subject, backends, result, tick)
+            earlier = self._earlier(subject, backends)  # It may have saved counterexamples.
+            if earlier and trial and result.status != "error" and not (result.findings and result.reason):
+                earlier.keep(result, trial.executor.host.files)
         result.seconds = round(time.monotonic() - start, 3)
 
     def _earlier(self, subject: Subject, backends: Backends) -> EarlierResults | None:
@@ -103,12 +104,10 @@ class Job:
         space = CaseSpace(subject) if self.pins else None
         pins = [(str(pin.case), pin.signature) for pin in self.pins if space and pin.matches(space)]
         device, replay = backends.main.device, check.replay_command("", self.device)
-        return check.earlier.within((subject.name, settings, pins, device.label, device.fingerprint, replay))
+        saved = sorted(saved_cases(self.task, self.device))
+        return check.earlier.within((subject.name, settings, pins, saved, device.label, device.fingerprint, replay))
 
-    def _perform(
-        self, subject: Subject, backends: Backends, result: Result, tick: Callable[[], None]
-    ) -> list[Collection[str]]:
-        """Gives the files behind each kernel that a host chose."""
+    def _perform(self, subject: Subject, backends: Backends, result: Result, tick: Callable[[], None]) -> Trial | None:
         check, trial = self.task.check, None
         if check.name:  # A suite's checks have names of their own, but share a few kernels.
             result.kernel = check.path.name
@@ -142,8 +141,7 @@ class Job:
                 result.status, result.reason = "error", _never_given(subject)
         if result.status != "passed":
             backends.cancel()
-        reachable = trial.steering.reachable.values() if trial else ()
-        return [*result.kernel_files.values(), *(chosen.files for chosen in reachable)]
+        return trial
 
     def prepare(self, subject: Subject, backends: Backends) -> None:
         """Begins its first build, while the jobs before it run."""

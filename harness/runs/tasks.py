@@ -40,11 +40,11 @@ class Focus(NamedTuple):
     """Empty for any."""
     files: frozenset[str] | None
     has_host: bool = False
-    """Whether functions of the host are among the `files`. An edit of one may make a call abort, or launch nothing."""
+    """Whether the host may notice the edit, so that a call may now abort, or launch nothing."""
 
     def wants(self, kernel: str, files: frozenset[str]) -> bool:
         if not kernel:
-            return self.has_host and not self.kernels
+            return self.has_host
         return (not self.kernels or kernel in self.kernels) and (self.files is None or bool(files & self.files))
 
 

@@ -1,6 +1,6 @@
 """The host of a library's routine: the library is called in its own process, and its launches come back from there."""
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import suppress
 
 from pitchspec.device.backend import Device
@@ -21,6 +21,7 @@ from . import find_library
 from .messages import Done, Invoke, Mode
 from .process import Answer, HostCrash, Installed, process_of, stand_in_for
 from .reach import keep_reach
+from .sources import files_behind
 from .submissions import relayed, submission_of
 from .views import InvalidViews
 
@@ -39,6 +40,7 @@ class LibraryHost(Host):
         self.probes = max(_LEAST_PROBES, _PROBES * self._library.share * self._library.routines[routine].share)
         self._routes: dict[tuple[object, ...], Route | None] = {}
         self._crashes: list[tuple[Plan, Crash | Hang]] = []
+        self._files: set[str] = set()
         self._invalid = ""
         self._invalid_views = InvalidViews(contract, limitations)
         self._faulty_places: set[str] = set()
@@ -59,8 +61,12 @@ class LibraryHost(Host):
     def created(self) -> frozenset[str]:
         return frozenset(self._process.created)
 
-    def remember(self, reachable: Route) -> None:
-        keep_reach(self._installed, self._contract.name, reachable, self._process.created)
+    @property
+    def files(self) -> frozenset[str]:
+        return frozenset(self._files | self._process.built_later)
+
+    def remember(self, kernels: Collection[str]) -> None:
+        keep_reach(self._installed, self._contract.name, kernels, self.files)
 
     def take_crash(self) -> tuple[Plan, Crash | Hang] | None:
         return self._crashes.pop(0) if self._crashes else None
@@ -77,6 +83,7 @@ class LibraryHost(Host):
                 self._routes.clear()
             try:
                 self._routes[key] = (done := self._without_launches(plan, blank(plan), "dry")).launched
+                self._files.update(file for each in done.launched.values() for file in each.files or {""})
                 if mistakes := [each for each in done.mistakes if each.kind and each.cause not in self._mistaken]:
                     self._mistaken.update(each.cause for each in mistakes)
                     self._crashes.append((plan, Crash(mistakes[0].in_words)))
@@ -101,8 +108,9 @@ class LibraryHost(Host):
 
     def _submission(self, enqueued: Enqueued) -> Submission:
         assert self.gpu
-        name = self._library.kernel_name(enqueued.entry)
-        return submission_of(enqueued, name, self.gpu, self._installed.installation.kernels)
+        name, folder = self._library.kernel_name(enqueued.entry), self._installed.installation.kernels
+        self._files |= files_behind(enqueued.units, folder) or {""}
+        return submission_of(enqueued, name, self.gpu, folder)
 
     def _warn(self, mistake: Mistake) -> None:
         self._warnings.setdefault(mistake.cause, mistake.text)

@@ -43,8 +43,10 @@ class Survey:
     """Asks for the ops that have no routine."""
 
 
-class Started:
-    """Asks for a digest of what the host met as it started."""
+class Built(NamedTuple):
+    """Tells of a program that a call has built. Any later call may act on that, though it launches nothing of it."""
+
+    files: frozenset[str]
 
 
 class Done(NamedTuple):
@@ -56,4 +58,4 @@ class Done(NamedTuple):
     read_unwritten: bool
     transcript: Transcript | None = None
     lacking: tuple[str, ...] = ()
-    digest: str = ""
+    start_digest: str = ""

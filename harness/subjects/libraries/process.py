@@ -17,7 +17,7 @@ from pitchspec.device.system.child import RestartableChild
 
 from . import find_library, load_library, title_of
 from .interface import HostFunction, Installation
-from .messages import MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Started, Survey
+from .messages import MAX_RESIDENT_BYTES, MAX_SECONDS, Built, Done, Invoke, Open, Survey
 
 
 class Installed(NamedTuple):
@@ -52,11 +52,12 @@ class HostCrash(Crash):
 class LibraryProcess:
     def __init__(self, opening: Open) -> None:
         self._open = opening
-        self._at_start: list[Mistake] = []
         self._child = RestartableChild(f"{__package__}.server", _environment)
         self._stalled: CannotCheck | None = None
         self.created: set[str] = set()
         """The kernels that it has made so far."""
+        self.built_later: set[str] = set()
+        """The files of the programs that its calls have built so far."""
         self.close = self._child.close
 
     def invoke(self, request: Invoke) -> Generator[Answer, object, None]:
@@ -66,7 +67,7 @@ class LibraryProcess:
         """
         self._start()
         self._child.start().log.truncate(0)
-        for mistake in self._at_start if request.mode == "run" else ():  # noqa: UP028  (It is sent a reply.)
+        for mistake in self._started.mistakes if request.mode == "run" else ():  # noqa: UP028  (It is sent a reply.)
             yield mistake
         answer = self._ask(request)
         while not isinstance(answer, Done):
@@ -80,18 +81,15 @@ class LibraryProcess:
 
     def lacking(self) -> tuple[str, ...]:
         """Names the ops that the library runs, and that have no routine."""
-        return self._told(Survey()).lacking
+        self._start()
+        answer = self._ask(Survey())
+        assert isinstance(answer, Done)
+        return answer.lacking
 
     def start_digest(self) -> str:
         """Differs if an edit of a kernel may have changed how the host starts, or which kernels it chooses."""
-        self._child.close()  # It may have read the kernels before the edit.
-        return self._told(Started()).digest
-
-    def _told(self, question: Survey | Started) -> Done:
         self._start()
-        answer = self._ask(question)
-        assert isinstance(answer, Done)
-        return answer
+        return self._started.start_digest
 
     def _start(self) -> None:
         if self._child.is_running and self._child.start().resident_bytes < MAX_RESIDENT_BYTES:
@@ -101,7 +99,8 @@ class LibraryProcess:
         self._child.close()
         try:
             opened = self._ask(self._open)
-            self._at_start = opened.mistakes if isinstance(opened, Done) else []
+            assert isinstance(opened, Done)
+            self._started = opened
         except (Crash, Hang, Unfit, CannotCheck) as error:
             self._child.close()
             refusal = CannotCheck(f"{self._open.name} did not start: {error}")
@@ -116,7 +115,9 @@ class LibraryProcess:
 
     def _ask(self, request: object) -> Answer:
         try:
-            answer = self._child.ask(request, MAX_SECONDS)
+            while isinstance(answer := self._child.ask(request, MAX_SECONDS), Built):
+                self.built_later |= answer.files
+                request = None
         except (Crash, Killed) as error:
             answer = error
         if isinstance(answer, Killed):
@@ -140,9 +141,19 @@ def _environment(scratch: str) -> dict[str, str]:
     return shim.environment(os.environ) | own
 
 
-@cache
+_processes: dict[Installed, LibraryProcess] = {}
+
+
 def process_of(installed: Installed) -> LibraryProcess:
-    name, installation, gpu, watched = installed
-    opening = Open(installed.title, partial(load_library, name), installation, stand_in_for(name, gpu), shim.library())
-    atexit.register((process := LibraryProcess(opening._replace(watched=watched))).close)
-    return process
+    if installed not in _processes:
+        name, installation, gpu, watched = installed
+        load, stand_in = partial(load_library, name), stand_in_for(name, gpu)
+        opening = Open(installed.title, load, installation, stand_in, shim.library(), watched=watched)
+        _processes[installed] = LibraryProcess(opening)
+    return _processes[installed]
+
+
+@atexit.register
+def close_processes() -> None:
+    while _processes:
+        _processes.popitem()[1].close()

@@ -21,7 +21,8 @@ from pitchspec.device.source.preprocessor import preprocess
 from pitchspec.device.system import cache
 from pitchspec.device.system.serving import ask_parent
 
-from .sources import files_in, without_files
+from .messages import Built
+from .sources import files_behind, files_in, without_files
 
 _POISON = 0xFF
 
@@ -29,6 +30,8 @@ _POISON = 0xFF
 class Relay(Executor):
     def __init__(self, note: Callable[[Enqueued], None]) -> None:
         self._note, self.is_dry = note, True
+        self.is_heard = False
+        """Whether the parent is waiting for an answer."""
         self.is_starting, self._from_start = True, list[Enqueued]()
         self._built_at_start: list[tuple[Executable, Mapping[str, Signature | None] | None]] = []
         self.mistakes: list[Mistake] = []
@@ -51,6 +54,8 @@ class Relay(Executor):
         )
 
     def signatures(self, executable: Executable) -> Mapping[str, Signature | None] | None:
+        if self.folder and self.is_heard and not self.is_starting:
+            ask_parent(Built(files_behind(executable.units, self.folder)))
         found = self._signatures(executable)
         self._built_at_start += [(executable, found)] if self.is_starting else []
         return found

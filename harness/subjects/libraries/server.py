@@ -1,5 +1,7 @@
 """A host's process: it calls the library, and asks its parent to make each launch."""
 
+from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 from pitchspec.device.errors import CannotCheck, Crash, Declined, Unsupported
@@ -11,7 +13,7 @@ from pitchspec.harness.model.host import Chosen, Transcript
 from pitchspec.harness.user_code.blame import blaming, file_of
 
 from .interface import Library
-from .messages import MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Started, Survey
+from .messages import MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Survey
 from .relay import Relay
 from .sources import files_behind
 
@@ -24,32 +26,28 @@ class Server:
         self._peer: Any = None
         self._transcript: Transcript | None = None
 
-    def answer(self, request: Open | Invoke | Survey | Started) -> object:
-        if isinstance(request, Started):
-            return Done({}, {}, frozenset(), [], False, digest=self._relay.start_digest())
+    def answer(self, request: Open | Invoke | Survey) -> object:
         if isinstance(request, Survey):
             self.forks.is_spent = True
             assert self._library.lacking
             return Done({}, {}, frozenset(), [], False, lacking=tuple(self._library.lacking(self._session)))
         relay, self._launched, self._transcript = self._relay, {}, None
         relay.kernels, relay.mistakes, relay.read_unwritten = set(), [], False
+        relay.is_heard = True
         try:
-            if isinstance(request, Open):
-                self._open(request)
-            else:
-                self._invoke(request)
+            places = self._open(request) if isinstance(request, Open) else self._watching(request)
         except (CannotCheck, Crash, Declined) as error:
             return error
         finally:
-            relay.is_dry = True  # The parent listens no more.
+            relay.is_dry, relay.is_heard = True, False
         operands = request.operands if isinstance(request, Invoke) and request.mode in ("run", "peer") else {}
         memories = {name: operand.memory for name, operand in operands.items()}
         created = frozenset(map(self._library.kernel_name, [*relay.kernels]))
-        places = self._always_run | self._watched_that_ran()
         launched = {name: each._replace(files=each.files | places) for name, each in self._launched.items()}
-        return Done(memories, launched, created, relay.mistakes, relay.read_unwritten, self._transcript)
+        done = Done(memories, launched, created, relay.mistakes, relay.read_unwritten, self._transcript)
+        return done._replace(start_digest=relay.start_digest()) if isinstance(request, Open) and relay.folder else done
 
-    def _open(self, request: Open) -> None:
+    def _open(self, request: Open) -> frozenset[str]:
         self._driver = in_process.install(request.shim, request.gpu, self._relay)
         self._installation, self._relay.forgives_launches = request.installation, request.forgives_launches
         self._relay.folder = request.installation.kernels
@@ -59,7 +57,24 @@ class Server:
             self._session = self._library.open(request.installation)
         self._relay.is_starting, self.forks.are_wanted = False, self._library.survives_fork
         self._watched = request.watched
-        self._always_run = self._watched_that_ran()
+        self._lasting = self._ever_run = self._watched_that_ran()
+        return self._lasting
+
+    def _watching(self, request: Invoke) -> frozenset[str]:
+        """Makes a call, and gives the places of the watched functions that bear on it.
+
+        One that does not run again when its call is repeated has left something behind, for any later call to use.
+        """
+        try:
+            self._invoke(request)
+        finally:
+            ran = self._watched_that_ran()
+            if new := ran - self._ever_run:
+                self._ever_run |= new
+                with suppress(CannotCheck, Crash, Declined):
+                    self._invoke(deepcopy(request)._replace(mode="dry"))
+                self._lasting |= new - self._watched_that_ran()
+        return ran | self._lasting
 
     def _watched_that_ran(self) -> frozenset[str]:
         has_run = self._library.has_run
@@ -68,7 +83,6 @@ class Server:
     def _invoke(self, request: Invoke) -> None:
         routine, self._relay.is_dry = self._library.routines[request.routine], request.mode in ("dry", "transcript")
         self._driver.period += 1
-        self._watched_that_ran()  # A call that was declined has left its marks.
         self.forks.is_spent = request.mode == "peer"  # On an invalid call, a CPU backend may write anywhere.
         if request.mode == "run":
             self._relay.catch_up()
@@ -94,9 +108,7 @@ class Server:
 
     def _note(self, enqueued: Enqueued) -> None:
         name, units = self._library.kernel_name(enqueued.entry), enqueued.units
-        files = frozenset().union(
-            *(files_behind(each.text, each.options, self._installation.kernels) for each in units)
-        )
+        files = files_behind(units, self._installation.kernels)
         before = self._launched.get(name, Chosen(files, " ".join(units[0].options.split())))
         self._launched[name] = Chosen(files | before.files, before.options)
 

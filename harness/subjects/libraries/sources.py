@@ -1,17 +1,19 @@
 """What a host's program is made of: its kernels, and the file by which a report names its lines."""
 
+import os
+import re
 import shlex
-from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
 from pitchspec.device.build.template import Template
 from pitchspec.device.emulate.qualcomm import with_wide_vectors
-from pitchspec.device.errors import CannotCheck
+from pitchspec.device.layer.executable import Unit
 from pitchspec.device.source.files import GENERATED, Source, load_source
 from pitchspec.device.source.options import parse_options
 
 _GENERATED = Path(GENERATED)
+_INCLUDED = re.compile(r'(?m)^#line 1 "(/.*)"')
 
 
 @cache
@@ -54,10 +56,14 @@ def template_of(text: str, options: str, folder: Path | None, extensions: tuple[
 
 
 @lru_cache(1024)
-def files_behind(text: str, options: str, folder: Path | None) -> frozenset[str]:
-    """The files that a program is made of, with those that they include."""
-    found = {path.resolve() for path in files_in(text, folder)}
-    if folder and "include" in text:
-        with suppress(CannotCheck):  # Its build will say what is wrong.
-            found |= {path for path in source_of(text, options, folder).paths if path.is_file()}
-    return frozenset(map(str, found))
+def files_behind(units: tuple[Unit, ...], folder: Path | None) -> frozenset[str]:
+    """The files that a program is made of, with those that the compiler has included."""
+    escaped = {name for unit in units for name in _INCLUDED.findall(unit.whole)} if folder else ()
+    included = (Path(os.fsdecode(name.encode().decode("unicode_escape").encode("latin-1"))) for name in escaped)
+    own = (path for unit in units for path in files_in(unit.text, folder))
+    return frozenset(str(path.resolve()) for path in (*own, *filter(os.path.isfile, included)))
+
+
+def forget_files() -> None:
+    for function in (_files, template_of, files_behind):
+        function.cache_clear()

@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -118,7 +119,7 @@ def test_a_case_is_exported_as_the_launches_that_the_host_made(audit, tmp_path):
     assert exported("v1 twice input0=f32:bfyx n=4 input0.offset=1")[0] == 0
     plant(NO_OFFSET)
     status, output = exported("v1 twice input0=f32:bfyx n=4 input0.offset=1")
-    assert status == 1 and "output b=0 f=0 y=0 x=0" in output, output
+    assert status == 1 and "output b=0 f=0 y=0 n=0" in output, output
     (tmp_path / "k/abort").touch()
     done = pitchspec("export", "toy", "k", "--case", "v1 twice input0=f32:bfyx n=5")
     assert done.returncode == 2 and "there is no launch to export" in done.stderr
@@ -204,6 +205,61 @@ def test_since_with_a_warm_cache_follows_an_include_that_is_new(audit, tmp_path,
     assert done.returncode == 1 and [each["name"] for each in report["results"]] == ["toy twice"]
 
 
+def build_total_late(tmp_path):
+    (tmp_path / "k/late.cl").write_text((tmp_path / "k/total.cl").read_text().replace("void total", "void late"))
+
+
+def test_since_follows_an_edit_that_makes_the_host_abort_and_then_its_mend(audit, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_HOST", "1")
+    build_total_late(tmp_path)
+    commit()
+    words = "--examples", 60, "--since", "HEAD", "--op", "total"
+    plant(("void late", "void renamed"), file="k/late.cl")
+    done, report = audit(*words)
+    assert done.returncode == 1 and report["results"][0]["findings"][0]["kind"] == "crash"
+    assert audit("--examples", 60)[0].returncode == 1
+    plant(("void renamed", "void late"), file="k/late.cl")
+    assert audit("--examples", 60)[0].returncode == 0
+    plant(("part += ", "part -= "), file="k/late.cl")
+    assert audit(*words)[0].returncode == 1
+
+
+def test_a_result_depends_on_a_program_that_the_host_did_without(audit, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_HOST", "1")
+    build_total_late(tmp_path)
+    (tmp_path / "k/falls_back").touch()
+    plant(("void late", "void renamed"), ("part += ", "part -= "), file="k/late.cl")
+    assert audit("--examples", 60)[0].returncode == 0
+    plant(("void renamed", "void late"), file="k/late.cl")
+    assert audit("--examples", 60)[0].returncode == 1
+
+
+def test_a_result_depends_on_a_file_that_a_macro_names(audit, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_HOST", "1")
+    (tmp_path / "k/größe.h").write_text("#define FACTOR 2\n")
+    included = '#define HEADER "größe.h"\n#include HEADER\nkernel void twice_1'
+    plant(("kernel void twice_1", included), ("2 * x[", "FACTOR * x["))
+    assert audit("--examples", 60)[0].returncode == 0
+    (tmp_path / "k/größe.h").write_text("#define FACTOR 3\n")
+    done, report = audit("--examples", 60)
+    assert done.returncode == 1 and [bool(each["reused"]) for each in report["results"]] == [False, True]
+
+
+@pytest.mark.parametrize("fingerprint", ["", "1"])
+def test_a_second_audit_in_one_program_sees_an_edit(audit, monkeypatch, fingerprint):
+    monkeypatch.setenv("TOY_HOST", fingerprint)
+    program = """
+from pathlib import Path
+from pitchspec.harness import audit
+for sign in "+-+":
+    Path("k/total.cl").write_text(Path("total.cl").read_text().replace("part += ", f"part {sign}= "))
+    print(audit("toy", "k", op="total", examples=60).results[0].status)
+"""
+    shutil.copy("k/total.cl", ".")
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout.split() == ["passed", "failed", "passed"], done.stderr
+
+
 def commit():
     for words in ("init -q", "add k", "-c user.name=a -c user.email=a commit -qm a"):
         subprocess.run(["git", *words.split()], check=True)
@@ -221,9 +277,14 @@ def test_since_checks_all_that_a_change_can_affect(audit, tmp_path):
     assert checked() == (0, [])
     (tmp_path / "k/factor.h").write_text("#define FACTOR 3\n")
     assert checked() == (1, ["toy twice"])
-    assert checked("--op", "total") == (0, [])
+    done, report = audit("--since", "HEAD", "--op", "total")
+    assert done.returncode == 0 and report["warnings"] == ["factor.h has changed, and no case checked a kernel of it"]
+    (tmp_path / "host.cpp").write_text('#include "k/factor.h"')
+    for words in ("add host.cpp", "-c user.name=a -c user.email=a commit -qm b"):
+        subprocess.run(["git", *words.split()], check=True)
+    assert checked() == (1, ["toy twice", "toy total"]), "the host includes the header too"
     subprocess.run(["git", "checkout", "-q", "k"], check=True)
-    (tmp_path / "host.cpp").touch()
+    (tmp_path / "other.cpp").touch()
     assert checked() == (0, ["toy twice", "toy total"])
 
 

@@ -22,7 +22,12 @@ int unused = 0;
 void mul() {
     launch();
     finish();
+#define TWICE(x) \\
+    x + x
 }
+struct Extra {
+    int offset = 0;
+};
 """
 
 
@@ -51,12 +56,15 @@ def functions_in(text):
         ("int unused", "// int unused", None),
         ("    int n", "#define launch()\n    int n", None),
         ("tile = 16", "tile = 16", None),
+        ("x + x", "x * x", None),
+        ("int offset", "char offset", None),
+        ("int unused = 0;\n", "void helper() {\n    go();\n}\n", None),
     ],
 )
 def test_an_edit_is_put_down_to_functions_only_if_it_lies_within_them(old, new, names):
     text = HOST.replace(old, new)
     diff = "".join(difflib.unified_diff(HOST.splitlines(True), text.splitlines(True), n=0))
-    edited = edited_functions(diff, [*functions_in(text)])
+    edited = edited_functions(diff, text, [*functions_in(text)])
     assert (edited and [str(each.file) for each in edited]) == names
 
 

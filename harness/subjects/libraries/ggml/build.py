@@ -17,9 +17,10 @@ from .functions import HOOKS
 
 _KERNELS = "src/ggml-opencl/kernels"
 _PLACES = ("ggml", ".", "vendor/llama.cpp/ggml")
-_PARTS = ("CMakeLists.txt", "cmake/*", "include/*", "src/*", "src/ggml-cpu/**/*", "src/ggml-opencl/*")
+_PARTS = ("CMakeLists.txt", "cmake/*", "include/*", "src/*", "src/ggml-cpu/**/*", "src/ggml-opencl/**/*")
 _PROJECT = """cmake_minimum_required(VERSION 3.14)
 project(audit C CXX)
+add_compile_options("-ffile-prefix-map=${GGML_CHECKOUT}=ggml")
 add_subdirectory(${GGML_CHECKOUT} ggml)
 add_library(fields SHARED fields.c)
 target_link_libraries(fields ggml)
@@ -58,6 +59,7 @@ def install(checkout: Path | None, for_adreno: bool = False) -> Installation:
         raise CannotCheck(f"{checkout} is no checkout of llama.cpp or ggml: it has no ggml/{_KERNELS}")
     root = root.resolve()
     files = sorted(path for part in _PARTS for path in root.glob(part) if path.is_file())
+    files = [path for path in files if path.suffix not in (".cl", ".md") and not path.name.startswith(".")]
     ingredients = [os.fsencode(path.relative_to(root)) + path.read_bytes() for path in files]
     settings = *_SETTINGS, f"-DGGML_OPENCL_USE_ADRENO_KERNELS={'ON' if for_adreno else 'OFF'}"
     recipe = [text.encode() for text in (_PROJECT, _FIELDS, HOOKS, DECLARATIONS, *settings)]
