@@ -197,7 +197,8 @@ class Resident(Executor):
             if first is report:
                 reports.append(report)
             else:
-                self._blame(report.origin, f"{report.text.partition(' reaches ')[2]} in `{launched.kernel}`")
+                use = report.text.partition(" reaches ")[2]
+                self._blame(report.origin, f", and from there {use} in `{launched.kernel}`")
         if [each for each in reports if self._is_new((launched.kernel, each.cause, each.use, each.places, each.name))]:
             self._tell(Broken(launched, [each._replace(offsets=None) for each in reports]))
 
@@ -219,14 +220,14 @@ class Resident(Executor):
     def _blame(self, index: int, end: str) -> None:
         launched, report = self._stores[index]
         if self._is_new(index):
-            self._tell(Broken(launched, [report._replace(text=f"{report.text}{end and ', and then '}{end}")]))
+            self._tell(Broken(launched, [report._replace(text=report.text + end)]))
 
     def used(self, storage: Storage, ranges: Ranges, by_host: bool) -> None:
         self._unread.pop(_place(storage.data), None)
         if by_host and self._stores:
             for index in {index for start, end in zip(*ranges, strict=True) for index in _carried(storage, start, end)}:
                 if not self._stores[index].report.in_aggregate:
-                    self._blame(index, "the host")
+                    self._blame(index, " that the host reads")
 
     def _settle_unread(self, place: int) -> None:
         """What no command reads is all that its launch was for."""

@@ -28,9 +28,9 @@ _FLAGS = {
     "Describe its buffers": "tensor_views in_place image_operands scratch_buffers zeroed_buffers input_padding "
     "input_tail output_tail index_bits",
     "Describe its arithmetic": "accumulator tolerance rounding float_rounding nan_policy operation_order data features",
-    "Choose the cases": "examples seed case large keep_going rerun shapes_from dims problem batch",
+    "Choose the cases": "examples seed case large keep_going shapes_from dims problem batch",
     "Decide what passes": "strict allow require known_failures update_known_failures",
-    "Share out the work": "device jobs shard time_budget",
+    "Share out the work": "device jobs shard time_budget rerun",
     "Report": " ".join(["verbose", *REPORTS]),
 }
 _SECTION_OF = {name: title for title, names in _FLAGS.items() for name in names.split()}

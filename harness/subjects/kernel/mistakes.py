@@ -22,6 +22,11 @@ class WrongHeader(CannotCheck):
 
 def declared_by(entries: Sequence[Entry], declare: Callable[[Sequence[Entry]], list[Kernel]]) -> list[Kernel]:
     mistakes = [entry.text for entry in entries if entry.key == MISTAKE]
+    origins = [f"{entry.origin}:" for entry in entries]
+
+    def place(mistake: str) -> int:
+        return next((n for n, origin in enumerate(origins) if mistake.startswith(origin)), len(origins))
+
     left, is_whole = [pair for entry in entries if entry.key != MISTAKE for pair in _pairs(entry)], True
     while len(mistakes) < _MOST:
         try:
@@ -40,8 +45,8 @@ def declared_by(entries: Sequence[Entry], declare: Callable[[Sequence[Entry]], l
         else:
             if not mistakes:
                 return kernels
-            raise WrongHeader(mistakes, kernels if is_whole else ())
-    raise WrongHeader(mistakes[:_MOST])
+            raise WrongHeader(sorted(mistakes, key=place), kernels if is_whole else ())
+    raise WrongHeader(sorted(mistakes, key=place)[:_MOST])
 
 
 def _pairs(entry: Entry) -> list[Entry]:

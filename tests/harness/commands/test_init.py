@@ -144,6 +144,8 @@ def test_a_wrong_header_gives_all_its_mistakes_at_once():
         "takes 4",
     ]
     assert sorted(next(word for word in wanted if word in reason) for reason in reasons) == sorted(wanted), reasons
+    places = [int(reason.split(":")[1]) for reason in reasons[:6]]
+    assert places == sorted(places), reasons
 
 
 def test_a_licence_may_touch_the_header_and_a_define_may_name_another():

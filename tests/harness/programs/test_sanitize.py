@@ -22,7 +22,7 @@ FAULTS = {
     "s_missing_barrier": ("data_race", "of `a`"),
     "s_write_to_read_only": ("invalid_write", "read-only"),
     "s_read_of_write_only": ("invalid_read", "write-only"),
-    "s_unwritten_result": ("uninitialised_value", "unwritten memory of `y` reaches a result, and then the host"),
+    "s_unwritten_result": ("uninitialised_value", "unwritten memory of `y` reaches a result that the host reads"),
     "s_unwritten_and_never_read": ("uninitialised_value", "unwritten memory of `x`"),
     "s_unwritten_branch": ("uninitialised_value", r"reaches a branch, in work-item \(63\)"),
     "s_two_queues": ("host_race", "a launch of `writes_first` writes on another queue"),
