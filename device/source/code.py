@@ -139,6 +139,11 @@ class Code:
     def uses_local_memory(self) -> bool:
         return not self.names.isdisjoint(("local", "__local"))
 
+    @property
+    def places(self) -> set[Place]:
+        """The lines that are not blank."""
+        return {place for place, line in placed_lines(self.text) if place and line.strip()}
+
     @cached_property
     def statements(self) -> list[set[Place]]:
         """The lines of each statement that assigns or returns, and so has code unless the compiler finds it dead."""

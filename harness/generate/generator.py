@@ -30,9 +30,9 @@ Stretch = tuple[str, Sequence[int]]
 
 
 def _unknown_name(name: str, subject: Subject, macros: Collection[str]) -> str:
-    if re.fullmatch(r"(IN|OUT)PUT\d*", name):
+    if re.fullmatch(r"(IN|OUT)PUT\d*", name.upper()):
         return f"{subject.op.name} has no operand {name.lower()}; it has {', '.join(subject.formats)}"
-    return unknown("macro", name, [*macros, *subject.op.settings])
+    return unknown("macro" if name.isupper() else "name", name, [*macros, *subject.op.settings])
 
 
 class Generator:
@@ -50,8 +50,8 @@ class Generator:
         known = {name for plan in self.solver.samples for name in plan.constants}
         optional = tuple(f"{operand.prefix}_" for operand in subject.op.operands)
         mistakes = [
-            f"{origin}: {_unknown_name(name, subject, known)}"
-            for name, origin in subject.origins.items()
+            f"{origin}: {_unknown_name(spelling, subject, known)}"
+            for name, (origin, spelling) in subject.origins.items()
             if name not in known and not name.startswith(tuple(f"{prefix}LAYOUT_" for prefix in optional))
         ]
         if mistakes:

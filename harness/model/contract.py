@@ -62,8 +62,8 @@ class Contract:
     """The precondition, cut at each `&&`."""
     presumed: tuple[Expression, ...] = ()
     """Further conditions, which nobody stated. Drawn cases meet them, but a given case need not."""
-    origins: Mapping[str, str] = field(default_factory=dict)
-    """Where each macro in its expressions was first named."""
+    origins: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """Where each macro in its expressions was first named, and how it was spelt there."""
     opaque_macros: frozenset[str] = frozenset()
     """The macros that a host's own rules work out. Until a case meets those rules, any setting may lie behind one."""
     features: frozenset[str] = frozenset()

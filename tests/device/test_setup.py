@@ -72,7 +72,7 @@ def test_the_installed_runtime_is_the_default_and_a_damaged_one_is_replaced(tmp_
     def device(*flags, **env):
         done = pitchspec("check", "right.cl", "--case", CASE, *flags, env=env)
         assert done.returncode == 0, done
-        return done.stdout.partition("\n")[0]
+        return done.stdout.partition("; device: ")[2]
 
     monkeypatch.setenv("PITCHSPEC_DATA_DIR", str(tmp_path / "my data"))
     runtime, before = tmp_path / "my data/runtime", device()

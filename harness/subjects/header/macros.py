@@ -24,8 +24,8 @@ class Macros:
         """The op's `settings` go by their own names. Other names are put in capitals, unless it `keeps_case`."""
         self._bodies, self._settings, self._keeps_case = bodies, settings, keeps_case
         self._substitutions = 0
-        self.origins: dict[str, str] = {}
-        """Where each of our macros was first named."""
+        self.origins: dict[str, tuple[str, str]] = {}
+        """Where each of our macros was first named, and how it was spelt there."""
 
     def read_list(self, text: str, most: int, origin: str) -> tuple[Expression, ...]:
         expressions = parse_list(text)
@@ -46,7 +46,7 @@ class Macros:
         macro = name if self._keeps_case else name.upper()
         body = self._bodies.get(name) or self._bodies.get(macro)
         if body in (None, macro):
-            self.origins.setdefault(macro, origin)
+            self.origins.setdefault(macro, (origin, name))
             return Expression(macro)
         self._substitutions += 1
         if self._substitutions > _MAX_SUBSTITUTIONS:

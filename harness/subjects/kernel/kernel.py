@@ -8,6 +8,7 @@ from pitchspec.device.build.predefined import is_reserved
 from pitchspec.device.build.program import spell
 from pitchspec.device.build.template import Template
 from pitchspec.device.coverage import Place
+from pitchspec.device.source.code import reachable
 from pitchspec.device.source.numbers import numbers_in
 from pitchspec.device.source.options import parse_options
 from pitchspec.device.source.preprocessor import all_branches, preprocess
@@ -80,4 +81,9 @@ class Kernel(Subject):
         if not any(directive.word.startswith("if") for directive in self.template.source.directives):
             return ()
         given = {name: spell(value) for name, value in (self.defines | plan.macros).items()}
-        return all_branches(self.template.source, is_open, given, self.template.prelude, with_conditions=False).lines
+        whole = all_branches(self.template.source, is_open, given, self.template.prelude, with_conditions=False)
+        code, entries = whole.code, {stage.entry or "" for stage in self.dispatcher.stages}
+        if not entries <= code.kernels or self.dispatcher.launches:
+            return whole.lines
+        others = code.kernels - reachable(entries, code.mentions)
+        return whole.lines - (code.places - code.without(others).places)

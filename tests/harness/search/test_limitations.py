@@ -75,6 +75,15 @@ def test_what_weakens_a_search():
     assert re.search(r"uncompiled_code: .* at k.cl:12$", said, re.M)
 
 
+@pytest.mark.parametrize("call", ["", "other(output);"])
+def test_a_branch_of_another_kernel_counts_only_if_that_is_called(call):
+    other = "__kernel void other(__global float* y) {\n#ifdef cl_no_such_extension\ny[0] = 1;\n#endif\n}\n"
+    path = write_kernel(Path("k.cl"), call + RIGHT)
+    path.write_text(path.read_text().replace("KERNEL(copy)", other + "__kernel void copy"))
+    (result,) = check(path, entry="copy", examples=10).results
+    assert result.status == "passed" and ("uncompiled_code" in kinds_of(result)) == bool(call)
+
+
 @pytest.mark.slow
 def test_sizes_that_are_compiled_in():
     said = limitations(f"volatile char row[OUTPUT_SIZE_X * OUTPUT_SIZE_Y]; {RIGHT}", examples=80)

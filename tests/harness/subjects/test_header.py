@@ -180,11 +180,12 @@ def test_refusals(load, header, complaint):
         load(header)
 
 
-def test_an_unknown_macro_is_no_zero(load):
-    load(SMALL + "// precondition: INPUT0_SIZE_XX < 4\n")
+@pytest.mark.parametrize("said", ["macro 'INPUT0_SIZE_XX'", "name 'input0_size_xx'"])
+def test_an_unknown_macro_is_no_zero_and_is_quoted_as_it_was_typed(load, said):
+    load(SMALL + "// precondition: {} < 4\n".format(said.split("'")[1]))
     (result,) = check(load.folder / "k.cl").results
     assert result.status == "error"
-    assert "k.cl:3: precondition: unknown macro 'INPUT0_SIZE_XX'; nearest: INPUT0_SIZE_X" in result.reason
+    assert f"k.cl:3: precondition: unknown {said}; nearest: INPUT0_SIZE_X" in result.reason
 
 
 def test_flags_replace_lines_and_add_to_pairs(load):
