@@ -106,10 +106,11 @@ built_once("x", [], lambda folder: run_tool("x", sys.executable, "-c", {tool!r})
 @pytest.mark.parametrize("folder", ["a:b/cache", "file/cache"])
 def test_an_audit_needs_no_particular_cache(folder, tmp_path):
     toy = ROOT / "tests/toy_library"
+    kernels = shutil.copytree(toy / "kernels", tmp_path / "kernels")  # Its host writes beside them.
     Path("file").touch()
     os.mkdir("a:b")
     settings = {"PYTHONPATH": str(toy), "PITCHSPEC_CACHE_DIR": folder, "TMPDIR": str(tmp_path / "a:b")}
-    done = pitchspec("audit", "toy", toy / "kernels", "--op", "total", "--examples", 50, "--jobs", 2, env=settings)
+    done = pitchspec("audit", "toy", kernels, "--op", "total", "--examples", 50, "--jobs", 2, env=settings)
     assert done.returncode == 0, done
 
 
