@@ -188,5 +188,10 @@ class Op:
         return frozenset(self.default_constants).union(operand.flag for operand in self.operands if operand.flag)
 
     @property
+    def own_names(self) -> list[str]:
+        """The settings that no macro stands for, so that a header's expressions name them as they are."""
+        return [name for name in self.settings if name.upper() not in self.macros]
+
+    @property
     def features(self) -> frozenset[str]:
         return frozenset(setting.feature for setting in self.settings.values() if setting.feature).union(self.modes)

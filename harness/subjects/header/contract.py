@@ -31,7 +31,7 @@ def contract_fields(
     op, formats = entries.op, variant.formats
     if blocked := [operand for operand, form in formats.items() if not form.layout.plain]:
         raise CannotCheck(f"{variant.name}: an array cannot be in the layout of {blocked[0]}, which is not plain")
-    macros, none = Macros({}), frozenset[str]()
+    macros, none = Macros({}, op.own_names), frozenset[str]()
     stated = entries.expressions("precondition", 1, macros)
     narrow = entries.narrowed([*named_macros, *macros.origins, *(operand.flag for operand in inputs)], formats)
     absent = [parse(f"{o.flag} == 0") for o in op.operands if o.role == "input" and o not in inputs]

@@ -109,8 +109,7 @@ class Declaration:
     ) -> Kernel:
         op, entries, convention, parsed = self._op, self._entries, self._convention, parse_options(self._options)
         features = frozenset(entries.words("features", sorted(op.features))) | convention.features
-        settings = [name for name in op.settings if name.upper() not in op.macros]
-        macros = Macros(byte_macros(op) | self._own_macros | dict(defines) | parsed.defines, settings)
+        macros = Macros(byte_macros(op) | self._own_macros | dict(defines) | parsed.defines, op.own_names)
         lengths, extents = (entries.list_reader(key, macros) for key in ("scratch_buffers", "image_operands"))
         scratch = entries.read("scratch_buffers", lambda text: read_scratch(text, formats, lengths)) or {}
         images = entries.read("image_operands", lambda text: read_images(text, op, formats, extents)) or {}

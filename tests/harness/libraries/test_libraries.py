@@ -246,12 +246,13 @@ def test_each_mapping_agrees_with_the_cpu_backend_of_ggml(llama_cpp, backends):
             ):
                 subject = dataclasses.replace(subject, tolerance=1000)
             space, judged = CaseSpace(subject), 0
-            peer = Launcher(subject.host(Limitations()).peer, backends.main, Limitations())
+            peer = Launcher((host := subject.host(Limitations())).peer, backends.main, Limitations())
             data = "integers" if "integers" in subject.data else subject.data[0]
             for plan in itertools.islice(Generator(space).plans("peer", [2000], unpadded=1), 2 if gpu else 8):
                 with suppress(Declined):
                     fault = peer.execute(plan.with_settings(data=data), 10).fault
-                    is_refused = fault and fault.kind == "crash"  # It asserts what it does not take.
+                    # It asserts what it does not take. Nothing could judge the views of such a call, if it were made.
+                    is_refused = fault and fault.kind == "crash" and not host.route(plan)
                     judged += not is_refused
                     if fault and not is_refused:
                         wrong[subject.name] = f"{space.case(plan)}: {fault.message}"

@@ -43,6 +43,11 @@ def test_a_functions_fault_is_found_and_replayed(function, kind, words):
     assert check(function, op=tripled, tensor_views="permuted", case=finding.case).findings[0].kind == kind
 
 
+def test_a_functions_precondition_may_use_the_ops_own_names():
+    assert check(by_halves, op=tripled, precondition="n % 2 == 0", examples=60).passed
+    assert check(by_halves, op=tripled, precondition="n % 2 == 1", examples=60).exit_status == 1
+
+
 def test_a_function_is_held_to_a_standard_op():
     def softmax(x, shifted):
         powers = np.exp(x - x.max(-1, keepdims=True) if shifted else x)

@@ -242,6 +242,8 @@ ROUTINES = [
             in_place="output=input0|none",
             # A frequency is a power, or a long product, of a rounded base.
             tolerance="16",
+            # ggml takes only an even `n_dims`, which for vision is the number of pairs.
+            precondition="pairs % 2 == 0" if tag == "vision" else "1",
             aliases=["rotary_embedding"],
             left_out="the base, the context's length and the betas never vary, and the sections follow from the pairs",
             tag=tag,
