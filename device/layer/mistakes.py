@@ -63,6 +63,8 @@ class Mistake(NamedTuple):
     details: tuple[str, ...] = ()
     rival: str = ""
     """The other kernel of a race."""
+    may_recover: bool = False
+    """Whether the host was only refused an object, which it may do without."""
 
     @property
     def in_words(self) -> str:

@@ -118,7 +118,8 @@ def _report(cl: Driver, name: str, refusal: Refused) -> None:
     """A command that is refused leaves work undone, so that is a finding whatever the reason."""
     if refusal.text:
         kind = refusal.kind or ("invalid_call" if name.startswith("Enqueue") else "")
-        cl.executor.found(Mistake(kind, f"cl{name} fails with CL_{refusal.status.name}: {refusal.text}"))
+        text = f"cl{name} fails with CL_{refusal.status.name}: {refusal.text}"
+        cl.executor.found(Mistake(kind, text, may_recover=name.startswith("Create")))
 
 
 def lacking(status: Status, error_at: int | None, *names: str) -> None:

@@ -45,8 +45,8 @@ def relayed(
     buffers: Sequence[OperandBuffer],
     warn: Callable[[Mistake], None],
 ) -> Conversation:
-    """A host that fails after a mistake of its own has that as its fault."""
-    outcomes, mistakes = list[Outcome](), list[Report]()
+    """A host that fails after a mistake of its own has that as its fault. One that recovers is judged by its result."""
+    outcomes, mistakes = list[Outcome](), list[Mistake]()
     try:
         with closing(call):
             answer = next(call)
@@ -60,14 +60,18 @@ def relayed(
                     )
                     continue
                 if answer.kind:
-                    mistakes.append(Report(answer.kind, answer.in_words, ()))
+                    mistakes.append(answer)
                 else:
                     warn(answer)
                 answer = call.send(None)
     except (CannotCheck, Crash, Declined):
         if mistakes:
-            raise BadLaunch(mistakes[0].kind, mistakes[0].text) from None
+            raise BadLaunch(mistakes[0].kind, mistakes[0].in_words) from None
         raise
+    for mistake in mistakes:
+        if mistake.may_recover:
+            warn(mistake)
+    of_host = [Report(each.kind, each.in_words, ()) for each in mistakes if not each.may_recover]
     memories, is_read = (answer.memories, answer.read_unwritten) if isinstance(answer, Done) else ({}, True)
     reports = [each for outcome in outcomes for each in outcome.reports]
     reports = [each for each in reports if is_read or (each.cause, each.use) != (Cause.unwritten, Use.result)]
@@ -75,7 +79,7 @@ def relayed(
         [_within_guards(buffer, memories.get(buffer.operand)) for buffer in buffers],
         log="".join(each.log for each in outcomes),
         # A launch's buffers are not known as operands.
-        reports=[*mistakes, *(report._replace(buffer=None) for report in reports)],
+        reports=[*of_host, *(report._replace(buffer=None) for report in reports)],
         work=sum(each.work for each in outcomes),
         cut_short=any(each.cut_short for each in outcomes),
     )

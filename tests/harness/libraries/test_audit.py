@@ -82,6 +82,14 @@ def test_a_view_that_the_cpu_backend_does_not_take_is_no_fault_and_hides_none(au
     assert [finding["kind"] for finding in audit("--op", "twice")[1]["results"][0]["findings"]] == ["unwritten"]
 
 
+@pytest.mark.parametrize(("answer", "kinds"), [("go on", []), ("give up", ["unwritten"]), ("abort", ["invalid_call"])])
+def test_a_host_that_is_refused_a_buffer_is_judged_by_what_it_does_next(audit, tmp_path, answer, kinds):
+    (tmp_path / "k/probe").write_text(answer)
+    done, report = audit("--case", "v1 total n=3")
+    assert [finding["kind"] for finding in report["results"][0]["findings"]] == kinds, done
+    assert done.returncode == bool(kinds) and "clCreateSubBuffer fails" in done.stdout
+
+
 def test_a_host_that_survives_a_fork_is_started_once_however_often_it_aborts(audit, tmp_path, monkeypatch):
     monkeypatch.setenv("TOY_SURVIVES_FORK", "1")
     plant(NO_OFFSET)
