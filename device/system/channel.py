@@ -11,8 +11,8 @@ from .child import Environment, Limits, RestartableChild
 from .serving import counters
 
 _UNANSWERED = object()
-_RUNNING, _WANTED = range(2)
-"""The places of two shared counters: the request being answered, and the last one that the parent waits for."""
+_RUNNING, _STOPS = range(2)
+"""The places of two shared counters: the request being answered, and whether to stop after it."""
 
 
 @dataclass(eq=False)
@@ -55,7 +55,7 @@ class Channel(RestartableChild):
         """What has not begun is left until somebody waits for it."""
         self._queued = []
         if self._sent:
-            self.start().counters[_WANTED] = 0
+            self.start().counters[_STOPS] = True
             self._resends = False
 
     def flush(self) -> None:
@@ -64,29 +64,29 @@ class Channel(RestartableChild):
             self._collect(patient=False)
         if self._queued and not self._sent:
             self._sent, self._queued, self._resends = self._queued, [], True
-            self.start().counters[_RUNNING], self.start().counters[_WANTED] = 0, len(self._sent)
+            self.start().counters[_RUNNING], self.start().counters[_STOPS] = 0, False
             self._guarded(lambda: self.start().send([ticket.request for ticket in self._sent]))
 
     def wait(self, ticket: Ticket, waiting: Callable[[], None] | None = None) -> Any:
         """Puts the request before all that have not begun. Raises `Killed` if the process is lost blamelessly."""
-        if not ticket.is_answered and ticket not in self._sent:
+
+        def hurry() -> None:
+            self.start().counters[_STOPS] = True
+            if waiting:
+                waiting()
+
+        while not ticket.is_answered:
+            if not self._sent:
+                self._queued = [ticket, *(other for other in self._queued if other is not ticket)]
+                self.flush()
+            elif ticket not in self._sent:
+                hurry()
             if self._sent:
-                self.start().counters[_WANTED] = 0
-                if not self._collect(waiting=waiting):
-                    raise Killed
-            self._queued = [ticket, *(other for other in self._queued if other is not ticket)]
-            self.flush()
-        if ticket in self._sent:
-
-            def hurry() -> None:  # Quick requests are left to finish together.
-                self.start().counters[_WANTED] = self._sent.index(ticket)
-                if waiting:
-                    waiting()
-
-            self._collect(waiting=hurry)
-            self.flush()
-        if not ticket.is_answered:
-            raise Killed
+                self._collect(waiting=hurry)  # Quick requests finish together, before the first poll.
+            if ticket.is_answered:
+                self.flush()
+            elif not self._child:
+                raise Killed
         if isinstance(ticket.answer, Exception):
             raise ticket.answer
         return ticket.answer
@@ -135,6 +135,6 @@ def answer_each(answer: Callable[[tuple[Any, ...]], object], requests: list[tupl
     for place, request in enumerate(requests):
         shared[_RUNNING] = place
         answers.append(answer(request))
-        if place >= shared[_WANTED] or isinstance(answers[-1], Crash):
+        if shared[_STOPS] or isinstance(answers[-1], Crash):
             break
     return answers

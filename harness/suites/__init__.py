@@ -22,13 +22,14 @@ Suite = Callable[[int], Iterable[Check]]
 
 def suites() -> dict[str, Suite]:
     """Ours, and those that installed packages list in the entry-point group `pitchspec.suites`."""
+    # Those with the most cases to a build come first, so that the compiler gets ahead with the others.
     ours: dict[str, Suite] = {
+        "layouts": layouts.layouts,
+        "pitches": pitches.pitches,
         "convolution": convolution.convolution,
         "index_select": index_select.index_select,
         "reorder": reorder.reorder,
         "resnet50": resnet50.resnet50,
-        "layouts": layouts.layouts,
-        "pitches": pitches.pitches,
         "1x1": pointwise.pointwise,
         "sse42": sse42.sse42,
         "tuned": tuned.tuned,

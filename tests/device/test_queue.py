@@ -1,10 +1,13 @@
 """Launches and builds that are queued: each gets its own outcome, whatever happens to those beside it."""
 
+import os
+
 import numpy as np
 import pytest
 
 from pitchspec.device.errors import BuildError, Crash, Hang
 from pitchspec.device.launch import Buffer, Call, Launch, Program
+from pitchspec.device.system.channel import Channel, Ticket
 from pitchspec.device.worker.backend import Worker
 
 PROGRAM = Program("""__kernel void k(volatile __global int* n) {
@@ -57,6 +60,34 @@ def test_a_launch_that_jumps_the_queue_or_a_cancel_loses_nothing(worker):
     assert worker.launch(doubling(100), 1).buffers[0][0] == 200
     worker.cancel()
     assert list(map(doubled, waits)) == list(range(2, 160, 2))
+
+
+COUNTING = """
+import functools, itertools, os, time
+from pitchspec.device.system.channel import answer_each
+from pitchspec.device.system.serving import serve
+
+def answer(request, turns=itertools.count()):
+    while not os.path.exists(request[0]):
+        time.sleep(0.001)
+    return next(turns)
+
+serve(functools.partial(answer_each, answer))
+"""
+
+
+def test_a_request_that_is_waited_for_passes_slow_ones_that_were_sent_with_it(tmp_path):
+    (tmp_path / "counting.py").write_text(COUNTING)
+    channel = Channel("counting", lambda _: {**os.environ, "PYTHONPATH": str(tmp_path)})
+    tickets = [Ticket((tmp_path / "go",), 60) for _ in range(4)]
+    for ticket in tickets:
+        channel.enqueue(ticket)
+    channel.flush()
+    try:
+        assert channel.wait(tickets[-1], (tmp_path / "go").touch) == 1
+        assert list(map(channel.wait, tickets)) == [0, 2, 3, 1]
+    finally:
+        channel.close()
 
 
 def test_each_launch_has_its_own_reports(sanitizer):
