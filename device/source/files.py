@@ -44,6 +44,11 @@ def line_marker(number: int, name: str) -> str:
     return f'#line {number} "{name}"\n'
 
 
+def unescaped(name: str) -> bytes:
+    """Gives the bytes of a file's name, which clang has escaped in a marker."""
+    return name.encode().decode("unicode_escape").encode("latin-1")
+
+
 def placed_lines(text: str) -> Iterator[tuple[Place | None, str]]:
     """Gives each line of a text with the place that its `#line` markers say. A marker itself has none."""
     name, number = "", 1

@@ -9,7 +9,7 @@ from pitchspec.device.coverage import Place
 
 from . import clang
 from .code import Code, reachable
-from .files import COMPUTED_INCLUDE, Source, line_marker, placed_lines
+from .files import COMPUTED_INCLUDE, Source, line_marker, placed_lines, unescaped
 from .tokens import STRING, TOKEN, names_in, whole_number
 
 MAX_EXPANDED_BYTES = 2**23
@@ -109,7 +109,7 @@ def _read(
     errors = [line for line in log.splitlines() if ": warning: " not in line and ": note: " not in line]
     return (
         Code(expanded),
-        frozenset((_unescaped(name), number) for (name, number), _ in own),
+        frozenset((_as_shown(name), number) for (name, number), _ in own),
         macros,
         numbers if _SILENCED.search(text) else numbers.intersection(needed),
         frozenset(name for name in undefined if "(" not in name or name.startswith(_QUERIES)),
@@ -155,8 +155,8 @@ def _with_markers(lines: Sequence[tuple[Place, str]]) -> Iterator[str]:
         expected = name, number + 1
 
 
-def _unescaped(name: str) -> str:
-    return name.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace") if "\\" in name else name
+def _as_shown(name: str) -> str:
+    return unescaped(name).decode(errors="replace") if "\\" in name else name
 
 
 @lru_cache(256)

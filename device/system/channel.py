@@ -98,9 +98,7 @@ class Channel(RestartableChild):
     def _running(self) -> int:
         return min(self.start().counters[_RUNNING], len(self._sent) - 1)
 
-    def _collect(self, patient: bool = True, waiting: Callable[[], None] | None = None) -> bool:
-        """Says whether the process lives."""
-
+    def _collect(self, patient: bool = True, waiting: Callable[[], None] | None = None) -> None:
         def collect() -> None:
             if not patient and not self.start().has_answered(self._limits):
                 return
@@ -113,7 +111,6 @@ class Channel(RestartableChild):
                 self.close()
 
         self._guarded(collect)
-        return self._child is not None
 
     def _guarded(self, exchange: Callable[[], None]) -> None:
         """A crash or a hang becomes the answer to the request that was running."""

@@ -4,7 +4,6 @@ import os
 import subprocess
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,6 +48,11 @@ class Changes(NamedTuple):
             )
             if not launched:
                 yield f"{os.path.basename(file)} has changed, and no case checked a kernel of it"
+
+
+class _Version(NamedTuple):
+    text: str
+    code: Code
 
 
 def changes_since(ref: str, installation: Installation, library: Library) -> Changes:
@@ -124,31 +128,30 @@ def _host_names(folder: Path, ref: str, path: Path, host: Sequence[str], of_kern
     )
 
 
-def _versions(folder: Path, ref: str, path: Path) -> tuple[str, str] | None:
-    """Gives a file's old text and its new one, if both can be parsed."""
+def _versions(folder: Path, ref: str, path: Path) -> tuple[_Version, _Version] | None:
+    """Gives a file as it was and as it is, if both can be parsed."""
     try:
         before = _git(folder, ref, "show", "--end-of-options", f"{ref}:./{os.path.relpath(path, folder.resolve())}")
-        old, new = "".join(before), read_text(path)
-        return (old, new) if _code(old) and _code(new) else None
+        return _parsed("".join(before)), _parsed(read_text(path))
     except CannotCheck:
         return None
 
 
-def _edited_kernels(before: str, after: str) -> frozenset[str]:
+def _parsed(text: str) -> _Version:
+    return _Version(text, all_branches(load_source([(Path("<text>", "<text>"), text)])).code)
+
+
+def _edited_kernels(before: _Version, after: _Version) -> frozenset[str]:
     """Names the kernels that differ, or call something that does."""
-    old, new = _code(before), _code(after)
+    old, new = before.code, after.code
     return frozenset(name for name in new.kernels if _tokens(new, name) != _tokens(old, name))
 
 
-def _outline(text: str) -> list[Sequence[str]]:
+def _outline(version: _Version) -> list[Sequence[str]]:
     """Gives the tokens of a file, less those in the bodies of its functions."""
-    declared = [[*each.head, *(() if each.is_definition else each.body)] for each in _code(text).declarations]
+    text, code = version
+    declared = [[*each.head, *(() if each.is_definition else each.body)] for each in code.declarations]
     return [*declared, *(text[each.start : each.end].split() for each in directives(text))]
-
-
-@lru_cache(64)
-def _code(text: str) -> Code:
-    return all_branches(load_source([(Path("<text>", "<text>"), text)])).code
 
 
 def _tokens(code: Code, kernel: str) -> list[str]:

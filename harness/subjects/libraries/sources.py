@@ -9,7 +9,7 @@ from pathlib import Path
 from pitchspec.device.build.template import Template
 from pitchspec.device.emulate.qualcomm import with_wide_vectors
 from pitchspec.device.layer.executable import Unit
-from pitchspec.device.source.files import GENERATED, Source, load_source
+from pitchspec.device.source.files import GENERATED, Source, load_source, unescaped
 from pitchspec.device.source.options import parse_options
 
 _GENERATED = Path(GENERATED)
@@ -59,7 +59,7 @@ def template_of(text: str, options: str, folder: Path | None, extensions: tuple[
 def files_behind(units: tuple[Unit, ...], folder: Path | None) -> frozenset[str]:
     """The files that a program is made of, with those that the compiler has included."""
     escaped = {name for unit in units for name in _INCLUDED.findall(unit.whole)} if folder else ()
-    included = (Path(os.fsdecode(name.encode().decode("unicode_escape").encode("latin-1"))) for name in escaped)
+    included = (Path(os.fsdecode(unescaped(name))) for name in escaped)
     own = (path for unit in units for path in files_in(unit.text, folder))
     return frozenset(str(path.resolve()) for path in (*own, *filter(os.path.isfile, included)))
 
