@@ -12,6 +12,7 @@ import platform
 import shutil
 import subprocess
 import tarfile
+import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
@@ -35,7 +36,7 @@ def compiler(variable: str) -> str:
     language, usual, package = _COMPILERS[variable]
     name = os.environ.get(variable) or usual
     if found := shutil.which(name):
-        return found
+        return os.path.abspath(found)
     lack = f"an audit needs a {language} compiler, and `{name}` is not on the PATH"
     raise CannotCheck(f"{lack}; on Debian or Ubuntu: apt install {package}")
 
@@ -48,13 +49,21 @@ def from_setup(relative: str) -> Path:
 
 
 def run_tool(what: str, *command: str | Path) -> None:
+    """Runs it in an empty folder, so its paths must be absolute."""
     run_apart(f"the build of {what}", partial(_run_tool, what, *command))
 
 
 def _run_tool(what: str, *command: str | Path) -> None:
-    done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
-    )
+    # A build may write where it runs: ggml's probe of the linker deletes any `a.out` there.
+    with tempfile.TemporaryDirectory() as folder:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
     if done.returncode:
         raise CannotCheck("\n".join([f"{what} does not build:", *done.stdout.splitlines()[-_LOG_LINES:]]))
 

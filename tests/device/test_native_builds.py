@@ -14,7 +14,7 @@ import pytest
 
 from pitchspec.device.errors import CannotCheck
 from pitchspec.device.runtimes import native_code
-from pitchspec.device.runtimes.native_code import built_once, compiler, from_setup
+from pitchspec.device.runtimes.native_code import built_once, compiler, from_setup, run_tool
 from pitchspec.device.system import cache
 from running import pitchspec
 from support import ROOT
@@ -68,6 +68,12 @@ def test_what_has_long_been_unused_is_pruned_but_no_file_of_the_user():
     built_once("x", [], lambda folder: None)
     assert [cache.recall("native", key) for key in ("used", "unused")] == [b"1", None]
     assert [path.name for path in Path("cache/native").iterdir() if path.is_dir()] == ["mine"]
+
+
+def test_a_build_touches_no_file_in_the_working_folder():
+    Path("a.out").write_text("mine")
+    run_tool("x", "sh", "-c", "rm -f a.out && touch stray")
+    assert Path("a.out").read_text() == "mine" and not Path("stray").exists()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
