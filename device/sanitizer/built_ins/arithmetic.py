@@ -71,8 +71,22 @@ def _sqrt(out: Writer, call: BuiltInCall, _: re.Match[str]) -> Value:
 def _fused(out: Writer, *operands: Value) -> Value:
     if shape(operands[0].type)[1] != "half":
         return out.intrinsic("fma", *operands)
-    # In float the sum would be rounded twice, and now and then end on the wrong side of a tie.
-    return out.cast("fptrunc", out.intrinsic("fma", *(out.cast("fpext", one, "double") for one in operands)), "half")
+    x, y, z = (_widened(out, one) for one in operands)
+    return out.cast("fptrunc", _sum_rounded_to_odd(out, out.apply("fmul", x, y), z), "half")
+
+
+def _sum_rounded_to_odd(out: Writer, x: Value, y: Value) -> Value:
+    """Such a sum of floats can be rounded again, to half, without ending on the wrong side of a tie.
+
+    A sum in double would do too, but no instruction converts that to half.
+    """
+    total = out.apply("fadd", x, y)
+    of_y = out.apply("fsub", total, x)
+    error = out.apply("fadd", out.apply("fsub", x, out.apply("fsub", total, of_y)), out.apply("fsub", y, of_y))
+    bits = _bits(out, total)
+    towards_zero = out.apply("ashr", out.apply("xor", bits, _bits(out, error)), constant(bits.type, 31))
+    odd = out.apply("or", out.apply("add", bits, towards_zero), constant(bits.type, 1))
+    return out.cast("bitcast", out.select(out.apply("fcmp one", error, zero(error.type)), odd, bits), "float")
 
 
 @expands(r"llvm\.(fabs|floor|ceil|trunc|rint|sqrt|fma|minnum|maxnum|copysign|ctpop|bswap|ctlz|cttz)\..*")

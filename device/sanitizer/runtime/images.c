@@ -81,17 +81,16 @@ EXPORT void pitchspec_convert_colour(uint32_t to_halves)
         COLOUR[n] = to_halves ? (channel_t){.bits = narrowed(COLOUR[n])} : widened(COLOUR[n].bits);
 }
 
-static channel_t decoded(const object_t* image, const byte* stored)
+INLINE channel_t decoded(const object_t* image, const byte* stored)
 {
     const uint32_t spare = 32 - 8 * channel_bytes(image);
-    channel_t channel = {0};
-    memcpy(&channel, stored, channel_bytes(image));
+    channel_t channel = {.bits = spare == 24 ? *stored : spare ? *(const uint16_t*)stored : *(const uint32_t*)stored};
+    if (image->format >= HALF_FLOAT)
+        return spare ? widened(channel.bits) : channel;
     if (is_signed(image))
         channel.integer = (int32_t)(channel.bits << spare) >> spare;
     if (is_normalized(image))
         channel.real = __builtin_fmaxf(-1, (float)channel.integer / greatest(image));
-    if (image->format == HALF_FLOAT)
-        channel = widened(channel.bits);
     return channel;
 }
 
@@ -119,12 +118,14 @@ static void fetch(channel_t* colour, pointer_t pointer, int64_t* at, uint32_t ad
         read_into(PIXEL, pixel_at(pointer, at), pixel_bytes(image), access_at(site, 0));
     else if (addressing == NONE)
         report_pixel(pointer, at, false, site);
-    for (uint32_t n = 0; n < 4; ++n) {
-        const uint32_t origin = undefined_origin(channel_in_pixel(image, n), channel_bytes(image));
+    for (uint32_t n = 0; n < 4; ++n)
         colour[n] = decoded(image, channel_in_pixel(image, n));
-        if (origin)
-            undefine((byte*)(COLOUR + n), sizeof *COLOUR, origin);
-    }
+    if (RARELY(((uint64_t*)shadow_of(PIXEL))[0] | ((uint64_t*)shadow_of(PIXEL))[1]))
+        for (uint32_t n = 0; n < 4; ++n) {
+            const uint32_t origin = undefined_origin(channel_in_pixel(image, n), channel_bytes(image));
+            if (origin)
+                undefine((byte*)(COLOUR + n), sizeof *COLOUR, origin);
+        }
     if (channels(image) < 4)
         colour[3] = type_of(image) == 'f' ? (channel_t){.real = 1} : (channel_t){.integer = 1};
 }

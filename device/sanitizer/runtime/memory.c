@@ -23,6 +23,10 @@ INLINE void copy_bytes(byte* to, const byte* from, size_t size)
 {
     if (size == sizeof(word_t))
         *(word_t*)to = *(const word_t*)from;
+    else if (size == 8)
+        memmove(to, from, 8);
+    else if (size == 16)
+        memmove(to, from, 16);
     else
         memmove(to, from, size);
 }

@@ -104,3 +104,29 @@ def test_the_option_for_correct_rounding_is_kept(run):
 def test_mad_is_fused_or_not_by_the_seed(run):
     found = {with_seed(run, "y[i] = mad(x[i], x[i], -1 - 0x1p-11f);", [1 + 2**-12] * 8, seed)[0] for seed in range(4)}
     assert found == {0, 2**-24}
+
+
+@pytest.mark.parametrize("kind", ["half", "half8"])
+def test_a_fused_sum_of_halves_is_rounded_once(run, kind):
+    random, count = np.random.default_rng(0), 2**13
+    a, b = (random.integers(1, 64, count) * random.choice([-1, 1], count) for _ in range(2))
+    a = a * random.choice([1, 9, 31], count)  # Many products lie on a tie, which the least addend decides.
+    c = random.choice([-1, 1], count) * 2.0 ** random.integers(-24, 8, count)
+    c[:3] = np.inf, -np.inf, np.nan
+    x = np.array([a, b, c], np.float16)
+    size = count // int(kind[4:] or 1)
+    body, top = f"y[i] = fma(x[i], x[i + {size}], x[i + {2 * size}]);", "#pragma OPENCL EXTENSION cl_khr_fp16 : enable"
+    outcome = run(body, x=x.ravel(), y=np.zeros(count, np.float16), types=(kind, kind), size=size, top=top)
+    exact = x[0].astype(np.float64) * x[1] + x[2]
+    with np.errstate(over="ignore"):
+        once, twice = exact.astype(np.float16), exact.astype(np.float32).astype(np.float16)
+    assert (once != twice).sum() > 20
+    np.testing.assert_array_equal(outcome.y, once)
+
+
+@pytest.mark.parametrize("operands", ["u, 2, 3", "2, u, 3", "2, 3, u", "u, 1000, 0.001f"])
+def test_a_fused_sum_of_halves_is_as_undefined_as_any_operand(planted, operands):
+    first, second, third = (f"(half)({each})" for each in operands.split(", "))
+    body = f"half u; if (!fault) u = 1; y[i] = fma({first}, {second}, {third});"
+    (report,) = planted(body, top="#pragma OPENCL EXTENSION cl_khr_fp16 : enable")
+    assert report.kind == "uninitialised_value"
