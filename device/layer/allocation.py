@@ -70,6 +70,8 @@ class Allocation:
 
     def settle(self, start: int, end: int, overwritten: bool = False) -> None:
         """Makes the shadow of a range true. If it is about to be `overwritten`, makes it defined."""
+        if not self._executor.moves_data:
+            return
         shadow = self.storage.shadow
         if self._untouched or (overwritten and not self.is_defined):
             for chunk in range(start // _CHUNK_BYTES, -(-end // _CHUNK_BYTES)):

@@ -88,6 +88,8 @@ class Executor(ABC):
     """Whether the host is told that a launch succeeded which OpenCL refuses, since it would only abort."""
     counts_launches = False
     """Whether each launch is a round of the host's work, from which it should keep no memory objects."""
+    moves_data = True
+    """If not, each call is checked and each launch passed on, but no memory is read or written."""
 
     @abstractmethod
     def allocate(self, size: int) -> Storage:

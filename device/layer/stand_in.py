@@ -58,6 +58,8 @@ class StandIn:
     image_alignment: int = 4
     """That of the rows of a 2-D image over a buffer, in pixels."""
     out_of_order: bool = True
+    empty_buffers: bool = False
+    """Whether a buffer may have no bytes, as a host may expect that would use unified shared memory on the real GPU."""
     answers: Mapping[int, bytes] = field(default_factory=dict)
     """The answers to other queries of `clGetDeviceInfo`."""
     macros: Mapping[str, str] = field(default_factory=dict)

@@ -102,6 +102,11 @@ def quoted_texts(quoted: str) -> list[str]:
     return [re.sub(r"^.*?(:\d+)?: ", "", line, count=1) for line in quoted.splitlines()]
 
 
+def unnumbered(text: str) -> str:
+    """Gives what messages have in common that differ only in their numbers, or the lines of an unrolled loop."""
+    return re.sub(r"\d+", "", text)
+
+
 def load_source(files: Sequence[tuple[Path, str]], include_folders: Sequence[Path] = ()) -> Source:
     """Join files, given as path and text.
 

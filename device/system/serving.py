@@ -91,8 +91,15 @@ class Forks:
             self._is_copy = True
         elif self.is_spent or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 > self._most_bytes:
             os._exit(_SPENT)
-        limit = math.ceil(time.process_time() + self._seconds)
-        resource.setrlimit(resource.RLIMIT_CPU, (limit, resource.getrlimit(resource.RLIMIT_CPU)[1]))
+        self.allow(self._seconds)
+
+    def allow(self, seconds: float) -> None:
+        """Limits the processor time that a copy may take from now on."""
+        import resource
+
+        if self._is_copy:
+            limit = math.ceil(time.process_time() + seconds)
+            resource.setrlimit(resource.RLIMIT_CPU, (limit, resource.getrlimit(resource.RLIMIT_CPU)[1]))
 
     def _answer_for(self, status: int) -> None:
         """Tells the parent how a copy has ended."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import filterfalse
 
-from pitchspec.device.source.files import quoted_texts
+from pitchspec.device.source.files import quoted_texts, unnumbered
 from pitchspec.harness.execute.compare import Fault
 from pitchspec.harness.execute.execution import Execution
 from pitchspec.harness.execute.executor import Executor
@@ -96,7 +96,7 @@ class KnownFault:
             return False
         if self.fault.source and (fault.source or fault.kind not in _COSTLY):
             # A host that picks a kernel for vectors without regard to alignment spoils each of its accesses.
-            return bool(self.kernels) and fault.kind == "misaligned"
+            return bool(self.kernels) and (fault.kind == "misaligned" or self._is_unrolled(fault))
         if fault.branches and self.own_branches and self.own_branches.isdisjoint(fault.branches):
             return False
         if self.fault.is_inexact:  # Which operation errs, and so which case fails, is left to the seed.
@@ -108,6 +108,10 @@ class KnownFault:
         is_same = self.is_triggered_by(plan.values)
         self.is_costly |= is_same and fault.kind in _COSTLY
         return is_same
+
+    def _is_unrolled(self, fault: Fault) -> bool:
+        """Whether both are harmless, and on lines that differ only in their numbers."""
+        return fault.is_harmless and self.fault.is_harmless and unnumbered(fault.source) == unnumbered(self._source)
 
     @property
     def own_branches(self) -> set[Hashable]:
@@ -219,7 +223,9 @@ class KnownFault:
         return run.preferring(self._may_show_as).fault
 
     def _may_show_as(self, fault: Fault) -> bool:
-        return may_show_as(self.fault.kind, fault.kind)
+        """A read whose value is not used in the smallest case excuses no wrong value."""
+        is_worse = self.fault.is_harmless and self.fault.kind == "invalid_read" and fault.kind == "wrong_value"
+        return may_show_as(self.fault.kind, fault.kind) and not is_worse
 
     def _fails(self, changes: Values, seeds: int = 0, renewed: bool = False) -> bool | None:
         """Whether the smallest case fails with these changes. None if it cannot be run so.

@@ -36,6 +36,10 @@ class Shrinker:
             for key, setting in (space.shaping | space.paddings).items():
                 if setting.open:
                     self._lower(key)
+                elif type(own := self.plan.values[key]) is int and own != setting.default:
+                    any(
+                        self._take({key: n}) for n in sorted({n for n in setting.options if type(n) is int and n < own})
+                    )
             for key in ("data", "fill", "seed"):
                 self._reset([key])
             if before is self.plan:
@@ -73,7 +77,7 @@ class Shrinker:
         if fault.kind == self.fault.kind == "crash":  # A host may abort in several places.
             return fault.source == self.fault.source
         if fault.source and fault.source == self.fault.source:
-            return True
+            return self.fault.is_harmless or not fault.is_harmless or fault.kind == self.fault.kind
         kinds = {fault.kind, self.fault.kind}
         return len(kinds) == 1 or kinds <= _VALUE_KINDS or (self.fault.kind == "crash" and fault.kind != "hang")
 

@@ -33,6 +33,8 @@ class Fault(NamedTuple):
     """Whether it shows only where arithmetic errs as far as OpenCL allows."""
     branches: frozenset[Hashable] = frozenset()
     """The branches that its case took."""
+    is_harmless: bool = False
+    """Whether its case's results are right all the same."""
 
     @property
     def needs_device(self) -> bool:

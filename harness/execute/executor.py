@@ -12,7 +12,7 @@ from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.model.subject import Subject
 
 from .backends import Backends
-from .execution import Execution, LaunchOptions
+from .execution import PLAIN, Execution, LaunchOptions
 from .launcher import Launcher
 from .method import Method
 from .sanitizing import SANITIZER_SECONDS, broken_rules, options_for
@@ -146,6 +146,8 @@ class Executor:
 
     def run(self, plan: Plan, timeout: float, timed_runs: int = 0, on_device: bool = True) -> Execution:
         """Without `on_device`, the device gets only a case that the sanitizer cannot finish."""
+        if plan.is_dry and self.host.gpu:
+            return self._dry(plan, timeout)
         case = self._queued.pop(plan.key) if plan.key in self._queued else self._laid_out(plan)
         run = self._run(case, timeout, timed_runs, on_device)
         if run.fault and run.fault.only_on == "device":
@@ -153,6 +155,12 @@ class Executor:
         if run.fault:
             self.backends.cancel()  # Its diagnosis comes first, and the search may end with it.
         return run
+
+    def _dry(self, plan: Plan, timeout: float) -> Execution:
+        run = self.launcher.start(Workload(plan, self._arithmetic), PLAIN, timeout)()
+        if run.fault and run.fault.kind == "hang":
+            raise Unfit("the host goes through the tensors by itself, which takes too long")
+        return run._replace(fault=run.fault or next(iter(broken_rules(run)[0]), None))
 
     def _with_other_barriers(self, run: Execution, timeout: float) -> Execution | None:
         """Where PoCL only stands in for a GPU, a case that it alone fails gets its second compiler of barriers.

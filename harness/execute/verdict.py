@@ -44,12 +44,13 @@ def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -
         found = [symptom, *rules]
     else:
         found = _combined(rules, own, symptom, is_judged)
-    found = [fault._replace(branches=frozenset(inside.branches)) for fault in found]
+    values_right = is_judged and not (own or symptom)
+    found = [fault._replace(branches=frozenset(inside.branches), is_harmless=values_right) for fault in found]
     return (outside or inside)._replace(
         fault=next(iter(found), None),
         other_faults=tuple(found[1:]),
         divergent=inside.divergent,
-        values_right=is_judged and not (own or symptom),
+        values_right=values_right,
         sanitized=bool(faults or (inside.submitted and not outcome.cut_short)),
         work=outcome.work,
         covered=inside.covered,
@@ -92,6 +93,9 @@ def _combined(rules: list[Fault], own: Fault | None, symptom: Fault | None, is_j
     stray = next((fault for fault in reversed(rules) if fault.kind in _STRAY), None)
     if stray and symptom and is_stray(stray) and symptom.kind not in ("crash", "hang"):
         return [symptom._replace(source=stray.source, note=stray.message), *(f for f in rules if f is not stray)]
+    if stray and own and not is_stray(stray):  # A library's over-reads are mostly harmless, so this one may be too.
+        traced = own._replace(source=stray.source, note=stray.message) if own.kind == "wrong_value" else own
+        return [traced._replace(only_on="sanitizer"), *rules]
     if stray or (rules and not is_judged):  # The results follow from what was read or written.
         return rules
     if own and (own.source or not symptom):

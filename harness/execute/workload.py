@@ -60,7 +60,7 @@ class Workload:
         self.arrays = {
             operand.name: self._array(operand, place)
             for place, operand in enumerate(plan.operands)
-            if plan.roles[operand.name] in ("input", "in_place")
+            if plan.roles[operand.name] in ("input", "in_place") and not plan.is_dry
         }
         """What the op reads."""
 
@@ -82,7 +82,7 @@ class Workload:
     @cached_property
     def buffers(self) -> list[OperandBuffer]:
         buffers, presentation = [], self.plan.presentation
-        for place, operand in enumerate(self.plan.operands):
+        for place, operand in enumerate(() if self.plan.is_dry else self.plan.operands):
             name, tensor = operand.name, self.plan.tensors[operand.name]
             if name in self.plan.shared.values():
                 continue

@@ -147,7 +147,7 @@ class CaseSpace:
             raise CannotCheck(f"in the case, {fault}")
         if broken := [condition for condition in self.broken(plan) if condition not in self.subject.presumed]:
             raise NotTaken(f"the case breaks the precondition `{broken[0]}`")
-        if plan.work > MAX_WORK or plan.span > 2 ** (self.subject.index_bits - 1):
+        if (plan.work > MAX_WORK and not plan.is_dry) or plan.span > 2 ** (self.subject.index_bits - 1):
             raise NotTaken("the case is too large: its work is past 2^40 steps, or its offsets past index_bits")
         return plan
 
@@ -168,6 +168,8 @@ class CaseSpace:
             return value
         if setting.size and value == 0 and self.subject.may_be_empty:
             return 0
+        if any(case.get(key) == value for case in self.subject.large_cases):
+            return value
         if value not in setting.options:
             allowed = f"whole numbers from {setting.default}" if setting.open else sorted(set(setting.options), key=str)
             raise CannotCheck(f"in the case, {key} is {value!r}, but takes {allowed}")

@@ -23,6 +23,8 @@ DATA_KINDS += ("offset", "matching", "masked", "zeros", "ends", "vast", "spike")
 UNBOUNDED_KINDS = ("specials", "limits", "far", "masked", "vast")
 """The kinds of data that hold infinities, or numbers whose products are infinite."""
 FILLS = ("nan", "noise", "huge")
+DRY = "dry"
+"""The `launch` of a case for which only a library's host is run."""
 BUILDS = ("shared", "constants")
 WIDTH = "sub_group.width"
 """The setting for a kernel that asks for no width. The dot keeps it apart from every op's own names."""

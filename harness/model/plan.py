@@ -15,7 +15,7 @@ from pitchspec.reference import Tensor
 from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 
-from .case import Value, Values
+from .case import DRY, Value, Values
 from .contract import Contract
 from .dispatch import Dispatch
 from .expression import Expression, ExpressionError
@@ -110,6 +110,11 @@ class Plan:
     def is_empty(self) -> bool:
         """Whether some tensor has no elements."""
         return not self.contract.op.least_size(self.values)
+
+    @property
+    def is_dry(self) -> bool:
+        """Whether only a library's host is run, with no data, so that the tensors may be of any size."""
+        return bool(self.values["launch"] == DRY)
 
     @cached_property
     def work(self) -> int:

@@ -33,6 +33,8 @@ class Subject(Contract, ABC):
     """The op's inputs that it is never given."""
     fused: bool = False
     """Whether it is there for the one kernel into which a host may fuse its steps."""
+    large_cases: Sequence[Values] = ()
+    """The settings of cases that are too large to be drawn."""
 
     @abstractmethod
     def host(self, limitations: Limitations) -> Host:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 
+from pitchspec.device.source.files import unnumbered
 from pitchspec.harness.diagnose.diagnosis import Diagnosis, RuntimeInDoubt
 from pitchspec.harness.diagnose.known_fault import KnownFault
 from pitchspec.harness.diagnose.peer import InvalidCall
@@ -57,9 +58,11 @@ class Findings:
     def _signed(self, finding: Finding) -> Finding:
         return dataclasses.replace(finding, replay=self._replay_command(finding.case))
 
-    def pin(self, plan: Plan, fault: Fault) -> KnownFault:
-        """Take a known failure that still fails."""
+    def pin(self, plan: Plan, fault: Fault) -> KnownFault | None:
+        """Take a known failure that still fails, and give it if the search must step round it."""
         self._result.known.append(self.as_found(plan, fault, "known"))
+        if plan.is_dry:
+            return None
         known = self._known_fault(plan, fault)
         # To learn what a crash needs costs many workers, so those that differ only in their seeds are learnt once.
         key = (fault.kind, fault.source, plan.with_settings(seed=0).key) if known.is_costly else known
@@ -127,6 +130,15 @@ class Findings:
             self._step_round(new)
         self._tick()
 
+    def add_dry(self, plan: Plan, fault: Fault, detector: str) -> None:
+        """Reports a case as it stands, since its sizes are those of real use, unless its fault is one of the others."""
+        result, found = self._result, self.as_found(plan, fault, detector)
+        if _gist(found) not in map(_gist, (*result.findings, *result.known)):
+            transcript = self._executor.host.transcript(plan)
+            found = dataclasses.replace(found, diagnosis=transcript.lines if transcript else [])
+            result.status, result.reason, result.findings = "failed", "", [*result.findings, found]
+            self._tick()
+
     def _step_round(self, new: KnownFault) -> None:
         self.ended = not self._options.keep_going or time.time() > self._options.deadline
         if self.ended:
@@ -151,3 +163,7 @@ class Findings:
     def _end(self, warning: str) -> None:
         self._result.warnings.append(warning)
         self.ended = True
+
+
+def _gist(finding: Finding) -> Hashable:
+    return finding.kind, finding.source or unnumbered(finding.message)

@@ -1,12 +1,13 @@
 """Cases that a trial is given, and that no detector draws: one to replay, known failures, and listed ones."""
 
 import itertools
+import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from pitchspec.device.errors import CannotCheck, NothingToCheck, Unfit
+from pitchspec.device.errors import CannotCheck, Declined, NothingToCheck, Unfit
 from pitchspec.harness.diagnose.diagnosis import CONFIRMING_TIMEOUT, RuntimeInDoubt, doubt_about
 from pitchspec.harness.diagnose.peer import refuse_invalid
 from pitchspec.harness.diagnose.signature import Signature
@@ -14,6 +15,7 @@ from pitchspec.harness.execute.execution import Execution
 from pitchspec.harness.generate.space import NotTaken
 from pitchspec.harness.model.case import Case
 from pitchspec.harness.model.limitations import LimitationKind
+from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.networks.layers import Layer, cases_for, plain_name
 from pitchspec.reference import SpecError
 
@@ -47,7 +49,7 @@ def pin(trial: Trial, cases: Sequence[tuple[Case, Signature]]) -> None:
         else:
             trial.result.unexpected_passes.append(str(case))
             trial.findings.missing += [signature] if signature.at else []
-    for plan in itertools.chain(changed, *(fault.simpler_cases() for fault in dict.fromkeys(known))):
+    for plan in itertools.chain(changed, *(fault.simpler_cases() for fault in dict.fromkeys(known) if fault)):
         with suppress(Unfit):
             if not trial.ended and trial.steering.takes(plan):
                 trial.attempt(plan, "known")
@@ -55,8 +57,8 @@ def pin(trial: Trial, cases: Sequence[tuple[Case, Signature]]) -> None:
 
 def _as_it_stands(trial: Trial, case: Case, detector: str) -> Execution:
     try:
-        if (run := trial.run(trial.space.read(case), detector, CONFIRMING_TIMEOUT)).fault:
-            refuse_invalid(trial.executor, run.workload.plan, CONFIRMING_TIMEOUT)
+        if (run := trial.run(plan := trial.space.read(case), detector, CONFIRMING_TIMEOUT)).fault and not plan.is_dry:
+            refuse_invalid(trial.executor, plan, CONFIRMING_TIMEOUT)
         return run
     except Unfit as error:
         raise NotTaken(f"the case cannot run on this device: {error}") from None
@@ -72,6 +74,34 @@ def add(trial: Trial, case: Case, detector: str) -> None:
             trial.attempt(plan, detector)
     except Unfit as error:
         raise NotTaken(f"the case cannot run on this device: {error}") from None
+
+
+def add_large(trial: Trial) -> None:
+    """Runs those of the subject's large cases that reach a new kernel, and the dry ones that the GPU has room for."""
+    subject, too_slow = trial.space.subject, math.inf
+    for settings in subject.large_cases:
+        try:
+            plan = trial.space.read(Case(subject.op.name, (*{"data": subject.data[0], **settings}.items(),)))
+        except NotTaken:
+            continue
+        if trial.is_over or plan.span >= too_slow or not _is_wanted(trial, plan):
+            continue
+        try:
+            trial.attempt(plan, "dry" if plan.is_dry else "large")
+        except Declined:
+            pass
+        except Unfit as error:
+            too_slow = plan.span
+            trial.limitations.add(LimitationKind.large_sizes, f"some cases of real sizes could not run: {error}")
+
+
+def _is_wanted(trial: Trial, plan: Plan) -> bool:
+    if not plan.is_dry:
+        return bool(trial.unjudged_kernels(plan)) and trial.steering.takes(plan)
+    gpu, sizes = trial.executor.host.gpu, [each.span * each.element.bytes for each in plan.tensors.values()]
+    # A host may round its buffers up, and needs room of its own.
+    has_room = bool(gpu and 1.05 * max(sizes) < gpu.max_allocation and 2 * sum(sizes) < gpu.global_memory)
+    return has_room and (not trial.options.wanted or trial.steering.takes(plan))
 
 
 def prepare(trial: Trial, cases: Sequence[Case]) -> None:

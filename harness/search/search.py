@@ -54,6 +54,7 @@ class Search:
         if not trial.ended:
             self._each_detector(first)
             self._try_remaining_kernels()
+            given.add_large(trial)
 
     def first_plan(self) -> Plan:
         space, generator = self.trial.space, self.trial.generator

@@ -107,14 +107,14 @@ class Steering:
             return None
         own = {} if is_unfused else route
         self.reachable.update(own)
-        kernels = self.variants(plan) or [""]
-        for name in kernels if not plan.is_empty else ():
+        kernels, is_example = self.variants(plan) or [""], not (plan.is_empty or plan.is_dry)
+        for name in kernels if is_example else ():
             self._lightest[name] = min(self._lightest.get(name, plan), plan, key=_WEIGHT)
         if self._wanted:
             wanted = [name for name in own if self._wanted(name, own[name].files)]
             wanted += [""] if not route and self._wanted("", frozenset()) else []
             kernels = [variant for variant in kernels if kernel_of(variant) in wanted]
-        for name in kernels if not plan.is_empty else ():
+        for name in kernels if is_example else ():
             examples = self.examples.setdefault(name, [])
             if plan not in examples:
                 examples[:] = sorted([*examples, plan], key=_WEIGHT)[:_MOST_EXAMPLES]

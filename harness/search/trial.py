@@ -66,6 +66,8 @@ class Trial:
         self.excused = 0
         """How many cases a known fault has spoiled."""
         self._seen: set[int] = set()
+        self._explained_aborts: set[str] = set()
+        """The places where the host aborts after a mistake, which is then the finding."""
 
     @property
     def ended(self) -> bool:
@@ -78,6 +80,10 @@ class Trial:
 
     def attempt(self, plan: Plan, detector: str) -> None:
         """Runs a case. One that a known fault spoils is run again with a change that avoids this fault."""
+        if plan.is_dry:
+            if fault := self.run(plan, detector, self.timeout).fault:
+                self.findings.add_dry(plan, fault, detector)
+            return
         found = len(self.result.findings)
         is_judged = not self.findings.would_crash(plan) and self._is_judged(plan, detector)
         if len(self.result.findings) > found and not self.is_over:
@@ -121,7 +127,8 @@ class Trial:
             result.sanitized += run.sanitized
             result.detectors[detector] = result.detectors.get(detector, 0) + 1
             self.lines.add(run)
-            for name, (files, _) in (self.executor.host.route(plan) or {}).items():
+            route = None if plan.is_dry else self.executor.host.route(plan)
+            for name, (files, _) in (route or {}).items():
                 result.kernel_files[name] = sorted({*files, *result.kernel_files.get(name, ())})
             self.note_kernels()
         self.feedback.add(run)
@@ -134,7 +141,9 @@ class Trial:
 
     def note_pass(self, run: Execution) -> tuple[Plan, Fault] | None:
         """Records a case that passed. Returns a fault, should one turn up while the case of a warning is shrunk."""
-        plan = run.workload.plan
+        if (plan := run.workload.plan).is_dry:
+            self.limitations.add(LimitationKind.cases_not_run, "with launch=dry, no kernel is run")
+            return None
         self.coverage.add(run.workload)
         self.feedback.add_pass(run)
         self.first_pass = self.first_pass or plan
@@ -146,16 +155,19 @@ class Trial:
         """Runs each case on which the host crashed while it was only asked what it would launch."""
         kinds = self.space.subject.data
         while not self.is_over and (crashed := self.executor.host.take_crash()):
-            plan, crash = crashed
+            (plan, crash), found = crashed, len(self.result.findings)
+            if plan.is_dry or (fault := fault_of(crash)).source in self._explained_aborts:
+                continue
             plan = plan if plan.values["data"] in kinds else plan.with_settings(data=kinds[0])
-            if not (self.space.broken(plan) or self.findings.is_known(plan, fault_of(crash))):
+            if not (self.space.broken(plan) or self.findings.is_known(plan, fault)):
                 with suppress(Unfit):
-                    self._is_judged(plan, "host")
+                    if not self._is_judged(plan, "host") or len(self.result.findings) > found:
+                        self._explained_aborts.update(filter(None, [fault.source]))
 
-    def unjudged_kernels(self) -> list[str]:
-        """Names the variants that the host chooses for some case, and that have neither passed a case nor a finding."""
+    def unjudged_kernels(self, plan: Plan | None = None) -> list[str]:
+        """Names the variants that the host chooses for this case or any, with neither a pass nor a finding so far."""
         faulty = {name for finding in self.result.findings for name in finding.kernels}
-        unjudged = self.steering.examples.keys() - self.passed_kernels - {""}
+        unjudged = set(self.steering.variants(plan) if plan else self.steering.examples) - self.passed_kernels - {""}
         return sorted(variant for variant in unjudged if kernel_of(variant) not in faulty)
 
     def warn(self, kind: LimitationKind, reason: str) -> None:

@@ -15,6 +15,7 @@ from pitchspec.reference.elements import Array
 from pitchspec.reference.layouts.geometry import MAX_ARRAY_ELEMENTS
 
 _TOO_LARGE = "an operand is too large, or comes in parts"
+_MOST_DRY = 2**31
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +39,15 @@ class Strided:
         return view.view(np.bool_ if self.dtype == "bool" else self.memory.dtype)
 
 
-class _Blank(Strided):
-    """An operand whose zeros are not sent to another process, but made there."""
+class Blank(Strided):
+    """An operand whose zeros are not sent to another process, but made there. They take memory only if touched."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _zeroed, (len(self.memory), self.memory.dtype, self.dtype, self.shape, self.strides, self.offset, 0)
 
 
 def _zeroed(length: int, stored: np.dtype[Any], *others: Any) -> Strided:
-    return Strided(np.zeros(length, stored), *others)
+    return Blank(np.zeros(length, stored), *others)
 
 
 def _strided(plan: Plan, name: str, memory: Array, guard: int, kind: type[Strided] = Strided) -> Strided:
@@ -71,10 +72,10 @@ def laid_out(plan: Plan, buffers: Sequence[OperandBuffer], guarded: bool = True)
 
 def blank(plan: Plan) -> dict[str, Strided]:
     """Gives the operands filled with zeros, which takes no time."""
-    if plan.span > MAX_ARRAY_ELEMENTS:
+    if plan.span > (_MOST_DRY if plan.is_dry else MAX_ARRAY_ELEMENTS):
         raise Unfit(_TOO_LARGE)
     found = {
-        name: _strided(plan, name, np.zeros(base + tensor.span, tensor.element.stored), 0, _Blank)
+        name: _strided(plan, name, np.zeros(base + tensor.span, tensor.element.stored), 0, Blank)
         for name, (tensor, _, _, base) in plan.storage.items()
     }
     return found | {source: found[output] for output, source in plan.shared.items()}

@@ -81,11 +81,12 @@ def new_memory(cl: Driver, context: Context, flags: int, size: int, host: int) -
 
 @entry(creates=True)
 def create_buffer(cl: Driver, context: Context, flags: int, size: int, host: int) -> Memory:
+    size = size or int(cl.gpu.empty_buffers and not host)
     require(size, Status.INVALID_BUFFER_SIZE, "its size is 0")
     check_flags(flags, host)
     within_limit(size, cl.gpu.max_allocation, Status.INVALID_BUFFER_SIZE, "its size in bytes")
     buffer = new_memory(cl, context, flags, size, host)
-    if host:
+    if host and cl.executor.moves_data:
         cl.loans.fetch(Box.row(host, size), buffer.allocation.to_write(Box.row(0, size)))
     return buffer
 

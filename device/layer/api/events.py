@@ -59,7 +59,8 @@ def enqueue(
         queue.barrier = event
     held = cl.hold([*uses, event if waits.out else queue])
     event.followers.append(lambda: cl.let_go(held))
-    cl.submit(event, waits.events, behind, run, waits.function)
+    is_run = cl.executor.moves_data or command in (Command.ndrange_kernel, Command.task)
+    cl.submit(event, waits.events, behind, run if is_run else lambda _: None, waits.function)
     if blocks:
         _wait(cl, [event])
     return event

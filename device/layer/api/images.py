@@ -73,7 +73,7 @@ def _image(cl: Driver, context: Context, flags: int, form: int, described: tuple
         within_limit(size, cl.gpu.max_allocation, Status.INVALID_IMAGE_SIZE, "its size in bytes")
         memory = new_memory(cl, context, flags, size, host)
     memory.image = Image(kind, Order(order), channel_type, (width, height, depth), (pixel, pitches[0], pitches[1]))
-    if host:
+    if host and cl.executor.moves_data:
         cl.loans.fetch(given, memory.allocation.to_write(Box(0, extents, pitches)))
     return memory
 

@@ -77,12 +77,13 @@ class LibraryHost(Host):
     def route(self, plan: Plan) -> Route | None:
         if plan in self._invalid_views:
             return None
-        key = tuple(value for name, value in plan.values.items() if name not in RUN_SETTINGS)
+        key = plan.is_dry, *(value for name, value in plan.values.items() if name not in RUN_SETTINGS)
         if key not in self._routes:
             if len(self._routes) == _MOST_ROUTES:
                 self._routes.clear()
+            mode: Mode = "dry" if plan.is_dry else "route"
             try:
-                self._routes[key] = (done := self._without_launches(plan, blank(plan), "dry")).launched
+                self._routes[key] = (done := self._without_launches(plan, blank(plan), mode)).launched
                 self._files.update(file for each in done.launched.values() for file in each.files or {""})
                 if mistakes := [each for each in done.mistakes if each.kind and each.cause not in self._mistaken]:
                     self._mistaken.update(each.cause for each in mistakes)
@@ -96,7 +97,10 @@ class LibraryHost(Host):
 
     def run(self, plan: Plan, buffers: Sequence[OperandBuffer], guarded: bool) -> Conversation:
         """A library makes the guard bands part of its own buffers, where they would hide a stray read."""
-        call = self._invoke(plan, laid_out(plan, buffers, guarded), self._mode)
+        if plan.is_dry:
+            call = self._invoke(plan, blank(plan), "dry")
+        else:
+            call = self._invoke(plan, laid_out(plan, buffers, guarded), self._mode)
         return relayed(call, self._submission, buffers, self._warn)
 
     def transcript(self, plan: Plan, buffers: Sequence[OperandBuffer] = ()) -> Transcript | None:
@@ -129,13 +133,16 @@ class LibraryHost(Host):
                 self._limitations.add(LimitationKind.unchecked_kernel, str(lack))
             raise Declined(str(lack)) from None
         except HostCrash as crash:
-            if mode != "peer" and self._peer_crashes(plan, operands, crash.place):
+            if mode not in ("peer", "dry") and self._peer_crashes(plan, operands, crash.place):
                 reason = f"the CPU backend fails too, so they are no valid calls: {crash}"
                 if not self.rules_out(plan, lambda each: "crash" * self._peer_crashes(each, blank(each))):
                     self._invalid = self._invalid or reason
                     self._limitations.add(LimitationKind.cases_not_run, f"on some cases {self._invalid}")
                 raise Declined(reason) from None
             raise
+        finally:
+            if mode == "dry" and not self._library.survives_fork:
+                self._process.close()  # What it keeps of that call holds no data.
 
     def _peer_crashes(self, plan: Plan, operands: Mapping[str, Strided], place: str = "") -> bool:
         """Once the peer has taken a call on which the host aborts at some place, that abort is a fault."""

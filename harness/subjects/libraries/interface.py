@@ -39,6 +39,11 @@ class Routine:
     """Says whether it is meant for a stand-in, if it is not for all."""
     left_out: str = ""
     """The calls that the library may take, and that it never makes. That is a limitation of each result."""
+    large_cases: Sequence[Values] = ()
+    """The settings of cases from real use that are too large to be drawn. Each is run if it reaches a new kernel.
+
+    With `launch` as `dry`, the host is only called, with no data, so the case may be too large to compute as well.
+    """
 
     def suits(self, gpu: StandIn) -> bool:
         return not self.for_gpu or self.for_gpu(gpu)

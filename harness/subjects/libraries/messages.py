@@ -15,11 +15,13 @@ from .interface import HostFunction, Installation, Library
 
 MAX_SECONDS = 60
 """The processor time that a library may take between two launches."""
+MAX_DRY_SECONDS = 1
+"""A dry call that takes longer is going through its tensors by itself."""
 MAX_RESIDENT_BYTES = 2**30
 
-Mode = Literal["run", "dry", "peer", "transcript"]
-"""The ways to call a routine. A `dry` call only notes the launches, `peer` calls the CPU backend, and a `transcript`
-computes nothing."""
+Mode = Literal["run", "route", "dry", "peer", "transcript"]
+"""The ways to call a routine. For its `route` the launches are only noted, and a `dry` call moves no data either.
+`peer` calls the CPU backend, and a `transcript` computes nothing."""
 
 
 class Open(NamedTuple):

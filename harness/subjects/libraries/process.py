@@ -39,7 +39,9 @@ def stand_in_for(library: str, gpu: str | None) -> StandIn:
     own = find_library(library).stand_in
     if gpu is None or (gpu.lower() == DEFAULT and own.name == find_gpu(DEFAULT).name):
         return own
-    return replace(find_gpu(gpu), answers=own.answers, macros=own.macros, refused=own.refused)
+    named = find_gpu(gpu)
+    empty_buffers = own.empty_buffers or named.empty_buffers
+    return replace(named, answers=own.answers, macros=own.macros, refused=own.refused, empty_buffers=empty_buffers)
 
 
 Answer = Enqueued | Mistake | Done

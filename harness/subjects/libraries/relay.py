@@ -29,7 +29,7 @@ _POISON = 0xFF
 
 class Relay(Executor):
     def __init__(self, note: Callable[[Enqueued], None]) -> None:
-        self._note, self.is_dry = note, True
+        self._note, self.only_notes = note, True
         self.is_heard = False
         """Whether the parent is waiting for an answer."""
         self.is_starting, self._from_start = True, list[Enqueued]()
@@ -91,14 +91,14 @@ class Relay(Executor):
 
     def found(self, mistake: Mistake) -> None:
         """The parent is told at once, since the host may abort."""
-        if self.is_dry:
+        if self.only_notes and self.moves_data:
             self.mistakes.append(mistake)
         else:
             ask_parent(mistake)
 
     def launch(self, executable: Executable, enqueued: Enqueued) -> Mapping[int, Footprint] | None:
         self._note(enqueued)
-        if self.is_dry:
+        if self.only_notes:
             self._from_start += [enqueued] if self.is_starting else []
             return None
         return self._made(enqueued) or None

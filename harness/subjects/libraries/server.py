@@ -13,7 +13,7 @@ from pitchspec.harness.model.host import Chosen, Transcript
 from pitchspec.harness.user_code.blame import blaming, file_of
 
 from .interface import Library
-from .messages import MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Survey
+from .messages import MAX_DRY_SECONDS, MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Survey
 from .relay import Relay
 from .sources import files_behind
 
@@ -39,7 +39,7 @@ class Server:
         except (CannotCheck, Crash, Declined) as error:
             return error
         finally:
-            relay.is_dry, relay.is_heard = True, False
+            relay.only_notes, relay.is_heard = True, False
         operands = request.operands if isinstance(request, Invoke) and request.mode in ("run", "peer") else {}
         memories = {name: operand.memory for name, operand in operands.items()}
         created = frozenset(map(self._library.kernel_name, [*relay.kernels]))
@@ -72,7 +72,7 @@ class Server:
             if new := ran - self._ever_run:
                 self._ever_run |= new
                 with suppress(CannotCheck, Crash, Declined):
-                    self._invoke(deepcopy(request)._replace(mode="dry"))
+                    self._invoke(deepcopy(request)._replace(mode="route"))
                 self._lasting |= new - self._watched_that_ran()
         return ran | self._lasting
 
@@ -81,9 +81,13 @@ class Server:
         return frozenset(each.place for each in self._watched if has_run and has_run(self._session, each))
 
     def _invoke(self, request: Invoke) -> None:
-        routine, self._relay.is_dry = self._library.routines[request.routine], request.mode in ("dry", "transcript")
+        routine, self._relay.only_notes = self._library.routines[request.routine], request.mode not in ("run", "peer")
+        self._relay.moves_data = request.mode != "dry"
         self._driver.period += 1
-        self.forks.is_spent = request.mode == "peer"  # On an invalid call, a CPU backend may write anywhere.
+        # On an invalid call, a CPU backend may write anywhere. After a dry one, what the host keeps is not filled.
+        self.forks.is_spent = request.mode in ("peer", "dry")
+        if request.mode == "dry":
+            self.forks.allow(MAX_DRY_SECONDS)
         if request.mode == "run":
             self._relay.catch_up()
 

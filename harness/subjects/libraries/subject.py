@@ -62,6 +62,7 @@ def library_subjects(installed: Installed, name: str) -> Iterator[LibrarySubject
                 aliases=(name, *routine.aliases),
                 share=library.share * routine.share,
                 fused=routine.fused,
+                large_cases=routine.large_cases,
                 caveats=(Limitation(LimitationKind.calls_left_out, routine.left_out),) if routine.left_out else (),
                 installed=installed,
                 routine=number,

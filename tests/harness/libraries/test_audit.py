@@ -99,6 +99,47 @@ def test_a_host_that_survives_a_fork_is_started_once_however_often_it_aborts(aud
     assert (tmp_path / "starts").read_text() == "."
 
 
+@pytest.mark.parametrize("variable", ["TOY_SURVIVES_FORK", "TOY_OTHER"])
+def test_a_host_is_called_on_sizes_that_are_too_large_to_compute(audit, tmp_path, monkeypatch, variable):
+    monkeypatch.setenv("TOY_LARGE_CASES", "1")
+    monkeypatch.setenv(variable, "1")
+    (scratch := tmp_path / "k/scratch").write_text(str(4 * 10**8))
+    done, report = audit("--op", "twice")
+    assert done.returncode == 0 and report["results"][0]["detectors"]["dry"] == 1  # The other fits into no buffer.
+
+    scratch.write_text(str(4 * 10**8 - 1))
+    _, report = audit("--op", "twice", "--update-known-failures", "--known-failures", "known.txt")
+    (finding,) = report["results"][0]["findings"]
+    assert finding["case"].endswith("n=100000000 launch=dry") and "clCreateSubBuffer fails" in finding["message"]
+    assert audit("--case", finding["case"])[0].returncode == 1
+    assert audit("--op", "twice", "--known-failures", "known.txt")[0].returncode == 0
+
+    scratch.unlink()
+    done, report = audit("--case", finding["case"])
+    assert done.returncode == 0 and not report["results"][0]["kernels"]
+    assert "cases_not_run: with launch=dry, no kernel is run" in report["results"][0]["limitations"]
+
+
+@pytest.mark.parametrize(("factor", "kinds"), [(2, []), (3, ["wrong_value"])])
+def test_a_large_case_is_run_for_a_kernel_that_no_other_reaches(audit, tmp_path, monkeypatch, factor, kinds):
+    monkeypatch.setenv("TOY_LARGE_CASES", "1")
+    source = (tmp_path / "k/twice.cl").read_text().partition("\n\n")[0]
+    (tmp_path / "k/long.cl").write_text(source.replace("twice_1", "twice_long").replace("2 *", f"{factor} *"))
+    (result,) = audit("--op", "twice")[1]["results"]
+    assert "twice_long" in result["kernels"] and [finding["kind"] for finding in result["findings"]] == kinds
+
+
+def test_a_harmless_over_read_hides_no_wrong_value(audit):
+    plant(
+        ("if (i < n)\n        y[i] = 2 * x[from + i];", "float v = x[from + i];\n    if (i < n)\n        y[i] = 2 * v;")
+    )
+    done, report = audit("--op", "twice", "--update-known-failures", "--known-failures", "known.txt")
+    assert [finding["kind"] for finding in report["results"][0]["findings"]] == ["invalid_read"], done.stdout
+    plant(("2 * v;", "(i == 9 ? 3 : 2) * v;"))
+    done, report = audit("--op", "twice", "--known-failures", "known.txt")
+    assert [finding["kind"] for finding in report["results"][0]["findings"]] == ["wrong_value"], done.stdout
+
+
 def test_no_fault_hides_another_and_each_replays(audit, tmp_path):
     plant(SHORT_TAIL, NO_OFFSET)
     (tmp_path / "k/abort").touch()

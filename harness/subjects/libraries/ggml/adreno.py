@@ -10,6 +10,7 @@ from pitchspec.reference.blocks import BLOCK_FORMATS
 from pitchspec.reference.ops.libraries.ggml import products as formulas
 from pitchspec.reference.ops.libraries.ggml.elementwise import GATES
 
+from . import models
 from .common import is_adreno, routine, sparse
 from .graph import Graph, Tensor
 
@@ -93,6 +94,7 @@ ROUTINES = [
         dtypes=f"{BLOCK_TYPES}|f16",
         tensor_views="input0=none input1=padded+offset",
         precondition=unpadded("input1"),
+        large_cases=models.PRODUCTS,
         left_out=_DENSE_WEIGHTS,
         **IN_HALF,
     ),
@@ -105,12 +107,21 @@ ROUTINES = [
         left_out=_DENSE_WEIGHTS,
         **IN_HALF,
     ),
-    routine("mul_mat", mul_mat_keys, _build_keys, tag="keys", precondition=unpadded("input0", "input1"), **_OF_A_CACHE),
+    routine(
+        "mul_mat",
+        mul_mat_keys,
+        _build_keys,
+        tag="keys",
+        large_cases=models.SCORES,
+        precondition=unpadded("input0", "input1"),
+        **_OF_A_CACHE,
+    ),
     routine(
         "mul_mat",
         mul_mat_values,
         _build_values,
         tag="values",
+        large_cases=models.WEIGHTED_VALUES,
         tensor_views="input0=offset input1=offset",
         **_OF_A_CACHE,
     ),

@@ -16,6 +16,7 @@ from pitchspec.reference.ops.libraries.ggml import attention as formulas
 
 from ..interface import Routine
 from ..operands import indices
+from . import models
 from .common import TIMES, is_adreno, is_not_adreno, routine, sparse
 from .graph import Graph, Tensor
 
@@ -99,7 +100,8 @@ flash_attn_cache = op(
         "softcap": (0.0, 0.0, 0.0, 2.0),
         "cached": (0, 1),
     },
-    requires="(masked || keys <= 5) && b * kv_heads * keys * head_size * (4 + queries * heads_per_kv) <= 8000000",
+    requires="(masked || keys <= 5) && (keys >= 8192 || "
+    "b * kv_heads * keys * head_size * (4 + queries * heads_per_kv) <= 8000000)",
     work=lambda case, shapes: case["keys"] * math.prod(shapes["output"].values()) // 16,
 )(formulas.flash_attn_cache)
 
@@ -203,7 +205,15 @@ _NEXT_TOKEN = "b=1 masked=1 head_size=128 keys=2048|2051 queries=1 heads_per_kv=
 """The two steps of a large model, for which an Adreno has kernels that random sizes seldom reach."""
 ROUTINES = [
     routine("flash_attn_ext", _ATTENTION, _build_attention, **_FLASH),
-    routine("flash_attn_ext", _ATTENTION, _build_attention, dtypes="input1=f16", for_gpu=is_not_adreno, **_FLASH),
+    routine(
+        "flash_attn_ext",
+        _ATTENTION,
+        _build_attention,
+        dtypes="input1=f16",
+        for_gpu=is_not_adreno,
+        large_cases=models.ATTENTION,
+        **_FLASH,
+    ),
     routine(
         "flash_attn_ext",
         _ATTENTION,
@@ -213,17 +223,17 @@ ROUTINES = [
         precondition=f"!({_ROUNDS})",
         **_FLASH,
     ),
-    _on_a_cache("input1=f16", for_gpu=is_adreno, tolerance="12", share=0.3),
+    _on_a_cache("input1=f16", for_gpu=is_adreno, tolerance="12", share=0.3, large_cases=models.ATTENTION),
     _on_a_cache("input1=f16", for_gpu=is_adreno, op_parameters=_PROMPT, tolerance="12", tag="prompt", share=0.15),
     _on_a_cache("input1=f16|q8_0|q4_0", for_gpu=is_adreno, op_parameters=_NEXT_TOKEN, tag="next_token", share=0.05),
-    _on_a_cache("input1=q8_0|q4_0", share=0.2),
+    _on_a_cache("input1=q8_0|q4_0", share=0.2, large_cases=models.ATTENTION),
     *(
         _on_a_cache(f"input1={keys} input2={values}", op_parameters="head_size=64", share=0.05)
         for keys, values in (("q8_0", "f16"), ("f32", "q4_0"))
     ),
     routine("lightning_indexer", lightning_indexer, dtypes="input1=f32|f16", share=0.4),
     routine("top_k_mask", top_k_mask, dtypes="input0=f32|f16", share=0.4),
-    routine("soft_max", soft_max, _build_soft_max, **_SOFT_MAX),
+    routine("soft_max", soft_max, _build_soft_max, large_cases=models.ROWS, **_SOFT_MAX),
     routine(
         "soft_max",
         soft_max,

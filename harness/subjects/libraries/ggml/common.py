@@ -39,6 +39,7 @@ def routine(
     tag: str = "",
     share: float = 1.0,
     for_gpu: Callable[[StandIn], bool] | None = None,
+    large_cases: Sequence[Values] = (),
     **header: str,
 ) -> Routine:
     """Declares a routine, which by default calls `ggml_<name>` on the inputs. `inputs` counts a standard op's.
@@ -54,7 +55,18 @@ def routine(
     views = dict.fromkeys(names, VIEW) | dict(pair.split("=") for pair in header.get("tensor_views", "").split())
     header["tensor_views"] = " ".join(map("=".join, views.items()))
     call = partial(_call, name, build or (lambda graph, _, *tensors: getattr(graph, name)(*tensors)), names, writes)
-    return Routine(name, op, call, header, aliases=aliases, tag=tag, share=share, for_gpu=for_gpu, left_out=left_out)
+    return Routine(
+        name,
+        op,
+        call,
+        header,
+        aliases=aliases,
+        tag=tag,
+        share=share,
+        for_gpu=for_gpu,
+        left_out=left_out,
+        large_cases=large_cases,
+    )
 
 
 ggml_routine = routine

@@ -11,6 +11,7 @@ from pitchspec.harness.ops.declared import op
 from pitchspec.reference.ops.libraries.ggml import experts as formulas
 
 from ..operands import indices
+from . import models
 from .adreno import BLOCK_TYPES, COLUMNS, IN_HALF, light_work
 from .common import TIMES, routine, sparse
 from .graph import Graph, Tensor
@@ -49,7 +50,7 @@ mul_mat_experts = op(
         "spare": (0, 1, 3),
         "shared": (0, 1),
     },
-    requires="used <= 4 || tokens <= 9",
+    requires="used <= 4 || tokens <= 9 || tokens >= 512",
     work=light_work,
 )(formulas.mul_mat_experts)
 
@@ -97,10 +98,14 @@ def _build_sum(graph: Graph, case: Values, x: Tensor, weights: Tensor, biases: T
     return reduce(graph.add, graph.earlier)
 
 
-_RANKED: Any = {"tensor_views": "input0=none input1=offset input2=offset", "left_out": "named experts are never views"}
+_RANKED: Any = {
+    "tensor_views": "input0=none input1=offset input2=offset",
+    "left_out": "named experts are never views",
+    "large_cases": models.EXPERTS,
+}
 ROUTINES = [
     routine("mul_mat_experts", mul_mat_experts, _build_ranked, dtypes=BLOCK_TYPES, **_RANKED, **IN_HALF),
-    routine("mul_mat_id", mul_mat_id, dtypes="input0=f32|f16|q4_0|q8_0|mxfp4", share=0.6),
+    routine("mul_mat_id", mul_mat_id, dtypes="input0=f32|f16|q4_0|q8_0|mxfp4", share=0.6, large_cases=models.EXPERTS),
     routine("mul_mat_id", mul_mat_id, dtypes="input0=bf16", data="integers", share=0.3),
     routine("mul_mat_id", mul_mat_experts, _build_ranked, dtypes="input0=f32|f16", tag="ranked", share=0.15, **_RANKED),
     routine("experts_glu", experts_glu, _build_glu, data="integers reals", share=0.4),

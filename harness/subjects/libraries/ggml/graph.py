@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pitchspec.device.errors import CannotCheck, Declined
-from pitchspec.harness.subjects.strided import Strided
+from pitchspec.harness.subjects.strided import Blank, Strided
 from pitchspec.reference.elements import Array, element_type
 from pitchspec.reference.layouts.layout import round_up
 
@@ -153,10 +153,11 @@ class Graph(ExitStack):
         base, whole = api.backend_buffer_get_base(buffer), self.new_tensor_1d(self["TYPE_I8"], size)
         for tensor, start in {whole: 0, **starts}.items():
             api.backend_tensor_alloc(buffer, tensor, base + start)
-        content = np.full(size, _POISON, np.uint8)
+        is_blank = all(isinstance(operand, Blank) for operand in operands)
+        content = np.zeros(size, np.uint8) if is_blank else np.full(size, _POISON, np.uint8)
+        copies, plain = [(whole, content)] * bool(plain) + converted, [] if is_blank else plain
         for start, part in plain:
             content[start:][: len(part)] = part
-        copies = [(whole, content)] * bool(plain) + converted
 
         def copy(transfer: Callable[..., Any]) -> None:
             for tensor, array in copies:

@@ -13,6 +13,7 @@ from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import products as formulas
 
 from ..interface import Routine
+from . import models
 from .adreno import BLOCK_TYPES
 from .common import TIMES, is_adreno, is_not_adreno, routine
 from .graph import Graph, Tensor
@@ -73,13 +74,15 @@ def _quantised(dtypes: str, *conditions: str, **more: Any) -> list[Routine]:
         header["precondition"] = " && ".join(conditions)
     on_adreno = header | {"precondition": " && ".join((*conditions, small))}
     return [
-        routine("mul_mat", mul_mat, for_gpu=is_not_adreno, **header),
+        routine(
+            "mul_mat", mul_mat, for_gpu=is_not_adreno, large_cases=() if "tag" in more else models.PRODUCTS, **header
+        ),
         routine("mul_mat", mul_mat, for_gpu=is_adreno, **on_adreno),
     ]
 
 
 ROUTINES = [
-    routine("mul_mat", mul_mat, dtypes="input0=f32|f16", aliases=_ALIASES, share=1.5),
+    routine("mul_mat", mul_mat, dtypes="input0=f32|f16", aliases=_ALIASES, share=1.5, large_cases=models.PRODUCTS),
     routine("mul_mat", mul_mat, dtypes="input0=f16 input1=f16", accumulator="f16", share=0.5),
     # The backend keeps these as halves.
     routine("mul_mat", mul_mat, dtypes="input0=bf16", data="integers", share=0.4),

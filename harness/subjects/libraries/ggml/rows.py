@@ -15,6 +15,7 @@ from pitchspec.reference.ops.libraries.ggml import rows as formulas
 
 from ..interface import Routine
 from ..operands import indices
+from . import models
 from .common import ANY, TIMES, VIEW, routine
 
 _SPARE = {"spare": Setting((0, 1, 2, 5), open=True)}
@@ -123,8 +124,10 @@ ROUTINES = [
     routine("sum_rows", "reduce_sum", op_parameters="axes=x"),
     routine("mean", "reduce_mean", op_parameters="axes=x"),
     routine("cumsum", "cum_sum", op_parameters="axis=3"),
-    routine("argsort", argsort, lambda g, case, x: g.argsort(x, g[f"SORT_ORDER_{case['order']}"])),
-    routine("argmax", argmax),
+    routine(
+        "argsort", argsort, lambda g, case, x: g.argsort(x, g[f"SORT_ORDER_{case['order']}"]), large_cases=models.ROWS
+    ),
+    routine("argmax", argmax, large_cases=models.ROWS),
     _top_k(),
     _top_k(op_parameters="b=1 f=1 y=1|2 others=40001", tensor_views="input0=offset", tag="vocabulary", share=0.04),
 ]

@@ -21,6 +21,7 @@ LIBRARY = Library(
     stand_in=replace(
         find_gpu("intel"),
         lanes=16,
+        empty_buffers=True,
         answers={_IP_VERSION: struct.pack("I", 12 << 22)},
         # Its kernels square negative numbers in this way.
         macros={"native_powr(x, y)": "powr(fabs(x), y)"},
