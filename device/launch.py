@@ -125,6 +125,8 @@ class Launch:
     """Whether the sanitizer lets a signed overflow that reaches a buffer wrap round, with no report."""
     traced: bool = False
     """Whether the sanitizer's footprints are exact. Otherwise they may hold more than was touched."""
+    lock_step: bool = False
+    """Whether the sanitizer puts racing lanes of one sub-group in the order of the program, as a GPU does."""
 
 
 class Report(NamedTuple):

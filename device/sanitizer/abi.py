@@ -86,6 +86,8 @@ class Collective(IntEnum):
     block_write = auto()
     copy = auto()
     wait = auto()
+    access = auto()
+    """Lanes in lock step meet before each load and store."""
 
 
 class Operation(IntEnum):
@@ -134,7 +136,7 @@ def _record(**fields: str) -> np.dtype:
 OBJECT = _record(
     u8="data size filled lead trace row_pitch slice_pitch read_from read_to written_from written_to",
     u4="space site read_only write_only fill width height depth axes order format"
-    " grain watched was_read is_quick has_readers has_rare_cells unset_at",
+    " grain watched was_read is_quick has_readers has_rare_cells unset_at in_lock_step",
 )
 """`data` is an address, or for private memory an offset in each work-item's. `filled` points to a byte for each page of
 a sparse buffer. Objects that overlap have `data - lead` in common. `trace` points to a byte for each byte, in which
@@ -145,7 +147,7 @@ FINDING = _record(
 )
 GRID = _record(
     u8="size_x size_y size_z local_x local_y local_z offset_x offset_y offset_z axes lanes objects object_count"
-    " work per_group inexact seed program divergence"
+    " work per_group inexact seed program lock_step divergence"
 )
 
 

@@ -209,16 +209,16 @@ class Launcher:
         printed, (_, counts, gaps) = self._printed.value, bound.counters
         while True:
             self._printed.value, self._counts[counts], self._gaps[gaps] = printed, 0, 0
-            if (ended := self._run(bound, work, launch.inexact_seed, program))[0] != Status.again:
+            if (ended := self._run(bound, launch, work, program))[0] != Status.again:
                 return ended
             for _, members in overlapping(launch.buffers):
                 bound.buffers["grain"][[*members]] = bound.buffers["grain"][[*members]].min()
 
-    def _run(self, bound: _Bound, work: int, seed: int | None, program: int) -> tuple[Status, int, Divergence]:
+    def _run(self, bound: _Bound, launch: Launch, work: int, program: int) -> tuple[Status, int, Divergence]:
         """Gives the work that is left."""
-        size, objects = bound.call.global_size, bound.objects
+        size, objects, seed = bound.call.global_size, bound.objects, launch.inexact_seed
         shape = *(*size, 1, 1)[:3], *(*bound.local_size, 1, 1)[:3], *(*bound.call.offset, 0, 0, 0)[:3], len(size)
-        settings = work, self._whole_program, seed is not None, (seed or 0) % 2**64, program
+        settings = work, self._whole_program, seed is not None, (seed or 0) % 2**64, program, launch.lock_step
         grid = np.array((*shape, bound.lanes, objects.ctypes.data, len(objects), *settings, Divergence.none), abi.GRID)
         status = self._runtime.pitchspec_run(grid.ctypes.data, bound.entry, bound.arguments)
         return Status(status), int(grid["work"]), Divergence(int(grid["divergence"]))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Hashable
 from typing import NamedTuple
 
 from pitchspec.device.build.request import Build
+from pitchspec.device.causes import Cause
 from pitchspec.device.coverage import Branch, Coverage
 from pitchspec.device.errors import Crash, Hang
 from pitchspec.device.launch import Launch, Outcome, Placement
@@ -68,8 +69,8 @@ class Execution(NamedTuple):
     submitted: tuple[Submitted, ...] = ()
     divergent: bool = False
     """Whether work-items made different calls, beyond what an emulation of these kernels can follow."""
-    needs_lock_step: bool = False
-    """Whether a kernel counts on what only a GPU's lanes do, so that wrong values prove nothing."""
+    forgiven: frozenset[Cause] = frozenset()
+    """What its kernels count on that only a GPU's lanes do, so that the device's wrong values prove nothing."""
     other_faults: tuple[Fault, ...] = ()
     """The faults with other causes than the first."""
     values_right: bool = False
@@ -78,6 +79,11 @@ class Execution(NamedTuple):
     work: int = 0
     """The sanitizer's count of steps."""
     covered: tuple[Covered, ...] = ()
+
+    @property
+    def ran_in_lock_step(self) -> bool:
+        """Whether its lanes race, and the sanitizer has given the results that a GPU would."""
+        return self.forgiven == {Cause.race_in_lock_step} and bool(self.outcome and not self.outcome.cut_short)
 
     @property
     def branches(self) -> list[tuple[Hashable, Branch]]:

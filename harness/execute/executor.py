@@ -217,7 +217,7 @@ class Executor:
         faults, is_spoilt = broken_rules(inside)
         outside = None
         tells_more = not faults or (not self._strays_crash and (not is_spoilt or is_stray(faults[-1])))
-        if tells_more and (on_device or inside.outcome.cut_short):
+        if tells_more and not inside.ran_in_lock_step and (on_device or inside.outcome.cut_short):
             outside = self._beside_sanitizer(case, timeout, inside.divergent)
         if inside.outcome.cut_short and not (outside or faults):  # Only the clock can tell a loop that never ends.
             inside = self._launched(case, sanitizer, options._replace(max_work=None), timeout)

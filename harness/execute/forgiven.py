@@ -15,8 +15,9 @@ class Forgiven:
         self._causes = {*_IN_LOCK_STEP, Cause.partial_block_read} if gpu else set()
         self.warnings: dict[Hashable, str] = {}
 
-    def needs_lock_step(self, reports: Sequence[Report]) -> bool:
-        return any(report.cause in self._causes and report.cause in _IN_LOCK_STEP for report in reports)
+    def causes_in(self, reports: Sequence[Report]) -> set[Cause]:
+        """Gives those that may spoil the results anywhere but on a GPU."""
+        return {cause for cause in _IN_LOCK_STEP if cause in self._causes and any(r.cause == cause for r in reports)}
 
     def others(self, reports: Sequence[Report], kernel: str) -> list[Report]:
         """Gives the reports that are not forgiven, and keeps a warning for each cause of the rest."""
@@ -24,6 +25,4 @@ class Forgiven:
         for report in forgiven:
             warning = f"{report.text}, which a GPU may forgive: {report.source}"
             self.warnings.setdefault((kernel, report.cause, report.name), warning)
-        # Out of step, a lane may read what another has not yet written.
-        follows = {Cause.uninitialised} if any(each.cause == Cause.race_in_lock_step for each in forgiven) else set()
-        return [report for report in reports if report.cause not in self._causes | follows]
+        return [report for report in reports if report.cause not in self._causes]

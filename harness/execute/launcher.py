@@ -124,7 +124,7 @@ class Launcher:
             others.append(other)
             if min(launch.global_size):
                 calls += build.calls(constants, buffers, arguments, launch.global_size, local, launch.offset)
-        sanitizing = options.inexact_seed, options.max_work, options.wraps, submission.traced
+        sanitizing = options.inexact_seed, options.max_work, options.wraps, submission.traced, bool(gpu)
         whole = Launch(buffers, calls, options.placement, options.timed_runs, *sanitizing)
         has_groups = any(grid.usual_local_size(launch, gpu) for launch, _ in submission.launches)
         return Submitted(whole, builds, list(filter(None, others)), has_groups)
@@ -164,7 +164,7 @@ class Launcher:
             covered=(*run.covered, *(Covered(*pair, each) for pair, each in zip(made, counted, strict=False))),
             submitted=(*earlier, last._replace(outcome=outcome)),
             divergent=run.divergent or is_divergent(outcome.divergence, (build.code for build in last.builds)),
-            needs_lock_step=run.needs_lock_step or self.forgiven.needs_lock_step(reports),
+            forgiven=run.forgiven | self.forgiven.causes_in(reports),
         )
         return run, replace(outcome, buffers=buffers, reports=self.forgiven.others(reports, launch.name))
 

@@ -29,7 +29,7 @@ def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -
     if is_judged and not own and symptom and symptom.kind == "write_outside":
         # A host may round a buffer up, and a write into that room shows only against guard bands.
         own = sanitizer.execute(inside.workload.plan, SANITIZER_SECONDS, inside.options._replace(guarded=True)).fault
-    if inside.needs_lock_step:
+    if inside.forgiven and not inside.ran_in_lock_step:
         is_wrong, own, symptom = bool(symptom if outside else own), None, None
         is_judged &= not is_wrong
         if is_wrong and not faults:

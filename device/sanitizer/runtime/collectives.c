@@ -205,6 +205,8 @@ void complete(item_t** present, uint32_t count, uint32_t expected)
     const meeting_t* meeting = &present[0]->fiber->meeting;
     const uint32_t collective = meeting->collective;
     self = present[0];
+    if (collective == COLLECTIVE_ACCESS)
+        return;
     if (collective == COLLECTIVE_SHUFFLE || collective == COLLECTIVE_SHUFFLE_TWO)
         return shuffle(present, count);
     if (count < expected && meeting->party != PARTY_ACTIVE_LANES) {

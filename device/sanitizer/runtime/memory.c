@@ -219,6 +219,10 @@ INLINE void check_pointer(pointer_t pointer, uint64_t description, bool writes)
         require_defined(0, sizeof pointer, site_in(description));
     if (RARELY(pointer & (description >> SITE_BITS & 0xFF)))
         report_at(CAUSE_MISALIGNED, site_in(description), pointer, size_in(description), writes);
+    if (RARELY(object_of(pointer)->in_lock_step)) {  // It waits for the lanes that have not come as far.
+        meet((meeting_t){.collective = COLLECTIVE_ACCESS, .site = site_in(description), .party = PARTY_ACTIVE_LANES});
+        set_result_origin(0);
+    }
 }
 
 // For a vector of which only some components are read or written. Each of those has a hook of its own.

@@ -88,6 +88,8 @@ static void report_race(access_t old, access_t new, pointer_t pointer, size_t si
     uint32_t cause = in_group(old.item) ? CAUSE_RACE_IN_GROUP : CAUSE_RACE_BETWEEN_GROUPS;
     if (in_sub_group(old.item) && !((old.flags | new.flags) & ASYNC))
         cause = old.flags & new.flags & WRITES && old.site == new.site ? CAUSE_LOST_UPDATE : CAUSE_RACE_IN_LOCK_STEP;
+    if (cause == CAUSE_RACE_IN_LOCK_STEP && grid.lock_step && !object_of(pointer)->in_lock_step)
+        object_of(pointer)->in_lock_step = true, stop(STATUS_AGAIN);
     report((finding_t){.cause = cause,
                        .site = new.site,
                        .other_site = old.site,

@@ -131,7 +131,8 @@ void meet(meeting_t meeting)
     spend(1);
     pitchspec_enter(meeting.site);
     self->fiber->meeting = meeting;
-    if (meeting.collective != COLLECTIVE_BLOCK_READ && meeting.collective != COLLECTIVE_BLOCK_WRITE)
+    if (meeting.collective != COLLECTIVE_BLOCK_READ && meeting.collective != COLLECTIVE_BLOCK_WRITE
+        && meeting.collective != COLLECTIVE_ACCESS)
         for (uint32_t level = 0; level < self->depth; ++level)
             self->met = (self->met ^ self->met >> 31 ^ self->fiber->path[level]) * 0x9E3779B97F4A7C15ul;
     self->state = WAITING;

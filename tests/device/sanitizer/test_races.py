@@ -209,3 +209,27 @@ def test_an_iteration_that_is_cut_short_counts_as_one(run):
         while (n++ < 3) {{ int own = l; barrier({LOCAL}); if (own == n) continue; y[i]++; }}"""
     outcome = run(body)
     assert (outcome.reports, outcome.y[:8].tolist()) == ([], [3, 2, 2, 2, 3, 3, 3, 3])
+
+
+@pytest.mark.parametrize(
+    ("body", "right"),
+    [
+        ("s[l] = x[i]; y[i] = s[l ^ 1];", lambda x: x[:, [1, 0, 3, 2]]),
+        ("if (lane == 3) s[l] = x[i]; y[i] = s[l | 3];", lambda x: x[:, [3] * 4]),
+        (
+            "s[l] = x[i]; for (int n = 2; n; n /= 2) if (lane < n) s[l] += s[l + n]; y[i] = s[l - lane];",
+            lambda x: x.sum(1, keepdims=True).repeat(4, 1),
+        ),
+        (
+            "for (int n = 1; n < 4; ++n) { s[l] = n * x[i]; sub_group_barrier(CLK_LOCAL_MEM_FENCE);"
+            " if (lane == 0) continue; y[i] += s[l - lane]; }",
+            lambda x: x[:, :1] * [0, 6, 6, 6],
+        ),
+        ("y[i] = x[i]; y[i] += y[i ^ 2];", lambda x: x + x[:, [2, 3, 0, 1]]),
+    ],
+)
+def test_lanes_in_lock_step_give_what_a_gpu_does(run, body, right):
+    expected, body = right(np.arange(16).reshape(4, 4)).ravel().tolist(), f"local int s[8]; {body}"
+    outcome = run(body, lock_step=True)
+    assert outcome.y.tolist() == expected != run(body).y.tolist()
+    assert {report.cause for report in outcome.reports} == {Cause.race_in_lock_step}

@@ -127,6 +127,12 @@ def test_ggml_as_on_an_adreno(llama_cpp, tmp_path):
     path.write_text(path.read_text().replace("(offset + 7)", "(offset + 6)"))
     assert (done := run(experts)).returncode == 1 and "wrong_value" in done.stdout
 
+    # This kernel's lanes must run in step.
+    assert (done := run(f"{experts} tokens=17")).returncode == 0 and "races with a read" in done.stdout
+    path = path.with_name("gemm_moe_q4_0_f32_ns.cl")
+    path.write_text(path.read_text().replace("reg_c.lo.hi, 8)", "reg_c.lo.hi, 0)"))
+    assert (done := run(f"{experts} tokens=17")).returncode == 1 and "wrong_value" in done.stdout
+
 
 @pytest.mark.slow
 @real_host
