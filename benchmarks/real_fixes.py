@@ -55,7 +55,7 @@ def audited(folder, release, *flags):
 
 
 def gpu_of(fix):
-    return "adreno" if "--gpu adreno" in fix["audit"] else "intel"
+    return found[1] if (found := re.search(r"--gpu (\S+)", fix["audit"])) else "intel"
 
 
 def found_by_audit(folder, fix):
@@ -76,7 +76,7 @@ def tested(folder, release, fix):
     """Gives the tests that fail. The program runs on the stand-in, and only its own verdicts count."""
     source, gpu = checkout(folder, release), gpu_of(fix)
     if not (output := kept(folder, release, gpu, fix["tests"])).exists():
-        built, objects = install(source, gpu == "adreno"), kept(folder, release).with_suffix(".o")
+        built, objects = install(source, gpu != "intel"), kept(folder, release).with_suffix(".o")
         if not objects.exists():
             includes = f"-I{source}/ggml/include", f"-I{source}/ggml/src"
             subprocess.run(["c++", "-c", source / "tests/test-backend-ops.cpp", *includes, "-o", objects], check=True)

@@ -121,8 +121,8 @@ class Launch:
     """The seed with which the sanitizer's arithmetic errs as far as OpenCL allows."""
     max_work: int | None = None
     """The number of work-items, accesses, iterations and meetings after which the sanitizer stops."""
-    wraps: bool = False
-    """Whether the sanitizer lets a signed overflow that reaches a buffer wrap round, with no report."""
+    tolerated: Cause | None = None
+    """The sanitizer leaves a result that is undefined for this cause as it has computed it, with no report."""
     traced: bool = False
     """Whether the sanitizer's footprints are exact. Otherwise they may hold more than was touched."""
     lock_step: bool = False

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pitchspec.device.causes import Cause, Divergence, Use
+from pitchspec.device.causes import Divergence, Use
 from pitchspec.device.coverage import GAPS, Coverage
 from pitchspec.device.errors import BadArgument, CannotCheck, Unfit, Unsupported
 from pitchspec.device.launch import Buffer, Call, Launch, Local, Outcome, Sampler, Signatures
@@ -25,7 +25,6 @@ from .binary import Binary, Kernel
 from .buffers import Placed, overlapping, placed
 from .reports import Trace, reports_of
 
-_WRAPPED = Cause.signed_overflow, Use.result
 _MAX_PROGRAMS = 2 ** (32 - abi.SITE_BITS - abi.CAUSE_BITS) - 1
 
 
@@ -193,7 +192,7 @@ class Launcher:
             records = np.stack([bound.buffers for bound in calls], 1)
             undefined = [buffer.stored_undefined(own) for buffer, own in zip(buffers, records, strict=True)]
         reports = reports_of(traces, [program.binary for program in distinct], launch.buffers, undefined)
-        outcome.reports = [report for report in reports if not launch.wraps or (report.cause, report.use) != _WRAPPED]
+        outcome.reports = [report for report in reports if (report.cause, report.use) != (launch.tolerated, Use.result)]
         outcome.log = ctypes.string_at(self._runtime.pitchspec_printed, self._printed.value).decode(errors="replace")
         _read_back(buffers, calls, outcome)
         return outcome

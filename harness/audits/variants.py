@@ -1,12 +1,12 @@
 """One result for all variants of an op."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import TypeVar
 
+from pitchspec.device.source.files import unnumbered
 from pitchspec.harness.generate.listing import listing_key
-from pitchspec.harness.model.case import Case
+from pitchspec.harness.model.case import DRY, Case
 from pitchspec.harness.model.file_coverage import joined, lines_not_run
 from pitchspec.harness.model.limitations import LimitationKind
 from pitchspec.harness.model.op import RUN_SETTINGS
@@ -35,7 +35,7 @@ def _cause(finding: Finding, operands: Collection[str]) -> Hashable:
     if finding.source:
         return finding.kind, finding.source
     if finding.rule.startswith("driver."):
-        return finding.kind, re.sub(r"\d+", "", finding.message)
+        return finding.kind, unnumbered(finding.message), ("launch", DRY) in Case.parse(finding.case).settings
     aside = {*operands, *RUN_SETTINGS, *map(listing_key, operands)}
     settings = tuple(item for item in Case.parse(finding.case).settings if item[0] not in aside)
     return finding.kind, tuple(finding.kernels) or finding.case, settings

@@ -223,8 +223,8 @@ class KnownFault:
         return run.preferring(self._may_show_as).fault
 
     def _may_show_as(self, fault: Fault) -> bool:
-        """A read whose value is not used in the smallest case excuses no wrong value."""
-        is_worse = self.fault.is_harmless and self.fault.kind == "invalid_read" and fault.kind == "wrong_value"
+        """A fault that leaves the smallest case's results right excuses no wrong value."""
+        is_worse = self.fault.is_harmless and fault.kind == "wrong_value"
         return may_show_as(self.fault.kind, fault.kind) and not is_worse
 
     def _fails(self, changes: Values, seeds: int = 0, renewed: bool = False) -> bool | None:

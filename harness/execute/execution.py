@@ -29,7 +29,7 @@ class LaunchOptions(NamedTuple):
     """Whether work-items make different sub-group calls, so that an emulation must refuse the launch."""
     inexact_seed: int | None = None
     max_work: int | None = None
-    wraps: bool = False
+    tolerated: Cause | None = None
     """The last three are for the sanitizer, as in `Launch`."""
 
 
@@ -131,4 +131,4 @@ def fault_of(error: Crash | Hang | BadLaunch) -> Fault:
         return Fault("crash", f"the launch crashed: {error}", None, error.place)
     if isinstance(error, Hang):
         return Fault("hang", f"the launch did not end: {error}")
-    return Fault(error.kind, str(error))
+    return Fault(error.kind, str(error), note=error.note)

@@ -124,7 +124,7 @@ class Launcher:
             others.append(other)
             if min(launch.global_size):
                 calls += build.calls(constants, buffers, arguments, launch.global_size, local, launch.offset)
-        sanitizing = options.inexact_seed, options.max_work, options.wraps, submission.traced, bool(gpu)
+        sanitizing = options.inexact_seed, options.max_work, options.tolerated, submission.traced, bool(gpu)
         whole = Launch(buffers, calls, options.placement, options.timed_runs, *sanitizing)
         has_groups = any(grid.usual_local_size(launch, gpu) for launch, _ in submission.launches)
         return Submitted(whole, builds, list(filter(None, others)), has_groups)

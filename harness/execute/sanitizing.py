@@ -57,7 +57,7 @@ def wrong_result(sanitizer: Launcher, run: Execution) -> Fault | None:
 
     undefined = [report for report in outcome.reports if report.use == Use.result]
     if any(report.cause == Cause.signed_overflow for report in undefined) and may_overflow(workload.expected.values()):
-        return again(options._replace(wraps=True))
+        return again(options._replace(tolerated=Cause.signed_overflow))
     if culprit := next(_behind(fault, undefined, workload), None):
         return _fault(culprit, workload)
     if options.inexact_seed is not None:
@@ -70,6 +70,12 @@ def wrong_result(sanitizer: Launcher, run: Execution) -> Fault | None:
     if options.other_groups and run.other_groups and not again(options._replace(other_groups=False)):
         return fault._replace(message=f"{run.other_groups}: {fault.message}")
     return fault
+
+
+def wrong_with_zeros(sanitizer: Launcher, run: Execution) -> Fault | None:
+    """Says what is wrong with the result if uninitialised values are 0, as a library may find that they are."""
+    other = sanitizer.start(run.workload, run.options._replace(tolerated=Cause.uninitialised), SANITIZER_SECONDS)()
+    return wrong_result(sanitizer, other) if other.outcome else other.fault
 
 
 def _undefined_output(run: Execution) -> Fault | None:

@@ -9,9 +9,10 @@ from pitchspec.harness.model.limitations import LimitationKind
 from .compare import Fault, bits, outputs_of
 from .execution import Execution
 from .launcher import Launcher
-from .sanitizing import MAX_WORK, SANITIZER_SECONDS, broken_rules, wrong_result
+from .sanitizing import MAX_WORK, SANITIZER_SECONDS, broken_rules, wrong_result, wrong_with_zeros
 
 _STRAY = ("invalid_read", "invalid_write")
+_UNSET = "uninitialised_value"
 
 
 def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -> Execution:
@@ -26,6 +27,10 @@ def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -
         own = symptom
     elif is_judged:
         own = wrong_result(sanitizer, inside)
+    if (
+        own and own.kind == _UNSET and sanitizer.host.gpu
+    ):  # It may be in every case of a kernel, and would hide all else.
+        faults, own, symptom = [*faults, own], wrong_with_zeros(sanitizer, inside), None
     if is_judged and not own and symptom and symptom.kind == "write_outside":
         # A host may round a buffer up, and a write into that room shows only against guard bands.
         own = sanitizer.execute(inside.workload.plan, SANITIZER_SECONDS, inside.options._replace(guarded=True)).fault
@@ -93,8 +98,9 @@ def _combined(rules: list[Fault], own: Fault | None, symptom: Fault | None, is_j
     stray = next((fault for fault in reversed(rules) if fault.kind in _STRAY), None)
     if stray and symptom and is_stray(stray) and symptom.kind not in ("crash", "hang"):
         return [symptom._replace(source=stray.source, note=stray.message), *(f for f in rules if f is not stray)]
-    if stray and own and not is_stray(stray):  # A library's over-reads are mostly harmless, so this one may be too.
-        traced = own._replace(source=stray.source, note=stray.message) if own.kind == "wrong_value" else own
+    suspect = stray or next((fault for fault in rules if fault.kind == _UNSET), None)
+    if suspect and own and not is_stray(suspect):  # In a library it is mostly harmless, so it may not be the cause.
+        traced = own._replace(source=suspect.source, note=suspect.message) if own.kind == "wrong_value" else own
         return [traced._replace(only_on="sanitizer"), *rules]
     if stray or (rules and not is_judged):  # The results follow from what was read or written.
         return rules

@@ -68,9 +68,9 @@ Conversation = Generator[Submission, Outcome, Outcome]
 class BadLaunch(Exception):
     """The host's own description of a launch is at fault, so there is none."""
 
-    def __init__(self, kind: str, message: str) -> None:
+    def __init__(self, kind: str, message: str, note: str = "") -> None:
         super().__init__(message)
-        self.kind = kind
+        self.kind, self.note = kind, note
 
 
 class Transcript(NamedTuple):

@@ -33,7 +33,8 @@ def conclude(trial: Trial, search: Search | None) -> None:
         limitations.extend(_unjudged_kernels(search))
     if result.findings:
         return
-    if passed and not (trial.has_launched or trial.space.subject.opaque or result.known):
+    needs_no_launch = passed and passed.is_empty and not search
+    if passed and not (trial.has_launched or trial.space.subject.opaque or result.known or needs_no_launch):
         raise NothingToCheck("the library launched no kernel for this op")
     if result.known:
         spoiled = f"the search avoids the known failure, which spoiled {counted(trial.excused, 'case')}"

@@ -45,6 +45,7 @@ class Findings:
         self.missing: list[Signature] = []
         """The known failures whose own cases pass, and which may have moved to others."""
         self._known: list[KnownFault] = []
+        self._dry: list[Fault] = []
         self._pinned: dict[Hashable, KnownFault] = {}
         self._turn = self._forms = 0
         self.doubts: list[str] = []
@@ -62,6 +63,7 @@ class Findings:
         """Take a known failure that still fails, and give it if the search must step round it."""
         self._result.known.append(self.as_found(plan, fault, "known"))
         if plan.is_dry:
+            self._dry.append(fault)
             return None
         known = self._known_fault(plan, fault)
         # To learn what a crash needs costs many workers, so those that differ only in their seeds are learnt once.
@@ -133,9 +135,10 @@ class Findings:
     def add_dry(self, plan: Plan, fault: Fault, detector: str) -> None:
         """Reports a case as it stands, since its sizes are those of real use, unless its fault is one of the others."""
         result, found = self._result, self.as_found(plan, fault, detector)
-        if _gist(found) not in map(_gist, (*result.findings, *result.known)):
+        if _gist(fault) not in map(_gist, [*self._dry, *(known.fault for known in self._known)]):
+            self._dry.append(fault)
             transcript = self._executor.host.transcript(plan)
-            found = dataclasses.replace(found, diagnosis=transcript.lines if transcript else [])
+            found = dataclasses.replace(found, diagnosis=[*found.diagnosis, *(transcript.lines if transcript else [])])
             result.status, result.reason, result.findings = "failed", "", [*result.findings, found]
             self._tick()
 
@@ -165,5 +168,5 @@ class Findings:
         self.ended = True
 
 
-def _gist(finding: Finding) -> Hashable:
-    return finding.kind, finding.source or unnumbered(finding.message)
+def _gist(fault: Fault) -> Hashable:
+    return fault.kind, fault.source or unnumbered(fault.message), fault.note

@@ -64,9 +64,10 @@ def relayed(
                 else:
                     warn(answer)
                 answer = call.send(None)
-    except (CannotCheck, Crash, Declined):
+    except (CannotCheck, Crash, Declined) as error:
         if mistakes:
-            raise BadLaunch(mistakes[0].kind, mistakes[0].in_words) from None
+            note = f"the host then aborts at {error.place}" if isinstance(error, Crash) and error.place else ""
+            raise BadLaunch(mistakes[0].kind, mistakes[0].in_words, note) from None
         raise
     for mistake in mistakes:
         if mistake.may_recover:

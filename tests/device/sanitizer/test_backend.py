@@ -9,6 +9,7 @@ from pitchspec.device.build.builder import Builder
 from pitchspec.device.build.request import Request
 from pitchspec.device.build.template import Template
 from pitchspec.device.causes import Divergence
+from pitchspec.device.causes import Cause
 from pitchspec.device.errors import BuildError, Crash, Hang, Unfit, Unsupported
 from pitchspec.device.launch import Buffer, Call, Launch, Parameter, Program
 from pitchspec.device.sanitizer import toolchain
@@ -63,7 +64,7 @@ def test_it_says_who_made_different_calls(run, condition, divergence):
 def test_an_undefined_result_is_all_ones_unless_an_overflow_may_wrap(run):
     body = "y[i] = x[i] + INT_MAX - 1;"
     assert run(body).y[:3].tolist() == [2**31 - 2, -1, -1]
-    wrapped = run(body, wraps=True)
+    wrapped = run(body, tolerated=Cause.signed_overflow)
     assert (wrapped.y[:3].tolist(), wrapped.reports) == ([2**31 - 2, 2**31 - 1, -(2**31)], [])
 
 

@@ -129,13 +129,15 @@ def test_a_large_case_is_run_for_a_kernel_that_no_other_reaches(audit, tmp_path,
     assert "twice_long" in result["kernels"] and [finding["kind"] for finding in result["findings"]] == kinds
 
 
-def test_a_harmless_over_read_hides_no_wrong_value(audit):
-    plant(
-        ("if (i < n)\n        y[i] = 2 * x[from + i];", "float v = x[from + i];\n    if (i < n)\n        y[i] = 2 * v;")
-    )
+@pytest.mark.parametrize(
+    ("first", "kind"),
+    [("float v = x[from + i];", "invalid_read"), ("float v; if (i < n) v += x[from + i];", "uninitialised_value")],
+)
+def test_a_harmless_fault_hides_no_wrong_value(audit, first, kind):
+    plant(("if (i < n)\n        y[i] = 2 * x[from + i];", f"{first}\n    if (i < n)\n        y[i] = 2 * v;"))
     done, report = audit("--op", "twice", "--update-known-failures", "--known-failures", "known.txt")
-    assert [finding["kind"] for finding in report["results"][0]["findings"]] == ["invalid_read"], done.stdout
-    plant(("2 * v;", "(i == 9 ? 3 : 2) * v;"))
+    assert [finding["kind"] for finding in report["results"][0]["findings"]] == [kind], done.stdout
+    plant((first, f"{first}\n    v *= i == 9 ? 3 : 1;"))
     done, report = audit("--op", "twice", "--known-failures", "known.txt")
     assert [finding["kind"] for finding in report["results"][0]["findings"]] == ["wrong_value"], done.stdout
 

@@ -127,6 +127,9 @@ def test_ggml_as_on_an_adreno(llama_cpp, tmp_path):
     path.write_text(path.read_text().replace("(offset + 7)", "(offset + 6)"))
     assert (done := run(experts)).returncode == 1 and "wrong_value" in done.stdout
 
+    assert run("mul_mat_large input0=q5_k:bfyx m=262144 k=5376 launch=dry").returncode == 0  # The host has a way round.
+    assert run("soft_max kernel=soft_max y=0").returncode == 0  # It rightly launches nothing.
+
     # This kernel's lanes must run in step.
     assert (done := run(f"{experts} tokens=17")).returncode == 0 and "races with a read" in done.stdout
     path = path.with_name("gemm_moe_q4_0_f32_ns.cl")
