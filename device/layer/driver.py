@@ -209,6 +209,6 @@ class Driver:
         self.loans.abandon()
         if len(self._periods) >= _LEAKING_PERIODS:
             count = f"{self._periods.total()} from {len(self._periods)} rounds of work"
-            text = f"{count if self.executor.counts_launches else 'some from call after call'} have not been released"
+            text = f"{count} have not been released" if self.executor.counts_launches else "many calls each leave some"
             self.executor.found(Mistake("", f"memory objects pile up: {text}"))
             self._periods.clear()

@@ -31,6 +31,7 @@ def conclude(trial: Trial, search: Search | None) -> None:
         raise CannotCheck(trial.findings.doubts[0])
     if search and not trial.ended:
         limitations.extend(_unjudged_kernels(search))
+    limitations.extend(trial.coverage.judging_gaps())
     if result.findings:
         return
     needs_no_launch = passed and passed.is_empty and not search
@@ -46,7 +47,6 @@ def conclude(trial: Trial, search: Search | None) -> None:
                 LimitationKind.known_failure, f"the known failure spoiled most cases of a branch at {_named(places)}"
             )
     result.warnings += trial.dropped_nans.warnings()
-    limitations.extend(trial.coverage.judging_gaps())
     if search and not (result.known and (trial.ended or not passed)):
         _conclude_search(search)
 

@@ -34,7 +34,8 @@ class Coverage:
         self._nonzero_shares: list[float] = []
         """The share of each output's values on ordinary data, other than 0, that the bound tells from 0."""
 
-    def add(self, workload: Workload) -> None:
+    def add(self, workload: Workload) -> bool:
+        """Says whether the case could have failed on its values, which the bound may hide."""
         plan = workload.plan
         for key in self._space.shaping:
             self._values[key].add(plan.values[key])
@@ -49,10 +50,14 @@ class Coverage:
         self._largest = max(self._largest, plan.span)
         if len(self._first) < _SAMPLES:
             self._first.append(plan)
-        for expected in workload.expected.values() if plan.contract.op.judges_values else ():
-            self._add_output(plan, expected)
+        told = (
+            [self._add_output(plan, each) for each in workload.expected.values()]
+            if plan.contract.op.judges_values
+            else []
+        )
+        return any(told) or not told
 
-    def _add_output(self, plan: Plan, expected: Expected) -> None:
+    def _add_output(self, plan: Plan, expected: Expected) -> bool:
         value, radius = expected.value, expected.radius
         self._untraced = self._untraced or expected.untraced
         self._elements += value.size
@@ -65,6 +70,7 @@ class Coverage:
         self._nonzero_outputs += bool(nonzero)
         if value.any() and (plan.values["data"] in ("integers", "reals") or "reals" not in plan.contract.data):
             self._nonzero_shares.append(nonzero / np.count_nonzero(value))
+        return bool(nonzero) or not value.any()
 
     @property
     def vacuous(self) -> bool:

@@ -62,7 +62,7 @@ class Trial:
         self.first_pass: Plan | None = None
         self.has_launched = False
         self.passed_kernels: set[str] = set()
-        """The variants of kernels that a host has chosen for a case that passed."""
+        """The variants of kernels that a host has chosen for a case that passed, and whose values told."""
         self.excused = 0
         """How many cases a known fault has spoiled."""
         self._seen: set[int] = set()
@@ -144,11 +144,11 @@ class Trial:
         if (plan := run.workload.plan).is_dry:
             self.limitations.add(LimitationKind.cases_not_run, "with launch=dry, no kernel is run")
             return None
-        self.coverage.add(run.workload)
+        if self.coverage.add(run.workload):
+            self.passed_kernels.update(self.steering.variants(plan))
         self.feedback.add_pass(run)
         self.first_pass = self.first_pass or plan
         self.has_launched |= bool(run.submitted)
-        self.passed_kernels.update(self.steering.variants(plan))
         return self.dropped_nans.add(run) if self.options.explains and self.options.is_users else None
 
     def follow_crashes(self) -> None:

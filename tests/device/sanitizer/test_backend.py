@@ -8,8 +8,7 @@ import pytest
 from pitchspec.device.build.builder import Builder
 from pitchspec.device.build.request import Request
 from pitchspec.device.build.template import Template
-from pitchspec.device.causes import Divergence
-from pitchspec.device.causes import Cause
+from pitchspec.device.causes import Cause, Divergence
 from pitchspec.device.errors import BuildError, Crash, Hang, Unfit, Unsupported
 from pitchspec.device.launch import Buffer, Call, Launch, Parameter, Program
 from pitchspec.device.sanitizer import toolchain

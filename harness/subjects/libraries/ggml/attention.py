@@ -21,10 +21,20 @@ from .common import TIMES, is_adreno, is_not_adreno, routine, sparse
 from .graph import Graph, Tensor
 
 _SCORES = {"masked": (0, 1, 1), "sinks": (0, 0, 1), "scale": (1.0, 0.125, 0.3), "max_bias": (0.0, 0.0, 8.0)}
+_MASK = "mask_for_all ? 1 : b, mask_per_head ? kv_heads * heads_per_kv : 1, queries, keys"
+_MASKS = {"causal": (0, 0, 1), "mask_per_head": (0, 0, 1), "mask_for_all": (0, 0, 1)}
+
+
+def _causal(x: Array) -> Array:
+    """The last query sees all keys, and each one before it sees one less. So whole tiles are 0, or −∞."""
+    queries, keys = np.indices(x.shape[-2:])
+    return np.broadcast_to(np.where(keys <= np.maximum(0, queries + x.shape[-1] - x.shape[-2]), 0, -np.inf), x.shape)
 
 
 def _mask(x: Array, uniform: Array, case: Values) -> Array:
     """Makes a mask of small biases, with −∞ on every other seed in all but one place of a row."""
+    if case.get("causal"):
+        return _causal(x)
     hidden = (uniform * 2**16 % 1 < 0.4) & (uniform < uniform.max(axis=-1, keepdims=True))
     return np.where(hidden & (case["seed"] % 2 == 1), -np.inf, np.round(8 * uniform) / 2 - 2)
 
@@ -51,13 +61,14 @@ def _attention(name: str, head_sizes: tuple[int, ...]) -> Op:
         Operand("input0", f"b, {heads}, queries, head_size", finite=True),
         Operand("input1", "b, kv_heads, keys, head_size", finite=True),
         Operand("input2", f"b, kv_heads, keys, {values}", finite=True, dtype="input1"),
-        Operand("input3", "b, 1, queries, keys", when="masked", dtype="f16", data=_mask),
+        Operand("input3", _MASK, when="masked", dtype="f16", data=_mask),
         Operand("input4", f"1, 1, 1, {heads}", when="sinks", dtype="f32", finite=True),
         output=Operand("output", f"b, queries, {heads}, {values}", dtype="f32"),
         name=name,
         parameters=dict.fromkeys(("b", "kv_heads", "heads_per_kv"), TIMES)
         | _SCORES
-        | {"head_size": head_sizes, "softcap": (0.0, 0.0, 2.0), "narrow_values": (0, 1)},
+        | {"head_size": head_sizes, "softcap": (0.0, 0.0, 2.0), "narrow_values": (0, 1)}
+        | _MASKS,
         work=lambda case, shapes: case["keys"] * math.prod(shapes["output"].values()) // 4,
     )(formulas.flash_attn_ext)
 
@@ -76,6 +87,8 @@ def _of_one_size(x: Array, uniform: Array, case: Values) -> Array:
 
 def _few_keys(x: Array, uniform: Array, case: Values) -> Array:
     """Makes a mask that leaves about six keys, so that weights which are rounded to eight bits err little in all."""
+    if case["causal"]:
+        return _causal(x)
     shown = (uniform * 2**16 % 1 < 6 / x.shape[-1]) | (uniform == uniform.max(axis=-1, keepdims=True))
     return np.where(shown, np.round(4 * uniform) / 2 - 1, -np.inf)
 
@@ -84,7 +97,7 @@ flash_attn_cache = op(
     Operand("input0", "b, queries, kv_heads * heads_per_kv, head_size", data=sparse),
     Operand("input1", "b, keys, kv_heads, head_size", data=_of_one_size),
     Operand("input2", "b, keys, kv_heads, head_size", dtype="input1", data=_of_one_size),
-    Operand("input3", "b, 1, queries, keys", when="masked", dtype="f16", data=_few_keys),
+    Operand("input3", _MASK, when="masked", dtype="f16", data=_few_keys),
     Operand("input4", "1, 1, 1, kv_heads * heads_per_kv", when="sinks", finite=True),
     output="b, queries, kv_heads * heads_per_kv, head_size",
     parameters={
@@ -92,15 +105,17 @@ flash_attn_cache = op(
         "kv_heads": (1, 1, 2),
         "heads_per_kv": (1, 2, 4, 8),
         "head_size": (64, 128, 128, 256, 96, 512),
-        "queries": (1, 1, 1, 2, 5, 33),
+        "queries": (1, 1, 1, 2, 5, 33, 67),
         "keys": (1, 2, 5, 33, 64, 64, 68, 128, 2048, 2051),
         **_SCORES,
         "masked": (0, 1, 1, 1),
-        "scale": (4.0, 1.0),
+        "scale": (4.0, 1.0, 4.0, 16.0),
         "softcap": (0.0, 0.0, 0.0, 2.0),
         "cached": (0, 1),
+        **_MASKS,
     },
-    requires="(masked || keys <= 5) && (keys >= 8192 || "
+    bound=formulas.eight_bit_attention_bound,
+    requires="(masked || keys <= 5) && (!causal || keys <= 128) && (keys >= 8192 || "
     "b * kv_heads * keys * head_size * (4 + queries * heads_per_kv) <= 8000000)",
     work=lambda case, shapes: case["keys"] * math.prod(shapes["output"].values()) // 16,
 )(formulas.flash_attn_cache)
@@ -114,8 +129,6 @@ def _on_a_cache(dtypes: str, **more: Any) -> Routine:
     """Kernels for blocks round the queries to eight bits. On an Adreno, some for halves round all their factors."""
     header: Any = {
         "dtypes": dtypes,
-        "accumulator": "f16",
-        "tolerance": "2",
         "data": "reals",
         "tensor_views": " ".join(f"input{place}=offset" for place in range(5)),
         "left_out": "a cache of blocks has no gaps, and its mask leaves few keys",
@@ -203,6 +216,14 @@ _ROUNDS = "MASKED && INPUT0_SIZE_Y > 1 && INPUT0_FEATURE_PITCH == HEAD_SIZE && I
 _PROMPT = "b=1 masked=1 softcap=0 head_size=256|512 keys=64|68|128 queries=2|5|33"
 _NEXT_TOKEN = "b=1 masked=1 head_size=128 keys=2048|2051 queries=1 heads_per_kv=4|8"
 """The two steps of a large model, for which an Adreno has kernels that random sizes seldom reach."""
+_CAUSAL: Any = {
+    "op_parameters": "masked=1 causal=1 head_size=64|128 queries=67|130 keys=130|200 b=1 kv_heads=1 heads_per_kv=1|2",
+    "tensor_views": " ".join(f"input{place}=none" for place in range(5)),
+    "precondition": f"!({_ROUNDS})",
+    "tag": "causal",
+    "share": 0.05,
+}
+"""Several tiles of queries and of keys at once, of which a kernel may skip some."""
 ROUTINES = [
     routine("flash_attn_ext", _ATTENTION, _build_attention, **_FLASH),
     routine(
@@ -223,8 +244,9 @@ ROUTINES = [
         precondition=f"!({_ROUNDS})",
         **_FLASH,
     ),
-    _on_a_cache("input1=f16", for_gpu=is_adreno, tolerance="12", share=0.3, large_cases=models.ATTENTION),
-    _on_a_cache("input1=f16", for_gpu=is_adreno, op_parameters=_PROMPT, tolerance="12", tag="prompt", share=0.15),
+    routine("flash_attn_ext", _ATTENTION, _build_attention, dtypes="input1=f32|f16", **_FLASH | _CAUSAL),
+    _on_a_cache("input1=f16", for_gpu=is_adreno, share=0.3, large_cases=models.ATTENTION),
+    _on_a_cache("input1=f16", for_gpu=is_adreno, op_parameters=_PROMPT, tag="prompt", share=0.15),
     _on_a_cache("input1=f16|q8_0|q4_0", for_gpu=is_adreno, op_parameters=_NEXT_TOKEN, tag="next_token", share=0.05),
     _on_a_cache("input1=q8_0|q4_0", share=0.2, large_cases=models.ATTENTION),
     *(

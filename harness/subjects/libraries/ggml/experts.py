@@ -5,9 +5,13 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
+from pitchspec.device.errors import Declined
 from pitchspec.harness.model.case import Values
 from pitchspec.harness.model.op import Operand, Setting
 from pitchspec.harness.ops.declared import op
+from pitchspec.reference.elements import Array
 from pitchspec.reference.ops.libraries.ggml import experts as formulas
 
 from ..operands import indices
@@ -21,6 +25,22 @@ _WEIGHTS, _BIASES, _ROWS = "1, used + spare, m, k", "1, 1, used + spare, m", "1,
 _RESULT = Operand("output", "1, tokens, used, m", dtype="f32")
 
 
+def _some_skipped(ids: Operand) -> Operand:
+    """With `skipped`, about a quarter of them are −1, which stands for no expert."""
+
+    def data(x: Array, uniform: Array, case: Values) -> Array:
+        assert ids.data
+        return np.where(case["skipped"] & (uniform * 2**8 % 1 < 0.25), -1, ids.data(x, uniform, case))
+
+    return replace(ids, data=data)
+
+
+def _build(graph: Graph, case: Values, weights: Tensor, x: Tensor, ids: Tensor) -> Any:
+    if case["skipped"] and "an id of -1" not in graph.header:
+        raise Declined("this release takes no id of -1")
+    return graph.mul_mat_id(weights, x, ids)
+
+
 def _ids(place: int) -> Operand:
     return indices(f"input{place}", "1, 1, tokens, used", "used + spare", distinct=True)
 
@@ -32,23 +52,24 @@ def _work(case: Values, shapes: Any) -> int:
 mul_mat_id = op(
     Operand("input0", _WEIGHTS, finite=True),
     Operand("input1", _ROWS, dtype="f32"),
-    _ids(2),
+    _some_skipped(_ids(2)),
     output=_RESULT,
-    parameters=_CHOICE | {"shared": (0, 1)},
+    parameters=_CHOICE | {"shared": (0, 1), "skipped": (0, 0, 1)},
     work=_work,
 )(formulas.mul_mat_id)
 mul_mat_experts = op(
     Operand("input0", _WEIGHTS, finite=True),
     Operand("input1", _ROWS, dtype="f32", data=sparse),
-    indices("input2", "1, 1, tokens, used + spare", "used + spare", distinct=True),
+    _some_skipped(indices("input2", "1, 1, tokens, used + spare", "used + spare", distinct=True)),
     output=_RESULT,
     parameters={
         "m": (64, 64, 64, 128, 192, 32, 96),
         "k": (256, 256, 32, 64, 96, 512),
         "tokens": COLUMNS[:-2],
         "used": (1, 1, 2, 2, 4, 4, 32),  # A model that warms up uses all its experts.
-        "spare": (0, 1, 3),
+        "spare": (0, 1, 3, 0, 1, 3, 300),  # Some models have more than a byte can number.
         "shared": (0, 1),
+        "skipped": (0, 0, 1),
     },
     requires="used <= 4 || tokens <= 9 || tokens >= 512",
     work=light_work,
@@ -60,7 +81,7 @@ def _build_ranked(graph: Graph, case: Values, weights: Tensor, x: Tensor, ids: T
     make the backend rely on the `argsort` that ranks them there.
     """
     best = graph.view_2d(ids, case["used"], case["tokens"], 4 * (case["used"] + case["spare"]), 0)
-    return graph.mul_mat_id(graph.set_name(weights, b"as"), x, best)
+    return _build(graph, case, graph.set_name(weights, b"as"), x, best)
 
 
 experts_glu = op(
@@ -105,8 +126,10 @@ _RANKED: Any = {
 }
 ROUTINES = [
     routine("mul_mat_experts", mul_mat_experts, _build_ranked, dtypes=BLOCK_TYPES, **_RANKED, **IN_HALF),
-    routine("mul_mat_id", mul_mat_id, dtypes="input0=f32|f16|q4_0|q8_0|mxfp4", share=0.6, large_cases=models.EXPERTS),
-    routine("mul_mat_id", mul_mat_id, dtypes="input0=bf16", data="integers", share=0.3),
+    routine(
+        "mul_mat_id", mul_mat_id, _build, dtypes="input0=f32|f16|q4_0|q8_0|mxfp4", share=0.6, large_cases=models.EXPERTS
+    ),
+    routine("mul_mat_id", mul_mat_id, _build, dtypes="input0=bf16", data="integers", share=0.3),
     routine("mul_mat_id", mul_mat_experts, _build_ranked, dtypes="input0=f32|f16", tag="ranked", share=0.15, **_RANKED),
     routine("experts_glu", experts_glu, _build_glu, data="integers reals", share=0.4),
     replace(routine("experts_sum", experts_sum, _build_sum, share=0.6), fused=True),

@@ -26,6 +26,8 @@ _POISON = 0xFF
 class Session(NamedTuple):
     api: Api
     backend: int
+    header: str
+    """The text of `ggml.h`."""
     graph: Callable[["Session"], "Graph"] = lambda session: Graph(session)
 
 
@@ -42,14 +44,19 @@ def open_opencl(installation: Installation) -> Session:
         raise CannotCheck("its OpenCL backend does not accept the stand-in device")
     backend = api.backend_dev_init(api.backend_reg_dev_get(registry, 0), None)
     api.backend_buffer_free(api.backend_alloc_buffer(backend, 1))  # It makes its kernels now.
-    return Session(api, backend)
+    return Session(api, backend, _header(installation))
 
 
 def open_cpu(installation: Installation) -> Session:
     assert installation.location
     api = Api(installation.location)
     api.backend_cpu_set_n_threads(backend := api.backend_cpu_init(), 1)
-    return Session(api, backend)
+    return Session(api, backend, _header(installation))
+
+
+def _header(installation: Installation) -> str:
+    assert installation.kernels
+    return (installation.kernels.parents[2] / "include/ggml.h").read_text(errors="replace")
 
 
 def _is_dense(operand: Strided) -> bool:
@@ -63,7 +70,7 @@ class Graph(ExitStack):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._api, self._backend = api, _ = session[:2]
+        self._api, self._backend, self.header = api, _, _ = session[:3]
         self._context = api.new_context(
             _MOST_TENSORS * api.tensor_overhead() + api.graph_overhead_custom(_MOST_TENSORS, False)
         )

@@ -77,17 +77,37 @@ def timestep_embedding(steps: Array, x: int, period: int) -> Any:
     return np.pad(np.concatenate([np.cos(angles), np.sin(angles)], axis=1), [(0, 0), (0, (x + 1) % 2)])
 
 
+def _scores(q: Array, k: Array, case: Mapping[str, Any]) -> Any:
+    return q @ np.swapaxes(np.repeat(k, case["heads_per_kv"], axis=1), 2, 3) * (case["scale"] / 8)
+
+
+def _attention_weights(q: Array, k: Array, mask: Array | None, sinks: Array | None, case: Mapping[str, Any]) -> Any:
+    scores, cap = _scores(q, k, case), case["softcap"]
+    return _weights(cap * np.tanh(scores / cap) if cap else scores, mask, sinks, case["max_bias"])
+
+
 def flash_attn_ext(q: Array, k: Array, v: Array, mask: Array | None, sinks: Array | None, /, **case: Any) -> Any:
-    k, v = (np.repeat(each, case["heads_per_kv"], axis=1) for each in (k, v))
-    scores = q @ np.swapaxes(k, 2, 3) * (case["scale"] / 8)
-    if cap := case["softcap"]:
-        scores = cap * np.tanh(scores / cap)
-    return np.swapaxes(_weights(scores, mask, sinks, case["max_bias"]) @ v, 1, 2)
+    return np.swapaxes(_attention_weights(q, k, mask, sinks, case) @ np.repeat(v, case["heads_per_kv"], axis=1), 1, 2)
 
 
 def flash_attn_cache(q: Array, k: Array, v: Array, mask: Array | None, sinks: Array | None, /, **case: Any) -> Any:
     """Attention on tensors that have the heads of a token side by side, as a model's cache has."""
     return flash_attn_ext(np.swapaxes(q, 1, 2), np.swapaxes(k, 1, 2), np.swapaxes(v, 1, 2), mask, sinks, **case)
+
+
+def eight_bit_attention_bound(q: Array, k: Array, v: Array, mask: Any, sinks: Any, /, **case: Any) -> Any:
+    """The error of `flash_attn_cache` if each factor is rounded to eight bits of its row's greatest, to first order.
+
+    The queries must have one size in each row, so that they lose nothing. Sums in half err far less than this allows.
+    """
+    q, k, v = (np.swapaxes(each, 1, 2) for each in (q, k, v))
+    weights, step = _attention_weights(q, k, mask, sinks, case), 1 / 254
+    moved = weights * step * (2 + _scores(abs(q), abs(k).max(axis=3, keepdims=True) + 0 * k, case))
+    errors = (
+        moved + weights * moved.sum(axis=3, keepdims=True) + (weights > 0) * step * weights.max(axis=3, keepdims=True)
+    )
+    sizes = np.repeat(abs(v), case["heads_per_kv"], axis=1)
+    return np.swapaxes(errors @ sizes + weights @ (step * sizes.max(axis=3, keepdims=True)), 1, 2)
 
 
 def lightning_indexer(q: Array, k: Array, weights: Array, mask: Array) -> Any:

@@ -9,15 +9,16 @@ from .elementwise import add_id, swiglu_oai
 
 
 def mul_mat_id(weights: Array, x: Array, ids: Array) -> Any:
-    """Each token's rows, times the transposed weights of the experts that it uses."""
-    return np.sum(weights[0][ids[0]] * x[:, :, :, None, :], axis=-1)
+    """Each token's rows, times the transposed weights of the experts that it uses. An id of −1 gives zeros."""
+    return np.where(ids[0][..., None] < 0, 0, np.sum(weights[0][ids[0]] * x[:, :, :, None, :], axis=-1))
 
 
 def mul_mat_experts(weights: Array, x: Array, ids: Array, used: int) -> Any:
     """Each token's rows, times the transposed weights of the experts that come first in its ranking."""
     every = x[0].reshape(-1, x.shape[3]) @ np.swapaxes(weights[0], 1, 2)
     tokens, rank = np.indices((ids.shape[2], used))
-    return every[ids[0, 0, :, :used], tokens * x.shape[2] + rank % x.shape[2]]
+    best = ids[0, 0, :, :used]
+    return np.where(best[..., None] < 0, 0, every[best, tokens * x.shape[2] + rank % x.shape[2]])
 
 
 def experts_glu(
