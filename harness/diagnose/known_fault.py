@@ -109,6 +109,11 @@ class KnownFault:
         self.is_costly |= is_same and fault.kind in _COSTLY
         return is_same
 
+    def is_bystander_in(self, fault: Fault) -> bool:
+        """Whether a wrong value was traced to this fault's line, though this one leaves results right."""
+        is_traced_here = bool(fault.source) and unnumbered(fault.source) == unnumbered(self._source)
+        return self.fault.is_harmless and fault.kind == "wrong_value" and is_traced_here
+
     def _is_unrolled(self, fault: Fault) -> bool:
         """Whether both are harmless, and on lines that differ only in their numbers."""
         return fault.is_harmless and self.fault.is_harmless and unnumbered(fault.source) == unnumbered(self._source)

@@ -100,7 +100,11 @@ def _combined(rules: list[Fault], own: Fault | None, symptom: Fault | None, is_j
         return [symptom._replace(source=stray.source, note=stray.message), *(f for f in rules if f is not stray)]
     suspect = stray or next((fault for fault in rules if fault.kind == _UNSET), None)
     if suspect and own and not is_stray(suspect):  # In a library it is mostly harmless, so it may not be the cause.
-        traced = own._replace(source=suspect.source, note=suspect.message) if own.kind == "wrong_value" else own
+        traced = (
+            own._replace(source=suspect.source, note=f"this may be why: {suspect.message}")
+            if own.kind == "wrong_value"
+            else own
+        )
         return [traced._replace(only_on="sanitizer"), *rules]
     if stray or (rules and not is_judged):  # The results follow from what was read or written.
         return rules

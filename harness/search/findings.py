@@ -122,6 +122,11 @@ class Findings:
             result.status, result.reason, result.findings = before
             self._step_round_doubt(doubt, fault)
             return
+        if any(known.is_bystander_in(fault) for known in self._known):
+            found = dataclasses.replace(
+                found, source="", diagnosis=[line for line in found.diagnosis if line != fault.note]
+            )
+            fault = fault._replace(source="", note="")
         shrunk = self._space.read(Case.parse(found.case))
         new = self._known_fault(shrunk, fault, source=found.source)
         if self._is_other_form(shrunk, fault._replace(source=found.source)):

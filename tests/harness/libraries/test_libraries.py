@@ -130,6 +130,14 @@ def test_ggml_as_on_an_adreno(llama_cpp, tmp_path):
     assert run("mul_mat_large input0=q5_k:bfyx m=262144 k=5376 launch=dry").returncode == 0  # The host has a way round.
     assert run("soft_max kernel=soft_max y=0").returncode == 0  # It rightly launches nothing.
 
+    attention = (
+        "flash_attn_cache kernel=flash_attn_ext.cache input1=q8_0:bfyx input2=q8_0:bfyx keys=64 masked=1 sinks=1"
+    )
+    assert (done := run(attention)).returncode == 0, done.stdout
+    for path in path.parent.glob("flash_attn*.cl"):
+        path.write_text(path.read_text().replace("sinks_ptr[head_idx]", "(sinks_ptr[head_idx] + 1)"))
+    assert (done := run(attention)).returncode == 1 and "wrong_value" in done.stdout
+
     # This kernel's lanes must run in step.
     assert (done := run(f"{experts} tokens=17")).returncode == 0 and "races with a read" in done.stdout
     path = path.with_name("gemm_moe_q4_0_f32_ns.cl")
