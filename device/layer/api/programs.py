@@ -56,9 +56,14 @@ def _begin(cl: Driver, program: Program, count: int, devices: int, options: int,
         cl.due.append((function, program.handle, data))
 
 
+class _Probe(BuildError):
+    """The host only asks whether the GPU has something, so this is no mistake."""
+
+
 def _failed(program: Program, error: Exception, status: Status, bad_option: Status) -> Refused:
     program.status, program.log = _ERROR, f"{error}\n"
     first = next((line for line in str(error).splitlines() if "error" in line), str(error))
+    first = "" if isinstance(error, _Probe) else first
     return Refused(bad_option if isinstance(error, BadOption) else status, first, result=program.handle)
 
 
@@ -66,7 +71,7 @@ def _own_unit(cl: Driver, program: Program, headers: Mapping[str, str]) -> Unit:
     assert program.source is not None
     program.binary_type, program.units = 0, []
     if not set(cl.gpu.refused).isdisjoint(words_of(program.options)):
-        raise BuildError("error: the GPU lacks what an option asks for")
+        raise _Probe("error: the GPU lacks what an option asks for")
     beside = cl.executor.include_folders(program.source)
     return unit_of(program.source, program.options, headers, cl.folder, beside, cl.gpu)
 
@@ -74,7 +79,7 @@ def _own_unit(cl: Driver, program: Program, headers: Mapping[str, str]) -> Unit:
 def _link(cl: Driver, program: Program, units: Sequence[Unit]) -> None:
     program.signatures = cl.executor.signatures(executable := Executable(units, cl.gpu))
     if not set(cl.gpu.refused).isdisjoint(program.signatures or ()):
-        raise BuildError("error: the GPU lacks what a kernel asks for")
+        raise _Probe("error: the GPU lacks what a kernel asks for")
     program.units, program.binary_type, program.executable = [*units], _EXECUTABLE, executable
 
 

@@ -1,6 +1,7 @@
 """A size of 0, for a library, which may decline it. A kernel file gets one only where its header lists it."""
 
 import itertools
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -22,7 +23,10 @@ def _cases(context: Context) -> Iterator[Plan]:
 
 def _is_defined(context: Context, plan: Plan) -> bool:
     """The greatest of no numbers is not defined, nor is their mean. A routine's own code may refuse the case too."""
-    with suppress(CannotCheck, Unfit, ArithmeticError, IndexError, ValueError), np.errstate(all="ignore"):
+    with (
+        suppress(CannotCheck, Unfit, ArithmeticError, IndexError, ValueError),
+        warnings.catch_warnings(action="ignore"),
+    ):
         expected = Workload(plan, context.executor.launcher.arithmetic).expected
         return all(np.isfinite(each.value).all() for each in expected.values()) and context.takes(plan)
     return False
