@@ -1,5 +1,6 @@
 """Writes a report's files."""
 
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -21,12 +22,15 @@ _FORMS = {
     "lcov": (LCOV, to_lcov),
     "sarif": (SARIF, to_sarif),
 }
+_SLOW_SECONDS, _REST = 0.2, 100
+"""A large audit's report is slow to write, so it is written seldom enough to take a hundredth of the time."""
 
 
 class ReportFiles:
     def __init__(self, **settings: Any) -> None:
         """Takes a run's settings. A bad path is refused at once, and so before a long run."""
         wanted = ((path, *_FORMS[name]) for name in REPORTS if (path := settings.get(name)))
+        self._resting_until = 0.0
         self._outputs = [(Output(path, form), text_of) for path, form, text_of in wanted]
         files = [output.file for output, _ in self._outputs]
         for output, _ in self._outputs:
@@ -35,10 +39,14 @@ class ReportFiles:
 
     def write_so_far(self, report: Report) -> None:
         """Writes the reports of a run that goes on, and may be killed. A pipe gets only the last report."""
+        if (began := time.monotonic()) < self._resting_until:
+            return
         for output, text_of in self._outputs:
             with suppress(CannotCheck):
                 if output.file and not output.is_stream:
                     output.write(text_of(report))
+        if (taken := time.monotonic() - began) > _SLOW_SECONDS:
+            self._resting_until = began + _REST * taken
 
     def write(self, report: Report) -> None:
         """A file that cannot be written does not stop the others. It becomes the report's `error`, and so no pass."""

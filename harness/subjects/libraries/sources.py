@@ -25,15 +25,27 @@ def _files(folder: Path) -> dict[Path, str]:
     return dict(sorted(texts.items(), key=lambda item: -len(item[1])))
 
 
+@cache
+def _marks(folder: Path) -> dict[Path, str]:
+    """Gives the longest inner line of each file, which is far quicker to look for than the whole."""
+    return {path: max(content.split("\n")[1:-1], key=len, default="") for path, content in _files(folder).items()}
+
+
 def files_in(text: str, folder: Path | None) -> list[Path]:
     """A host may join several files into one program."""
-    return [path for path, content in _files(folder).items() if content.strip() and content in text] if folder else []
+    if not folder:
+        return []
+    lines, marks = {"", *text.split("\n")}, _marks(folder)
+    return [
+        path for path, content in _files(folder).items() if marks[path] in lines and content.strip() and content in text
+    ]
 
 
 def without_files(text: str, folder: Path | None) -> str:
     """Gives a program's text with the name of each file in place of its content."""
-    for path, content in _files(folder).items() if folder else ():
-        text = text.replace(content, path.name) if content.strip() else text
+    contents = _files(folder) if folder else {}
+    for path in files_in(text, folder):
+        text = text.replace(contents[path], path.name)
     return text
 
 
@@ -65,5 +77,5 @@ def files_behind(units: tuple[Unit, ...], folder: Path | None) -> frozenset[str]
 
 
 def forget_files() -> None:
-    for function in (_files, template_of, files_behind):
+    for function in (_files, _marks, template_of, files_behind):
         function.cache_clear()

@@ -134,8 +134,8 @@ def test_ggml_as_on_an_adreno(llama_cpp, tmp_path):
         "flash_attn_cache kernel=flash_attn_ext.cache input1=q8_0:bfyx input2=q8_0:bfyx keys=64 masked=1 sinks=1"
     )
     assert (done := run(attention)).returncode == 0, done.stdout
-    for path in path.parent.glob("flash_attn*.cl"):
-        path.write_text(path.read_text().replace("sinks_ptr[head_idx]", "(sinks_ptr[head_idx] + 1)"))
+    for kernels in path.parent.glob("flash_attn*.cl"):
+        kernels.write_text(kernels.read_text().replace("sinks_ptr[head_idx]", "(sinks_ptr[head_idx] + 1)"))
     assert (done := run(attention)).returncode == 1 and "wrong_value" in done.stdout
 
     # This kernel's lanes must run in step.
