@@ -167,7 +167,11 @@ class Trial:
     def unjudged_kernels(self, plan: Plan | None = None) -> list[str]:
         """Names the variants that the host chooses for this case or any, with neither a pass nor a finding so far."""
         faulty = {name for finding in self.result.findings for name in finding.kernels}
-        unjudged = set(self.steering.variants(plan) if plan else self.steering.examples) - self.passed_kernels - {""}
+        route = self.executor.host.route  # A kernel may have been chosen only for calls that have proved invalid.
+        chosen = [
+            name for name, plans in self.steering.examples.items() if any(route(each) is not None for each in plans)
+        ]
+        unjudged = set(self.steering.variants(plan) if plan else chosen) - self.passed_kernels - {""}
         return sorted(variant for variant in unjudged if kernel_of(variant) not in faulty)
 
     def warn(self, kind: LimitationKind, reason: str) -> None:
