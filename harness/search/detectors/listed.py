@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from pitchspec.harness.generate.generator import MOST_WEIGHT
 from pitchspec.harness.model.plan import Plan
 from pitchspec.harness.search import growing
 from pitchspec.harness.search.detector import Context, Detector
 
-_MOST_GROWTH = 16
+_MOST_WEIGHT = 2**22
 
 
 def _lists(context: Context) -> dict[str, list[int]]:
@@ -18,15 +17,11 @@ def _lists(context: Context) -> dict[str, list[int]]:
 
 def _swept(context: Context, start: Plan) -> Iterator[Plan]:
     """Moves all the sizes at once, each through those values with which the host keeps to its builds."""
-    route, space, most = (
-        context.executor.host.route,
-        context.generator.space,
-        max(MOST_WEIGHT, _MOST_GROWTH * start.weight),
-    )
+    route, space = context.executor.host.route, context.generator.space
 
     def changed(plan: Plan, key: str, value: int) -> Plan | None:
         other = space.valid({**plan.values, key: value})
-        return other if other and other.weight <= most and route(other) == route(start) else None
+        return other if other and other.weight <= _MOST_WEIGHT and route(other) == route(start) else None
 
     left = {
         key: [n for n in numbers if n != start.values[key] and changed(start, key, n)]
@@ -42,7 +37,8 @@ def _swept(context: Context, start: Plan) -> Iterator[Plan]:
 
 
 def _cases(context: Context) -> Iterator[Plan]:
-    plans = growing.in_turns(*(_swept(context, start) for start in context.lightest()))
+    starts = filter(context.executor.host.route, context.lightest())
+    plans = growing.in_turns(*(_swept(context, start) for start in starts))
     for plan, manner in zip(plans, context.drawn((300,)), strict=False):
         yield plan.with_settings(data=manner.values["data"], seed=manner.values["seed"])
 

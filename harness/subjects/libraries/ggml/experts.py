@@ -65,9 +65,9 @@ mul_mat_experts = op(
     parameters={
         "m": (64, 64, 64, 128, 192, 32, 96),
         "k": (256, 256, 32, 64, 96, 512),
-        "tokens": COLUMNS[:-2],
+        "tokens": COLUMNS,
         "used": (1, 1, 2, 2, 4, 4, 32),  # A model that warms up uses all its experts.
-        "spare": (0, 1, 3, 0, 1, 3, 300),  # Some models have more than a byte can number.
+        "spare": (0, 1, 3, 0, 1, 3, 508),  # Some models have more than a byte can number.
         "shared": (0, 1),
         "skipped": (0, 0, 1),
     },
