@@ -37,9 +37,8 @@ class Shrinker:
                 if setting.open:
                     self._lower(key)
                 elif type(own := self.plan.values[key]) is int and own != setting.default:
-                    any(
-                        self._take({key: n}) for n in sorted({n for n in setting.options if type(n) is int and n < own})
-                    )
+                    lower = {option for option in setting.options if type(option) is int and option < own}
+                    any(self._take({key: option}) for option in sorted(lower))
             for key in ("data", "fill", "seed"):
                 self._reset([key])
             if before is self.plan:

@@ -27,9 +27,8 @@ def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -
         own = symptom
     elif is_judged:
         own = wrong_result(sanitizer, inside)
-    if (
-        own and own.kind == _UNSET and sanitizer.host.gpu
-    ):  # It may be in every case of a kernel, and would hide all else.
+    if own and own.kind == _UNSET and sanitizer.host.gpu:
+        # It may be in every case of a kernel, and would hide all else.
         faults, own, symptom = [*faults, own], wrong_with_zeros(sanitizer, inside), None
     if is_judged and not own and symptom and symptom.kind == "write_outside":
         # A host may round a buffer up, and a write into that room shows only against guard bands.

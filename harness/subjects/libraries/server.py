@@ -72,7 +72,7 @@ class Server:
             if new := ran - self._ever_run:
                 self._ever_run |= new
                 with suppress(CannotCheck, Crash, Declined):
-                    self._invoke(deepcopy(request)._replace(mode="route"))
+                    self._invoke(request if request.mode == "dry" else deepcopy(request)._replace(mode="route"))
                 self._lasting |= new - self._watched_that_ran()
         return ran | self._lasting
 

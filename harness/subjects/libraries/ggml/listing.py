@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pitchspec.harness.model.host import Transcript
-from pitchspec.harness.subjects.strided import Strided
+from pitchspec.harness.subjects.strided import Blank, Strided
 from pitchspec.reference.elements import element_type
 
 from .graph import Graph, Session, Tensor
@@ -83,7 +83,7 @@ class _Listing(Graph):
     def compute(self, result: Tensor, output: Strided) -> None:
         roots = [*self._roots, *([] if self._api.view_source(result) else [(output, result)])]
         operands, places = list(dict.fromkeys(operand for operand, _ in roots)), []
-        is_small = sum(operand.memory.nbytes for operand in operands) <= _MOST_BYTES
+        is_small = sum(operand.memory.nbytes for operand in operands if not isinstance(operand, Blank)) <= _MOST_BYTES
         for number, operand in enumerate(operands if is_small else ()):
             first, *others = (self._names[root] for each, root in roots if each is operand)
             is_cached = bool(element_type(operand.dtype).block) and operand not in self._converted
@@ -98,6 +98,8 @@ class _Listing(Graph):
 
 
 def _literal(operand: Strided) -> str:
+    if isinstance(operand, Blank):
+        return "NULL"
     content = operand.memory[operand.guard : len(operand.memory) - operand.guard].view(np.uint8).tobytes()
     pieces = (content[start : start + _LINE_BYTES] for start in range(0, len(content), _LINE_BYTES))
     return "".join('\n        "\\x' + piece.hex(" ").replace(" ", "\\x") + '"' for piece in pieces) or '""'

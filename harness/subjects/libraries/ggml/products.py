@@ -68,17 +68,18 @@ _FEW = "b=1|2 f=1|2 m=1|2|5 n=1|3|32 k=256|512 times_b=1 times_f=1"
 _ALIASES = ["mat_mul", "gemm"]
 
 
-def _quantised(dtypes: str, *conditions: str, on_adreno: Any = None, **more: Any) -> list[Routine]:
+def _quantised(dtypes: str, *conditions: str, adreno_data: str = "", **more: Any) -> list[Routine]:
     """An Adreno sums large weights in half. `mul_mat_large` checks those."""
     small = "(INPUT0_SIZE_X < 128 || INPUT0_SIZE_Y < 128)"
     header: Any = {"dtypes": dtypes, "tensor_views": "input0=none", "share": 0.5, **more}
     if conditions:
         header["precondition"] = " && ".join(conditions)
-    on_adreno = header | (on_adreno or {}) | {"precondition": " && ".join((*conditions, small))}
+    on_adreno = header | {"precondition": " && ".join((*conditions, small))}
+    if adreno_data:
+        on_adreno["data"] = adreno_data
+    large_cases = () if "tag" in more else models.PRODUCTS
     return [
-        routine(
-            "mul_mat", mul_mat, for_gpu=is_not_adreno, large_cases=() if "tag" in more else models.PRODUCTS, **header
-        ),
+        routine("mul_mat", mul_mat, for_gpu=is_not_adreno, large_cases=large_cases, **header),
         routine("mul_mat", mul_mat, for_gpu=is_adreno, **on_adreno),
     ]
 
@@ -90,7 +91,7 @@ ROUTINES = [
     routine("mul_mat", mul_mat, dtypes="input0=bf16", data="integers", share=0.4),
     *_quantised(_UNPACKED, "INPUT1_FEATURE_NUM == INPUT0_FEATURE_NUM"),
     *_quantised(_OTHERS),
-    *_quantised(_IN_HALF_TILES, on_adreno={"data": "integers"}),
+    *_quantised(_IN_HALF_TILES, adreno_data="integers"),
     # Weights that serve several matrices, or are views, may be unpacked to halves, which only whole numbers survive.
     *_quantised(_UNPACKED, _SHARED, data="integers", tag="shared", share=0.2),
     *_quantised(BLOCK_TYPES, tensor_views="input1=none", data="integers", op_parameters=_FEW, tag="viewed", share=0.1),

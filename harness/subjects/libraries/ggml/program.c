@@ -33,6 +33,8 @@ static void place(ggml_backend_t backend, struct ggml_context *ctx, struct ggml_
     struct ggml_tensor *target = is_cache ? ggml_new_tensor_1d(ctx, GGML_TYPE_I8, ggml_nbytes(tensor)) : tensor;
     if (is_cache)
         ggml_backend_tensor_alloc(buffer, target, tensor->data);
+    bytes = bytes ? bytes : calloc(ggml_nbytes(tensor) + 1, 1);
+    need(bytes != NULL, "allocate zeros");
     ggml_backend_tensor_set(target, bytes, 0, ggml_nbytes(tensor));
 }
 

@@ -102,10 +102,10 @@ def eight_bit_attention_bound(q: Array, k: Array, v: Array, mask: Any, sinks: An
     """
     q, k, v = (np.swapaxes(each, 1, 2) for each in (q, k, v))
     weights, step = _attention_weights(q, k, mask, sinks, case), 1 / 254
-    moved = weights * step * (2 + _scores(abs(q), abs(k).max(axis=3, keepdims=True) + 0 * k, case))
-    errors = (
-        moved + weights * moved.sum(axis=3, keepdims=True) + (weights > 0) * step * weights.max(axis=3, keepdims=True)
-    )
+    greatest = np.broadcast_to(abs(k).max(axis=3, keepdims=True), k.shape)
+    by_own_score = weights * step * (2 + _scores(abs(q), greatest, case))
+    by_total = weights * by_own_score.sum(axis=3, keepdims=True)
+    errors = by_own_score + by_total + (weights > 0) * step * weights.max(axis=3, keepdims=True)
     sizes = np.repeat(abs(v), case["heads_per_kv"], axis=1)
     return np.swapaxes(errors @ sizes + weights @ (step * sizes.max(axis=3, keepdims=True)), 1, 2)
 
