@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, NamedTuple
 
 import psutil
@@ -19,7 +19,7 @@ from pitchspec.device.errors import Hang
 
 from .activity import end_session, is_asleep, processor_seconds, started_by
 from .machine import require_linux
-from .messages import MAX_LOG_BYTES, loss_of, receive, send, shared_counters
+from .messages import MAX_LOG_BYTES, Connection, loss_of, new_shared_file
 
 _IDLE_SECONDS = 10
 """A child that does nothing for this long is taken to be in a deadlock."""
@@ -58,28 +58,27 @@ class Child:
         self._resources = resources = ExitStack()
         scratch = resources.enter_context(tempfile.TemporaryDirectory(prefix="pitchspec-", ignore_cleanup_errors=True))
         self.log = resources.enter_context(open(os.path.join(scratch, "log"), "a+b", buffering=0))  # noqa: SIM115
-        self.counters = resources.enter_context(shared_counters(scratch))
-        """A few numbers that both processes can read and write at any time."""
         self.may_sleep = False
         """Whether its work may be done out of our sight, as on a GPU, so that sleep is no sign of a deadlock."""
-        self._connection, theirs = socket.socketpair()
-        self._connection.settimeout(_POLL_SECONDS)
+        (ours, theirs), shared_file = socket.socketpair(), new_shared_file()
+        ours.settimeout(_POLL_SECONDS)
         theirs.setblocking(True)
         self._poller = select.poll()
-        self._poller.register(self._connection, select.POLLIN)
+        self._poller.register(ours, select.POLLIN)
         self._counted_from: tuple[int, float, int] | None = None
         self._unsampled = self._slept = self._idled = self._used = self._looked = 0.0
         self._had_subprocess = False
-        resources.callback(self._connection.close)
+        self._connection = resources.enter_context(closing(Connection(ours, os.dup(shared_file))))
+        self.counters = self._connection.counters
         # A fresh interpreter, since a child forked after OpenCL has started blocks at its first launch; and a
         # session of its own, so that Ctrl-C reaches the parent alone.
-        with theirs:
+        with theirs, open(shared_file, "rb"):
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", module, str(theirs.fileno()), scratch],
+                [sys.executable, "-P", "-m", module, str(theirs.fileno()), scratch, str(shared_file)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL if logged else 2,  # A kernel's printf must not pass for a report.
                 stderr=self.log if logged else None,
-                pass_fds=[theirs.fileno(), *shared],
+                pass_fds=[theirs.fileno(), shared_file, *shared],
                 env=environment(scratch),
                 start_new_session=True,
             )
@@ -101,7 +100,7 @@ class Child:
 
     def fileno(self) -> int:
         """Gives the descriptor that becomes readable with an answer, for `select`."""
-        return self._connection.fileno()
+        return self._connection.socket.fileno()
 
     def ask(self, request: object, seconds: float, deadline: float = math.inf) -> Any:
         """After any exception, such as `Crash`, `Hang` or `Killed`, the child must be closed."""
@@ -111,7 +110,7 @@ class Child:
     def send(self, request: object) -> None:
         self._counted_from, self._looked = None, time.monotonic()
         with self._talking():
-            send(self._connection, request, lambda: self._hold_to(_READING, _POLL_SECONDS))
+            self._connection.send(request, lambda: self._hold_to(_READING, _POLL_SECONDS))
 
     def has_answered(self, limits: Callable[[], Limits], patience: float = 0) -> bool:
         """Raises `Hang` if it is past its limits."""
@@ -129,7 +128,7 @@ class Child:
             if waiting:
                 waiting()
         with self._talking():
-            return receive(self._connection, lambda: self._hold_to(limits(), _POLL_SECONDS))
+            return self._connection.receive(lambda: self._hold_to(limits(), _POLL_SECONDS))
 
     @contextmanager
     def _talking(self) -> Iterator[None]:

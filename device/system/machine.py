@@ -24,7 +24,7 @@ def usable_cores() -> int:
 
 
 def tune_process() -> None:
-    """Tunes a process that makes cases, whose arrays would otherwise be fresh pages that fault one by one."""
+    """Tunes a process that handles cases, whose arrays would otherwise be fresh pages that fault one by one."""
     gc.freeze()
     gc.set_threshold(20_000)
     if hasattr(libc := sys.platform == "linux" and ctypes.CDLL(None), "mallopt"):

@@ -13,12 +13,13 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, NoReturn
 
 from pitchspec.device.errors import Hang, Killed
 
 from .activity import end_session
-from .messages import MAX_LOG_BYTES, loss_of, receive, send, shared_counters
+from .messages import MAX_LOG_BYTES, Connection, loss_of
 
 _SPENT = 113
 """The exit status of a copy that owes no answer. A library may call `exit(0)` in the middle of a request."""
@@ -35,10 +36,10 @@ def serve(answer: Callable[[Any], object], between_requests: Callable[[], None] 
     try:
         while True:
             with _parent_may_go():
-                request = receive(connection)
+                request = connection.receive()
             reply = answer(request)
             with _parent_may_go():
-                send(connection, reply)
+                connection.send(reply)
             del request, reply  # They may be large.
             between_requests()
     except MemoryError:  # Half a message is in the pipe. End as the system ends a process that is out of memory.
@@ -63,8 +64,8 @@ def _parent_may_go() -> Iterator[None]:
 
 
 @cache
-def _to_parent() -> socket.socket:
-    return socket.socket(fileno=int(sys.argv[1]))
+def _to_parent() -> Connection:
+    return Connection(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[3]))
 
 
 class Forks:
@@ -111,13 +112,17 @@ class Forks:
         if -status == signal.SIGXCPU:
             loss = Hang(f"it was still running after {self._seconds:.3g} s of processor time")
         with _parent_may_go():
-            send(_to_parent(), loss)
+            _to_parent().send(loss)
 
 
-@cache
+def private_folder() -> Path:
+    """It goes with the child."""
+    return Path(sys.argv[2])
+
+
 def counters() -> memoryview:
     """Gives the numbers that the parent sees as `Child.counters`."""
-    return shared_counters(sys.argv[2])
+    return _to_parent().counters
 
 
 def take_log() -> str:
@@ -133,8 +138,8 @@ def take_log() -> str:
 def ask_parent(question: object) -> Any:
     """Interrupts an answer. The parent's `ask` returns the question, and its next request is the reply."""
     with _parent_may_go():
-        send(_to_parent(), question)
-        return receive(_to_parent())
+        _to_parent().send(question)
+        return _to_parent().receive()
 
 
 def _leave_with_parent(lifeline: int, scratch: str) -> None:

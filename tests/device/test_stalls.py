@@ -43,7 +43,10 @@ def test_a_child_that_does_nothing_hangs(child, code):
 
 
 def test_a_child_that_does_not_read_a_large_request_hangs(child):
-    assert run(child, "import pitchspec.device.system.serving as p; p.receive = lambda _: time.sleep(1e6)") is None
+    assert (
+        run(child, "import pitchspec.device.system.messages as m; m.Connection.receive = lambda _: time.sleep(1e6)")
+        is None
+    )
     with pytest.raises(Hang, match="did nothing"):
         child.send(bytes(2**24))
 
