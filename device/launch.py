@@ -1,6 +1,7 @@
 """What travels between the harness and the worker."""
 
 import hashlib
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -15,6 +16,7 @@ from .images import Image
 from .ranges import Footprint
 
 _ADDRESS_NONE, _FILTER_NEAREST = 0x1130, 0x1140
+_SHORT_BYTES = 2**16
 GUARD_BYTES = 4096
 """Guard bands are multiples of this, which is a multiple of every device's base alignment."""
 
@@ -75,6 +77,14 @@ class SparseBuffer(NamedTuple):
     fill: int = 0x5B
 
 
+def same_bits(one: Array, other: Array) -> bool:
+    """Says whether two flat arrays hold the same bytes. Short ones are compared sooner without NumPy."""
+    if one.nbytes <= _SHORT_BYTES or one.nbytes != other.nbytes:
+        return one.tobytes() == other.tobytes()
+    word = f"u{math.gcd(8, one.nbytes)}"
+    return bool((one.view(np.uint8).view(word) == other.view(np.uint8).view(word)).all())
+
+
 class Local(NamedTuple):
     size: int
     """Bytes of local memory."""
@@ -109,8 +119,7 @@ class Call(NamedTuple):
     offset: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     """Calls that run one after another, on the same buffers."""
 
     buffers: list[Buffer | SparseBuffer]

@@ -15,6 +15,11 @@ def prefix() -> Path:
     return data_folder() / "runtime"
 
 
+def pocl_data() -> Path:
+    """Holds PoCL's headers, and its libraries of built-in functions."""
+    return prefix() / "share/pocl"
+
+
 def receipt() -> Path:
     """Lists the packages. It is written last, so an installation that was cut short is never used."""
     return prefix() / "pitchspec-packages.txt"

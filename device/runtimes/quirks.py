@@ -79,6 +79,11 @@ def builds_apart(device: Device) -> bool:
     return device.is_pocl
 
 
+def shares_memory(device: Device) -> bool:
+    """On a CPU, PoCL 3.0 to 7.1 give a kernel the very bytes of a `CL_MEM_USE_HOST_PTR` buffer."""
+    return device.is_pocl and device.kind == "cpu"
+
+
 def check_binary(device: Device, binary: bytes) -> None:
     """LLVM 14 passes a half to the system's library in another register than that expects, and gets back rubbish."""
     if device.origin == "wheel" and re.search(rb"__truncdfhf2|__gnu_[fh]2[fh]_ieee", binary):

@@ -6,7 +6,6 @@ While a fault is shrunk, a host converts the same weights for each variation, an
 import hashlib
 import pickle
 from collections.abc import Callable
-from dataclasses import replace
 
 from pitchspec.device.launch import Buffer, Launch, Outcome
 
@@ -48,6 +47,6 @@ def _key(keys: list[str], launch: Launch) -> bytes:
         each._replace(part_of=each.part_of and (numbers.index(each.part_of[0]), each.part_of[1])) for each in buffers
     ]
     digest = hashlib.sha256()
-    described = keys, replace(launch, buffers=[*placed])
+    described = keys, launch._replace(buffers=[*placed])
     digest.update(pickle.dumps(described, protocol=5, buffer_callback=lambda part: digest.update(part.raw())))
     return digest.digest()

@@ -9,6 +9,7 @@ from pitchspec.device.errors import CannotCheck, Unfit
 from pitchspec.device.launch import Launch, Outcome, Program, Signatures
 from pitchspec.device.system import cache
 from pitchspec.device.system.channel import answer_each
+from pitchspec.device.system.machine import tune_process
 from pitchspec.device.system.serving import serve
 
 from . import toolchain
@@ -32,7 +33,7 @@ class Server:
         except Exception as error:  # To die of it would look like a crash of the kernel's.
             return CannotCheck(f"the sanitizer failed: {error!r}")
 
-    def open(self, _device: Device) -> None:
+    def open(self, _device: Device, _only_compiles: bool) -> None:
         toolchain.runtime_library()
 
     def binary(self, program: Program) -> bytes:
@@ -56,4 +57,5 @@ class Server:
 
 
 if __name__ == "__main__":
+    tune_process()
     serve(partial(answer_each, Server().answer))

@@ -1,10 +1,10 @@
 """The backend for OpenCL. Nothing can stop a kernel, so a crash or a hang costs a worker process, not the run."""
 
-import dataclasses
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
+from itertools import pairwise
 from typing import Any, Self
 
 from pitchspec.device.backend import Device
@@ -100,7 +100,8 @@ class Worker:
 
     def _open(self, channel: Channel) -> None:
         if "open" not in channel.held:
-            channel.held["open"] = self._outside_kernel(channel, _limited("open", self.device))
+            request = _limited("open", self.device, channel is not self._launcher)
+            channel.held["open"] = self._outside_kernel(channel, request)
             channel.start().may_sleep = self.device.kind not in ("cpu", "sanitizer")
 
     @property
@@ -179,7 +180,7 @@ class Worker:
             return self._awaited(launcher, launch, ticket)
         except Crash as crash:
             # A driver that cannot allocate may die of it. Then it does so with no kernel as well, or only once.
-            empty = dataclasses.replace(launch, calls=[], timed_runs=0)
+            empty = launch._replace(calls=[], timed_runs=0)
             try:
                 self._awaited(launcher, empty, _launching(empty, ticket.seconds))
             except (Crash, Hang):
@@ -224,12 +225,13 @@ def _limited(*request: object) -> Ticket:
 def _launching(launch: Launch, timeout: float) -> Ticket:
     keys = [call.program.key for call in launch.calls]  # The worker has their text already.
     calls = [call._replace(program=_NO_PROGRAM) for call in launch.calls]
-    return Ticket(("launch", keys, dataclasses.replace(launch, calls=calls)), timeout)
+    return Ticket(("launch", keys, launch._replace(calls=calls)), timeout)
 
 
 def _renew(channel: Channel) -> None:
-    """Replaces a process that has grown since its first few builds, in which a compiler sets itself up."""
+    """Replaces a process that has grown. Its three greatest steps do not count, since a compiler sets itself up."""
     sizes = channel.held.setdefault("sizes", [])
     sizes.append(channel.start().resident_bytes)
-    if len(sizes) > _MIN_BUILDS and sizes[-1] - sizes[2] > _MAX_GROWTH_BYTES:
+    steps = sorted(after - before for before, after in pairwise(sizes))
+    if len(sizes) > _MIN_BUILDS and sum(steps[:-3]) > _MAX_GROWTH_BYTES:
         channel.close()

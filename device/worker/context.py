@@ -13,11 +13,12 @@ from pitchspec.device.backend import Device
 from pitchspec.device.errors import BadArgument, BuildError, CannotCheck, Crash, Unfit
 from pitchspec.device.launch import Call, Launch, Local, Outcome, Parameter, Program, Sampler, Signatures
 from pitchspec.device.runtimes import quirks
+from pitchspec.device.runtimes.mirror import Mirror, can_mirror
 from pitchspec.device.system import cache
-from pitchspec.device.system.serving import take_log
+from pitchspec.device.system.serving import private_folder, take_log
 
 from .discovery import handle_of
-from .memory import Allocation
+from .memory import Allocation, Memory
 
 _MAX_TIMING_SECONDS = 0.5
 
@@ -28,12 +29,16 @@ _ARGUMENT_FAILURES = (cl.status_code.INVALID_ARG_SIZE, cl.status_code.INVALID_AR
 class Runtime:
     """A context on one device, with the programs built in it."""
 
-    def __init__(self, device: Device) -> None:
-        self._device, self._handle = device, handle_of(device)
+    def __init__(self, device: Device, only_compiles: bool) -> None:
+        is_mirrored = only_compiles and device.origin == "setup" and can_mirror()
+        self._mirror = Mirror(private_folder() / "runtime") if is_mirrored else None
+        self._device, self._handle = device, handle_of(device, self._mirror.icd_file if self._mirror else None)
         if device.origin == "wheel":
             quirks.prepare_wheel(self._handle.int_ptr)
         self._context = cl.Context([self._handle])
         self._queue = cl.CommandQueue(self._context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        is_cpu, alignment = device.kind == "cpu", self._handle.mem_base_addr_align // 8
+        self._memory = Memory(self._context, self._queue, alignment, is_cpu, quirks.shares_memory(device))
         self._programs: dict[str, Any] = {}
         self._kernels: dict[tuple[str, str], Any] = {}
 
@@ -59,7 +64,7 @@ class Runtime:
 
     def _built(self, program: Program) -> tuple[Any, Signatures, bytes]:
         with quirks.barriers_as_asked(program.options):
-            built = self._compile(program)
+            built = self._compile_in_mirror(program, self._mirror) if self._mirror else self._compile(program)
             signatures = {kernel.function_name: _parameters(kernel) for kernel in built.all_kernels()}
             if not signatures:
                 return built, signatures, b""
@@ -80,6 +85,19 @@ class Runtime:
             log = re.sub(r"(?s)\A.*?Build on <.*?>:\s*|\s*\(options: .*| <Spelling=.*?:\d+:\d+>", "", str(error))
             raise BuildError(log or str(error).partition("\n")[0]) from None
 
+    def _compile_in_mirror(self, program: Program, mirror: Mirror) -> Any:
+        for source in (program.text, None):
+            try:
+                mirror.declare(source)
+                return self._compile(program)
+            except BuildError as error:
+                if "error:" not in str(error) and not mirror.has_whole_library:  # It got as far as the linker.
+                    mirror.use_whole_library()
+                    self._context = cl.Context([self._handle])
+                    return self._compile_in_mirror(program, mirror)
+                if source is None:
+                    raise
+
     def _kernel(self, key: str, entry: str) -> Any:
         if (key, entry) not in self._kernels:
             self._kernels[key, entry] = cl.Kernel(self._programs[key], entry)
@@ -89,9 +107,8 @@ class Runtime:
         """`keys` are those of each call's program."""
         calls = [(self._kernel(key, call.entry), call) for key, call in zip(keys, launch.calls, strict=True)]
         take_log()
-        placement = launch.placement if self._device.kind == "cpu" else None
         try:
-            allocations = [Allocation(self._queue, buffer, placement) for buffer in launch.buffers]
+            allocations = [Allocation(self._memory, *each, launch.placement) for each in enumerate(launch.buffers)]
             events = [self._enqueue(kernel, call, allocations) for kernel, call in calls]
         except (cl.Error, MemoryError, OSError) as error:
             self._queue.finish()

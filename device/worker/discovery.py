@@ -12,6 +12,7 @@ import shutil
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import pyopencl as cl
@@ -34,9 +35,10 @@ def list_devices() -> list[Device]:
     return system + [dataclasses.replace(d, position=(platform, d.position[1])) for d in _in_a_child(own=True)]
 
 
-def handle_of(device: Device) -> Any:
+def handle_of(device: Device, icd_file: Path | None = None) -> Any:
+    """`icd_file` is another way to the runtime of `pitchspec setup`."""
     own = device.origin == "setup"
-    handle = _handles(own).get((0, device.position[1]) if own else device.position)
+    handle = _handles(own, icd_file).get((0, device.position[1]) if own else device.position)
     if handle is None:
         raise CannotCheck(f"{device.label} is no longer there")
     return handle
@@ -55,9 +57,9 @@ def _in_a_child(own: bool) -> list[Device]:
         ) from None
 
 
-def _handles(own: bool) -> dict[tuple[int, int], Any]:
+def _handles(own: bool, icd_file: Path | None = None) -> dict[tuple[int, int], Any]:
     if own:
-        os.environ["OCL_ICD_VENDORS"] = str(own_runtime.icd_file())
+        os.environ["OCL_ICD_VENDORS"] = str(icd_file or own_runtime.icd_file())
         os.environ.pop("OCL_ICD_FILENAMES", None)
     try:
         platforms = cl.get_platforms()

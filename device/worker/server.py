@@ -7,6 +7,7 @@ import pyopencl as cl
 
 from pitchspec.device.errors import CannotCheck, Crash, Unfit
 from pitchspec.device.system.channel import answer_each
+from pitchspec.device.system.machine import tune_process
 from pitchspec.device.system.serving import serve
 
 from .context import Runtime
@@ -34,4 +35,5 @@ class Server:
 
 
 if __name__ == "__main__":
+    tune_process()
     serve(partial(answer_each, Server().answer))

@@ -10,12 +10,16 @@ def setup() -> None:
     import os
     from contextlib import suppress
 
-    from pitchspec.device.runtimes import installer, own_runtime
+    from pitchspec.device.runtimes import common_built_ins, installer, own_runtime
+    from pitchspec.device.system.errand import run_apart
     from pitchspec.device.worker.backend import Worker
 
     chosen_elsewhere = [name for name in ("OCL_ICD_VENDORS", "PYOPENCL_CTX") if os.environ.pop(name, "")]
 
     def tested_label() -> str:
+        if not common_built_ins.copies().is_dir():
+            with suppress(CannotCheck):  # Builds are only slower without it.
+                run_apart("the copy of the built-in functions", common_built_ins.make_copies)
         with Worker("setup", retest=True) as worker:
             worker.require_sound()
             return worker.device.label

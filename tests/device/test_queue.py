@@ -102,3 +102,16 @@ def test_a_build_that_fails_ahead_spoils_no_other(worker):
     assert worker.launch(doubling(4, right), 1).buffers[0][0] == 8
     with pytest.raises(BuildError, match="error"):
         worker.build(wrong)
+
+
+def test_a_launch_sees_nothing_of_an_earlier_one(worker):
+    if worker.device.kind != "cpu":
+        pytest.skip("only on a CPU is it known what lies after a buffer")
+    program = Program("kernel void k(global int* a, global int* b) { a[0] += b[0] + a[100]; a[100] = 1000; }")
+
+    def added(*numbers):
+        buffers = [Buffer(np.array([number], np.int32)) for number in numbers]
+        return worker.enqueue(Launch(buffers, [Call(program, "k", [0, 1], (1,), None)]), 5)
+
+    outcomes = [wait().buffers for wait in (added(1, 2), added(10, 20))]
+    assert [(first.tolist(), second) for first, second in outcomes] == [([3], None), ([30], None)]

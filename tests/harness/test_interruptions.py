@@ -192,7 +192,7 @@ def test_a_stopped_worker_is_no_hang(monkeypatch):
             ready.launch(counting(2**31 - 1), 0.05)
 
 
-@pytest.mark.parametrize("width", [3, 5_000_000])
+@pytest.mark.parametrize("width", [30_000, 5_000_000])
 def test_a_failed_allocation_is_no_fault_of_the_kernel(width):
     with Runner(Settings(case=CASE)) as runner:
         assert runner.run([Check(path=Path("right.cl"))])
@@ -202,7 +202,9 @@ def test_a_failed_allocation_is_no_fault_of_the_kernel(width):
         starved.backends = runner.backends
         (result,) = starved.run([Check(path=Path("right.cl"))]).results
     # A small request is refused. A large one cannot even be received, so the worker is replaced, by one with room.
-    assert (result.status, "allocate memory" in result.reason) == (("error", True) if width == 3 else ("passed", False))
+    assert (result.status, "allocate memory" in result.reason) == (
+        ("error", True) if width < 2**20 else ("passed", False)
+    )
 
 
 @pytest.mark.slow
