@@ -27,7 +27,8 @@ class Driver:
     def __init__(self, gpu: StandIn, client: Client, executor: Executor) -> None:
         self.gpu, self.client, self.executor = gpu, client, executor
         self.platform, self.device = Platform(handle=client.addresses.platform), Device(handle=client.addresses.device)
-        self.lock = threading.Condition()
+        self.lock = threading.RLock()
+        self._changed = threading.Condition(self.lock)
         self.loans = Loans(client, executor.found)
         self.due: list[Callback] = []
         """Callbacks are made once the lock is free, since they may call OpenCL."""
@@ -153,7 +154,7 @@ class Driver:
             self.call_back(event)
             followers, event.followers = event.followers, []
             events += filter(None, [follow() for follow in followers])
-        self.lock.notify_all()
+        self._changed.notify_all()
 
     def call_back(self, event: Event) -> None:
         """Makes the callbacks due that wait for no later status than the event has."""
@@ -175,7 +176,7 @@ class Driver:
         self.loans.end(self.known)
 
     def wait(self, events: Sequence[Event]) -> None:
-        self.lock.wait_for(lambda: all(event.status <= COMPLETE for event in events))
+        self._changed.wait_for(lambda: all(event.status <= COMPLETE for event in events))
         for event in events:
             self.learn(event.past)
 

@@ -82,7 +82,7 @@ class Executable:
 
     @cached_property
     def module(self) -> Module:
-        return Module(linked([translated(program) for program in self._programs]))
+        return Module(linked([translated(program, len(self.units) == 1) for program in self._programs]))
 
     @cached_property
     def signatures(self) -> dict[str, Signature]:

@@ -19,6 +19,9 @@ EXCHANGE, VALUE_BYTES = ARENA, 128
 MAX_VALUES = 64
 BRANCH, FUSED = ARENA + 2**15, ARENA + 2**15 + 4
 """Where a kernel notes the site of each branch, and where it reads whether `mad` rounds only once."""
+SIZES, MAX_SIZES = ARENA + 2**14, 2**12
+"""Where a kernel reads the numbers that its build takes at run time, a word each."""
+SIZES_PARAMETER = "pitchspec_sizes"
 UNDEFINED = ARENA + 2**16
 """Eight bytes for each site, which are zero but count as undefined, with that site as their origin."""
 COUNTERS, MAX_COUNTERS = UNDEFINED + 8 * 2**SITE_BITS, 2**20
@@ -147,7 +150,7 @@ FINDING = _record(
 )
 GRID = _record(
     u8="size_x size_y size_z local_x local_y local_z offset_x offset_y offset_z axes lanes objects object_count"
-    " work per_group inexact seed program lock_step divergence"
+    " sizes work per_group inexact seed program lock_step divergence"
 )
 
 

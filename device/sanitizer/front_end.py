@@ -21,11 +21,15 @@ _WITHOUT_EFFECT = re.compile(r"-w|-g|-Werror|-cl-(?!std=|single-precision-consta
 """Options that allow what the sanitizer does not do, such as optimising. Their macros are defined all the same."""
 
 
-def translated(program: Program) -> str:
-    """Clang declares built-in functions quickly, but then a source's own overload hides all others of its name."""
+def translated(program: Program, is_whole: bool = False) -> str:
+    """Clang declares built-in functions quickly, but then a source's own overload hides all others of its name.
+
+    A program that `is_whole` is linked with no other, so the inline functions that it never calls are left out.
+    """
     text = f'{(toolchain.SOURCES / "prelude.h").read_text()}#line 1 "{SOURCE}"\n{program.text}'
+    unused = ["-Dinline=static inline"] if is_whole else []
     try:
-        assembly = _clang(program, text, "-emit-llvm", "-fdeclare-opencl-builtins")
+        assembly = _clang(program, text, "-emit-llvm", "-fdeclare-opencl-builtins", *unused)
         own = {demangled(name).name for name in re.findall(r"\ndefine [^@]*@(_Z\w+)\(", assembly)}
         if not own or own.isdisjoint(_built_in_names()):
             return assembly

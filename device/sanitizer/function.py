@@ -25,6 +25,7 @@ _SCALAR_POISONS = (
     re.compile(r"^((?:\w+ )?(i\d+|half|float|double) (?:\S+, |.*\[ ))poison\b"),
 )
 _ARRAY_ELEMENT = re.compile(r"(\[(\d+) x [^,]*\]), ptr (.*), i64 0, (i64 \S+)")
+_WORD = re.compile(r"i32, ptr (\S+), i64 (\d+)")
 _SWAP = re.compile(r"@_Z\d+atom\w*_(cmpxchg|compare_exchange)")
 
 
@@ -108,7 +109,7 @@ class _Rewriter:
             if each.opcode == "label":
                 label = each.rest
             elif each.opcode in ("load", "store") and (pointer := _access(each)[1]).name not in self._registers:
-                label = label if self._is_size(pointer) else ""
+                label = "" if self._size_at(pointer) is None else label
             elif label and each.opcode == "br" and each.rest.startswith("label") and each.rest[7:] not in loops:
                 yield label
 
@@ -215,8 +216,8 @@ class _Rewriter:
         out, (loaded, pointer, alignment) = self._out, _access(instruction)
         if pointer.name in self._registers:
             return self._keep(instruction)
-        if self._is_size(pointer):
-            return out.call("i32", "size", pointer, pure=True)
+        if (word := self._size_at(pointer)) is not None:
+            return out.size(word)
         self._check_subscripts(pointer)
         count, scalar = shape(loaded.type)
         user = self._users.get(loaded.name) if count > 1 and self._uses[loaded.name] == 1 else None
@@ -239,13 +240,13 @@ class _Rewriter:
         own = out.offset(pointer, index, size_of(scalar))
         out.call("void", "read_component", own, out.description(scalar, 1, out.site()))
 
-    def _is_size(self, pointer: Value) -> bool:
-        """Whether it points to a number that a build takes at run time. Most reads are such, and need no check."""
+    def _size_at(self, pointer: Value) -> int | None:
+        """Says which of a build's run-time numbers it points to, if any. Most reads are such, and need no check."""
         element = self._definitions.get(pointer.name)
-        base = (
-            element and element.opcode == "getelementptr" and self._definitions.get(value(split(element.rest)[1]).name)
-        )
-        return bool(base and base.rest.startswith("ptr, ptr %pitchspec_sizes.addr,"))
+        found = element and element.opcode == "getelementptr" and _WORD.fullmatch(element.rest)
+        base = found and self._definitions.get(found[1])
+        is_size = base and base.rest.startswith(f"ptr, ptr %{abi.SIZES_PARAMETER}.addr,")
+        return int(found[2]) if found and is_size and int(found[2]) < abi.MAX_SIZES else None
 
     def _check_subscripts(self, pointer: Value) -> None:
         """Checks the subscripts of rows and members. A whole object's subscript is checked with the access."""

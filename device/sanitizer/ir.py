@@ -242,7 +242,7 @@ def size_of(kind: str, padded: bool = False) -> int:
 
 @cache
 def demangled(symbol: str) -> Symbol:
-    found = re.match(r"_Z(\d+)", symbol)
+    found = re.match(r"_ZL?(\d+)", symbol)  # The L is that of a static function.
     if not found:
         return Symbol(symbol, (), "")
     end = position = found.end() + int(found[1])

@@ -87,6 +87,8 @@ class _Bound:
             self._passed(kernel, index, first + len(buffers) + index, lease) for index in range(len(call.arguments))
         )
         block = b"".join(each.ljust(abi.VALUE_BYTES, b"\0") for each in values)
+        self.sizes = next((number for number, name in self.names.items() if name == abi.SIZES_PARAMETER), 0)
+        """The number of the object that holds the build's run-time numbers."""
         self.arguments = lease.holding(np.frombuffer(block, np.uint8))
 
     def _passed(self, kernel: Kernel, index: int, spare: int, lease: Lease) -> bytes:
@@ -217,7 +219,15 @@ class Launcher:
         """Gives the work that is left."""
         size, objects, seed = bound.call.global_size, bound.objects, launch.inexact_seed
         shape = *(*size, 1, 1)[:3], *(*bound.local_size, 1, 1)[:3], *(*bound.call.offset, 0, 0, 0)[:3], len(size)
-        settings = work, self._whole_program, seed is not None, (seed or 0) % 2**64, program, launch.lock_step
+        settings = (
+            bound.sizes,
+            work,
+            self._whole_program,
+            seed is not None,
+            (seed or 0) % 2**64,
+            program,
+            launch.lock_step,
+        )
         grid = np.array((*shape, bound.lanes, objects.ctypes.data, len(objects), *settings, Divergence.none), abi.GRID)
         status = self._runtime.pitchspec_run(grid.ctypes.data, bound.entry, bound.arguments)
         return Status(status), int(grid["work"]), Divergence(int(grid["divergence"]))

@@ -47,7 +47,8 @@ def processor() -> str:
 
 def link(code: Path, library: Path) -> None:
     """Links a library. What it leaves undefined is found in the process that loads it."""
-    run("ld.lld", "-shared", "-Bsymbolic", "-z", "now", "--threads=1", code, "-o", library)
+    sizes = f"--defsym=pitchspec_size_words={abi.SIZES}"
+    run("ld.lld", "-shared", "-Bsymbolic", "-z", "now", "--threads=1", sizes, code, "-o", library)
 
 
 @cache

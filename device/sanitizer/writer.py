@@ -101,6 +101,11 @@ class Writer:
         passed = ", ".join(f"{each} {operand.name}" for each, operand in zip(kinds, values, strict=True))
         return self.let(kind, f"call {kind} @pitchspec_{name}({passed})")
 
+    def compare(self, number: int, left: Value, right: Value) -> None:
+        function = "preserve_allcc void @pitchspec_compare"
+        self.declarations["compare"] = f"declare {function}(i32, double, double) nounwind nonlazybind"
+        self.lines.append(f"call {function}(i32 {number}, {left}, {right}), !nosanitize !0")
+
     def intrinsic(self, name: str, *operands: Value, kind: str = "") -> Value:
         """LLVM declares it by itself."""
         kind = kind or operands[0].type
@@ -113,6 +118,12 @@ class Writer:
             scalar, f"load {scalar}, {address(abi.UNDEFINED + 8 * site)}, align 8, !invariant.load !0, !noundef !0"
         )
         return self.vector([one] * count)
+
+    def size(self, word: int) -> Value:
+        """The linker puts the array at `abi.SIZES`. As a constant, it may be read early, and once."""
+        self.declarations["sizes"] = f"@pitchspec_size_words = external constant [{abi.MAX_SIZES} x i32]"
+        place = f"getelementptr inbounds (i32, ptr @pitchspec_size_words, i64 {word})"
+        return self.let("i32", f"load i32, ptr {place}, align 4, !noundef !0, !nosanitize !0")
 
     def offset(self, pointer: Value, index: Value, step: int) -> Value:
         return self.let("ptr", f"getelementptr [{step} x i8], {pointer}, {index}")

@@ -293,13 +293,6 @@ EXPORT byte* pitchspec_write(pointer_t pointer, uint64_t description)
     return self->fiber->private_memory + object->data + offset_of(pointer);
 }
 
-// One of the numbers that a build takes at run time. We laid those out ourselves, and nothing writes them.
-EXPORT int32_t pitchspec_size(pointer_t pointer)
-{
-    const object_t* object = object_of(pointer);
-    return (uint64_t)offset_of(pointer) < object->size ? *(int32_t*)(object->data + offset_of(pointer)) : 0;
-}
-
 EXPORT void pitchspec_written(pointer_t pointer, uint64_t description)
 {
     const uint32_t size = size_in(description);

@@ -13,7 +13,7 @@ extern EXPORT uint32_t pitchspec_finding_count;
 
 static item_t items[MAX_GROUP];
 static fiber_t* free_fibers;
-static uint32_t fiber_count;
+static uint32_t fiber_count, unfinished;
 static void* scheduler;
 static int status;
 static struct {
@@ -54,7 +54,7 @@ _Noreturn static void work(void)
     for (;;) {
         spend(1);
         kernel.entry(kernel.arguments);
-        self->state = DONE;
+        self->state = DONE, --unfinished;
         item_t* next = self + 1;
         if (next == items + group.items || next->state != READY || next->fiber)
             yield();
@@ -82,11 +82,17 @@ static fiber_t* new_fiber(void)
     return fiber;
 }
 
-static void resume(item_t* item)
+// Makes a work-item the running one, and gives its stack.
+static void* entered(item_t* item)
 {
     self = item;
     item->fiber = item->fiber ?: new_fiber();
-    switch_stacks(&scheduler, item->fiber->stack);
+    return item->fiber->stack;
+}
+
+static void resume(item_t* item)
+{
+    switch_stacks(&scheduler, entered(item));
     if (self->state == DONE)
         self->fiber->next_free = free_fibers, free_fibers = self->fiber, self->fiber = NULL;
 }
@@ -136,7 +142,12 @@ void meet(meeting_t meeting)
         for (uint32_t level = 0; level < self->depth; ++level)
             self->met = (self->met ^ self->met >> 31 ^ self->fiber->path[level]) * 0x9E3779B97F4A7C15ul;
     self->state = WAITING;
-    yield();
+    item_t* const waiting = self;
+    // The next lane is entered from here, so the processor foresees its returns, which are mostly this one's.
+    if (self->lane + 1 < self->lanes && self[1].state == READY)
+        switch_stacks(&waiting->fiber->stack, entered(self + 1));
+    else
+        yield();
     --self->depth;
 }
 
@@ -178,7 +189,7 @@ static bool run_sub_group(item_t* first)
                 resume(item);
             polling |= item->state == READY;
         }
-        if (polling || !release(first, first->lanes, false))
+        if (polling || !unfinished || !release(first, first->lanes, false))
             return polling;
     }
 }
@@ -186,7 +197,7 @@ static bool run_sub_group(item_t* first)
 static void run_group(void)
 {
     item_t* item = items;
-    group.items = group.size[0] * group.size[1] * group.size[2];
+    unfinished = group.items = group.size[0] * group.size[1] * group.size[2];
     group.began = ++now;
     if (grid.per_group)
         work_left = grid.work;
@@ -200,9 +211,9 @@ static void run_group(void)
                 item->lane = lane, item->lanes = MIN(grid.lanes, group.items - (index - lane));
                 item->local_id[0] = x, item->local_id[1] = y, item->local_id[2] = z;
             }
-    for (bool polling = true; polling || release(items, group.items, true);) {
+    for (bool polling = true; unfinished && (polling || release(items, group.items, true));) {
         polling = false;
-        for (item = items; item < items + group.items; item += item->lanes)
+        for (item = items; unfinished && item < items + group.items; item += item->lanes)
             polling |= run_sub_group(item);
     }
     end_copies();
@@ -244,6 +255,9 @@ EXPORT int pitchspec_run(grid_t* given, void (*entry)(const byte*), const byte* 
         advise_cells(ARENA, ARENA_BYTES, MADV_DONTNEED), now = 1;
     grid = *given, work_left = grid.work, call_began = ++now;
     kernel.entry = entry, kernel.arguments = arguments;
+    const object_t* sizes = (object_t*)grid.objects + grid.sizes;
+    if (grid.sizes)
+        memcpy((byte*)SIZES, (byte*)sizes->data, MIN(sizes->size, 4 * MAX_SIZES));
     *(uint32_t*)FUSED = !grid.inexact || grid.seed & 1;
     pitchspec_finding_count = fiber_count = 0, free_fibers = NULL;
     reset_atomics();

@@ -13,6 +13,8 @@ from pitchspec.device.errors import BuildError, Crash, Hang, Unfit, Unsupported
 from pitchspec.device.launch import Buffer, Call, Launch, Parameter, Program
 from pitchspec.device.sanitizer import toolchain
 from pitchspec.device.sanitizer.backend import Sanitizer
+from pitchspec.device.sanitizer.front_end import translated
+from pitchspec.device.sanitizer.ir import Module
 from pitchspec.device.source.files import load_source
 
 SPINS = Program("kernel void k(global int* y, int n) { y[n] = 1; while (n) {} }")
@@ -97,9 +99,21 @@ def test_structures_vectors_and_halves_are_passed_by_value(sanitizer):
         launch(0, pair, vector, np.float32(0.5))
 
 
-def test_a_sources_own_overload_hides_no_built_in_function(run):
-    top = "__attribute__((overloadable)) int fabs(int n) { return 7; }"
+@pytest.mark.parametrize("linkage", ["", "static", "inline"])
+def test_a_sources_own_overload_hides_no_built_in_function(run, linkage):
+    top = f"__attribute__((overloadable)) {linkage} int fabs(int n) {{ return 7; }}"
     assert run("y[i] = fabs(i) + fabs(-2.0f);", top=top).y.tolist() == [9] * 16
+
+
+@pytest.mark.parametrize("head", ["inline", "static inline", "extern inline", "int used(int); inline"])
+def test_a_whole_program_keeps_the_inline_functions_that_it_calls(head):
+    text = f"{head} int used(int n) {{ return n; }} inline void spare(void) {{}}"
+    program = Program(text + "kernel void k(global int* y) { *y = used(1); }")
+    whole, part = (
+        {each.name for each in Module(translated(program, is_whole)).functions} for is_whole in (True, False)
+    )
+    assert {"k", "used"} <= whole and "spare" in part
+    assert "spare" not in whole or "extern" in head or "used(int);" in head
 
 
 def test_a_function_may_have_any_name(run):
