@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from pitchspec.device.emulate.emulation import Added, Emulation
-from pitchspec.device.source.code import Code, reachable
+from pitchspec.device.source.code import Code, closing, reachable
 from pitchspec.device.source.files import line_marker
 from pitchspec.reference.elements import Array
 
 from .tensor_macros import Constants, Vector
 
 _SIZES = Added("__constant int* pitchspec_sizes")
+_UNROLL_PRAGMA = re.compile(r"^#pragma unroll\b.*", re.MULTILINE)
 _VECTOR_TYPE = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(2|4|8|16)")
 
 
@@ -64,9 +65,11 @@ def program_text(
             if vector not in loosened:
                 pieces.append(f"typedef {vector} __attribute__((aligned(1))) {edits[place]};\n")
                 loosened.add(vector)
+        edits |= dict.fromkeys(_unroll_hints(code.tokens) if emulation.exchanges else (), "")
         edits |= _passing(code, None if compiled is None else numbers.keys() - compiled, emulation)
         pieces += [line_marker(1, "<constants>"), *_definitions(numbers, numbers if compiled is None else compiled)]
-        pieces += [code.edited(edits), *(f"#undef {name}\n" for name in numbers if number + 1 < len(copies))]
+        text = _UNROLL_PRAGMA.sub("", code.edited(edits)) if emulation.exchanges else code.edited(edits)
+        pieces += [text, *(f"#undef {name}\n" for name in numbers if number + 1 < len(copies))]
     return "".join(pieces)
 
 
@@ -76,6 +79,13 @@ def _pointed_vectors(tokens: Sequence[str]) -> Iterator[int]:
             after = [word for word in tokens[place + 1 : place + 3] if word != "const"]
             if after[:1] == ["*"] or (tokens[place - 1] == "typedef" and after[1:] == [";"]):
                 yield place
+
+
+def _unroll_hints(tokens: Sequence[str]) -> Iterator[int]:
+    """Each emulated exchange is a barrier, and PoCL takes minutes over the hundreds in an unrolled loop."""
+    for place, token in enumerate(tokens[:-1]):
+        if token == "opencl_unroll_hint":
+            yield from range(place, (closing(tokens, place + 1) if tokens[place + 1] == "(" else place) + 1)
 
 
 def _passing(code: Code, passed: set[str] | None, emulation: Emulation) -> Iterator[tuple[int, str]]:

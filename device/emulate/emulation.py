@@ -6,7 +6,7 @@ Nothing here builds or launches. `groups` plans the launches that go with the ad
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -92,6 +92,7 @@ def lacked_extension(code: Code, device: Device) -> str | None:
     return next((name for name in lacked if name not in features(device)), None)
 
 
+@lru_cache(64)
 def uses_sub_groups(code: Code) -> bool:
     return any(map(_ANY_SUB_GROUP.fullmatch, code.built_ins))
 
