@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 
+from pitchspec.device.system.machine import tune_process
 from pitchspec.harness.runs.interrupts import catch_interrupts, defer_interrupts
 
 from .streams import guard_streams
@@ -18,6 +19,7 @@ def main() -> None:
     if "--" not in sys.argv and "sanitize" not in sys.argv[1:2]:  # A user's command gets the environment as it is.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads spin on the cores that the workers need.
     atexit.register(gc.freeze)  # Collecting the imports at exit would take a fifth of a quick command's time.
+    tune_process()
     output = guard_streams()
     status = _run()
     sys.stdout.flush()

@@ -1,5 +1,6 @@
 """`pitchspec run`, `pitchspec check` and `pitchspec audit`."""
 
+import gc
 import sys
 import traceback
 from collections.abc import Callable, Collection, Mapping
@@ -71,10 +72,11 @@ def check(
     watching: Annotated[bool, typer.Option("--watch", help="Check again on each save.")] = False,
 ) -> None:
     """Check your kernels against their ops. The flags that describe a kernel stand for lines of its header."""
-    from pitchspec.harness.networks.benchdnn import cases_of, read_problems
-    from pitchspec.harness.runs.tasks import checks_of
 
     def work(settings: "Settings") -> Work:
+        from pitchspec.harness.networks.benchdnn import cases_of, read_problems
+        from pitchspec.harness.runs.tasks import checks_of
+
         problems, skips = read_problems(problem or (), batch or ())
         checks, headless = checks_of(files, header, cases_of(problems))
         return [] if skips and not problems else checks, skips + headless
@@ -145,7 +147,7 @@ def _conduct(
         backends = {name: ready.get(name, fresh) for name, fresh in backends.items()}
         for each in backends.values():  # They start while the rest of the harness is imported.
             workers.callback(each.close)
-            each.main.start()
+            (each.main if as_table else each).start()  # The suites need no sanitizer, and an audit's jobs have theirs.
         return _conduct_on(backends, settings, work, as_table, loaded)
 
 
@@ -158,7 +160,6 @@ def _conduct_on(
 ) -> "Report":
     """However the run ends, the reports are written and say so."""
     from pitchspec.device.errors import CannotCheck
-    from pitchspec.device.system.machine import tune_process
     from pitchspec.harness.model.report import Report
     from pitchspec.harness.report.console import Display
     from pitchspec.harness.report.files import ReportFiles
@@ -174,7 +175,7 @@ def _conduct_on(
             files.write_so_far(report)
             super().found(result, finding)
 
-    tune_process()
+    gc.freeze()  # No collection need look at the imports again.
     files = ReportFiles(**vars(settings))
     report, display = Report(seed=settings.seed, shards=settings.shards), Watched(as_table, settings.verbose)
     try:

@@ -62,6 +62,8 @@ def _gathering(
 
 
 def _as_header(flags: dict[str, Any]) -> dict[str, object]:
+    if not flags:  # What follows is slow to import, and the workers have not started yet.
+        return {}
     from pitchspec.harness.subjects.header.comments import split_items
 
     joined = dict.fromkeys(("op_parameters", "layouts", "dtypes", "options", "features", "defines"), " ") | {

@@ -125,7 +125,7 @@ def _cause(workload: Workload, buffer: OperandBuffer, after: Array) -> str:
     found, dtype = buffer.logical(after), buffer.tensor.dtype
 
     def wrong_in(order: str) -> Array:
-        results = workload.plan.expect(workload.arrays, replace(arithmetic, operation_order=order))
+        results = workload.expected_of(replace(arithmetic, operation_order=order))
         return disagreement(results[buffer.operand], found, dtype, workload.plan.contract.rounding_to(dtype))
 
     # In any order a variance may be negative, and then every result passes. Yet that explains only a NaN.
@@ -154,7 +154,7 @@ def _trespass(buffer: OperandBuffer, after: Array) -> Fault | None:
         if buffer.role != "input":
             return None
         return _fault("input_modified", "changed", buffer, buffer.memory.places[changed], "expected it untouched")
-    if changed[: buffer.start].any() or changed[len(changed) - buffer.guard :].any():
+    if np.count_nonzero(changed) > np.count_nonzero(buffer.inside(changed)):
         kind = "write_outside"
         buffer.inside(changed)[:] = False
     elif buffer.role == "input":

@@ -73,8 +73,6 @@ class Execution(NamedTuple):
     """What its kernels count on that only a GPU's lanes do, so that the device's wrong values prove nothing."""
     other_faults: tuple[Fault, ...] = ()
     """The faults with other causes than the first."""
-    values_right: bool = False
-    """Whether the results are right though there is a fault."""
     sanitized: bool = False
     work: int = 0
     """The sanitizer's count of steps."""

@@ -12,12 +12,12 @@ _IN_LOCK_STEP = (Cause.race_in_lock_step, Cause.shuffle_from_idle_lane, Cause.sc
 
 class Forgiven:
     def __init__(self, gpu: StandIn | None) -> None:
-        self._causes = {*_IN_LOCK_STEP, Cause.partial_block_read} if gpu else set()
+        self._causes: set[Cause] = {*_IN_LOCK_STEP, Cause.partial_block_read} if gpu else set()
         self.warnings: dict[Hashable, str] = {}
 
     def causes_in(self, reports: Sequence[Report]) -> set[Cause]:
         """Gives those that may spoil the results anywhere but on a GPU."""
-        return {cause for cause in _IN_LOCK_STEP if cause in self._causes and any(r.cause == cause for r in reports)}
+        return self._causes.intersection(_IN_LOCK_STEP, [report.cause for report in reports])
 
     def others(self, reports: Sequence[Report], kernel: str) -> list[Report]:
         """Gives the reports that are not forgiven, and keeps a warning for each cause of the rest."""

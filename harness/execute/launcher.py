@@ -69,7 +69,7 @@ class Launcher:
 
     def build(self, plan: Plan) -> list[Build]:
         """Waits for the builds of the launches that are planned."""
-        return [self._build(plan, launch) for launch in self.host.planned(plan)]
+        return [self._build(self._builder(each), self._for(plan, each)) for each in self.host.planned(plan)]
 
     def execute(self, plan: Plan, timeout: float, options: LaunchOptions = PLAIN) -> Execution:
         """Lays a case out, runs it and judges it."""
@@ -102,7 +102,8 @@ class Launcher:
                     submission = conversation.send(outcome)
         except StopIteration as end:
             self.has_run = True
-            run = run._replace(outcome=replace(end.value, seconds=end.value.seconds or [time.perf_counter() - began]))
+            end.value.seconds = end.value.seconds or [time.perf_counter() - began]
+            run = run._replace(outcome=end.value)
         except (Crash, Hang, BadLaunch) as error:
             run = run._replace(fault=fault_of(error))
         yield run
@@ -114,13 +115,14 @@ class Launcher:
         gpu, builds, others = self.host.gpu, [], []
         for launch, bind in submission.launches:
             grid.check_grid(launch)
-            builds.append(build := self._build(plan, launch))
+            builder, request = self._builder(launch), self._for(plan, launch)
+            builds.append(build := self._build(builder, request))
             self._note(build, options.divergent)
             if gpu and emulates_half(self.device) and "read_imageh" in build.code.built_ins:
                 require_quiet_nans(buffers)
             other = grid.other_local_size(launch, gpu, build.code, plan.values["seed"])
             local = other if other and options.other_groups else grid.usual_local_size(launch, gpu)
-            constants, arguments = self._builder(launch).as_built(self._for(plan, launch)).constants, bind(build)
+            constants, arguments = builder.as_built(request).constants, bind(build)
             others.append(other)
             if min(launch.global_size):
                 calls += build.calls(constants, buffers, arguments, launch.global_size, local, launch.offset)
@@ -184,10 +186,10 @@ class Launcher:
         local, non_uniform = grid.usual_local_size(launch, self.host.gpu), grid.is_non_uniform(launch)
         return Request(launch.macros, local, compile_all, non_uniform, launch.alternatives, lanes)
 
-    def _build(self, plan: Plan, launch: KernelLaunch) -> Build:
-        before = len(builder := self._builder(launch))
+    def _build(self, builder: Builder, request: Request) -> Build:
+        before = len(builder)
         try:
-            return builder.get(self._for(plan, launch))
+            return builder.get(request)
         except BuildError as error:
             raise type(error)(f"it does not build on {self.device.label}:\n{error}") from None
         except Unsupported as error:  # The backend keeps its own, which must not get the kernel's name again.

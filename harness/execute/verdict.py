@@ -3,10 +3,10 @@
 import numpy as np
 
 from pitchspec.device.errors import Declined
-from pitchspec.device.launch import Outcome
+from pitchspec.device.launch import Outcome, same_bits
 from pitchspec.harness.model.limitations import LimitationKind
 
-from .compare import Fault, bits, outputs_of
+from .compare import Fault, outputs_of
 from .execution import Execution
 from .launcher import Launcher
 from .sanitizing import MAX_WORK, SANITIZER_SECONDS, broken_rules, wrong_result, wrong_with_zeros
@@ -48,13 +48,12 @@ def verdict(sanitizer: Launcher, inside: Execution, outside: Execution | None) -
         found = [symptom, *rules]
     else:
         found = _combined(rules, own, symptom, is_judged)
-    values_right = is_judged and not (own or symptom)
-    found = [fault._replace(branches=frozenset(inside.branches), is_harmless=values_right) for fault in found]
+    is_harmless = is_judged and not (own or symptom)
+    found = [fault._replace(branches=frozenset(inside.branches), is_harmless=is_harmless) for fault in found]
     return (outside or inside)._replace(
         fault=next(iter(found), None),
         other_faults=tuple(found[1:]),
         divergent=inside.divergent,
-        values_right=values_right,
         sanitized=bool(faults or (inside.submitted and not outcome.cut_short)),
         work=outcome.work,
         covered=inside.covered,
@@ -68,7 +67,7 @@ def is_stray(fault: Fault) -> bool:
 
 def _are_alike(one: Outcome, other: Outcome) -> bool:
     return one.strays == other.strays and all(
-        a is b or (a is not None and b is not None and a.shape == b.shape and (bits(a) == bits(b)).all())
+        a is b or (a is not None and b is not None and same_bits(a, b))
         for a, b in zip(one.buffers, other.buffers, strict=True)
     )
 

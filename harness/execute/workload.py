@@ -1,8 +1,8 @@
 """Lays a case out: data in poisoned buffers, and what must come out."""
 
 import math
-from collections.abc import Collection, Sequence
-from functools import cached_property, reduce
+from collections.abc import Collection, Hashable, Sequence
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from pitchspec.device.launch import GUARD_BYTES, Buffer, SparseBuffer
 from pitchspec.harness.generate import data
 from pitchspec.harness.generate.listing import listing_key, read_listing
 from pitchspec.harness.model.buffer import OperandBuffer
-from pitchspec.harness.model.op import Operand
+from pitchspec.harness.model.op import Operand, count_elements
 from pitchspec.harness.model.plan import Plan
 from pitchspec.reference import Region, Tensor
 from pitchspec.reference.elements import Array
 from pitchspec.reference.layouts.geometry import MAX_ARRAY_ELEMENTS
 from pitchspec.reference.ops.bounds import Arithmetic, Expected
 
+_MOST_REMEMBERED = 2**16
+"""The number of elements of a case whose expected outputs are kept for its variations."""
 _MOST_BESIDE_BLOCKS = 2.0**98
 """A kernel may sum products with a block's whole numbers before it applies the scale, which must not overflow."""
 
@@ -53,6 +55,12 @@ def _among(regions: Array, some: Sequence[Region]) -> Array | bool:
     return len(some) == len(Region) or reduce(np.logical_or, (regions == region.value for region in some))
 
 
+@lru_cache(32)
+def _remembered(*_key: Hashable) -> dict[str, Expected]:
+    """Most variations of a failing case change only how it is stored or launched."""
+    return {}
+
+
 class Workload:
     def __init__(self, plan: Plan, arithmetic: Arithmetic, guarded: bool = True, clean: Collection[str] = ()) -> None:
         """The operands in `clean` get zeros in place of poison."""
@@ -77,7 +85,17 @@ class Workload:
 
     @cached_property
     def expected(self) -> dict[str, Expected]:
-        return self.plan.expect(self.arrays, self.arithmetic)
+        return self.expected_of(self.arithmetic)
+
+    def expected_of(self, arithmetic: Arithmetic) -> dict[str, Expected]:
+        plan = self.plan
+        if count_elements(plan.values, plan.shapes) > _MOST_REMEMBERED:
+            return plan.expect(self.arrays, arithmetic)
+        settings = repr([plan.values[key] for key in plan.contract.op.settings])  # As numbers, -0.0 would equal 0.0.
+        data = tuple((name, array.shape, array.tobytes()) for name, array in self.arrays.items())
+        if not (found := _remembered(plan.contract, settings, data, arithmetic)):
+            found |= plan.expect(self.arrays, arithmetic)
+        return found
 
     @cached_property
     def buffers(self) -> list[OperandBuffer]:
@@ -118,13 +136,16 @@ class Workload:
         # A guard band is a whole number of items, and keeps the buffer's start aligned.
         guard = GUARD_BYTES // math.gcd(GUARD_BYTES, tensor.element.bytes) if self.guarded and not image else 0
         content = data.poison(base + len(arrays) * tensor.span + 2 * guard, tensor.dtype, fill, place)
-        regions = tensor.regions() if tensor.span > tensor.count else None
-        zeros = [Region.TAIL] if contract.input_tail == "zero" else []
+        zeros = [Region.TAIL] if contract.input_tail == "zero" and not tensor.definition.plain else []
         if contract.input_padding == "zero" and (role == "input" or name in plan.shared):
             zeros.append(Region.PADDING)
+        is_viewed = tensor.definition.plain and not zeros
+        regions = tensor.regions() if tensor.span > tensor.count and not (is_viewed and role == "input") else None
         rooms = content[guard + base : len(content) - guard].reshape(len(arrays), tensor.span)
         for room, array in zip(rooms, arrays, strict=True):
-            if array is not None:
+            if array is not None and is_viewed:
+                tensor.view(room)[...] = array
+            elif array is not None:
                 np.copyto(room, tensor.pack(array), where=regions is None or _among(regions, [Region.DATA, *zeros]))
         memory = Buffer(content, guard, image and Image.dense(content.dtype, *image), read_only=role == "input")
         return OperandBuffer(name, role, tensor, memory, regions, None, base, holds, axis_names)

@@ -38,8 +38,11 @@ def _unknown_name(name: str, subject: Subject, macros: Collection[str]) -> str:
 class Generator:
     def __init__(self, space: CaseSpace) -> None:
         self.space, self.solver = space, Solver(space)
-        self._operands = list(dict.fromkeys(key.partition(".")[0] for key in space.paddings))
-        self._widest_block = max([32, *(block for _, block in space.blocks if block <= 64)])
+        self._padding_options: dict[str, dict[str, Sequence[Value]]] = {}
+        for key, setting in space.paddings.items():
+            self._padding_options.setdefault(key.partition(".")[0], {})[key] = setting.options
+        self._open = [key for key, setting in space.shaping.items() if setting.open]
+        self._size_options = {key: self._kinds_of_size(space.shaping[key]) for key in space.sizes}
         self._check_macros()
 
     def _check_macros(self) -> None:
@@ -108,25 +111,24 @@ class Generator:
         values: dict[str, Any] = dict(space.defaults)
         values["seed"], values["fill"] = chooser.pick(range(2**16)), chooser.pick((FILLS[0], *FILLS))
         for key, setting in space.shaping.items():
-            values[key] = chooser.pick(self._size_options(chooser, setting) if setting.size else setting.options)
+            values[key] = chooser.pick(chooser.pick(self._size_options[key]) if setting.size else setting.options)
         if length:
             values[focus] = length
         if chooser.pick(range(100)) >= 100 * unpadded:
             values |= self._paddings(chooser)
         return space.repaired(self._trimmed(values, budget, focus))
 
-    def _size_options(self, chooser: Chooser, setting: Setting) -> Sequence[Value]:
-        """Gives a size's own options, or any up to two blocks, or those around a block. A batch is seldom large."""
-        any_size, edges = range(1, 2 * self._widest_block + 7), self.space.block_edges
+    def _kinds_of_size(self, setting: Setting) -> list[Sequence[Value]]:
+        """Gives a size's own options, any up to two blocks, and those around a block. A batch is seldom large."""
+        widest = max([32, *(block for _, block in self.space.blocks if block <= 64)])
+        any_size, edges = range(1, 2 * widest + 7), self.space.block_edges
         own, others = (28, 2) if int(max(setting.options)) < 8 else (22, 5)
-        kinds: list[Sequence[Value]] = [*[setting.options] * own, *[any_size] * others, *[edges] * others]
-        return chooser.pick(kinds)
+        return [*[setting.options] * own, *[any_size] * others, *[edges] * others]
 
     def _paddings(self, chooser: Chooser) -> Values:
         """Each tensor has none, or one side of one axis, or some on all sides."""
         found: dict[str, Any] = {}
-        for operand in self._operands:
-            options = {key: s.options for key, s in self.space.paddings.items() if key.startswith(f"{operand}.")}
+        for options in self._padding_options.values():
             sides = chooser.pick(("none", "one", "all", "all"))
             if sides == "one":
                 key = chooser.pick(list(options))
@@ -137,9 +139,8 @@ class Generator:
 
     def _reducible(self, values: Values, focus: str, least: int = 2) -> list[str]:
         """Largest first. The size in focus keeps its value for as long as any other can give way."""
-        settings = self.space.shaping
-        keys = [key for key, setting in settings.items() if setting.open and values[key] > least]
-        return sorted(keys, key=lambda key: (key == focus, -values[key]))
+        keys = sorted([key for key in self._open if values[key] > least], key=values.__getitem__, reverse=True)
+        return sorted(keys, key=focus.__eq__)
 
     def _trimmed(self, values: dict[str, Any], budget: int, focus: str) -> Values:
         while self.space.weight(values) > budget:
@@ -156,8 +157,9 @@ class Generator:
 
         A size gives way only as far as that helps, since one work-group alone may be past the budget.
         """
-        keys = [key for key in self._reducible(plan.values, focus, least=1) if key != focus or not keeps_focus]
-        for key in keys:
+        if self._load(plan) <= 2 * budget:
+            return plan
+        for key in [key for key in self._reducible(plan.values, focus, least=1) if key != focus or not keeps_focus]:
             if self._load(plan) <= 2 * budget:
                 break
             least = self.space.valid({**plan.values, key: 1})

@@ -19,7 +19,7 @@ class OperandBuffer(NamedTuple):
     """The tensor, or one part of it if several lie end to end."""
     memory: Buffer | SparseBuffer
     regions: Array | None = None
-    """The region of each element, or None if all is data."""
+    """The region of each element. It is None if all is data, and may be for an input."""
     launch: int | None = None
     """The launch that gets it, if not all do."""
     base: int = 0

@@ -167,6 +167,8 @@ class Op:
     own_bound: bool
     """Whether its error bound is its author's, and not derived."""
     judges_values: bool = True
+    separable: str = ""
+    """A size along which each slice of the outputs depends only on the same slice of the inputs that have that size."""
 
     @cached_property
     def _extents(self) -> list[str]:

@@ -1,9 +1,9 @@
 """A case worked out for a subject: its tensors, constants and launches. It holds no data, so it is cheap to make."""
 
-import copy
 import math
 from collections.abc import Hashable, Mapping
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from pitchspec.device.build.tensor_macros import Constants, View
 from pitchspec.device.errors import CannotCheck
 from pitchspec.reference import Tensor
 from pitchspec.reference.elements import Array
-from pitchspec.reference.ops.bounds import Arithmetic, Expected
+from pitchspec.reference.ops.bounds import Arithmetic, Expected, concatenated
 
 from .case import DRY, Value, Values
 from .contract import Contract
@@ -22,6 +22,7 @@ from .expression import Expression, ExpressionError
 from .op import Role, Shapes
 from .storage import AnyTensor, shared_buffers, storage_of
 
+_PIECE_ELEMENTS = 2**17
 _format_constants = lru_cache(1024)(tensor_macros.format_constants)
 
 
@@ -52,8 +53,8 @@ class Plan:
 
     def with_settings(self, **settings: Value) -> Self:
         """Gives a plan with the same shapes and constants, but with other data or another way of launching."""
-        other = copy.copy(self)
-        other.values = {**self.values, **settings}
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), values={**self.values, **settings})
         vars(other).pop("key", None)
         return other
 
@@ -137,6 +138,8 @@ class Plan:
             return {
                 name: Expected(np.zeros(tensor.shape, tensor.element.stored)) for name, tensor in self.outputs.items()
             }
+        if (count := self._pieces) > 1:
+            return self._expect_in_pieces(count, arrays, arithmetic, changes)
         given, masses = {}, {}
         for name, items in arrays.items():
             element, shape = self.tensors[name].element, self.shapes[name]
@@ -149,6 +152,40 @@ class Plan:
             if self.storage[name].repeated:
                 given[name] = np.broadcast_to(given[name], tuple(shape.values())).copy()
         return self.contract.op.expect({**self.values, **changes}, self.shapes, given, arithmetic, masses)
+
+    @cached_property
+    def _separable_axes(self) -> dict[str, str]:
+        op = self.contract.op
+        longer = op.shapes({**self.values, op.separable: self.values[op.separable] + 1}, self.contract.layouts)
+        return {
+            name: axis for name, shape in self.shapes.items() for axis in shape if longer[name][axis] != shape[axis]
+        }
+
+    @property
+    def _pieces(self) -> int:
+        """A bound takes dozens of passes over each input, which are far quicker within a processor's cache."""
+        if not (key := self.contract.op.separable):
+            return 1
+        counts = {name: math.prod(shape.values()) for name, shape in self.shapes.items()}
+        cut = sum(counts[name] for name in self._separable_axes)
+        return int(min(self.values[key], cut // max(_PIECE_ELEMENTS, sum(counts.values()) - cut)))
+
+    def _expect_in_pieces(
+        self, count: int, arrays: Mapping[str, Array], arithmetic: Arithmetic, changes: Mapping[str, Value]
+    ) -> dict[str, Expected]:
+        key, axes, found = self.contract.op.separable, self._separable_axes, []
+        for start, stop in pairwise(self.values[key] * n // count for n in range(count + 1)):
+            own = {
+                name: array.take(range(start, stop), self.tensors[name].axes.index(axes[name]))
+                for name, array in arrays.items()
+                if name in axes and axes[name] not in self.storage[name].repeated
+            }
+            piece = Plan(self.contract, {**self.values, key: stop - start})
+            found.append(piece.expect({**arrays, **own}, arithmetic, changes))
+        return {
+            name: concatenated([each[name] for each in found], [*self.shapes[name]].index(axes[name]))
+            for name in self.outputs
+        }
 
     @cached_property
     def constants(self) -> Constants:

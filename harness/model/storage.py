@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from pitchspec.reference import Tensor
@@ -33,6 +34,7 @@ class Storage(NamedTuple):
     """The items before the tensor."""
 
 
+@cache
 def padding_key(operand: str, side: str, axis: str) -> str:
     return f"{operand}.{side}.{axis}"
 

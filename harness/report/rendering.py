@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
-
 _ESCAPES = {ord("\n"): "\\n", **{ord(sign): f"\\{sign}" for sign in '\\"?'}}
 
 
 def render(template: str, **values: object) -> str:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape  # Most runs need none.
+
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=select_autoescape(disabled_extensions=["c.jinja"], default=True),

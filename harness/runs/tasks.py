@@ -18,7 +18,6 @@ from pitchspec.harness.model.limitations import skipped
 from pitchspec.harness.model.op import Op
 from pitchspec.harness.model.result import Result
 from pitchspec.harness.model.subject import Subject
-from pitchspec.harness.subjects.function import function_subjects
 from pitchspec.harness.subjects.header.comments import Entry, read_header
 from pitchspec.harness.subjects.header.keys import KEYS
 from pitchspec.harness.subjects.kernel.kernel import Kernel
@@ -130,6 +129,8 @@ class FunctionCheck(Check):
     function: Callable[..., object]
 
     def subjects(self) -> Sequence[Subject]:
+        from pitchspec.harness.subjects.function import function_subjects  # It imports the whole stand-in driver.
+
         return function_subjects(self.function, str(self.path), self.flags())
 
     def replay_command(self, case: str, device: str | None) -> str:

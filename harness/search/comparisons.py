@@ -121,7 +121,9 @@ class Aim:
     def _variables(self) -> Iterator[Variable]:
         compared, lightest = self._compared, self._compared.lightest
         samples = [
-            (plan, seen[compared].nearest(self._aim)) for plan, seen in self._recent.values() if compared in seen
+            (each.plan, each.gaps[compared].nearest(self._aim))
+            for each in self._recent.values()
+            if compared in each.gaps
         ]
         samples = [sample for sample in samples if math.isfinite(sample[1])]
         if not (lightest and samples) or (len(samples) >= _FEW_SAMPLES and len({gap for _, gap in samples}) == 1):

@@ -36,13 +36,12 @@ class Coverage:
 
     def add(self, workload: Workload) -> bool:
         """Says whether the case could have failed on its values, which the bound may hide."""
-        plan = workload.plan
-        for key in self._space.shaping:
-            self._values[key].add(plan.values[key])
-        for key in self._space.paddings:
-            self._values[key].add(
-                plan.values[key] != self._space.defaults[key] and key.partition(".")[0] in plan.tensors
-            )
+        plan, space, values = workload.plan, self._space, workload.plan.values
+        for key in space.shaping:
+            self._values[key].add(values[key])
+        for key in space.paddings:
+            if len(used := self._values[key]) < 2:
+                used.add(values[key] != space.defaults[key] and key.partition(".")[0] in plan.tensors)
         for (name, block), seen in self._remainders.items():
             if isinstance(size := plan.constants.get(name), int):
                 seen.add(size % block)

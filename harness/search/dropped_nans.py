@@ -25,7 +25,7 @@ def _dropped_nan(run: Execution) -> Fault | None:
         return None
     if workload.plan.span > _MOST_ELEMENTS or not _has_nan(workload):
         return None
-    expected = workload.plan.expect(workload.arrays, replace(arithmetic, nan_policy="propagate"))
+    expected = workload.expected_of(replace(arithmetic, nan_policy="propagate"))
     return wrong_output(workload, run.outcome, expected)
 
 

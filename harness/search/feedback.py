@@ -1,15 +1,17 @@
 """What the sanitizer saw in each case: the branches that it took, and the operands of its comparisons."""
 
 import math
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from pitchspec.device.coverage import Branch, Comparison, Place, Side
+from pitchspec.device.coverage import Branch, Comparison, CoverageMap, Place, Side
 from pitchspec.harness.execute.execution import Covered, Execution
 from pitchspec.harness.generate.space import CaseSpace
 from pitchspec.harness.model.plan import Plan
+from pitchspec.reference.elements import Array
 
 _MOST_REMEMBERED = 400
 _BELOW, _EQUAL, _ABOVE = map(int, Side)
@@ -66,9 +68,21 @@ class Compared(Reached):
         return bool(self.sides & self.comparison.holds and self.sides & ~self.comparison.holds)
 
 
-class Observation(NamedTuple):
+@dataclass
+class Observation:
     plan: Plan
-    gaps: dict[Compared, Gaps]
+    records: list[tuple[list[Compared], Array]]
+    """The comparisons of each launch, with their gaps."""
+
+    @cached_property
+    def gaps(self) -> dict[Compared, Gaps]:
+        """Few cases are ever asked for these."""
+        seen: dict[Compared, Gaps] = {}
+        for comparisons, records in self.records:
+            for compared, gaps in zip(comparisons, map(Gaps._make, records.tolist()), strict=True):
+                if gaps.sides:
+                    seen[compared] = seen[compared].joined(gaps) if compared in seen else gaps
+        return seen
 
 
 class Feedback:
@@ -77,32 +91,42 @@ class Feedback:
         self.branches: dict[tuple[Hashable, Branch], Taken] = defaultdict(Taken)
         """The branches that some case has taken."""
         self.comparisons: dict[tuple[Hashable, Comparison], Compared] = {}
-        self.recent: dict[Hashable, Observation] = {}
+        self.recent: OrderedDict[Hashable, Observation] = OrderedDict()
         """The latest cases, by their keys."""
         self._compared: dict[Hashable, list[Compared]] = {}
+        self._taken_in = lru_cache(_MOST_REMEMBERED)(self._taken_of)
 
     def add(self, run: Execution) -> None:
-        plan, seen = run.workload.plan, dict[Compared, Gaps]()
-        weight = plan.weight + plan.span
-        for covered in run.covered:
-            for compared, record in zip(self._compared_in(covered), covered.coverage.gaps.tolist(), strict=True):
+        plan, records = run.workload.plan, [(self._compared_in(each), each.coverage.gaps) for each in run.covered]
+        weight, branches = plan.weight + plan.span, self._taken(run)
+        reached: list[Reached] = [*branches]
+        for comparisons, gaps in records:
+            for compared, record in zip(comparisons, gaps.tolist(), strict=True):
                 if record[3]:
-                    _note(compared, gaps := Gaps(*record))
-                    seen[compared] = seen[compared].joined(gaps) if compared in seen else gaps
-        branches = [self.branches[branch] for branch in dict.fromkeys(run.branches)]
-        for reached in (*branches, *seen):
-            if weight < reached.weight:
-                reached.lightest, reached.weight = plan, weight
+                    _note(compared, *record)
+                    reached.append(compared)
+        for each in reached:
+            if weight < each.weight:
+                each.lightest, each.weight = plan, weight
         for taken in branches:
             taken.cases += 1
-        self.recent[plan.key] = Observation(plan, seen)
+        self.recent[plan.key] = Observation(plan, records)
         if len(self.recent) > _MOST_REMEMBERED:
-            del self.recent[next(iter(self.recent))]
+            self.recent.popitem(last=False)
 
     def add_pass(self, run: Execution) -> None:
-        for branch in dict.fromkeys(run.branches):
-            self.branches[branch].passes += 1
-            self.branches[branch].kinds.add(run.workload.plan.values["data"])
+        kind = run.workload.plan.values["data"]
+        for taken in self._taken(run):
+            taken.passes += 1
+            taken.kinds.add(kind)
+
+    def _taken(self, run: Execution) -> set[Taken]:
+        launches = ((each.variant, *each.coverage[:2]) for each in run.covered)
+        return set().union(*(self._taken_in(name, known, (counts > 0).tobytes()) for name, known, counts in launches))
+
+    def _taken_of(self, variant: Hashable, meanings: CoverageMap, counted: bytes) -> list[Taken]:
+        """Most launches take the same branches as some earlier one."""
+        return [self.branches[variant, branch] for branch, counter in meanings.branches.items() if counted[counter]]
 
     def has_passed(self, branch: Hashable) -> bool:
         return branch in self.branches and self.branches[branch].passes > 0
@@ -130,12 +154,12 @@ class Feedback:
         return iter({each.lightest.key: each.lightest for each in taken if each.lightest}.values())
 
 
-def _note(compared: Compared, gaps: Gaps) -> None:
-    compared.right = gaps.right if not compared.sides or compared.right == gaps.right else None
-    compared.sides |= gaps.sides
-    if gaps.sides & _EQUAL:
+def _note(compared: Compared, below: float, above: float, right: float, sides: int) -> None:
+    compared.right = right if not compared.sides or compared.right == right else None
+    compared.sides |= sides
+    if sides & _EQUAL:
         compared.nearest.add(0)
-    if gaps.above == 1:
+    if above == 1:
         compared.nearest.add(1)
-    if gaps.below == 1:
+    if below == 1:
         compared.nearest.add(-1)

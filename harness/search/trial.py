@@ -97,7 +97,7 @@ class Trial:
     def _is_judged(self, plan: Plan, detector: str) -> bool:
         """Runs a case, and says whether it passed or gave a finding, and did not merely fail as a known fault does."""
         run = self.run(plan, detector, self.timeout).preferring(partial(self.is_new, plan))
-        is_right = not run.fault or (run.values_right and not self.is_new(plan, run.fault))
+        is_right = not run.fault or (run.fault.is_harmless and not self.is_new(plan, run.fault))
         met = (plan, run.fault) if run.fault and not is_right else self.note_pass(run)
         return met is None or self.report(*met, detector)
 
@@ -168,9 +168,9 @@ class Trial:
         """Names the variants that the host chooses for this case or any, with neither a pass nor a finding so far."""
         faulty = {name for finding in self.result.findings for name in finding.kernels}
         route = self.executor.host.route  # A kernel may have been chosen only for calls that have proved invalid.
-        chosen = [
+        chosen = (
             name for name, plans in self.steering.examples.items() if any(route(each) is not None for each in plans)
-        ]
+        )
         unjudged = set(self.steering.variants(plan) if plan else chosen) - self.passed_kernels - {""}
         return sorted(variant for variant in unjudged if kernel_of(variant) not in faulty)
 

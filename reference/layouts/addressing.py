@@ -110,6 +110,10 @@ class Addressing:
         """A view of the buffer with an axis for each digit, in the order of a logical array."""
         return buffer.reshape(self.radices(self.layout.digits)).transpose(self.layout.digit_order)
 
+    def view(self, buffer: Array) -> Array:
+        """The logical array within the buffer of a plain layout."""
+        return self._by_source(buffer)[self._window].reshape(tuple(self._axis_sizes.values()))
+
     def pack(self, array: Array, fill: float) -> Array:
         if array.size == self.span:
             buffer = np.empty(self.span, array.dtype)
@@ -131,6 +135,8 @@ class Addressing:
         return buffer
 
     def unpack(self, buffer: Array) -> Array:
+        if self.layout.plain:
+            return self.view(buffer).copy()
         if not self._is_transposition:
             return np.asarray(buffer[self.offsets()])
         array = self._by_source(buffer).reshape(tuple(self.extents.values()))[self._window]
@@ -143,13 +149,12 @@ class Addressing:
             regions = np.full(self.span, Region.TAIL, np.uint8)
             regions[self.offsets()] = Region.DATA
             return regions
-        whole = np.zeros((), np.uint8)
-        for source, extent in self.extents.items():
-            start, end = self.lower[source], self.lower[source] + self.sizes[source]
-            line = np.full(extent, Region.PADDING.value, np.uint8)
-            line[start:end] = Region.DATA.value
-            line[end + self.upper[source] :] = Region.TAIL.value
-            whole = np.maximum.outer(whole, line)
+        whole = np.full(tuple(self.extents.values()), Region.TAIL.value, np.uint8)
+        whole[self._window] = Region.DATA.value
+        for axis, (source, size) in enumerate(self.sizes.items()):
+            for start, length in ((0, self.lower[source]), (self.lower[source] + size, self.upper[source])):
+                if length:
+                    whole.swapaxes(0, axis)[start : start + length] = Region.PADDING.value
         regions = np.empty(self.span, np.uint8)
         view = self._by_source(regions)
         view[...] = whole.reshape(view.shape)

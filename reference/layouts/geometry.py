@@ -122,6 +122,12 @@ class Geometry:
             raise SpecError("layout.pack", f"the array has shape {np.shape(array)}, the tensor {self.shape}")
         return self._addressing.pack(self.element.convert(array), fill)
 
+    def view(self, buffer: Array) -> Array:
+        """The logical array that a flat buffer holds, with no copy. The layout must be plain."""
+        if not self.definition.plain or buffer.shape != (self.span,):
+            raise SpecError("layout.pack", f"a view needs a plain layout, and a buffer of shape ({self.span},)")
+        return self._addressing.view(buffer)
+
     def unpack(self, buffer: ArrayLike) -> Array:
         """The logical array that a flat buffer holds, in the buffer's own type."""
         check_length(self.span)
@@ -153,7 +159,7 @@ def check_length(elements: int) -> None:
 def _per_axis(layout: Layout, given: PerAxis, what: str, default: int, least: int | None = 0) -> dict[str, int]:
     """A number for each axis, no less than `least`. An axis that the layout lacks may be named with the default."""
     axes = layout.axes
-    if not isinstance(given, Mapping):
+    if not isinstance(given, dict | Mapping):
         if len(given) != len(axes):
             raise SpecError("layout.shape", f"{layout.name} has axes {' '.join(axes)}, but got {len(given)} numbers")
         given = dict(zip(axes, given, strict=True))

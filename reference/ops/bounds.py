@@ -1,6 +1,6 @@
 """How far a correct kernel may stray from the exact result. spec/bounds.md derives these bounds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -37,6 +37,24 @@ class Expected(NamedTuple):
         if not np.any(where):
             return self
         return self._replace(alternatives=(*self.alternatives, *(np.where(where, x, self.value) for x in others)))
+
+
+def concatenated(pieces: Sequence[Expected], axis: int) -> Expected:
+    """Join what is expected of consecutive slices of an output that is computed, and so has a radius."""
+
+    def joined(parts: Iterable[Array | float | None], otherwise: float = 0) -> Array:
+        pairs = zip(parts, pieces, strict=True)
+        return np.concatenate([np.broadcast_to(otherwise if x is None else x, e.value.shape) for x, e in pairs], axis)
+
+    most = max(len(each.alternatives) for each in pieces)
+    return Expected(
+        joined(each.value for each in pieces),
+        joined(each.radius for each in pieces),
+        max(each.untraced for each in pieces),
+        tuple(joined((*each.alternatives, *[each.value] * most)[n] for each in pieces) for n in range(most)),
+        joined((each.finite for each in pieces), False) if any(each.finite is not None for each in pieces) else None,
+        max(each.largest_integer for each in pieces),
+    )
 
 
 NOT_FINITE = (np.nan, np.inf, -np.inf)
@@ -97,7 +115,7 @@ class Arithmetic:
 
     def growth(self, roundings: float) -> float:
         """The relative error after so many roundings in a row."""
-        return float(self.growths(np.asarray(roundings)))
+        return float(self.tolerance * np.expm1(min(roundings * self.unit, 50)))
 
     def growths(self, roundings: Array) -> Array:
         return np.asarray(self.tolerance * np.expm1(np.minimum(roundings * self.unit, 50)))

@@ -82,6 +82,16 @@ def test_packing_puts_each_element_at_its_own_address(tensor):
     assert np.array_equal(tensor.regions() == Region.DATA, buffer > 0)
 
 
+@given(small_tensors())
+def test_a_view_of_a_plain_layout_reaches_each_elements_address(tensor):
+    buffer = np.arange(tensor.span)
+    if tensor.definition.plain:
+        assert np.array_equal(view := tensor.view(buffer), tensor.offsets()) and np.shares_memory(view, buffer)
+    else:
+        with pytest.raises(SpecError, match="plain layout"):
+            tensor.view(buffer)
+
+
 @pytest.mark.rule("layout.regions")
 @given(small_tensors(), st.data())
 def test_locating_a_slot_undoes_addressing_it(tensor, data):

@@ -47,6 +47,8 @@ class LibraryHost(Host):
         self._mistaken: set[object] = set()
         self._warnings: dict[object, str] = {}
         self.warnings = self._warnings.values()
+        if self._library.survives_fork and any(form.dtype == "bf16" for form in contract.formats.values()):
+            self._process.expect_bf16()
         if self._library.second_opinion and mode == "run":
             self.peer = LibraryHost(contract, installed, routine, Limitations(), "peer")
 

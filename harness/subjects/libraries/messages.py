@@ -32,6 +32,7 @@ class Open(NamedTuple):
     shim: Path
     forgives_launches: bool = True
     watched: tuple[HostFunction, ...] = ()
+    has_bf16: bool = False
 
 
 class Invoke(NamedTuple):

@@ -81,6 +81,12 @@ class LibraryProcess:
             answer = self._ask(reply)
         yield answer
 
+    def expect_bf16(self) -> None:
+        """That type takes a second to import, which each forked copy of the process would pay again."""
+        if not self._open.has_bf16:
+            self._open = self._open._replace(has_bf16=True)
+            self.close()
+
     def lacking(self) -> tuple[str, ...]:
         """Names the ops that the library runs, and that have no routine."""
         self._start()

@@ -11,6 +11,7 @@ from pitchspec.device.system.machine import tune_process
 from pitchspec.device.system.serving import Forks, serve
 from pitchspec.harness.model.host import Chosen, Transcript
 from pitchspec.harness.user_code.blame import blaming, file_of
+from pitchspec.reference.elements import narrow_types
 
 from .interface import Library
 from .messages import MAX_DRY_SECONDS, MAX_RESIDENT_BYTES, MAX_SECONDS, Done, Invoke, Open, Survey
@@ -55,6 +56,11 @@ class Server:
             self._library: Library = request.load()
         with blaming(file_of(self._library.open), request.name):
             self._session = self._library.open(request.installation)
+        if self._library.survives_fork and self._library.second_opinion:  # Each of its calls has a copy to itself.
+            with suppress(Exception):  # It happens again in its turn.
+                self._peer = self._library.second_opinion(self._installation)
+        if request.has_bf16:
+            narrow_types()
         self._relay.is_starting, self.forks.are_wanted = False, self._library.survives_fork
         self._watched = request.watched
         self._lasting = self._ever_run = self._watched_that_ran()

@@ -11,7 +11,7 @@ from pitchspec.reference.ops.libraries.ggml import products as formulas
 from pitchspec.reference.ops.libraries.ggml.elementwise import GATES
 
 from . import models
-from .common import is_adreno, routine, sparse
+from .common import by_rows, is_adreno, routine, sparse
 from .graph import Graph, Tensor
 
 COLUMNS = (1, 1, 1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 64, 65)
@@ -30,20 +30,24 @@ def unpadded(*operands: str) -> str:
 
 
 _LARGE = {"m": (512, 512, 516, 520, 528, 544, 576, 640, 128, 132, 192), "k": (512, 512, 544, 576, 640, 768, 1024, 256)}
-mul_mat_large = op(
-    Operand("input0", "1, 1, m, k", finite=True),
-    Operand("input1", "b, f, n, k", dtype="f32", data=sparse),
-    output=Operand("output", "b, f, n, m", dtype="f32"),
-    parameters=_LARGE | {"n": COLUMNS, "f": (1, 1, 1, 1, 1, 2), "b": (*[1] * 11, 2)},
-    work=light_work,
-)(formulas.mul_mat_large)
-mul_mat_glu = op(
-    *(Operand(f"input{place}", "1, 1, m, k", finite=True) for place in range(2)),
-    Operand("input2", "1, 1, 1, k", dtype="f32", data=sparse),
-    output=Operand("output", "1, 1, 1, m", dtype="f32"),
-    parameters=_LARGE | {"unit": list(GATES)},
-    work=light_work,
-)(formulas.mul_mat_glu)
+mul_mat_large = by_rows(
+    op(
+        Operand("input0", "1, 1, m, k", finite=True),
+        Operand("input1", "b, f, n, k", dtype="f32", data=sparse),
+        output=Operand("output", "b, f, n, m", dtype="f32"),
+        parameters=_LARGE | {"n": COLUMNS, "f": (1, 1, 1, 1, 1, 2), "b": (*[1] * 11, 2)},
+        work=light_work,
+    )(formulas.mul_mat_large)
+)
+mul_mat_glu = by_rows(
+    op(
+        *(Operand(f"input{place}", "1, 1, m, k", finite=True) for place in range(2)),
+        Operand("input2", "1, 1, 1, k", dtype="f32", data=sparse),
+        output=Operand("output", "1, 1, 1, m", dtype="f32"),
+        parameters=_LARGE | {"unit": list(GATES)},
+        work=light_work,
+    )(formulas.mul_mat_glu)
+)
 
 
 def _build_glu(graph: Graph, case: Values, gate: Tensor, up: Tensor, x: Tensor) -> Any:

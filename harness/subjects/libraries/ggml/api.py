@@ -74,7 +74,8 @@ class Api:
         return Function(call, parameters)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        return self.function(name).call
+        call = vars(self)[name] = self.function(name).call
+        return call
 
     def address_of(self, variable: str) -> int:
         return ctypes.addressof(ctypes.c_char.in_dll(self._library, f"ggml_{variable}"))

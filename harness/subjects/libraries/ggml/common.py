@@ -1,6 +1,7 @@
 """What the declarations of all ggml's routines share."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -96,6 +97,11 @@ def _call(
         if any(session.api.has(f"{family}_{name}") for family in OP_FAMILIES):
             raise
         raise Declined("this release has no such op") from None
+
+
+def by_rows(product: Op) -> Op:
+    """Declares that each of the `m` rows of a product's weights gives one column of its result."""
+    return replace(product, separable="m")
 
 
 def sparse(x: Array, uniform: Array, case: Values) -> Array:

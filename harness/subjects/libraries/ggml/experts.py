@@ -17,7 +17,7 @@ from pitchspec.reference.ops.libraries.ggml import experts as formulas
 from ..operands import indices
 from . import models
 from .adreno import BLOCK_TYPES, COLUMNS, IN_HALF, light_work
-from .common import TIMES, routine, sparse
+from .common import TIMES, by_rows, routine, sparse
 from .graph import Graph, Tensor
 
 _CHOICE = {"used": TIMES, "spare": Setting((0, 1, 2, 5), open=True)}
@@ -49,31 +49,35 @@ def _work(case: Values, shapes: Any) -> int:
     return int(case["k"] * math.prod(shapes["output"].values()))
 
 
-mul_mat_id = op(
-    Operand("input0", _WEIGHTS, finite=True),
-    Operand("input1", _ROWS, dtype="f32"),
-    _some_skipped(_ids(2)),
-    output=_RESULT,
-    parameters=_CHOICE | {"shared": (0, 1), "skipped": (0, 0, 1)},
-    work=_work,
-)(formulas.mul_mat_id)
-mul_mat_experts = op(
-    Operand("input0", _WEIGHTS, finite=True),
-    Operand("input1", _ROWS, dtype="f32", data=sparse),
-    _some_skipped(indices("input2", "1, 1, tokens, used + spare", "used + spare", distinct=True)),
-    output=_RESULT,
-    parameters={
-        "m": (64, 64, 64, 128, 192, 32, 96),
-        "k": (256, 256, 32, 64, 96, 512),
-        "tokens": COLUMNS,
-        "used": (1, 1, 2, 2, 4, 4, 32),  # A model that warms up uses all its experts.
-        "spare": (0, 1, 3, 0, 1, 3, 508),  # Some models have more than a byte can number.
-        "shared": (0, 1),
-        "skipped": (0, 0, 1),
-    },
-    requires="used <= 4 || tokens <= 9 || tokens >= 512",
-    work=light_work,
-)(formulas.mul_mat_experts)
+mul_mat_id = by_rows(
+    op(
+        Operand("input0", _WEIGHTS, finite=True),
+        Operand("input1", _ROWS, dtype="f32"),
+        _some_skipped(_ids(2)),
+        output=_RESULT,
+        parameters=_CHOICE | {"shared": (0, 1), "skipped": (0, 0, 1)},
+        work=_work,
+    )(formulas.mul_mat_id)
+)
+mul_mat_experts = by_rows(
+    op(
+        Operand("input0", _WEIGHTS, finite=True),
+        Operand("input1", _ROWS, dtype="f32", data=sparse),
+        _some_skipped(indices("input2", "1, 1, tokens, used + spare", "used + spare", distinct=True)),
+        output=_RESULT,
+        parameters={
+            "m": (64, 64, 64, 128, 192, 32, 96),
+            "k": (256, 256, 32, 64, 96, 512),
+            "tokens": COLUMNS,
+            "used": (1, 1, 2, 2, 4, 4, 32),  # A model that warms up uses all its experts.
+            "spare": (0, 1, 3, 0, 1, 3, 508),  # Some models have more than a byte can number.
+            "shared": (0, 1),
+            "skipped": (0, 0, 1),
+        },
+        requires="used <= 4 || tokens <= 9 || tokens >= 512",
+        work=light_work,
+    )(formulas.mul_mat_experts)
+)
 
 
 def _build_ranked(graph: Graph, case: Values, weights: Tensor, x: Tensor, ids: Tensor) -> Any:
@@ -84,14 +88,16 @@ def _build_ranked(graph: Graph, case: Values, weights: Tensor, x: Tensor, ids: T
     return _build(graph, case, graph.set_name(weights, b"as"), x, best)
 
 
-experts_glu = op(
-    *(Operand(f"input{place}", shape, finite=True) for place, shape in enumerate((_WEIGHTS, _BIASES) * 2)),
-    Operand("input4", "1, tokens, 1, k", finite=True),
-    _ids(5),
-    output=_RESULT,
-    parameters=_CHOICE | {"alpha": (1.702, 0.5), "limit": (7.0, 2.0)},
-    work=_work,
-)(formulas.experts_glu)
+experts_glu = by_rows(
+    op(
+        *(Operand(f"input{place}", shape, finite=True) for place, shape in enumerate((_WEIGHTS, _BIASES) * 2)),
+        Operand("input4", "1, tokens, 1, k", finite=True),
+        _ids(5),
+        output=_RESULT,
+        parameters=_CHOICE | {"alpha": (1.702, 0.5), "limit": (7.0, 2.0)},
+        work=_work,
+    )(formulas.experts_glu)
+)
 
 
 def _build_glu(graph: Graph, case: Values, *tensors: Tensor) -> Any:

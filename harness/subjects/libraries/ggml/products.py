@@ -15,16 +15,18 @@ from pitchspec.reference.ops.libraries.ggml import products as formulas
 from ..interface import Routine
 from . import models
 from .adreno import BLOCK_TYPES
-from .common import TIMES, is_adreno, is_not_adreno, routine
+from .common import TIMES, by_rows, is_adreno, is_not_adreno, routine
 from .graph import Graph, Tensor
 
-mul_mat = op(
-    Operand("input0", "b, f, m, k", finite=True),
-    Operand("input1", "b * times_b, f * times_f, n, k", dtype="f32"),
-    output=Operand("output", "b * times_b, f * times_f, n, m", dtype="f32"),
-    parameters=dict.fromkeys(("b", "f", "times_b", "times_f"), TIMES),
-    work=lambda case, shapes: case["k"] * int(np.prod([*shapes["output"].values()])) // 4,
-)(formulas.mul_mat)
+mul_mat = by_rows(
+    op(
+        Operand("input0", "b, f, m, k", finite=True),
+        Operand("input1", "b * times_b, f * times_f, n, k", dtype="f32"),
+        output=Operand("output", "b * times_b, f * times_f, n, m", dtype="f32"),
+        parameters=dict.fromkeys(("b", "f", "times_b", "times_f"), TIMES),
+        work=lambda case, shapes: case["k"] * int(np.prod([*shapes["output"].values()])) // 4,
+    )(formulas.mul_mat)
+)
 
 
 def _hadamard(x: Array, uniform: Array, case: Any) -> Array:

@@ -11,7 +11,9 @@ from .elementwise import GATES
 
 def mul_mat(weights: Array, x: Array, times_b: int, times_f: int) -> Any:
     """x times the transposed weights, each matrix of which serves a run of x's."""
-    return x @ np.swapaxes(np.repeat(np.repeat(weights, times_b, axis=0), times_f, axis=1), 2, 3)
+    (b, f, m, k), n = weights.shape, x.shape[2]
+    runs = x.reshape(b, times_b, f, times_f, n, k) @ np.swapaxes(weights, 2, 3)[:, None, :, None]
+    return runs.reshape(*x.shape[:3], m)
 
 
 def solve_tri(a: Array, right: Array) -> Any:
