@@ -82,7 +82,7 @@ def _pointed_vectors(tokens: Sequence[str]) -> Iterator[int]:
 
 
 def _unroll_hints(tokens: Sequence[str]) -> Iterator[int]:
-    """Each emulated exchange is a barrier, and PoCL takes minutes over the hundreds in an unrolled loop."""
+    """Each emulated exchange is a barrier, and PoCL takes a minute over the hundreds in an unrolled loop."""
     for place, token in enumerate(tokens[:-1]):
         if token == "opencl_unroll_hint":
             yield from range(place, (closing(tokens, place + 1) if tokens[place + 1] == "(" else place) + 1)

@@ -84,7 +84,6 @@ def _source_name(symbol: str) -> str:
 
 def _is_common(symbol: str) -> bool:
     if "Dv" in symbol:  # The mangling of a vector.
-        return bool(_ON_VECTORS.fullmatch(_source_name(symbol).removeprefix(_RENAMED))) and not _OF_DOUBLES.search(
-            symbol
-        )
+        name = _source_name(symbol).removeprefix(_RENAMED)
+        return bool(_ON_VECTORS.fullmatch(name)) and not _OF_DOUBLES.search(symbol)
     return not symbol.startswith("Sleef_")  # Only the library itself calls these.

@@ -132,7 +132,8 @@ class FunctionCounters:
             out.cast("fpext" if scalar in REALS else "sitofp" if signed else "uitofp", each, "double")
             for each in firsts
         ]
-        out.compare(out.comparisons, *doubles)
+        out.call("void", "compare", out.comparisons, *doubles)
+        out.lines[-1] += ", !nosanitize !0"
         self.comparisons.append((Comparison(out.place, 0, holds, scalar in REALS, is_division), out.comparisons))
         out.comparisons += 1
 

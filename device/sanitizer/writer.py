@@ -101,11 +101,6 @@ class Writer:
         passed = ", ".join(f"{each} {operand.name}" for each, operand in zip(kinds, values, strict=True))
         return self.let(kind, f"call {kind} @pitchspec_{name}({passed})")
 
-    def compare(self, number: int, left: Value, right: Value) -> None:
-        function = "preserve_allcc void @pitchspec_compare"
-        self.declarations["compare"] = f"declare {function}(i32, double, double) nounwind nonlazybind"
-        self.lines.append(f"call {function}(i32 {number}, {left}, {right}), !nosanitize !0")
-
     def intrinsic(self, name: str, *operands: Value, kind: str = "") -> Value:
         """LLVM declares it by itself."""
         kind = kind or operands[0].type

@@ -1,8 +1,7 @@
 // Notes how near the operands of each comparison come to each other.
 #include "runtime.h"
 
-// A kernel calls it in its inner loops, and need save no register for that.
-EXPORT __attribute__((preserve_all)) void pitchspec_compare(uint32_t number, double left, double right)
+EXPORT void pitchspec_compare(uint32_t number, double left, double right)
 {
     gaps_t* const gaps = (gaps_t*)COMPARISONS + number;
     const double gap = left - right;

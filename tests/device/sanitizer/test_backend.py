@@ -116,6 +116,13 @@ def test_a_whole_program_keeps_the_inline_functions_that_it_calls(head):
     assert "spare" not in whole or "extern" in head or "used(int);" in head
 
 
+@pytest.mark.parametrize("width", [4, 8, 16])
+def test_a_vector_stays_whole_while_comparisons_are_noted(run, width):
+    body = f"""const float{width} value = convert_float{width}(vload{width}(0, x) + 1);
+        vstore{width}(convert_int{width}(fault < 1 ? max(value * value, 3.0f) : value), 0, y);"""
+    assert run(body, size=1, local=1).y[:width].tolist() == [max(n * n, 3) for n in range(1, width + 1)]
+
+
 def test_a_function_may_have_any_name(run):
     top = "int größe(int n) { return __builtin_clz(n); } int memset(int n) { return n + 1; }"
     assert run("y[i] = größe(memset(0));", top=top).y.tolist() == [31] * 16
