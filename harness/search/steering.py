@@ -22,6 +22,9 @@ _MOST_VARIANTS = 12
 """The limit on the sets of build options of one kernel, since a host may put each shape in them."""
 _STEPS = 14
 """The probes that may go into one case."""
+_LEAST_SPAN = 100
+"""Detectors begin with their least cases, so the few shapes of a host that builds for each may all be shorter."""
+_FULL_BUDGET, _FULL_DRAWS = 4_000, 40
 
 
 class Steering:
@@ -134,6 +137,8 @@ class Steering:
         for number, plan in enumerate(plans):
             target = min(filter(None, self.examples), key=self._turns.__getitem__, default="")
             if len(self.shapes) >= self._most_shapes and (self._turns[target] or not target) and not keeps_sizes:
+                if not self.borrowed and max(each.span for each in self.shapes) < _LEAST_SPAN:
+                    self.shapes[:0] = self._full_case(plan)
                 self.borrowed += 1
                 yield _with_manner_of(plan, self.shapes[number % len(self.shapes)])
                 continue
@@ -144,6 +149,12 @@ class Steering:
             if self._most_shapes < math.inf and not keeps_sizes:
                 self.shapes.append(plan)
             yield plan
+
+    def _full_case(self, seeded: Plan) -> list[Plan]:
+        """Gives the drawn case with the fewest sizes of 1, if the host takes any."""
+        drawn = itertools.islice(self._generator.plans(f"full {seeded.values['seed']}", [_FULL_BUDGET]), _FULL_DRAWS)
+        ranked = sorted(drawn, key=lambda plan: (sum(plan.values[key] < 2 for key in self._space.sizes), -plan.span))
+        return [*itertools.islice(filter(self.takes, ranked[:_STEPS]), 1)]
 
     def _moved(self, plan: Plan, target: str, growth: int) -> Plan:
         """Gives a case that launches the target, keeps much of the plan, and is at most `growth` times as heavy."""
