@@ -31,11 +31,12 @@ def launched(
     entry=None,
     given=None,
     images=None,
+    quick=False,
 ):
     """The kernel is given the arrays, and `given` as its constants. `images` has the shapes of those that are such."""
     images = images or {}
     source = load_source([(Path("k.cl"), text)])
-    builder = Builder(worker, Template(source, lanes=lanes), options, entry)
+    builder = Builder(worker, Template(source, lanes=lanes), options, entry, quick)
     build = builder.get(Request(given or {}, local_size, non_uniform=not is_uniform(global_size, local_size)))
     buffers = [
         Buffer(array.ravel(), image=Image.dense(array.dtype, *images[place]) if place in images else None)

@@ -43,8 +43,11 @@ class _Variant(NamedTuple):
 
 
 class Builder:
-    def __init__(self, backend: Backend, template: Template, options: Sequence[str], entry: str | None) -> None:
-        self._backend, self._template, self._entry = backend, template, entry
+    def __init__(
+        self, backend: Backend, template: Template, options: Sequence[str], entry: str | None, quick: bool = False
+    ) -> None:
+        """A `quick` build unrolls no loop of emulated sub-groups, over whose many barriers PoCL can take a minute."""
+        self._backend, self._template, self._entry, self._quick = backend, template, entry, quick
         parsed = parse_options(options)
         self._options = build_options(backend.device, parsed.flags)
         self.reader = Reader(backend, template, parsed.defines, self._options)
@@ -181,7 +184,8 @@ class Builder:
         non_uniform = first.non_uniform and not (uses_sub_groups(joined) and not first.lanes)
         emulation = emulation_of(joined, device, first.lanes is not None, non_uniform)
         loose = self._template.loose_vectors and not device.sanitizer
-        program = Program(program_text(copies, compiled, emulation, loose), self._options)
+        unrolls = not (self._quick and emulation.exchanges)
+        program = Program(program_text(copies, compiled, emulation, loose, unrolls), self._options)
         self._backend.build_ahead(program)
         added = (compiled is not None) + len(emulation.of_kernels)
 

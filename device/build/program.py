@@ -49,12 +49,16 @@ def sizes_packer(numbers: Constants, compiled: Collection[str]) -> Callable[[Con
 
 
 def program_text(
-    copies: Sequence[tuple[Code, Constants]], compiled: Collection[str] | None, emulation: Emulation, loose: bool
+    copies: Sequence[tuple[Code, Constants]],
+    compiled: Collection[str] | None,
+    emulation: Emulation,
+    loose: bool,
+    unrolls: bool = True,
 ) -> str:
     """Joins each code, with the numbers that it names, into one program. The kernels of copy n end in `_vn`.
 
     Numbers outside `compiled` are read from an added parameter; None compiles all in. With `loose`, a pointer to a
-    vector needs no alignment.
+    vector needs no alignment. Without `unrolls`, the hints to unroll loops are left out.
     """
     pieces, loosened = [emulation.header], set[str]()
     for number, (code, numbers) in enumerate(copies):
@@ -65,10 +69,10 @@ def program_text(
             if vector not in loosened:
                 pieces.append(f"typedef {vector} __attribute__((aligned(1))) {edits[place]};\n")
                 loosened.add(vector)
-        edits |= dict.fromkeys(_unroll_hints(code.tokens) if emulation.exchanges else (), "")
+        edits |= dict.fromkeys(() if unrolls else _unroll_hints(code.tokens), "")
         edits |= _passing(code, None if compiled is None else numbers.keys() - compiled, emulation)
         pieces += [line_marker(1, "<constants>"), *_definitions(numbers, numbers if compiled is None else compiled)]
-        text = _UNROLL_PRAGMA.sub("", code.edited(edits)) if emulation.exchanges else code.edited(edits)
+        text = code.edited(edits) if unrolls else _UNROLL_PRAGMA.sub("", code.edited(edits))
         pieces += [text, *(f"#undef {name}\n" for name in numbers if number + 1 < len(copies))]
     return "".join(pieces)
 
@@ -82,7 +86,6 @@ def _pointed_vectors(tokens: Sequence[str]) -> Iterator[int]:
 
 
 def _unroll_hints(tokens: Sequence[str]) -> Iterator[int]:
-    """Each emulated exchange is a barrier, and PoCL takes a minute over the hundreds in an unrolled loop."""
     for place, token in enumerate(tokens[:-1]):
         if token == "opencl_unroll_hint":
             yield from range(place, (closing(tokens, place + 1) if tokens[place + 1] == "(" else place) + 1)

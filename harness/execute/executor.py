@@ -52,10 +52,10 @@ class Executor:
         sanitizer = backends.sanitizer
         self._inside = Launcher(self.host.for_sanitizer, sanitizer, self.limitations) if sanitizer else None
         self._device: Launcher | None = None
-        self._other_barriers: Launcher | None = None
+        self._others: list[Launcher] = []
         try:
             if backends.main is not backends.sanitizer:
-                self._device = Launcher(self.host, backends.main, self.limitations)
+                self._device = Launcher(self.host, backends.main, self.limitations, quick=self._stands_in)
         except Unsupported as error:
             if not self._sanitizer:
                 raise
@@ -151,7 +151,7 @@ class Executor:
         case = self._queued.pop(plan.key) if plan.key in self._queued else self._laid_out(plan)
         run = self._run(case, timeout, timed_runs, on_device)
         if run.fault and run.fault.only_on == "device":
-            run = self._with_other_barriers(run, timeout) or run
+            run = self._with_other_builds(run, timeout) or run
         if run.fault:
             self.backends.cancel()  # Its diagnosis comes first, and the search may end with it.
         return run
@@ -162,22 +162,32 @@ class Executor:
             raise Unfit("the host goes through the tensors by itself, which takes too long")
         return run._replace(fault=run.fault or next(iter(broken_rules(run)[0]), None))
 
-    def _with_other_barriers(self, run: Execution, timeout: float) -> Execution | None:
-        """Where PoCL only stands in for a GPU, a case that it alone fails gets its second compiler of barriers.
+    def _with_other_builds(self, run: Execution, timeout: float) -> Execution | None:
+        """Gives a case that a stand-in PoCL alone fails a build as written, and then its second compiler of barriers.
 
-        If the case then passes, that compiler is kept.
+        The first with which the case passes is kept.
         """
-        usual, backend = self._device, self.backends.main
-        if not (self.host.gpu and backend.device.is_pocl and any(build.code.uses_barriers for build in run.builds)):
+        if not (self._stands_in and any(each.code.uses_barriers or each.emulation.exchanges for each in run.builds)):
             return None
-        self._other_barriers = self._other_barriers or Launcher(self.host, backend, self.limitations, (OTHER_BARRIERS,))
-        self._device, again = self._other_barriers, None
-        try:
-            again = self._run(self._laid_out(run.workload.plan), timeout, 0) if self._device is not usual else None
-        finally:
-            is_cured = again and not again.fault and self._device not in self._refused
-            self._device = self._device if is_cured else usual
-        return again if is_cured else None
+        usual = self._device
+        self._others = self._others or [
+            Launcher(self.host, self.backends.main, self.limitations, options) for options in ((), (OTHER_BARRIERS,))
+        ]
+        for other in (each for each in self._others if each is not usual):
+            self._device = other
+            try:
+                again = self._run(self._laid_out(run.workload.plan), timeout, 0)
+            finally:
+                self._device = usual
+            if not again.fault and other not in self._refused:
+                self._device = other
+                return again
+        return None
+
+    @property
+    def _stands_in(self) -> bool:
+        """Whether PoCL only stands in for the GPU that the host is meant for."""
+        return bool(self.host.gpu and self.backends.main.device.is_pocl)
 
     def _method(self, plan: Plan) -> Method:
         if (name := plan.values["launch"]) not in self._methods:

@@ -30,9 +30,11 @@ _MOST_BUILDERS = 32
 
 
 class Launcher:
-    def __init__(self, host: Host, backend: Backend, limitations: Limitations, options: tuple[str, ...] = ()) -> None:
-        """`options` are added to each build's. Raises `Unsupported` if the backend's device cannot serve the host."""
-        self._options = options
+    def __init__(
+        self, host: Host, backend: Backend, limitations: Limitations, options: tuple[str, ...] = (), quick: bool = False
+    ) -> None:
+        """`options` and `quick` apply to each build. Raises `Unsupported` if the device cannot serve the host."""
+        self._options, self._quick = options, quick
         self.host, self.backend, self.device, self.limitations = host, backend, backend.device, limitations
         self.arithmetic = host.arithmetic(self.device)
         self.forgiven = Forgiven(host.gpu)
@@ -174,7 +176,7 @@ class Launcher:
         if (key := (launch.template, launch.options + self._options, launch.entry)) not in self._builders:
             if len(self._builders) == _MOST_BUILDERS:  # A host may write a new source for each shape.
                 del self._builders[next(iter(self._builders))]
-            self._builders[key] = Builder(self.backend, *key)
+            self._builders[key] = Builder(self.backend, *key, self._quick)
         return self._builders[key]
 
     def _for(self, plan: Plan, launch: KernelLaunch) -> Request:

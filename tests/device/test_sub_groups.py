@@ -206,13 +206,15 @@ def test_a_function_that_is_not_emulated_is_refused_by_name(native):
         "__attribute__((opencl_unroll_hint((2)*4)))",
     ],
 )
-def test_a_loop_of_emulated_exchanges_is_not_unrolled(worker, hint):
+@pytest.mark.parametrize("quick", [True, False])
+def test_only_a_quick_build_leaves_a_loop_of_emulated_exchanges_rolled(worker, hint, quick):
     text = f"""kernel void k(global uint* words) {{
         uint total = 0, own = words[get_global_id(0)];
         {hint}
         for (int lane = 0; lane < 8; ++lane) total += intel_sub_group_shuffle(own, lane);
         words[get_global_id(0)] = total;
     }}"""
-    done = launched(worker, text, [WORDS[:8]], (8,), (8,), lanes=LANES)
+    done = launched(worker, text, [WORDS[:8]], (8,), (8,), lanes=LANES, quick=quick)
     assert done.arrays[0].tolist() == [WORDS[:8].sum()] * 8
-    assert ("unroll" in done.build.program.text.partition("void k_v0")[2]) != done.build.emulation.exchanges
+    has_hint = "unroll" in done.build.program.text.partition("void k_v0")[2]
+    assert has_hint != (quick and done.build.emulation.exchanges)

@@ -181,6 +181,8 @@ def test_openvino():
     k3 = "v1 pointwise_conv kernel=conv.pointwise input0=f32:bfyx f=2 filters=64 side=7"
     (finding,) = audit("openvino", case=k3).findings
     assert finding.kind == "invalid_read" and "convolution_gpu_bfyx_1x1_opt" in finding.kernels
+    miscompiled_unless_unrolled = "v1 mat_mul kernel=mat_mul input0=f32:bfyx k=2 f=2"
+    assert [result.status for result in audit("openvino", case=miscompiled_unless_unrolled).results] == ["passed"]
 
 
 @pytest.mark.slow
@@ -223,6 +225,16 @@ def test_each_set_of_build_options_of_a_kernel_gets_its_turn():
     steering.explore()
     plans = itertools.islice(steering.steered(generator.plans("any", [2000]), False), 40)
     assert Counter(plan.values["x"] % 64 == 0 for plan in plans) == {True: 20, False: 20}
+
+
+def test_a_host_that_gets_few_shapes_gets_one_with_no_size_of_1():
+    (cumsum,) = library_subjects(Installed("ggml", Installation("")), "cumsum")
+    generator = Generator(CaseSpace(cumsum))
+    steering = Steering(generator, choosing(lambda plan: {"scan": PLAIN}), None, 1)
+    steering.explore()
+    plans = list(itertools.islice(steering.steered(generator.plans("any", [2000]), False), 10))
+    shapes = Counter(tuple(plan.values[key] for key in "bfyx") for plan in plans)
+    assert len(shapes) == 2 and shapes[1, 1, 1, 1] >= 4 and min(max(shapes)) > 1 and shapes[max(shapes)] >= 4
 
 
 def test_a_focus_leaves_out_a_chain_that_the_host_does_not_fuse():
